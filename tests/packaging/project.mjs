@@ -8,9 +8,9 @@ import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { after } from 'node:test'
 import { promisify } from 'node:util'
-import { newBuyer, offline } from '../node/seller.mjs'
 import { listen } from '../rig/http.mjs'
 import { python, root } from '../rig/paths.mjs'
+import { newBuyer, offline } from '../rig/shop.mjs'
 import { sign } from '../rig/sign.mjs'
 
 const HERE = import.meta.dirname

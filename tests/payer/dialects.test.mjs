@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict'
 import { test } from 'node:test'
 import { gzipSync } from 'node:zlib'
-import { onEachEngine } from '../node/engines.mjs'
+import { onEachEngine } from '../rig/engines.mjs'
 import { listen } from '../rig/http.mjs'
 import {
   asking,

@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict'
 import { test } from 'node:test'
 import { generatePrivateKey, privateKeyToAccount } from 'viem/accounts'
-import { onEachEngine } from '../node/engines.mjs'
+import { onEachEngine } from '../rig/engines.mjs'
 import {
   asking,
   base64,

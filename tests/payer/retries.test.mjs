@@ -1,8 +1,8 @@
 import assert from 'node:assert/strict'
 import { test } from 'node:test'
 import { generatePrivateKey, privateKeyToAccount } from 'viem/accounts'
-import { onEachEngine } from '../node/engines.mjs'
-import { openShop, settled } from '../node/seller.mjs'
+import { onEachEngine } from '../rig/engines.mjs'
+import { openShop, settled } from '../rig/shop.mjs'
 import { until } from '../rig/wait.mjs'
 import {
   asking,

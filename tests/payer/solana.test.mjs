@@ -1,9 +1,9 @@
 import assert from 'node:assert/strict'
 import { after, beforeEach, test } from 'node:test'
 import { generatePrivateKey, privateKeyToAddress } from 'viem/accounts'
-import { onEachEngine } from '../node/engines.mjs'
-import { openSolanaShop } from '../node/solana-seller.mjs'
+import { onEachEngine } from '../rig/engines.mjs'
 import { DEVNET, newAddress, startSolana, USDC } from '../rig/solana/index.mjs'
+import { openSolanaShop } from '../seller/solana/solana-seller.mjs'
 import {
   asking,
   CALL,

@@ -7,7 +7,7 @@ import { join } from 'node:path'
 import { DatabaseSync } from 'node:sqlite'
 import { test } from 'node:test'
 import { Redis } from 'ioredis'
-import { cart, openShop, tokenHandler } from '../checkout-tools/support.mjs'
+import { cart, openShop, tokenHandler } from '../checkout/tools/support.mjs'
 import { faults, freePort, sign, startRedis, startRig, until } from '../rig/index.mjs'
 import { actionsOf, LAYOUTS, REDIS_PREFIX, shopOn, startParty, startPeer } from './scene.mjs'
 

@@ -7,14 +7,20 @@ import { join } from 'node:path'
 import { after, test } from 'node:test'
 import * as farebox from 'farebox'
 import { toHex } from 'viem'
-import { admit, atPages } from '../checkout-tools/person.mjs'
-import { agentAt, CENTURY, cart, DAY, openShop, tokenHandler } from '../checkout-tools/support.mjs'
-import { charging, meddling, newPermitBuyer, newRelayer, openOn } from '../evm/shop.mjs'
-import { newBuyer, openShop as openOffline, receiptOf } from '../node/seller.mjs'
+import { admit, atPages } from '../checkout/tools/person.mjs'
+import { agentAt, CENTURY, cart, DAY, openShop, tokenHandler } from '../checkout/tools/support.mjs'
 import { faults, newAddress, root, sign, startRig } from '../rig/index.mjs'
 import { offerOf, payByProof } from '../rig/proof.mjs'
+import { newBuyer, openShop as openOffline, receiptOf } from '../rig/shop.mjs'
 import { startSolana } from '../rig/solana/index.mjs'
 import { startStripe } from '../rig/stripe.mjs'
+import {
+  charging,
+  meddling,
+  newPermitBuyer,
+  newRelayer,
+  openOn,
+} from '../seller/evm/chain-shop.mjs'
 
 /** Each fixture, and the keys whose values it holds. */
 const FIXTURES = {

@@ -2,7 +2,7 @@ import { join } from 'node:path'
 import { compileFolder, SANDBOX_CONTRACTS } from '../../bindings-js/build/contracts.mjs'
 import { root } from './paths.mjs'
 
-const folders = [SANDBOX_CONTRACTS, join(root, 'tests/contracts')]
+const folders = [SANDBOX_CONTRACTS, join(root, 'tests/rig/contracts')]
 const compiled = {}
 
 /** The `abi`, `bytecode` and `runtimeCode` of one of the sandbox's contracts, or of the tests'. */
