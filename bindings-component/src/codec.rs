@@ -1,8 +1,7 @@
-use crate::Component;
-use crate::text::{call, embed};
-use crate::wit::codec::{Error, Guest};
-use farebox_core::host::to_json;
-use farebox_core::wire::json::RawObject;
+use farebox_core::Component;
+use farebox_core::json::{RawObject, to_json};
+use farebox_core::text::{call, embed};
+use farebox_core::wit::codec::{Error, Guest};
 
 /// For the functions that give `null` where they find nothing.
 fn find(function: &str, input: &str) -> Option<String> {

@@ -1,10 +1,10 @@
-use crate::text::error;
-use crate::wit::seller::{self, Error, Guest, GuestGate, Request, Task, ToolCall};
-use crate::{Component, steps};
+use farebox_core::Component;
 use farebox_core::engine::Service;
-use farebox_core::host::reserved::{mark, unmark};
-use farebox_core::host::to_json;
-use farebox_core::wire::json::RawObject;
+use farebox_core::json::reserved::{mark, unmark};
+use farebox_core::json::{RawObject, to_json};
+use farebox_core::steps;
+use farebox_core::text::error;
+use farebox_core::wit::seller::{self, Error, Guest, GuestGate, Request, Task, ToolCall};
 
 /// Fewer would make tickets guessable, with no sign that anything was wrong.
 const ENTROPY_BYTES: usize = 32;

@@ -1,12 +1,12 @@
-use crate::Component;
-use crate::text::{call, embed, error, field, json_field, object};
-use crate::wit::steps::{
+use farebox_core::Component;
+use farebox_core::host;
+use farebox_core::json::{RawObject, to_json};
+use farebox_core::settle::coinbase::SIGN_JWT;
+use farebox_core::text::{call, embed, error, field, json_field, object};
+use farebox_core::wit::steps::{
     Effect, Failure, Fault, FunctionCall, Guest, GuestTask, HttpRequest, Notification, Reply, Step,
     StoreGet, StoreSwap, Timer,
 };
-use farebox_core::host::{self, to_json};
-use farebox_core::settle::coinbase::SIGN_JWT;
-use farebox_core::wire::json::RawObject;
 use std::cell::RefCell;
 
 impl Guest for Component {

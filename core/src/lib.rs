@@ -9,23 +9,32 @@ extern crate alloc;
 #[cfg(test)]
 extern crate std;
 
+pub mod amount;
 pub mod chain;
 #[cfg(feature = "checkout")]
 pub mod checkout;
+mod clock;
+pub mod codes;
 pub mod engine;
 pub mod error;
 pub mod facilitator;
 pub mod gate;
+#[cfg(any(feature = "full", feature = "checkout"))]
+pub mod guard;
+mod hash;
 pub mod host;
+pub mod json;
 pub mod limits;
 pub mod options;
 #[cfg(feature = "full")]
 pub mod payer;
+pub mod protocol;
 pub mod rail;
 #[cfg(feature = "schema")]
 pub mod schema;
 pub mod settle;
 pub mod store;
+pub mod terms;
 pub mod transport;
 pub mod wire;
 

@@ -1,17 +1,18 @@
 //! JSON Schemas of the types that the TypeScript and Python APIs expose.
 
 use crate::chain::evm::authorization::{Authorization, AuthorizationVerdict};
+use crate::codes::Status;
 use crate::gate::{FailedEvent, PaidEvent, PendingEvent};
-use crate::wire::{
-    FacilitatorRequest, Object, SettleOutcome, Status, VerifyResponse, X402Challenge, X402Receipt,
-};
+use crate::json::Object;
+use crate::terms::Receipt;
+use crate::wire::{FacilitatorRequest, SettleOutcome, VerifyResponse, X402Challenge};
 use schemars::generate::SchemaSettings;
 
 /// Each type's schema by name, as it is serialized. References are `#/$defs/<name>`.
 pub fn definitions() -> Object {
     let mut generator = SchemaSettings::draft2020_12().for_serialize().into_generator();
     generator.subschema_for::<X402Challenge>();
-    generator.subschema_for::<X402Receipt>();
+    generator.subschema_for::<Receipt>();
     generator.subschema_for::<SettleOutcome>();
     generator.subschema_for::<Status>();
     generator.subschema_for::<FacilitatorRequest>();

@@ -1,7 +1,7 @@
 //! A transfer that a buyer made on their own, and then presents as a payment.
 
+use crate::codes::Reason;
 use crate::prelude::*;
-use crate::wire::Reason;
 use alloy_primitives::U256;
 use serde::{Deserialize, Serialize};
 

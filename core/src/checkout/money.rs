@@ -33,7 +33,7 @@ pub fn display(minor: i64, currency: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::wire::amount;
+    use crate::amount;
     use alloy_primitives::U256;
 
     #[test]

@@ -2,11 +2,12 @@
 
 use super::cards::Card;
 use super::ucp::{self, Origin, Status};
+use crate::clock::iso_time;
 use crate::error::Error;
-use crate::host::{BoxFuture, Host, Millis, Report, to_raw};
+use crate::host::{BoxFuture, Host, Millis, Report};
+use crate::json::to_raw;
 use crate::options::Setting;
 use crate::prelude::*;
-use crate::wire::iso_time;
 use serde::Deserialize;
 use serde_json::{Value, json};
 

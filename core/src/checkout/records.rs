@@ -1,9 +1,9 @@
 //! Keys, ids and read-modify-write for the checkout's records.
 
 use super::problem::Problem;
+use crate::hash::hash_parts;
 use crate::host::{Failure, FailureKind, Host, Millis};
 use crate::prelude::*;
-use crate::rail::hash_parts;
 use crate::store::{self, Record, StoreError};
 
 /// Each lost race is another writer's progress, so only a broken store loses this many.

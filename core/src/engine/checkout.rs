@@ -3,7 +3,8 @@
 use super::{Environment, Operations, Outcome, parse_input, unknown};
 use crate::checkout::{Checkout, pages, tool_prefix, tools, transaction};
 use crate::error::Error;
-use crate::host::{Host, to_json};
+use crate::host::Host;
+use crate::json::to_json;
 use crate::options::{Options, Setting};
 use crate::prelude::*;
 use serde_json::{Value, json};

@@ -4,12 +4,13 @@ use super::{Environment, Operations, Outcome, parse_input, unknown};
 use crate::checkout::access::keys::{self, Key};
 use crate::checkout::access::password::{self, Password};
 use crate::checkout::access::{self, Holder};
+use crate::clock::iso_time;
 use crate::error::Error;
-use crate::host::{Host, to_json};
+use crate::host::Host;
+use crate::json::to_json;
 use crate::options::Options;
 use crate::prelude::*;
 use crate::store::{DataFile, StoreError};
-use crate::wire::iso_time;
 use serde::Deserialize;
 use serde_json::{Value, json};
 

@@ -3,12 +3,12 @@
 use super::payer::{self, PayerService};
 use super::{Environment, Operations, Outcome, parse_input};
 use crate::error::Error;
-use crate::host::guard::{Guard, WebUrl};
-use crate::host::{Host, to_json};
+use crate::guard::{Guard, WebUrl};
+use crate::host::Host;
+use crate::json::{RawObject, to_json};
 use crate::options::Options;
 use crate::payer::cli::{Threshold, table};
 use crate::prelude::*;
-use crate::wire::json::RawObject;
 
 pub(super) struct CliService {
     service: PayerService,

@@ -2,7 +2,8 @@
 
 use super::{Operations, Outcome, parse_input, unknown};
 use crate::facilitator::FacilitatorService;
-use crate::host::{Host, to_json};
+use crate::host::Host;
+use crate::json::to_json;
 use crate::prelude::*;
 use crate::rail::WATCH;
 

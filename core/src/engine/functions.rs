@@ -4,10 +4,9 @@ use super::{parse_input, unknown};
 use crate::chain::evm::Domain;
 use crate::chain::evm::authorization::{AuthorizationVerdict, SignedAuthorization};
 use crate::error::Error;
-use crate::host::reserved::mark;
-use crate::host::to_json;
+use crate::json::reserved::mark;
+use crate::json::{RawObject, from_base64, stringify, to_json};
 use crate::prelude::*;
-use crate::wire::json::{RawObject, from_base64, stringify};
 use crate::wire::{self, mcp};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
@@ -28,7 +27,7 @@ pub(super) fn call(function: &str, input: &str) -> Result<String, Error> {
         #[cfg(any(feature = "full", feature = "checkout"))]
         "isPublicAddress" => {
             let address = parse_input::<String>(input)?.parse();
-            to_json(&address.is_ok_and(crate::host::guard::is_public))
+            to_json(&address.is_ok_and(crate::guard::is_public))
         }
         #[cfg(feature = "checkout")]
         "checkoutTools" => to_json(&super::checkout::definitions(input)?),

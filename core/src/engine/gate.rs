@@ -3,12 +3,12 @@
 use super::{Environment, Operations, Outcome, parse_input, unknown};
 use crate::error::Error;
 use crate::gate::{Deployment, Gate, Price};
-use crate::host::{Host, to_json};
+use crate::host::Host;
+use crate::json::{RawObject, to_json};
 use crate::options::{Options, Setting};
 use crate::prelude::*;
 use crate::rail::WATCH;
 use crate::transport::{bare, http, mcp};
-use crate::wire::json::RawObject;
 use serde::Deserialize;
 use serde_json::Value;
 

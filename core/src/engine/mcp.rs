@@ -1,14 +1,14 @@
 //! The gate's operations for a handler wrapped by `paid`.
 
+use crate::codes::ProblemKind;
 use crate::error::Error;
 use crate::gate::Gate;
 use crate::host::{Host, Report};
+use crate::json::RawObject;
 use crate::options::Options;
 use crate::prelude::*;
 use crate::transport::mcp::Call;
 use crate::transport::mcp_wrapper::{Hints, Wrapper};
-use crate::wire::Trouble;
-use crate::wire::json::RawObject;
 
 fn read(gate: &Gate, input: &RawObject) -> Result<Wrapper, Error> {
     Wrapper::new(gate, Options::parse(&input.read::<String>("options").unwrap_or_default())?)
@@ -40,7 +40,7 @@ pub(super) fn complete<'a>(
 /// The runtime threw away the result of the run that `input` describes.
 pub(super) async fn reject_result(gate: &Gate, host: &dyn Host, input: &RawObject) {
     let message = "The tool's result does not fit its output schema.";
-    host.report(Report::new(Trouble::RunFailed.code(), message));
+    host.report(Report::new(ProblemKind::RunFailed.code(), message));
     if let Some((id, attempt)) = input.read("idempotencyKey").zip(input.read("attempt")) {
         gate.undo_delivery(host, id, attempt).await;
     }

@@ -12,15 +12,19 @@ mod gate;
 mod mcp;
 #[cfg(feature = "full")]
 mod payer;
+mod steps;
 mod store_check;
 #[cfg(feature = "checkout")]
 mod ucp;
 mod web;
 
+pub use steps::Task;
+
 use crate::error::Error;
 use crate::facilitator::FacilitatorService;
-use crate::host::reserved::unmark;
-use crate::host::{BoxFuture, Host, Millis, Task, to_json};
+use crate::host::{BoxFuture, Host, Millis};
+use crate::json::reserved::unmark;
+use crate::json::to_json;
 use crate::options::{Options, in_snake_case};
 use crate::prelude::*;
 use crate::rail::Background;

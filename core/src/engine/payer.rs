@@ -2,7 +2,8 @@
 
 use super::{Environment, Operations, Outcome, parse_input, respell, unknown};
 use crate::error::Error;
-use crate::host::{Host, to_json};
+use crate::host::Host;
+use crate::json::to_json;
 use crate::options::Options;
 use crate::payer::{Deployment, Observed, Payer};
 use crate::prelude::*;

@@ -1,7 +1,8 @@
 //! The `storeCheck` service: the conformance suite, run on the binding's store.
 
 use super::{Operations, Outcome, unknown};
-use crate::host::{Host, to_json};
+use crate::host::Host;
+use crate::json::to_json;
 use crate::store::conformance::check_store;
 
 pub struct StoreCheck;

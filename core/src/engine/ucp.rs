@@ -3,7 +3,8 @@
 use super::{Environment, Operations, Outcome, parse_input, unknown};
 use crate::checkout::ucp::{CallError, Checkout, CheckoutRequest, Client, Instrument, Merchant};
 use crate::error::Error;
-use crate::host::{Host, to_json};
+use crate::host::Host;
+use crate::json::to_json;
 use crate::options::Options;
 use crate::prelude::*;
 use serde::{Deserialize, Serialize};

@@ -3,13 +3,14 @@
 use super::{parse_input, unknown};
 use crate::error::Error;
 use crate::gate::Gate;
-use crate::host::{Host, to_json};
+use crate::host::Host;
+use crate::json::{RawObject, to_json};
 use crate::options::Options;
 use crate::prelude::*;
+use crate::protocol::x402;
 use crate::transport::a2a::{self, AgentOptions};
 use crate::transport::http::{self, HttpOptions};
 use crate::transport::landing;
-use crate::wire::json::RawObject;
 
 pub(super) const OPERATIONS: [&str; 7] =
     ["httpRoute", "http", "httpStreamEnd", "a2aExtensions", "a2a", "describe", "landingPage"];
@@ -45,7 +46,7 @@ pub(super) async fn run(
                 a2a::Call { message, task, a2a_version, is_watched, is_oversized, tells_leaving };
             to_json(&a2a::handle(gate, host, options, call).await)
         }
-        "describe" => to_json(&gate.describe(host, &url).await?),
+        "describe" => to_json(&x402::describe(gate, host, &url).await?),
         "landingPage" => to_json(&match text("challenge") {
             Some(challenge) => landing::of_challenge(&parse_input(&challenge)?),
             None => landing::of_gate(gate, &url),

@@ -1,6 +1,7 @@
 //! Builds a facilitator from a user's options.
 
 use super::{FacilitatorService, Lane, chains};
+use crate::amount;
 use crate::chain::evm;
 use crate::chain::keys::Family;
 use crate::error::Error;
@@ -8,7 +9,6 @@ use crate::options::{Options, Setting};
 use crate::prelude::*;
 use crate::rail::{Relaying, Watch};
 use crate::store::DataFile;
-use crate::wire::amount;
 use alloy_primitives::{B256, keccak256};
 
 impl FacilitatorService {

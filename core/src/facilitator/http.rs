@@ -2,7 +2,8 @@
 
 use super::FacilitatorService;
 use super::request::MAX_REQUEST_BYTES;
-use crate::host::{Host, to_json};
+use crate::host::Host;
+use crate::json::to_json;
 use crate::prelude::*;
 use alloy_primitives::keccak256;
 use serde::{Deserialize, Serialize};

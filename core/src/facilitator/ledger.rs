@@ -2,11 +2,12 @@
 
 use super::request::Admitted;
 use super::response::Denial;
+use crate::codes::Reason;
 use crate::host::{BoxFuture, Host, Millis};
 use crate::prelude::*;
 use crate::settle::Lease;
 use crate::store::{self, StoreError, Versioned, store_problem};
-use crate::wire::{PaymentRequirements, Reason};
+use crate::wire::PaymentRequirements;
 use alloy_primitives::{B256, U256};
 use serde::{Deserialize, Serialize};
 

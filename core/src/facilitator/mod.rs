@@ -11,11 +11,12 @@ pub use http::{HttpCall, HttpReply};
 
 use crate::chain::keys::Family;
 use crate::chain::presets::v1_name;
+use crate::codes::Reason;
 use crate::host::{Host, Millis};
 use crate::prelude::*;
 use crate::rail::{Rail, Watch};
 use crate::settle::{Attempt, History, Settlement};
-use crate::wire::{Reason, SettleOutcome, VerifyResponse};
+use crate::wire::{SettleOutcome, VerifyResponse};
 use alloy_primitives::{B256, U256};
 use ledger::{Entry, Hold, Page, State};
 use request::{Admitted, Request};
@@ -128,7 +129,7 @@ impl FacilitatorService {
                 self.watch.add(host, admitted.rail, sale, &attempt, &transaction, || None);
                 (State::Paid, Ok((transaction, entry)))
             }
-            Settlement::Failed(stop) => (State::Failed, Err(stop.into())),
+            Settlement::Failed(error) => (State::Failed, Err(error.into())),
             Settlement::Short { transaction } => (State::Paid, Err(Denial::Short(transaction))),
             Settlement::Pending { transaction, .. } => {
                 (State::Pending, Err(Denial::Pending(transaction)))

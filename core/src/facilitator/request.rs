@@ -2,15 +2,17 @@
 
 use super::FacilitatorService;
 use super::response::Denial;
+use crate::amount::decimal;
 use crate::chain::evm::permit2::SignedPermit;
 use crate::chain::keys::Family;
 use crate::chain::presets::caip2;
+use crate::codes::Reason;
 use crate::host::Host;
+use crate::json::RawObject;
 use crate::prelude::*;
 use crate::rail::{Identity, Rail, Sale};
-use crate::wire::amount::decimal;
-use crate::wire::json::RawObject;
-use crate::wire::{MAX_PAYMENT_BYTES, Payment, PaymentRequirements, Reason, Resource, Unreadable};
+use crate::terms::Resource;
+use crate::wire::{MAX_PAYMENT_BYTES, Payment, PaymentRequirements, Unreadable};
 use alloy_primitives::U256;
 use serde::Deserialize;
 use serde_json::Value;

@@ -2,13 +2,14 @@
 
 use super::ledger::Entry;
 use crate::chain::keys::Family;
+use crate::codes::{PaymentError, Problem, ProblemKind, Reason};
 use crate::prelude::*;
-use crate::wire::{Problem, Reason, SettleOutcome, Stop, Trouble, VerifyResponse};
+use crate::wire::{SettleOutcome, VerifyResponse};
 
 pub(super) enum Denial {
     /// A code and a message. The request itself is at fault.
     Request(&'static str, &'static str),
-    Stopped(Stop),
+    Stopped(PaymentError),
     /// Money may have moved, perhaps in this transaction.
     Pending(Option<String>),
     /// A transaction succeeded, and brought less than the amount.
@@ -55,18 +56,18 @@ impl Denial {
     fn words(&self, network: &str, unexpected: &'static str) -> (String, String) {
         let (code, message) = match self {
             Self::Request(code, message) => (*code, *message),
-            Self::Stopped(Stop::Refused(refusal)) => {
+            Self::Stopped(PaymentError::Refused(refusal)) => {
                 (standard(network, &refusal.code), refusal.detail)
             }
             Self::Short(_) => (
                 "invalid_exact_evm_transfer_event_mismatch",
                 "The transaction did not bring the recipient the amount.",
             ),
-            Self::Stopped(Stop::Problem(_)) => {
+            Self::Stopped(PaymentError::Problem(_)) => {
                 ("facilitator_unavailable", "The facilitator cannot settle now. No money moved.")
             }
             Self::Pending(_) => {
-                (Trouble::Pending.code(), "The payment may have settled. Send it again.")
+                (ProblemKind::Pending.code(), "The payment may have settled. Send it again.")
             }
             Self::NoRecords => (unexpected, "The facilitator's store failed. Send it again."),
         };
@@ -107,9 +108,9 @@ fn standard<'a>(network: &str, code: &'a str) -> &'a str {
     known.map_or(code, |(_, standard)| *standard)
 }
 
-impl From<Stop> for Denial {
-    fn from(stop: Stop) -> Self {
-        Self::Stopped(stop)
+impl From<PaymentError> for Denial {
+    fn from(error: PaymentError) -> Self {
+        Self::Stopped(error)
     }
 }
 

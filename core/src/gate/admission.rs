@@ -4,20 +4,20 @@
 use super::flow::Visit;
 use super::record::{Money, Record, Work};
 use super::store_problem;
+use crate::codes::{PaymentError, Problem, Reason};
 use crate::error::Error;
-use crate::host::{Host, Millis, Report, to_raw};
+use crate::host::{Host, Millis, Report};
+use crate::json::{contains, to_raw};
 use crate::options::{Options, Setting};
 use crate::prelude::*;
 use crate::rail::Checked;
 use crate::store::StoreError;
-use crate::wire::json::contains;
-use crate::wire::{Problem, Reason, Stop};
 use alloy_primitives::{B64, B256};
 
 const CALLBACK_TIMEOUT: Millis = 5_000;
 
 impl Visit<'_> {
-    pub(super) async fn admit(&self) -> Result<Record, Stop> {
+    pub(super) async fn admit(&self) -> Result<Record, PaymentError> {
         let (gate, host) = (self.gate, self.host);
         let offer = self.offer?.open_to(self.payment)?;
         if offer.route().is_metered() && self.order.job.is_none() {
@@ -25,7 +25,7 @@ impl Visit<'_> {
         }
         self.check_extensions()?;
         self.check_identifier()?;
-        let terms = gate.terms(host, offer, &self.order.listing).await?;
+        let terms = gate.terms(host, offer, &self.order.item).await?;
         let subject = self.subject();
         let Checked { payer, valid_until } = offer.rail.check(host, subject.sale(&terms)).await?;
         if let Some(list) = &gate.used_list
@@ -59,7 +59,7 @@ impl Visit<'_> {
             let echoed = self.payment.extension_info(name);
             !echoed.is_null() && !contains(&echoed, &ours["info"])
         };
-        match self.gate.extensions_for(&self.order.listing).iter().any(is_altered) {
+        match self.gate.extensions_for(&self.order.item).iter().any(is_altered) {
             true => Err(Reason::ExtensionMismatch),
             false => Ok(()),
         }

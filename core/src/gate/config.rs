@@ -7,11 +7,12 @@ use super::observers::Observers;
 use super::offer::{Offer, Price};
 use crate::error::Error;
 use crate::host::Millis;
+use crate::json::Object;
 use crate::options::{Options, Setting};
 use crate::prelude::*;
 use crate::rail::{RailOptions, Storage, Watch, rails_for};
 use crate::store::DataFile;
-use crate::wire::{Object, PAYMENT_IDENTIFIER};
+use crate::wire::PAYMENT_IDENTIFIER;
 use serde_json::json;
 
 const HOUR: Millis = 60 * 60 * 1000;

@@ -4,10 +4,10 @@ use super::flow::Visit;
 use super::record::{self, Record, Work};
 use super::serve::{Server, work_after};
 use super::{Gate, Output, RunContext, results, store_problem};
+use crate::codes::Problem;
 use crate::host::Host;
 use crate::prelude::*;
 use crate::store::{self, StoreError, Versioned};
-use crate::wire::Problem;
 use alloy_primitives::B256;
 
 /// A stream's record has few other writers, and each lost race is one of them finishing.
@@ -78,7 +78,7 @@ impl Visit<'_> {
     pub(super) async fn was_sent_here(&self, record: &Record) -> Result<bool, Problem> {
         let is_named = record.moved_to == Some(self.buyer.fingerprint);
         let (true, Ok(offer)) = (is_named, self.offer) else { return Ok(false) };
-        let price = self.gate.terms(self.host, offer, &self.order.listing).await?.amount;
+        let price = self.gate.terms(self.host, offer, &self.order.item).await?.amount;
         Ok(price <= record.terms.amount)
     }
 }

@@ -2,10 +2,9 @@
 
 use super::Gate;
 use crate::error::Error;
-use crate::host::to_json;
+use crate::json::{Object, to_json};
 use crate::options::{Options, Setting};
 use crate::prelude::*;
-use crate::wire::Object;
 use serde_json::Value;
 
 pub(super) const BAZAAR: &str = "bazaar";

@@ -6,12 +6,14 @@ use super::record::{self, Buyer, Money, Record, Work};
 use super::serve::{Served, Server, shortfall};
 use super::takeover::{Holder, Watch};
 use super::{Answer, Gate, Order, Patience, store_problem};
+use crate::codes::{PaymentError, Problem, ProblemKind, Reason, Refusal};
+use crate::hash::hash_parts;
 use crate::host::{Host, Millis};
 use crate::prelude::*;
-use crate::rail::{Identity, hash_parts, identify_retired};
+use crate::rail::{Identity, identify_retired};
 use crate::settle::History;
 use crate::store::{self, Versioned};
-use crate::wire::{Payment, Problem, Reason, Refusal, Stop, Trouble, Unreadable, X402Challenge};
+use crate::wire::{Payment, Unreadable, X402Challenge};
 use alloy_primitives::{B256, keccak256};
 use core::sync::atomic::AtomicBool;
 
@@ -51,7 +53,7 @@ impl Gate {
         };
         match visit {
             Ok(Ok(visit)) => visit.answer().await,
-            Ok(Err(stop)) => self.refuse(host, order, stop).await,
+            Ok(Err(error)) => self.refuse(host, order, error).await,
             // It is no verdict on a payment, so the answer stays a challenge, with its reason.
             Err(unreadable) => {
                 let refusal = unreadable.reason().map(Refusal::from);
@@ -62,10 +64,10 @@ impl Gate {
         }
     }
 
-    async fn refuse(&self, host: &dyn Host, order: &Order<'_>, stop: Stop) -> Answer {
-        match stop {
-            Stop::Problem(problem) => Answer::Problem(self.with_fallback(problem)),
-            Stop::Refused(refusal) => {
+    async fn refuse(&self, host: &dyn Host, order: &Order<'_>, error: PaymentError) -> Answer {
+        match error {
+            PaymentError::Problem(problem) => Answer::Problem(self.with_fallback(problem)),
+            PaymentError::Refused(refusal) => {
                 self.observers.refused(host, &refusal);
                 let challenge = self.challenge_after(host, order, Some(&refusal)).await;
                 challenge.map_or_else(Answer::Problem, |challenge| Answer::Invalid {
@@ -82,14 +84,14 @@ impl Gate {
         order: &Order<'_>,
         refusal: Option<&Refusal>,
     ) -> Result<X402Challenge, Problem> {
-        let challenge = self.challenge(host, &order.listing).await?;
+        let challenge = self.challenge(host, &order.item).await?;
         Ok(X402Challenge { error: refusal.map(Refusal::to_string), ..challenge })
     }
 
     /// Only a certain failure may point to another rail: after a doubt, the buyer would pay twice.
     fn with_fallback(&self, mut problem: Problem) -> Problem {
         let proof = self.offers.iter().map(Offer::route).find(|route| route.is_proof());
-        if let Some(route) = proof.filter(|_| problem.trouble == Trouble::SettlementFailed) {
+        if let Some(route) = proof.filter(|_| problem.kind == ProblemKind::SettlementFailed) {
             problem.message += &format!(
                 " Or pay by the challenge's {} offer instead: make the transfer yourself, and \
                  present it.",
@@ -105,7 +107,7 @@ impl Gate {
         host: &'a dyn Host,
         order: &'a Order<'a>,
         payment: &'a Payment,
-    ) -> Option<Result<Visit<'a>, Stop>> {
+    ) -> Option<Result<Visit<'a>, PaymentError>> {
         let offer = self.select(payment);
         let open_offer = offer.and_then(|offer| offer.open_to(payment));
         let Identity { mut id, digest } = match open_offer {
@@ -118,7 +120,7 @@ impl Gate {
         if let Ok(offer) = open_offer {
             match offer.rail.claim_key(host, payment, id).await {
                 Ok(key) => id = key,
-                Err(stop) => return Some(Err(stop)),
+                Err(error) => return Some(Err(error)),
             }
         }
         let buyer = Buyer {
@@ -146,7 +148,7 @@ impl Visit<'_> {
         let started_at = self.host.now();
         let answer = match self.see_through().await {
             Ok(answer) => answer,
-            Err(stop) => self.gate.refuse(self.host, self.order, stop).await,
+            Err(error) => self.gate.refuse(self.host, self.order, error).await,
         };
         match answer {
             Answer::Invalid { .. } => {
@@ -169,7 +171,7 @@ impl Visit<'_> {
                 && self.can_collect(&record)
                 && self.repeats_request(&record).await?
             {
-                return Err(Trouble::InProgress.into());
+                return Err(ProblemKind::InProgress.into());
             }
         }
         // A store that is always this slow must not keep every refusal back.
@@ -190,7 +192,7 @@ impl Visit<'_> {
         self.gate.offers.iter().any(|offer| offer.route().pay_to == record.terms.pay_to)
     }
 
-    async fn see_through(&self) -> Result<Answer, Stop> {
+    async fn see_through(&self) -> Result<Answer, PaymentError> {
         let (mut patience, mut watch) = (Patience::default(), Watch::new(self.gate.lease));
         loop {
             let next = match self.load().await? {
@@ -201,9 +203,9 @@ impl Visit<'_> {
                 None => match self.admit().await {
                     Ok(record) => Next::Claim(Versioned { record, version: 0 }),
                     // A copy may have been claimed meanwhile, and be the cause of the refusal.
-                    Err(stop) => match self.load().await? {
+                    Err(error) => match self.load().await? {
                         Some(_) => Next::Wait,
-                        None => return Err(stop),
+                        None => return Err(error),
                     },
                 },
             };
@@ -221,7 +223,7 @@ impl Visit<'_> {
                 }
             }
             if !patience.wait(self.host).await {
-                return Err(Trouble::InProgress.into());
+                return Err(ProblemKind::InProgress.into());
             }
         }
     }
@@ -233,7 +235,7 @@ impl Visit<'_> {
 
     /// A known payment goes on from where it stopped. Once money may have moved, neither the price
     /// nor the time counts.
-    async fn resume(&self, known: Versioned<Record>, holder: Holder) -> Result<Next, Stop> {
+    async fn resume(&self, known: Versioned<Record>, holder: Holder) -> Result<Next, PaymentError> {
         let (gate, record, now) = (self.gate, &known.record, self.host.now());
         if !self.buyer.is_same_as(&record.buyer) || record.is_used_up(now, gate.redelivery) {
             return Err(Reason::AlreadyUsed.into());
@@ -246,7 +248,7 @@ impl Visit<'_> {
             // It may be our settings that changed, and a challenge would have the buyer pay twice.
             let in_doubt = record.money == Money::Pending && !is_held;
             return Err(if in_doubt {
-                Trouble::Pending.into()
+                ProblemKind::Pending.into()
             } else {
                 Reason::AlreadyUsed.into()
             });
@@ -267,7 +269,7 @@ impl Visit<'_> {
             (None, Work::Abandoned) => return Err(Reason::AlreadyUsed.into()),
             (_, Work::Failed { retry_at }) if retry_at > now && record.money != Money::Pending => {
                 let wait = (retry_at - now).div_ceil(1000);
-                return unserved(Problem::from(Trouble::RunBackingOff).retry_after(wait));
+                return unserved(Problem::from(ProblemKind::RunBackingOff).retry_after(wait));
             }
             (Some(receipt), Work::Done) if record.delivered_at.is_some() => {
                 if let Some(output) = self.stored_result(record).await? {
@@ -278,11 +280,11 @@ impl Visit<'_> {
         }
         match (&record.money, self.offer) {
             (Money::Paid { .. }, _) | (Money::Pending, Ok(_)) => Ok(Next::Claim(known)),
-            (Money::Pending, Err(_)) => Err(Trouble::Pending.into()),
+            (Money::Pending, Err(_)) => Err(ProblemKind::Pending.into()),
             _ => {
                 let offer = self.offer?.open_to(self.payment)?;
                 // Otherwise a payment made to fail at a cheap gate could be finished at a dear one.
-                let price = gate.terms(self.host, offer, &self.order.listing).await?.amount;
+                let price = gate.terms(self.host, offer, &self.order.item).await?.amount;
                 match record.terms.amount < price {
                     true => Err(Reason::AmountTooLow.into()),
                     false => Ok(Next::Claim(known)),
@@ -291,7 +293,7 @@ impl Visit<'_> {
         }
     }
 
-    async fn claim_and_serve(&self, known: Versioned<Record>) -> Result<Served, Stop> {
+    async fn claim_and_serve(&self, known: Versioned<Record>) -> Result<Served, PaymentError> {
         let Versioned { mut record, version } = known;
         let history = match record.money {
             Money::Untouched | Money::Paid { .. } | Money::Short { .. } => History::Fresh,

@@ -3,10 +3,11 @@
 use super::flow::Visit;
 use super::record::{self, Money, Record};
 use super::store_problem;
+use crate::codes::{PaymentError, ProblemKind, Reason};
+use crate::hash::hash_parts;
 use crate::prelude::*;
-use crate::rail::hash_parts;
 use crate::store::{self, StoreError, Versioned};
-use crate::wire::{PAYMENT_IDENTIFIER, Reason, Stop, Trouble};
+use crate::wire::PAYMENT_IDENTIFIER;
 use alloy_primitives::B256;
 use serde::{Deserialize, Serialize};
 
@@ -41,7 +42,7 @@ impl Visit<'_> {
     }
 
     /// Ties the identifier to this payment, ahead of a claim that may move its money.
-    pub(super) async fn bind_identifier(&self, record: &Record) -> Result<(), Stop> {
+    pub(super) async fn bind_identifier(&self, record: &Record) -> Result<(), PaymentError> {
         let Some(identifier) = record.buyer.identifier else { return Ok(()) };
         // Scoped to the payer, so that a stranger cannot use up someone else's identifier.
         let scope = [record.terms.pay_to.as_bytes(), record.payer.as_bytes(), &identifier[..]];
@@ -49,12 +50,12 @@ impl Visit<'_> {
         for _ in 0..BIND_TRIES {
             match self.try_to_bind(&key, record).await {
                 Ok(Some(true)) => return Ok(()),
-                Ok(Some(false)) => return Err(Trouble::IdentifierConflict.into()),
+                Ok(Some(false)) => return Err(ProblemKind::IdentifierConflict.into()),
                 Ok(None) => {}
                 Err(error) => return Err(store_problem(self.host, error).into()),
             }
         }
-        Err(Trouble::InProgress.into())
+        Err(ProblemKind::InProgress.into())
     }
 
     /// Whether the identifier is now this payment's. `None` after losing a race.

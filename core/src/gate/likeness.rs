@@ -3,8 +3,8 @@
 use super::flow::Visit;
 use super::record::{Record, Work};
 use super::results;
+use crate::codes::Problem;
 use crate::prelude::*;
-use crate::wire::Problem;
 use alloy_primitives::B256;
 use serde::{Deserialize, Serialize};
 
@@ -34,6 +34,6 @@ impl Visit<'_> {
             return Ok(true);
         }
         let (Ok(offer), None) = (self.offer, record.delivered_at) else { return Ok(false) };
-        Ok(record.amount() >= self.gate.terms(self.host, offer, &self.order.listing).await?.amount)
+        Ok(record.amount() >= self.gate.terms(self.host, offer, &self.order.item).await?.amount)
     }
 }

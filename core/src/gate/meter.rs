@@ -2,12 +2,12 @@
 
 use super::flow::Visit;
 use super::offer::{bad_price, priced_arguments, without_currency};
-use crate::host::{Millis, Report, to_raw};
+use crate::amount::{self, parse_units};
+use crate::codes::{Problem, ProblemKind};
+use crate::host::{Millis, Report};
+use crate::json::{RawObject, to_raw};
 use crate::prelude::*;
 use crate::rail::Route;
-use crate::wire::amount::{self, parse_units};
-use crate::wire::json::RawObject;
-use crate::wire::{Problem, Trouble};
 use alloy_primitives::{U256, U512};
 use serde_json::Value;
 use serde_json::value::RawValue;
@@ -37,25 +37,25 @@ impl Visit<'_> {
         if charge > ceiling {
             let [charge, ceiling] = [charge, ceiling].map(|it| amount::format(it, route.decimals));
             let message = format!("A run charged {charge}, more than its ceiling of {ceiling}.");
-            host.report(Report::new(Trouble::ChargeTooHigh.code(), message));
-            return Err(Trouble::ChargeTooHigh.into());
+            host.report(Report::new(ProblemKind::ChargeTooHigh.code(), message));
+            return Err(ProblemKind::ChargeTooHigh.into());
         }
         Ok(charge)
     }
 
     async fn ask(&self, function: &str, argument: Box<RawValue>) -> Result<String, Problem> {
         self.host.call(function, argument, Some(TIMEOUT)).await.map_err(|failure| {
-            let code = Trouble::PriceUnavailable.code();
+            let code = ProblemKind::PriceUnavailable.code();
             self.host.report(Report::thrown(code, "The charge could not be worked out.", failure));
-            Trouble::PriceUnavailable.into()
+            ProblemKind::PriceUnavailable.into()
         })
     }
 
     /// The argument of `settleAmount`.
     fn usage(&self, route: &Route, ceiling: U256) -> Result<RawObject, Problem> {
-        let listing = &self.order.listing;
-        let arguments = priced_arguments(self.host, listing.arguments.filter(|it| *it != "null"))?;
-        let request = RawObject::default().with("url", listing.url).with("arguments", &arguments);
+        let item = &self.order.item;
+        let arguments = priced_arguments(self.host, item.arguments.filter(|it| *it != "null"))?;
+        let request = RawObject::default().with("url", item.url).with("arguments", &arguments);
         Ok(RawObject::default()
             .with("maxAmount", &ceiling.to_string())
             .with("asset", &route.asset)

@@ -30,13 +30,14 @@ pub use observers::{FailedEvent, PaidEvent, PendingEvent};
 pub use offer::Price;
 pub use price_tag::PriceTag;
 
+use crate::codes::{Problem, Refusal};
 use crate::host::{BoxFuture, Host, Millis};
+use crate::json::Object;
 use crate::prelude::*;
 use crate::rail::Watch;
 use crate::store::store_problem;
-use crate::wire::{
-    Object, Payment, Problem, Refusal, Resource, Unreadable, X402Challenge, X402Receipt,
-};
+use crate::terms::{Receipt, Resource};
+use crate::wire::{Payment, Unreadable, X402Challenge};
 use alloy_primitives::B256;
 use serde::Serialize;
 
@@ -62,7 +63,7 @@ pub struct Gate {
 
 /// What is for sale in one request.
 #[derive(Default)]
-pub struct Listing<'a> {
+pub struct Item<'a> {
     pub url: &'a str,
     /// Replaces the gate's own price.
     pub price: Option<Price>,
@@ -75,7 +76,7 @@ pub struct Listing<'a> {
 
 /// One request to a gate.
 pub struct Order<'a> {
-    pub listing: Listing<'a>,
+    pub item: Item<'a>,
     pub payment: Result<Payment, Unreadable>,
     /// `None` for a bare verification, which settles and leaves the work to the caller.
     pub job: Option<Job<'a>>,
@@ -122,7 +123,7 @@ pub trait Tool: Sync {
 #[serde(rename_all = "camelCase")]
 pub struct RunContext {
     /// `None` when the payment settles after the run.
-    pub receipt: Option<X402Receipt>,
+    pub receipt: Option<Receipt>,
     /// The same for every run of one payment.
     pub idempotency_key: String,
     /// 1 for the payment's first run.
@@ -160,13 +161,13 @@ pub enum Answer {
     },
     /// `output` is empty for a bare verification.
     Served {
-        receipt: X402Receipt,
+        receipt: Receipt,
         output: String,
     },
     /// The run failed, asked a question or cannot be tried now.
     /// With a receipt, the buyer has been charged.
     Unserved {
-        receipt: Option<X402Receipt>,
+        receipt: Option<Receipt>,
         output: Option<String>,
         problem: Problem,
     },
@@ -183,9 +184,9 @@ impl Gate {
         self.watch.run(host, &Vec::from_iter(self.offers.iter().map(|offer| &*offer.rail))).await;
     }
 
-    pub fn resource(&self, listing: &Listing) -> Resource {
+    pub fn resource(&self, item: &Item) -> Resource {
         Resource {
-            url: listing.url.into(),
+            url: item.url.into(),
             description: self.description.clone(),
             mime_type: self.mime_type.clone(),
         }

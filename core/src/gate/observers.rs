@@ -1,12 +1,15 @@
 //! Tells the seller's code what happened. Nothing here is awaited, so no verdict depends on it.
 
 use super::record::Record;
+use crate::amount;
+use crate::codes::{Problem, ProblemKind, Reason, Refusal};
 use crate::error::Error;
-use crate::host::{Host, to_raw};
+use crate::host::Host;
+use crate::json::to_raw;
 use crate::options::{Options, Setting};
 use crate::prelude::*;
 use crate::rail::{Notice, Route};
-use crate::wire::{Problem, Reason, Refusal, Trouble, X402Receipt, amount};
+use crate::terms::Receipt;
 use alloy_primitives::B256;
 use serde::Serialize;
 
@@ -16,7 +19,7 @@ use serde::Serialize;
 #[serde(rename_all = "camelCase")]
 pub struct PaidEvent {
     #[serde(flatten)]
-    pub receipt: X402Receipt,
+    pub receipt: Receipt,
     pub decimals: u8,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub symbol: Option<String>,
@@ -36,7 +39,7 @@ pub struct FailedEvent {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub idempotency_key: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub receipt: Option<X402Receipt>,
+    pub receipt: Option<Receipt>,
     /// With the code `transfer_event_mismatch`, the transaction that brought too little.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub transaction: Option<String>,
@@ -75,7 +78,7 @@ impl Observers {
         })
     }
 
-    pub fn paid(&self, host: &dyn Host, id: B256, receipt: X402Receipt, route: &Route) {
+    pub fn paid(&self, host: &dyn Host, id: B256, receipt: Receipt, route: &Route) {
         tell(host, &self.on_paid, || PaidEvent {
             decimals: route.decimals,
             symbol: route.symbol.clone(),
@@ -96,15 +99,9 @@ impl Observers {
         });
     }
 
-    pub fn failed(
-        &self,
-        host: &dyn Host,
-        problem: &Problem,
-        id: B256,
-        receipt: Option<X402Receipt>,
-    ) {
+    pub fn failed(&self, host: &dyn Host, problem: &Problem, id: B256, receipt: Option<Receipt>) {
         tell(host, &self.on_failed, || FailedEvent {
-            code: problem.trouble.code().into(),
+            code: problem.kind.code().into(),
             detail: problem.message.clone(),
             transient: problem.retry_after_seconds.is_some(),
             idempotency_key: Some(id.to_string()),
@@ -114,7 +111,7 @@ impl Observers {
     }
 
     /// What `onFailed` is to hear if the chain drops a settled payment for good.
-    pub fn reversal(&self, id: B256, receipt: Option<X402Receipt>) -> Option<Notice> {
+    pub fn reversal(&self, id: B256, receipt: Option<Receipt>) -> Option<Notice> {
         let event = FailedEvent {
             code: "payment_reversed".into(),
             detail: "The chain dropped this payment after it had settled.".into(),
@@ -127,9 +124,9 @@ impl Observers {
     }
 
     pub fn short(&self, host: &dyn Host, id: B256, transaction: Option<String>) {
-        let Problem { trouble, message, .. } = Trouble::TransferMismatch.into();
+        let Problem { kind, message, .. } = ProblemKind::TransferMismatch.into();
         tell(host, &self.on_failed, || FailedEvent {
-            code: trouble.code().into(),
+            code: kind.code().into(),
             detail: message,
             transient: false,
             idempotency_key: Some(id.to_string()),

@@ -1,18 +1,17 @@
 //! Prices, offers and the challenge that lists them.
 
-use super::{Flow, Gate, Listing};
+use super::{Flow, Gate, Item};
+use crate::amount;
 use crate::chain::presets::caip2;
 use crate::chain::transfer::UNSIGNED_PROOF;
+use crate::codes::{Problem, ProblemKind, Reason};
 use crate::error::Error;
-use crate::host::reserved::mark;
 use crate::host::{Host, Millis, Report};
+use crate::json::reserved::mark;
 use crate::options::Setting;
 use crate::prelude::*;
 use crate::rail::{Rail, Route};
-use crate::wire::{
-    Payment, PaymentRequirements, Problem, Reason, TICKET, TRANSFER_METHOD, Trouble, X402Challenge,
-    amount,
-};
+use crate::wire::{Payment, PaymentRequirements, TICKET, TRANSFER_METHOD, X402Challenge};
 use alloy_primitives::{U256, hex};
 use serde_json::value::RawValue;
 
@@ -44,9 +43,9 @@ impl Price {
         let arguments = priced_arguments(host, arguments)?;
         let reply =
             host.call(function, arguments, Some(PRICE_TIMEOUT)).await.map_err(|failure| {
-                let code = Trouble::PriceUnavailable.code();
+                let code = ProblemKind::PriceUnavailable.code();
                 host.report(Report::thrown(code, "The price function failed.", failure));
-                Trouble::PriceUnavailable
+                ProblemKind::PriceUnavailable
             })?;
         serde_json::from_str(&reply)
             .map_err(|_| bad_price(host, "must be a string in whole tokens, such as \"0.05\""))
@@ -63,8 +62,8 @@ pub(super) fn priced_arguments(
 }
 
 pub(super) fn bad_price(host: &dyn Host, problem: &str) -> Problem {
-    host.report(Report::new(Trouble::PriceUnavailable.code(), format!("The price {problem}.")));
-    Trouble::PriceUnavailable.into()
+    host.report(Report::new(ProblemKind::PriceUnavailable.code(), format!("The price {problem}.")));
+    ProblemKind::PriceUnavailable.into()
 }
 
 pub(super) struct Offer {
@@ -153,9 +152,9 @@ impl Gate {
     pub async fn challenge(
         &self,
         host: &dyn Host,
-        listing: &Listing<'_>,
+        item: &Item<'_>,
     ) -> Result<X402Challenge, Problem> {
-        let mut accepts = self.all_terms(host, listing).await?;
+        let mut accepts = self.all_terms(host, item).await?;
         let [ticket, nonce] = {
             let random = host.random();
             [&random[..16], &random[16..]].map(hex::encode)
@@ -169,10 +168,10 @@ impl Gate {
         }
         Ok(X402Challenge {
             x402_version: 2,
-            resource: self.resource(listing),
+            resource: self.resource(item),
             accepts,
             error: None,
-            extensions: Some(self.extensions_for(listing)).filter(|all| !all.is_empty()),
+            extensions: Some(self.extensions_for(item)).filter(|all| !all.is_empty()),
         })
     }
 
@@ -180,11 +179,11 @@ impl Gate {
     pub(super) async fn all_terms(
         &self,
         host: &dyn Host,
-        listing: &Listing<'_>,
+        item: &Item<'_>,
     ) -> Result<Vec<PaymentRequirements>, Problem> {
         let (mut accepts, mut problem) = (Vec::new(), None);
         for offer in &self.offers {
-            match self.terms(host, offer, listing).await {
+            match self.terms(host, offer, item).await {
                 Ok(terms) => accepts.push(terms),
                 Err(found) => problem = Some(found),
             }
@@ -196,11 +195,11 @@ impl Gate {
         &self,
         host: &dyn Host,
         offer: &Offer,
-        listing: &Listing<'_>,
+        item: &Item<'_>,
     ) -> Result<PaymentRequirements, Problem> {
         let route = offer.route();
-        let price = listing.price.as_ref().unwrap_or(&offer.price);
-        let price = price.decimal(host, listing.arguments).await?;
+        let price = item.price.as_ref().unwrap_or(&offer.price);
+        let price = price.decimal(host, item.arguments).await?;
         let amount = units(&price, route).map_err(|problem| bad_price(host, &problem))?;
         let mut extra = offer.rail.extra(host).await?;
         let is_upfront =

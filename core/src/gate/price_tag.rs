@@ -1,12 +1,12 @@
 //! What a gate charges, as far as that is known without a request or the network.
 
 use super::{Gate, Price};
+use crate::amount;
 use crate::error::Error;
+use crate::json::RawObject;
 use crate::options::Options;
 use crate::prelude::*;
 use crate::rail::Route;
-use crate::wire::amount;
-use crate::wire::json::RawObject;
 use alloy_primitives::U256;
 
 pub struct PriceTag<'a> {

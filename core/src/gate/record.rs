@@ -1,10 +1,13 @@
 //! What is stored about a payment, and what that allows next.
 
 use super::Likeness;
+use crate::clock::iso_time;
+use crate::codes::{Problem, ProblemKind};
 use crate::host::Millis;
 use crate::prelude::*;
 use crate::store;
-use crate::wire::{PaymentRequirements, Problem, Trouble, X402Receipt, iso_time};
+use crate::terms::Receipt;
+use crate::wire::PaymentRequirements;
 use alloy_primitives::{B64, B256, U256};
 use serde::{Deserialize, Serialize};
 
@@ -132,9 +135,9 @@ impl Record {
         self.charge.unwrap_or(self.terms.amount)
     }
 
-    pub fn receipt(&self) -> Option<X402Receipt> {
+    pub fn receipt(&self) -> Option<Receipt> {
         let Money::Paid { transaction, at } = &self.money else { return None };
-        Some(X402Receipt {
+        Some(Receipt {
             scheme: self.terms.scheme.clone(),
             success: true,
             network: self.terms.network.clone(),
@@ -178,7 +181,7 @@ impl Record {
 
     /// What a charged buyer is told once no tries are left. A result that left may not have arrived.
     pub fn without_tries(&self) -> Problem {
-        self.delivered_at.map_or(Trouble::Unfulfilled, |_| Trouble::ResultLost).into()
+        self.delivered_at.map_or(ProblemKind::Unfulfilled, |_| ProblemKind::ResultLost).into()
     }
 
     pub fn identifier_until(&self, redelivery: Millis) -> Millis {

@@ -4,10 +4,10 @@ use super::claim::WriteError;
 use super::record::{self, Money, Record, Work};
 use super::serve::{Served, Server, Step};
 use super::{Answer, Gate, Job, Output, Run, results, store_problem, unsettled};
+use crate::codes::{PaymentError, Problem, ProblemKind, Reason};
 use crate::host::{Host, Report};
 use crate::prelude::*;
 use crate::store::{self, Versioned};
-use crate::wire::{Problem, Reason, Stop, Trouble};
 use alloy_primitives::B256;
 use core::sync::atomic::Ordering;
 
@@ -29,14 +29,14 @@ impl Server<'_> {
         match offer.rail.verify(visit.host, sale).await {
             Ok(()) => {}
             // Someone may have submitted it for the buyer. Settling asks the chain.
-            Err(stop)
-                if stop == Reason::AlreadyUsed.into()
+            Err(error)
+                if error == Reason::AlreadyUsed.into()
                     && self.has_shared_store()
                     && !visit.is_metered() =>
             {
                 return Ok(None);
             }
-            Err(stop) => return Err(self.withdraw(stop).await),
+            Err(error) => return Err(self.withdraw(error).await),
         }
         if let Err(problem) = unsettled::add(visit, &record).await {
             return Err(self.withdraw(problem.into()).await);
@@ -60,7 +60,7 @@ impl Server<'_> {
         let runs = record.runs;
         // An overtaken request can claim again, and a failing store can cost it a try each time.
         if self.visit.has_tried.swap(true, Ordering::Relaxed) {
-            return Err(self.withdraw(Trouble::InProgress.into()).await);
+            return Err(self.withdraw(ProblemKind::InProgress.into()).await);
         }
         self.write(|record| record.start_run(runs + 1)).await
     }
@@ -107,7 +107,7 @@ impl Server<'_> {
     /// A run whose charge cannot be taken is a failed run: its result is neither kept nor sent.
     async fn record_charge(&self, record: &Record) -> Step<()> {
         let visit = self.visit;
-        let route = visit.offer.map_err(Stop::from)?.route();
+        let route = visit.offer.map_err(PaymentError::from)?.route();
         let problem = match visit.meter(route, record.terms.amount).await {
             Ok(charge) => return self.write(|record| record.charge = Some(charge)).await,
             Err(problem) => problem,
@@ -115,7 +115,7 @@ impl Server<'_> {
         visit.gate.observers.failed(visit.host, &problem, self.claim.id, None);
         Err(match self.record_failed_run(None).await {
             Served::Overtaken => Served::Overtaken,
-            Served::Finished(_) => Stop::from(problem).into(),
+            Served::Finished(_) => PaymentError::from(problem).into(),
         })
     }
 
@@ -125,7 +125,7 @@ impl Server<'_> {
         let questions = record.questions.unwrap_or(0) + 1;
         if questions > MAX_QUESTIONS {
             let message = format!("One payment covers at most {MAX_QUESTIONS} questions.");
-            self.visit.host.report(Report::new(Trouble::RunFailed.code(), message));
+            self.visit.host.report(Report::new(ProblemKind::RunFailed.code(), message));
             return self.record_failed_run(None).await;
         }
         let asked = |record: &mut Record| {
@@ -135,7 +135,7 @@ impl Server<'_> {
         if let Err(Served::Overtaken) = self.write(asked).await {
             return Served::Overtaken;
         }
-        unserved(&record, Some(question), Trouble::InProgress.into())
+        unserved(&record, Some(question), ProblemKind::InProgress.into())
     }
 
     async fn record_failed_run(&self, output: Option<String>) -> Served {
@@ -153,7 +153,7 @@ impl Server<'_> {
         if let Err(Served::Overtaken) = self.write(failed).await {
             return Served::Overtaken;
         }
-        let problem = Problem::from(Trouble::RunFailed).retry_after(wait_seconds);
+        let problem = Problem::from(ProblemKind::RunFailed).retry_after(wait_seconds);
         unserved(&record, output, problem)
     }
 
@@ -165,7 +165,7 @@ impl Server<'_> {
             (record.work, record.lease_until) = (Work::Failed { retry_at: 0 }, 0);
         };
         match self.write(moved).await {
-            Ok(()) => unserved(&before, Some(output), Trouble::RunFailed.into()),
+            Ok(()) => unserved(&before, Some(output), ProblemKind::RunFailed.into()),
             Err(ended) => ended,
         }
     }
@@ -186,8 +186,8 @@ impl Server<'_> {
             return unserved(&record, output, problem);
         }
         match output {
-            Some(_) => unserved(&record, output, Trouble::RunsExhausted.into()),
-            None => Stop::from(Reason::AlreadyUsed).into(),
+            Some(_) => unserved(&record, output, ProblemKind::RunsExhausted.into()),
+            None => PaymentError::from(Reason::AlreadyUsed).into(),
         }
     }
 

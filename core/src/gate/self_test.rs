@@ -1,10 +1,10 @@
 //! Tries everything that a gate depends on, before a buyer does.
 
 use super::Gate;
-use crate::host::{Host, to_json};
+use crate::host::Host;
+use crate::json::{RawObject, to_json};
 use crate::prelude::*;
 use crate::store::conformance::{Check, probe_store};
-use crate::wire::json::RawObject;
 
 impl Gate {
     /// Gives `{ ok, rails, checks, warnings, error? }`, where `error` is the first fault.

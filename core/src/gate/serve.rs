@@ -4,22 +4,23 @@ use super::claim::{Claim, WriteError};
 use super::flow::Visit;
 use super::record::{Money, Record, Work};
 use super::{Answer, Output, store_problem, unsettled};
+use crate::codes::{PaymentError, Problem, ProblemKind, Reason};
 use crate::host::{Millis, Report};
 use crate::prelude::*;
 use crate::settle::{Attempt, History, Settlement};
-use crate::wire::{PaymentRequirements, Problem, Reason, Stop, Trouble};
+use crate::wire::PaymentRequirements;
 use alloy_primitives::B256;
 use core::sync::atomic::Ordering;
 
 pub(super) enum Served {
-    Finished(Result<Box<Answer>, Stop>),
+    Finished(Result<Box<Answer>, PaymentError>),
     /// Another request holds the payment, and its result is the one that counts.
     Overtaken,
 }
 
-impl From<Stop> for Served {
-    fn from(stop: Stop) -> Self {
-        Self::Finished(Err(stop))
+impl From<PaymentError> for Served {
+    fn from(error: PaymentError) -> Self {
+        Self::Finished(Err(error))
     }
 }
 
@@ -57,7 +58,8 @@ impl Server<'_> {
             (None, Some(job)) => self.run_paid(job).await?,
             (None, None) => String::new(),
         };
-        let receipt = self.claim.record().receipt().ok_or(Stop::from(Trouble::Pending))?;
+        let receipt =
+            self.claim.record().receipt().ok_or(PaymentError::from(ProblemKind::Pending))?;
         Ok(Answer::Served { receipt, output })
     }
 
@@ -86,7 +88,7 @@ impl Server<'_> {
     /// `output`, or starts the run that will make it.
     async fn settle(&self, output: Option<&Output>) -> Step<()> {
         let (visit, host, gate) = (self.visit, self.visit.host, self.visit.gate);
-        let offer = visit.offer.map_err(|_| Stop::from(Trouble::Pending))?;
+        let offer = visit.offer.map_err(|_| PaymentError::from(ProblemKind::Pending))?;
         if self.claim.record().money != Money::Pending {
             self.write(|record| {
                 record.money = Money::Pending;
@@ -125,9 +127,9 @@ impl Server<'_> {
                 })
                 .await?;
                 gate.observers.short(host, self.claim.id, transaction.clone());
-                Err(Stop::from(shortfall(transaction.as_deref())).into())
+                Err(PaymentError::from(shortfall(transaction.as_deref())).into())
             }
-            Settlement::Failed(stop) => {
+            Settlement::Failed(error) => {
                 let failed = |record: &mut Record| {
                     record.money = Money::Failed;
                     record.lease_until = 0;
@@ -135,17 +137,17 @@ impl Server<'_> {
                 // Until this is on record another holder may settle, so it is not yet a failure.
                 self.write(failed).await?;
                 if let Some(list) =
-                    gate.used_list.as_ref().filter(|_| stop != Reason::AlreadyUsed.into())
+                    gate.used_list.as_ref().filter(|_| error != Reason::AlreadyUsed.into())
                 {
                     list.release(host, self.claim.id);
                 }
-                if stop == Reason::AlreadyUsed.into() && !attempt.shared_store {
+                if error == Reason::AlreadyUsed.into() && !attempt.shared_store {
                     host.report(spent_elsewhere(self.claim.id));
                 }
-                if let Stop::Problem(problem) = &stop {
+                if let PaymentError::Problem(problem) = &error {
                     gate.observers.failed(host, problem, self.claim.id, None);
                 }
-                Err(stop.into())
+                Err(error.into())
             }
         }
     }
@@ -159,7 +161,7 @@ impl Server<'_> {
             transaction.clone(),
             cause,
         );
-        let mut problem = Problem::from(Trouble::Pending);
+        let mut problem = Problem::from(ProblemKind::Pending);
         if let Some(cause) = cause {
             let (code, detail) = (cause.code(), cause.detail());
             problem.message += &format!(" The likely cause is {code}: {detail}");
@@ -170,7 +172,7 @@ impl Server<'_> {
         };
         match self.write(released).await {
             Err(Served::Overtaken) => Served::Overtaken,
-            _ => Stop::from(problem).into(),
+            _ => PaymentError::from(problem).into(),
         }
     }
 
@@ -207,10 +209,10 @@ impl Server<'_> {
     }
 
     /// Lets go of the lease, so that the buyer's next try need not wait for it.
-    pub async fn withdraw(&self, stop: Stop) -> Served {
+    pub async fn withdraw(&self, error: PaymentError) -> Served {
         match self.write(|record| record.lease_until = 0).await {
             Err(Served::Overtaken) => Served::Overtaken,
-            _ => stop.into(),
+            _ => error.into(),
         }
     }
 
@@ -220,7 +222,8 @@ impl Server<'_> {
             WriteError::Lost => Served::Overtaken,
             WriteError::Store(error) => {
                 let problem = store_problem(self.visit.host, error);
-                Stop::from(if in_doubt { Trouble::Pending.into() } else { problem }).into()
+                PaymentError::from(if in_doubt { ProblemKind::Pending.into() } else { problem })
+                    .into()
             }
         })
     }
@@ -246,7 +249,7 @@ fn spent_elsewhere(id: B256) -> Report {
 
 /// What the buyer is told of a transfer that brought less than the price.
 pub(super) fn shortfall(transaction: Option<&str>) -> Problem {
-    let mut problem = Problem::from(Trouble::TransferMismatch);
+    let mut problem = Problem::from(ProblemKind::TransferMismatch);
     problem.message.extend(transaction.map(|id| format!(" The transaction is {id}.")));
     problem
 }

@@ -3,12 +3,12 @@
 use super::flow::Visit;
 use super::record::{self, Record, Work};
 use super::{Patience, store_problem};
+use crate::codes::{Problem, ProblemKind};
+use crate::hash::hash_parts;
 use crate::host::{Host, Millis};
 use crate::prelude::*;
-use crate::rail::hash_parts;
 use crate::settle::CLOCK_SKEW;
 use crate::store::{self, StoreError};
-use crate::wire::{Problem, Trouble};
 use alloc::collections::BTreeMap;
 use alloy_primitives::B256;
 use serde::{Deserialize, Serialize};
@@ -48,7 +48,7 @@ pub(super) async fn add(visit: &Visit<'_>, record: &Record) -> Result<(), Proble
             let found = find_ended(host, record).await;
             ended = Some(found.map_err(|error| store_problem(host, error))?);
         } else if !patience.wait(host).await {
-            return Err(Trouble::TooManyUnsettled.into());
+            return Err(ProblemKind::TooManyUnsettled.into());
         }
     }
 }

@@ -1,12 +1,5 @@
 //! The effects that the core asks its host for.
 
-#[cfg(any(feature = "full", feature = "checkout"))]
-pub mod guard;
-pub mod reserved;
-mod steps;
-
-pub use steps::Task;
-
 use crate::prelude::*;
 use core::future::poll_fn;
 use core::pin::Pin;
@@ -195,15 +188,4 @@ pub async fn all<T>(mut futures: Vec<BoxFuture<'_, T>>) -> Vec<T> {
     })
     .await;
     outputs.into_iter().flatten().collect()
-}
-
-/// Compact JSON text of one of our own types.
-pub fn to_json<T: Serialize + ?Sized>(value: &T) -> String {
-    serde_json::to_string(value).expect("our types have string keys and infallible serializers")
-}
-
-/// As [`to_json`], ready to be embedded in another message.
-pub fn to_raw<T: Serialize + ?Sized>(value: &T) -> Box<RawValue> {
-    serde_json::value::to_raw_value(value)
-        .expect("our types have string keys and infallible serializers")
 }

@@ -1,6 +1,7 @@
 //! Whether a call's caller is still waiting for it.
 
-use crate::host::{Host, to_raw};
+use crate::host::Host;
+use crate::json::to_raw;
 use core::future::{pending, poll_fn};
 use core::sync::atomic::{AtomicBool, Ordering};
 use core::task::Poll;

@@ -1,10 +1,9 @@
 //! Reads a seller's challenge, in v2 or v1, and writes the payment that answers it.
 
+use crate::amount::parse_units;
 use crate::chain::presets::caip2;
-use crate::host::to_json;
+use crate::json::{RawObject, from_base64, to_json};
 use crate::prelude::*;
-use crate::wire::amount::parse_units;
-use crate::wire::json::{RawObject, from_base64};
 use crate::wire::{MAX_PAYMENT_BYTES, PAYMENT_IDENTIFIER, TICKET};
 use alloy_primitives::U256;
 use serde_json::value::RawValue;

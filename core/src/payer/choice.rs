@@ -7,11 +7,11 @@ use super::errors::{Declined, Halt, Rule, quoted};
 use super::policy::over_limit;
 use super::reconcile::Scope;
 use super::wallet::{Asset, Plan, Rank, Wallet, unsupported};
+use crate::amount;
 use crate::error::Error;
 use crate::host::Host;
 use crate::limits::{Book, Spend};
 use crate::prelude::*;
-use crate::wire::amount;
 use serde::Serialize;
 
 /// Bounds the questions to the chain that one challenge can cause.

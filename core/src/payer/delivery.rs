@@ -6,9 +6,9 @@ use super::journal::{Money, Payment, Progress};
 use super::purchase::Purchase;
 use super::turn::Turn;
 use crate::error::Error;
-use crate::host::{Millis, to_raw};
+use crate::host::Millis;
+use crate::json::{RawObject, to_raw};
 use crate::prelude::*;
-use crate::wire::json::RawObject;
 use crate::wire::{Meaning, Payment as Message};
 use serde_json::json;
 

@@ -4,12 +4,12 @@ use super::Payer;
 use super::channel::Dialect;
 use super::errors::store_failure;
 use super::wallet::{Asset, Issued, Signed};
+use crate::amount::decimal;
 use crate::error::Error;
 use crate::host::{Host, Millis};
 use crate::limits::Book;
 use crate::prelude::*;
 use crate::store::{self, Record, StoreError};
-use crate::wire::amount::decimal;
 use alloy_primitives::{B256, U256};
 use serde::{Deserialize, Serialize};
 

@@ -3,12 +3,13 @@
 use super::config::read_list;
 use super::errors::{Declined, Rule, quoted};
 use super::wallet::{DOLLARS, LEDGER_DECIMALS, Wallet, denomination_of};
+use crate::amount;
+use crate::clock::iso_time;
 use crate::error::Error;
 use crate::host::Millis;
 use crate::limits::{Amount, Limit, Measure, Refusal, Span};
 use crate::options::{Options, Setting};
 use crate::prelude::*;
-use crate::wire::{amount, iso_time};
 use alloy_primitives::U256;
 
 const YEAR_SECONDS: u64 = 366 * 24 * 60 * 60;

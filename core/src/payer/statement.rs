@@ -5,11 +5,12 @@ use super::errors::{Rule, store_failure};
 use super::journal::{Money, Page, Payment, Progress};
 use super::policy::{figure, rule_of, unit_of};
 use super::reconcile::Scope;
+use crate::amount;
+use crate::clock::iso_time;
 use crate::error::Error;
 use crate::host::Host;
 use crate::limits::{Book, Span, Usage};
 use crate::prelude::*;
-use crate::wire::{amount, iso_time};
 use serde::Serialize;
 
 const MAX_ENTRIES: u64 = 1_000;

@@ -1,10 +1,11 @@
 //! What a facilitator wants in an offer's `extra`, kept so that challenges need not wait for it.
 
 use super::Route;
+use crate::codes::{Problem, ProblemKind};
 use crate::host::{Host, Millis, Report};
+use crate::json::Object;
 use crate::prelude::*;
 use crate::settle::Facilitator;
-use crate::wire::{Object, Problem, Trouble};
 use spin::Mutex;
 
 /// Facilitators change their keys.
@@ -42,7 +43,7 @@ impl Listing {
             known.ask_at = host.now() + answer.as_ref().map_or(RETRY_AFTER, |_| REFRESH_AFTER);
             known.extra = answer.or(known.extra.take());
         }
-        self.known.lock().extra.clone().ok_or(Trouble::FacilitatorUnavailable.into())
+        self.known.lock().extra.clone().ok_or(ProblemKind::FacilitatorUnavailable.into())
     }
 
     /// Has the next challenge ask again.

@@ -23,15 +23,15 @@ pub use watch::{Background, Notice, WATCH, Watch};
 
 use crate::chain::evm::Node;
 use crate::chain::transfer::{SIGNED_PROOF, UNSIGNED_PROOF};
+use crate::codes::{PaymentError, Problem, Reason};
 use crate::host::{BoxFuture, Host, Millis};
+use crate::json::Object;
 use crate::prelude::*;
 use crate::settle::{Attempt, Settlement};
 use crate::store::conformance::Check;
-use crate::wire::{
-    FacilitatorRequest, Object, Payment, PaymentPayload, PaymentRequirements, Problem, Reason,
-    Resource, Stop, UPTO,
-};
-use alloy_primitives::{B256, U256, keccak256};
+use crate::terms::Resource;
+use crate::wire::{FacilitatorRequest, Payment, PaymentPayload, PaymentRequirements, UPTO};
+use alloy_primitives::{B256, U256};
 use serde_json::value::RawValue;
 
 /// A payment with less time left than this would expire before it is mined.
@@ -58,7 +58,7 @@ pub trait Rail: Send + Sync {
         _host: &'a dyn Host,
         _payment: &'a Payment,
         id: B256,
-    ) -> BoxFuture<'a, Result<B256, Stop>> {
+    ) -> BoxFuture<'a, Result<B256, PaymentError>> {
         Box::pin(async move { Ok(id) })
     }
 
@@ -78,10 +78,14 @@ pub trait Rail: Send + Sync {
         &'a self,
         host: &'a dyn Host,
         sale: Sale<'a>,
-    ) -> BoxFuture<'a, Result<Checked, Stop>>;
+    ) -> BoxFuture<'a, Result<Checked, PaymentError>>;
 
     /// Finds out whether the payment would settle, before a run that is paid for afterwards.
-    fn verify<'a>(&'a self, host: &'a dyn Host, sale: Sale<'a>) -> BoxFuture<'a, Result<(), Stop>>;
+    fn verify<'a>(
+        &'a self,
+        host: &'a dyn Host,
+        sale: Sale<'a>,
+    ) -> BoxFuture<'a, Result<(), PaymentError>>;
 
     /// Moves the money. It may be called again for the same payment, even after a crash, and must
     /// then never move money twice.
@@ -190,14 +194,4 @@ pub fn identify_retired(payment: &Payment) -> Option<Identity> {
         return proof::identify_on_evm(payment);
     }
     evm::identify(payment, &payment.network, payment.asset.as_ref()?.parse().ok()?)
-}
-
-/// Hashes a list so that no other list gives the same bytes.
-pub fn hash_parts(parts: &[&[u8]]) -> B256 {
-    let mut bytes = Vec::with_capacity(parts.iter().map(|part| 8 + part.len()).sum());
-    for part in parts {
-        bytes.extend((part.len() as u64).to_be_bytes());
-        bytes.extend(*part);
-    }
-    keccak256(bytes)
 }

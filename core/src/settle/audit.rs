@@ -10,9 +10,10 @@ use crate::chain::evm::evidence::{Inquiry, Standing};
 use crate::chain::evm::grant::SignedTransfer;
 use crate::chain::evm::reuse::OnReuse;
 use crate::chain::evm::{BlockTag, Log};
+use crate::codes::Reason;
 use crate::host::{BoxFuture, Host, Millis, Report};
 use crate::prelude::*;
-use crate::wire::{FacilitatorRequest, Reason};
+use crate::wire::FacilitatorRequest;
 use alloy_primitives::B256;
 use core::sync::atomic::{AtomicU8, Ordering::Relaxed};
 

@@ -1,10 +1,10 @@
 //! Coinbase's hosted facilitator, which wants a fresh JWT for each request.
 
 use crate::error::Error;
-use crate::host::{Failure, FailureKind, Host, HttpRequest, to_json, to_raw};
+use crate::host::{Failure, FailureKind, Host, HttpRequest};
+use crate::json::{RawObject, to_json, to_raw};
 use crate::options::Setting;
 use crate::prelude::*;
-use crate::wire::json::RawObject;
 use alloy_primitives::hex;
 use base64::Engine;
 use base64::engine::general_purpose::{STANDARD, STANDARD_PAD_INDIFFERENT, URL_SAFE_NO_PAD};

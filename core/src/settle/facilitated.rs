@@ -2,9 +2,10 @@
 
 use super::verdict::{Doubt, Rejection, Spent, Verdict, fault};
 use super::{Attempt, Facilitator, History, Settlement};
+use crate::codes::{PaymentError, Reason};
 use crate::host::{BoxFuture, Host, Millis};
 use crate::prelude::*;
-use crate::wire::{FacilitatorRequest, Reason, Stop};
+use crate::wire::FacilitatorRequest;
 
 const PAUSE_BEFORE_RESENDING: Millis = 500;
 
@@ -65,8 +66,8 @@ async fn audited(verdict: Verdict, chain: &dyn Witness) -> Verdict {
     match audit {
         None => verdict,
         Some(Audit::Skipped) => {
-            let stop = Reason::AlreadyUsed.into();
-            Verdict::Rejected(Rejection { stop, spent: Spent::Yes, report: None })
+            let error = Reason::AlreadyUsed.into();
+            Verdict::Rejected(Rejection { error, spent: Spent::Yes, report: None })
         }
         Some(Audit::Short) => Verdict::Short(transaction, fault("The transfer was short.")),
         Some(Audit::Unproven) => Verdict::Unknown(Doubt { transaction, ..Doubt::default() }),
@@ -90,8 +91,8 @@ pub async fn settle_through(
         match audited(facilitator.settle(host, request).await, chain).await {
             Verdict::Settled(transaction) => return Settlement::Paid { transaction },
             Verdict::Short(transaction, _) => return doubt.after_shortfall(transaction).await,
-            Verdict::Rejected(Rejection { stop, spent, .. }) => {
-                return after_refusal(host, stop, spent, attempt, chain).await;
+            Verdict::Rejected(Rejection { error, spent, .. }) => {
+                return after_refusal(host, error, spent, attempt, chain).await;
             }
             Verdict::Unknown(Doubt { transaction, reverts, .. }) => {
                 // The chain agrees that it reverts, and shows that our own transfer is not why.
@@ -185,7 +186,7 @@ impl Unresolved<'_> {
 /// We have moved no money, but someone else may have submitted the payment.
 pub(super) async fn after_refusal(
     host: &dyn Host,
-    stop: Stop,
+    error: PaymentError,
     spent: Spent,
     attempt: &Attempt<'_>,
     chain: &dyn Witness,
@@ -193,13 +194,13 @@ pub(super) async fn after_refusal(
     let spent = attempt.suspicion(spent, host.now());
     // Without a shared store, a spent payment may be one that another process served.
     if spent == Spent::No || !attempt.shared_store {
-        return Settlement::Failed(stop);
+        return Settlement::Failed(error);
     }
     match chain.testify(host, attempt.counts_from(), attempt.known_transaction).await {
         Some(settlement) => settlement,
         None if spent == Spent::Yes || chain.glance(host, None).await == Some(true) => {
             Settlement::pending(None)
         }
-        None => Settlement::Failed(stop),
+        None => Settlement::Failed(error),
     }
 }

@@ -5,11 +5,13 @@ use super::redirect;
 use super::verdict::{
     Doubt, Rejection, Reply, Speaker, Verdict, fault, read_settlement, read_verification,
 };
+use crate::codes::{Problem, ProblemKind};
 use crate::error::Error;
-use crate::host::{Failure, FailureKind, Host, HttpRequest, Millis, Report, to_json, to_raw};
+use crate::host::{Failure, FailureKind, Host, HttpRequest, Millis, Report};
+use crate::json::{Object, to_json, to_raw};
 use crate::options::Setting;
 use crate::prelude::*;
-use crate::wire::{FacilitatorRequest, Object, Problem, Trouble};
+use crate::wire::FacilitatorRequest;
 use alloc::collections::BTreeMap;
 use serde::Deserialize;
 use serde_json::json;
@@ -133,7 +135,7 @@ impl Facilitator {
         let report =
             Report::new("facilitator_error", "The facilitator did not list what it supports.");
         host.report(Report { cause: reply.err().and_then(|failure| failure.cause), ..report });
-        Err(Trouble::FacilitatorUnavailable.into())
+        Err(ProblemKind::FacilitatorUnavailable.into())
     }
 
     pub async fn verify(
@@ -154,8 +156,9 @@ impl Facilitator {
         &self,
         host: &dyn Host,
         request: &FacilitatorRequest<'_>,
-    ) -> Result<String, crate::wire::Stop> {
-        use crate::wire::{Reason, VerifyResponse};
+    ) -> Result<String, crate::codes::PaymentError> {
+        use crate::codes::Reason;
+        use crate::wire::VerifyResponse;
 
         let reply = self.post(host, "verify", request).await;
         let said = reply.as_ref().ok().and_then(|(_, body)| serde_json::from_str(body).ok());
@@ -166,11 +169,11 @@ impl Facilitator {
             {
                 Err(Reason::PayloadInvalid.into())
             }
-            (Err(Rejection { stop, report, .. }), _) => {
+            (Err(Rejection { error, report, .. }), _) => {
                 report.into_iter().for_each(|report| host.report(report));
-                Err(stop)
+                Err(error)
             }
-            (Ok(()), None) => Err(Trouble::SettlementFailed.into()),
+            (Ok(()), None) => Err(ProblemKind::SettlementFailed.into()),
         }
     }
 

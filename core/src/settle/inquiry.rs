@@ -5,9 +5,9 @@ use crate::chain::RpcError;
 use crate::chain::evm::evidence::{Fate, Inquiry, Need};
 use crate::chain::evm::permit2::allowanceCall;
 use crate::chain::evm::{BlockTag, balanceOfCall};
+use crate::codes::Reason;
 use crate::host::{BoxFuture, Host, Millis};
 use crate::prelude::*;
-use crate::wire::Reason;
 
 /// Ethereum and Sepolia, whose blocks are 12 seconds apart.
 const SLOW_CHAINS: [u64; 2] = [1, 11_155_111];

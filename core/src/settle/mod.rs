@@ -26,9 +26,9 @@ pub use sponsor::{Sponsor, Sponsorship};
 pub use successes::{count_once, require_uncounted};
 pub use verdict::{Rejection, Spent};
 
+use crate::codes::{PaymentError, Reason};
 use crate::host::{BoxFuture, Millis};
 use crate::prelude::*;
-use crate::wire::{Reason, Stop};
 use alloy_primitives::B256;
 
 /// How far the clocks of replicas and the chain may differ. A transfer this much older than the
@@ -44,7 +44,7 @@ pub enum Settlement {
         transaction: String,
     },
     /// Certainly no money moved.
-    Failed(Stop),
+    Failed(PaymentError),
     /// A transaction succeeded and brought less than the price, so tokens may have left the payer.
     Short {
         transaction: Option<String>,

@@ -5,10 +5,10 @@
 //! payment's own record has ended, so it is kept for good.
 
 use super::{Attempt, Settlement};
+use crate::codes::{PaymentError, Reason};
 use crate::host::{Host, Millis};
 use crate::prelude::*;
 use crate::store::{self, Record, SUCCESS_PREFIX, store_problem};
-use crate::wire::{Reason, Stop};
 use alloy_primitives::B256;
 use serde::{Deserialize, Serialize};
 
@@ -45,7 +45,7 @@ pub async fn count_once(
 }
 
 /// Refuses a payment that has been counted, before it gets a run on credit.
-pub async fn require_uncounted(host: &dyn Host, name: B256) -> Result<(), Stop> {
+pub async fn require_uncounted(host: &dyn Host, name: B256) -> Result<(), PaymentError> {
     let owner = store::load::<Owner>(host, &key(name)).await;
     match owner.map_err(|error| store_problem(host, error))? {
         Some(_) => Err(Reason::AlreadyUsed.into()),

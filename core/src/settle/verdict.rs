@@ -3,15 +3,13 @@
 //! "No money moved" is believed only for a reason that is known to come before a broadcast.
 
 use super::complaint::Complaint;
+use crate::amount::parse_units;
 use crate::chain::presets::caip2;
+use crate::codes::{PaymentError, Problem, ProblemKind, Reason, Refusal};
 use crate::host::{Failure, FailureKind, Report};
+use crate::json::RawObject;
 use crate::prelude::*;
-use crate::wire::amount::parse_units;
-use crate::wire::json::RawObject;
-use crate::wire::{
-    Meaning, PaymentRequirements, Problem, Reason, Refusal, SettleOutcome, Stop, Trouble,
-    VerifyResponse,
-};
+use crate::wire::{Meaning, PaymentRequirements, SettleOutcome, VerifyResponse};
 use serde::de::DeserializeOwned;
 
 /// A facilitator's status and body. The user's own facilitator always has status 200.
@@ -46,7 +44,7 @@ pub(super) struct Doubt {
 /// The request moved no money.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Rejection {
-    pub stop: Stop,
+    pub error: PaymentError,
     pub spent: Spent,
     /// Present when the fault may be the operator's to mend.
     pub report: Option<Report>,
@@ -114,7 +112,8 @@ pub(super) fn read_settlement(
         _ => Verdict::Unknown(Doubt {
             reverts: !names_transaction && complaint.quotes_revert(),
             // A wait for a block is nobody's fault, and `onPending` hears of it.
-            report: (complaint.code() != Some(Trouble::Pending.code())).then(|| complaint.report()),
+            report: (complaint.code() != Some(ProblemKind::Pending.code()))
+                .then(|| complaint.report()),
             transaction,
         }),
     }
@@ -154,9 +153,9 @@ fn rejection(complaint: &Complaint, meaning: Meaning) -> Rejection {
     // The buyer sees the facilitator's own code, with our words for it.
     let refusal = |cause: Reason| {
         let code = complaint.code().unwrap_or(cause.code()).into();
-        Stop::Refused(Refusal { code, ..cause.into() })
+        PaymentError::Refused(Refusal { code, ..cause.into() })
     };
-    let (stop, spent, is_reported) = match meaning {
+    let (error, spent, is_reported) = match meaning {
         Meaning::Spent => (Reason::AlreadyUsed.into(), Spent::Yes, false),
         Meaning::Buyer(Reason::SignatureInvalid) => {
             (Reason::SignatureInvalid.into(), Spent::No, false)
@@ -164,17 +163,17 @@ fn rejection(complaint: &Complaint, meaning: Meaning) -> Rejection {
         Meaning::Buyer(cause) => (refusal(cause), Spent::No, false),
         Meaning::Unexplained => (refusal(Reason::SettlementRefused), Spent::Perhaps, true),
         Meaning::Seller | Meaning::Facilitator | Meaning::Short | Meaning::Doubt => {
-            let mut problem = Problem::from(Trouble::SettlementFailed);
+            let mut problem = Problem::from(ProblemKind::SettlementFailed);
             problem.message = format!("{} {}", complaint.summary(), problem.message);
             (problem.into(), Spent::No, true)
         }
     };
-    Rejection { stop, spent, report: is_reported.then(|| complaint.report()) }
+    Rejection { error, spent, report: is_reported.then(|| complaint.report()) }
 }
 
 fn unanswered(failure: Failure) -> Rejection {
-    let stop = Trouble::SettlementFailed.into();
-    Rejection { stop, spent: Spent::No, report: Some(no_answer(failure)) }
+    let error = ProblemKind::SettlementFailed.into();
+    Rejection { error, spent: Spent::No, report: Some(no_answer(failure)) }
 }
 
 fn no_answer(failure: Failure) -> Report {

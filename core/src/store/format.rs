@@ -1,6 +1,6 @@
 //! A record as text, and the way from an earlier release's format to today's.
 
-use crate::host::to_json;
+use crate::json::to_json;
 use crate::prelude::*;
 use alloc::borrow::Cow;
 use serde::de::DeserializeOwned;

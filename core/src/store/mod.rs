@@ -14,8 +14,8 @@ pub use format::{Record, decode, encode};
 pub use memory::{Full, MemoryStore};
 pub use update::update;
 
+use crate::codes::{Problem, ProblemKind};
 use crate::host::{Failure, FailureKind, Host, Millis, Report};
-use crate::wire::{Problem, Trouble};
 
 /// Keys of stored results. They may be dropped early, because a rerun replaces them.
 pub const RESULT_PREFIX: &str = "farebox:result:";
@@ -32,16 +32,16 @@ pub enum StoreError {
 }
 
 impl StoreError {
-    pub fn trouble(self) -> Trouble {
+    pub fn kind(self) -> ProblemKind {
         match self {
-            Self::Unavailable(_) => Trouble::StoreUnavailable,
-            Self::Full => Trouble::StoreFull,
-            Self::Unreadable => Trouble::StoreUnreadable,
+            Self::Unavailable(_) => ProblemKind::StoreUnavailable,
+            Self::Full => ProblemKind::StoreFull,
+            Self::Unreadable => ProblemKind::StoreUnreadable,
         }
     }
 
     pub fn report(self) -> Report {
-        let report = |message| Report::new(self.trouble().code(), message);
+        let report = |message| Report::new(self.kind().code(), message);
         match self {
             Self::Unavailable(failure) => report("The store failed.").caused_by(failure),
             Self::Full => report("The store is full. Use a larger one."),
@@ -64,7 +64,7 @@ impl From<Failure> for StoreError {
 /// Tells the operator of a store's fault, and gives what to tell the buyer.
 pub fn store_problem(host: &dyn Host, error: StoreError) -> Problem {
     host.report(error.report());
-    error.trouble().into()
+    error.kind().into()
 }
 
 #[derive(Debug, Clone, PartialEq)]

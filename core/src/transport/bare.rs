@@ -1,17 +1,18 @@
 //! `challenge`, `verify` and `verifyObject`, for callers with a transport of their own.
 
 use crate::error::Error;
-use crate::gate::{Answer, Gate, Listing, Order};
-use crate::host::{Host, to_json};
+use crate::gate::{Gate, Item};
+use crate::host::Host;
+use crate::json::{RawObject, stringify, to_base64, to_json};
 use crate::prelude::*;
-use crate::wire::json::{RawObject, stringify, to_base64};
+use crate::protocol::x402::{self, Answer, Order};
 use crate::wire::{MAX_PAYMENT_BYTES, Payment, Unreadable, X402Challenge};
 
 /// Room for several headers of the largest payment.
 const MAX_HEADER_LIST_BYTES: usize = 8 * MAX_PAYMENT_BYTES;
 
 pub async fn challenge(gate: &Gate, host: &dyn Host, url: &str) -> Result<RawObject, Error> {
-    let challenge = gate.challenge(host, &Listing { url, ..Listing::default() }).await?;
+    let challenge = x402::challenge(gate, host, &Item { url, ..Item::default() }).await?;
     Ok(with_challenge(RawObject::default(), &challenge))
 }
 
@@ -31,10 +32,10 @@ pub async fn verify(
             Err(_) => Payment::from_json(text),
         }
     });
-    let order = Order { listing: Listing { url, ..Listing::default() }, payment, job: None };
+    let order = Order { item: Item { url, ..Item::default() }, payment, job: None };
     let verdict = |kind| RawObject::default().with("kind", kind);
     let unpaid = |verdict, challenge| with_challenge(verdict, challenge).with("statusCode", &402);
-    match &gate.sell(host, &order).await {
+    match &x402::sell(gate, host, &order).await {
         Answer::Served { receipt, .. } => Ok(verdict("paid")
             .with("receipt", receipt)
             .with("receiptHeader", &to_base64(&to_json(&receipt.outcome())))),

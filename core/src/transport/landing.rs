@@ -1,9 +1,10 @@
 //! The page that a person sees at a paid URL. It has no script and loads nothing.
 
 use crate::chain::presets;
-use crate::gate::{Gate, Listing};
+use crate::gate::{Gate, Item};
 use crate::prelude::*;
-use crate::wire::{HEADER_REQUIRED, HEADER_SIGNATURE, Resource, X402Challenge};
+use crate::terms::Resource;
+use crate::wire::{HEADER_REQUIRED, HEADER_SIGNATURE, X402Challenge};
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 const STYLE: &str = include_str!("landing.css");
@@ -41,7 +42,7 @@ pub fn of_gate(gate: &Gate, url: &str) -> String {
         asset: &tag.route.asset,
         pay_to: &tag.route.pay_to,
     });
-    page(&gate.resource(&Listing { url, ..Listing::default() }), &fares.collect::<Vec<_>>())
+    page(&gate.resource(&Item { url, ..Item::default() }), &fares.collect::<Vec<_>>())
 }
 
 fn page(resource: &Resource, fares: &[Fare]) -> String {

@@ -2,23 +2,24 @@
 
 use super::mcp_likeness::{Guesswork, Request};
 use super::{NOT_A_CHALLENGE, call_seller, handover, report_bad_return};
+use crate::codes::{Problem, ProblemKind};
 use crate::gate::{
-    Answer, Discovery, Endpoint, Gate, Handover, Job, Likeness, Listing, Order, Output, Price, Run,
-    RunContext, Tool,
+    Discovery, Endpoint, Gate, Handover, Item, Job, Likeness, Output, Price, Run, RunContext, Tool,
 };
-use crate::host::reserved::mark;
-use crate::host::{BoxFuture, Host, to_json};
+use crate::host::{BoxFuture, Host};
+use crate::json::reserved::mark;
+use crate::json::{RawObject, stringify, to_json};
 use crate::prelude::*;
+use crate::protocol::x402::{self, Answer, Order};
+use crate::terms::Receipt;
 use crate::wire::arguments::{ARGUMENTS, META};
-use crate::wire::json::{RawObject, stringify};
 use crate::wire::mcp::{
     as_result, asks_for_input, challenge_in, challenge_result, error_result, has_whole_blocks,
     is_error, is_task, meta_member, text_content, with_meta,
 };
 use crate::wire::{
     MCP_CHALLENGE_META_KEY, MCP_DOTTED_PAYMENT_KEY, MCP_DOTTED_RESPONSE_KEY, MCP_PAYMENT_META_KEY,
-    MCP_PAYMENT_RESPONSE_META_KEY, MCP_STATUS_META_KEY, Payment, Problem, Trouble, Unreadable,
-    X402Challenge, X402Receipt,
+    MCP_PAYMENT_RESPONSE_META_KEY, MCP_STATUS_META_KEY, Payment, Unreadable, X402Challenge,
 };
 use alloy_primitives::B256;
 
@@ -60,7 +61,7 @@ impl Call<'_> {
 /// Gives the tool result.
 pub async fn handle(gate: &Gate, host: &dyn Host, call: Call<'_>) -> RawObject {
     if !call.is_within_limits() {
-        return troubled(&Trouble::ArgumentsTooLarge.into());
+        return problem_result(&ProblemKind::ArgumentsTooLarge.into());
     }
     let meta = call.meta.and_then(|meta| RawObject::parse(&mark(meta))).unwrap_or_default();
     let dotted = meta.get(MCP_DOTTED_PAYMENT_KEY);
@@ -75,38 +76,38 @@ pub async fn handle(gate: &Gate, host: &dyn Host, call: Call<'_>) -> RawObject {
     });
     let job = fulfill.as_ref().map(|tool| Job { fingerprint: tool.request.fingerprint, tool });
     let tool = call.name.as_deref().and_then(|name| serde_json::from_str::<String>(name).ok());
-    let listing = Listing {
+    let item = Item {
         url: &call.resource_url,
         price: call.price,
         arguments: call.arguments,
         endpoint: Endpoint::Mcp { tool: tool.as_deref().unwrap_or_default() },
         discovery: call.discovery.as_ref(),
     };
-    let with_receipt = |mut result, receipt: &X402Receipt| {
+    let with_receipt = |mut result, receipt: &Receipt| {
         if dotted.is_some() {
             result = with_meta(result, MCP_DOTTED_RESPONSE_KEY, &receipt.outcome());
         }
         with_meta(result, MCP_PAYMENT_RESPONSE_META_KEY, &receipt.outcome())
     };
-    match gate.sell(host, &Order { listing, payment, job }).await {
+    match x402::sell(gate, host, &Order { item, payment, job }).await {
         Answer::Challenge(challenge) | Answer::Invalid { challenge, .. } => {
             challenged(&challenge, call.has_output_schema && !call.lenient_client)
         }
         Answer::Served { receipt, output } => match RawObject::parse(&mark(&output)) {
             Some(result) => with_receipt(result, &receipt),
-            None => troubled(&Trouble::StoreUnreadable.into()),
+            None => problem_result(&ProblemKind::StoreUnreadable.into()),
         },
         Answer::Unserved { receipt, output, problem } => {
             let result = match (output.as_deref().and_then(RawObject::parse), &receipt) {
                 (Some(question), _) if asks_for_input(&question) => return question,
                 (Some(own_error), _) => own_error,
                 (None, Some(receipt)) => settled_note(receipt, &problem, call.has_output_schema),
-                (None, None) => troubled(&problem),
+                (None, None) => problem_result(&problem),
             };
             let result = with_meta(result, MCP_STATUS_META_KEY, &problem.status());
             receipt.iter().fold(result, with_receipt)
         }
-        Answer::Problem(problem) => troubled(&problem),
+        Answer::Problem(problem) => problem_result(&problem),
     }
 }
 
@@ -121,23 +122,22 @@ fn challenged(challenge: &X402Challenge, text_only: bool) -> RawObject {
 
 /// Not an error result, because buyers take those as uncharged. A tool with an output schema
 /// is the exception: its runtime would replace a success that has no `structuredContent`.
-fn settled_note(receipt: &X402Receipt, problem: &Problem, has_output_schema: bool) -> RawObject {
-    let Problem { trouble, message, .. } = problem;
-    let text =
-        format!("Payment settled (tx {}). {message} ({})", receipt.transaction, trouble.code());
+fn settled_note(receipt: &Receipt, problem: &Problem, has_output_schema: bool) -> RawObject {
+    let Problem { kind, message, .. } = problem;
+    let text = format!("Payment settled (tx {}). {message} ({})", receipt.transaction, kind.code());
     match has_output_schema {
         true => error_result(&text),
         false => RawObject::default().with("content", &text_content(&text)),
     }
 }
 
-fn troubled(problem: &Problem) -> RawObject {
-    let Problem { trouble, message, .. } = problem;
-    let what = match trouble {
-        Trouble::SettlementFailed => "settlement failed",
+fn problem_result(problem: &Problem) -> RawObject {
+    let Problem { kind, message, .. } = problem;
+    let what = match kind {
+        ProblemKind::SettlementFailed => "settlement failed",
         _ => "payment not completed",
     };
-    let result = error_result(&format!("x402 {what} ({}): {message}", trouble.code()));
+    let result = error_result(&format!("x402 {what} ({}): {message}", kind.code()));
     with_meta(result, MCP_STATUS_META_KEY, &problem.status())
 }
 

@@ -2,12 +2,13 @@
 //! arguments are defaults, so one call need not look the same twice.
 
 use super::mcp::Call;
+use crate::clock::iso_time;
 use crate::gate::Likeness;
-use crate::host::{Millis, to_json};
+use crate::hash::hash_parts;
+use crate::host::Millis;
+use crate::json::{Leaf, canonical, canonical_without, to_json};
 use crate::prelude::*;
-use crate::rail::hash_parts;
-use crate::wire::canonical::{Leaf, canonical, canonical_without};
-use crate::wire::{Payment, iso_time};
+use crate::wire::Payment;
 use alloy_primitives::B256;
 use core::cell::Cell;
 

@@ -5,11 +5,10 @@ use super::mcp::Call;
 use super::mcp_likeness::{DERIVED_NAME_LENGTH, Guesswork, TOOL_URL};
 use crate::error::Error;
 use crate::gate::{Discovery, Gate, Price, PriceTag};
-use crate::host::to_json;
+use crate::hash::hash_parts;
+use crate::json::{RawObject, to_json};
 use crate::options::{Options, Setting};
 use crate::prelude::*;
-use crate::rail::hash_parts;
-use crate::wire::json::RawObject;
 use alloy_primitives::hex;
 use serde_json::value::RawValue;
 

@@ -8,11 +8,12 @@ pub mod mcp;
 mod mcp_likeness;
 pub mod mcp_wrapper;
 
+use crate::codes::ProblemKind;
 use crate::gate::Handover;
-use crate::host::reserved::mark;
-use crate::host::{Host, Report, to_raw};
+use crate::host::{Host, Report};
+use crate::json::reserved::mark;
+use crate::json::to_raw;
 use crate::prelude::*;
-use crate::wire::Trouble;
 use serde::Serialize;
 
 /// The name under which a binding supplies each request's work.
@@ -21,8 +22,9 @@ const RUN: &str = "run";
 /// Calls the seller's function. Its exception goes to the operator, never to the buyer.
 async fn call_seller(host: &dyn Host, context: &(impl Serialize + Sync)) -> Option<String> {
     let reply = host.call(RUN, to_raw(context), None).await;
-    let report =
-        |failure| Report::thrown(Trouble::RunFailed.code(), "The paid function threw.", failure);
+    let report = |failure| {
+        Report::thrown(ProblemKind::RunFailed.code(), "The paid function threw.", failure)
+    };
     reply.map(|json| mark(&json).into()).map_err(|failure| host.report(report(failure))).ok()
 }
 
@@ -47,5 +49,5 @@ const NOT_A_CHALLENGE: &str = "a result, and not a request for another payment";
 /// The seller's function returned something that its transport cannot send.
 fn report_bad_return(host: &dyn Host, expected: &str) {
     let message = format!("The paid function must return {expected}.");
-    host.report(Report::new(Trouble::RunFailed.code(), message));
+    host.report(Report::new(ProblemKind::RunFailed.code(), message));
 }

@@ -1,7 +1,7 @@
 //! Where x402 messages sit in MCP tool calls and results. Foreign JSON is passed through untouched.
 
-use super::json::RawObject;
 use super::{MCP_PAYMENT_META_KEY, MCP_PAYMENT_RESPONSE_META_KEY};
+use crate::json::RawObject;
 use crate::prelude::*;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};

@@ -1,13 +1,12 @@
 //! The x402 v2 messages that we write or read whole. Field order is the order on the wire.
 
-use super::amount::decimal;
+use crate::amount::decimal;
+use crate::json::Object;
 use crate::prelude::*;
+use crate::terms::{Receipt, Resource};
 use alloy_primitives::U256;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
-use serde_json::{Map, Value};
-
-pub type Object = Map<String, Value>;
 
 /// What a seller answers to an unpaid request: the specification's `PaymentRequired`.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -21,18 +20,6 @@ pub struct X402Challenge {
     pub error: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub extensions: Option<Object>,
-}
-
-/// The thing being sold.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-#[serde(rename_all = "camelCase")]
-pub struct Resource {
-    pub url: String,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub description: Option<String>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub mime_type: Option<String>,
 }
 
 /// One way to pay.
@@ -119,27 +106,7 @@ pub struct SettleOutcome {
     pub error_message: Option<String>,
 }
 
-/// The seller's full record of a settled payment.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-#[serde(rename_all = "camelCase")]
-pub struct X402Receipt {
-    pub scheme: String,
-    pub success: bool,
-    pub network: String,
-    pub transaction: String,
-    pub asset: String,
-    /// In the token's smallest unit.
-    #[serde(with = "decimal")]
-    #[cfg_attr(feature = "schema", schemars(with = "String"))]
-    pub amount: U256,
-    pub payer: String,
-    pub pay_to: String,
-    /// RFC 3339, in UTC.
-    pub verified_at: String,
-}
-
-impl X402Receipt {
+impl Receipt {
     /// The part of the receipt that goes to the buyer.
     pub fn outcome(&self) -> SettleOutcome {
         SettleOutcome {
@@ -151,25 +118,4 @@ impl X402Receipt {
             ..SettleOutcome::default()
         }
     }
-}
-
-/// Why a payment was neither served nor refused, for a buyer's program to act on.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-#[serde(rename_all = "camelCase")]
-pub struct Status {
-    pub code: String,
-    pub message: String,
-    /// Sending the same payment again may succeed.
-    pub retryable: bool,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub retry_after_seconds: Option<u32>,
-}
-
-/// Unix milliseconds, as JavaScript's `toISOString` prints them.
-pub fn iso_time(millis: u64) -> String {
-    let seconds = i64::try_from(millis / 1000).unwrap_or(i64::MAX);
-    let at = time::UtcDateTime::from_unix_timestamp(seconds).unwrap_or(time::UtcDateTime::MAX);
-    let (hour, minute, second) = at.as_hms();
-    format!("{}T{hour:02}:{minute:02}:{second:02}.{:03}Z", at.date(), millis % 1000)
 }

@@ -1,22 +1,17 @@
-//! x402 messages, amounts and reason codes.
+//! x402's messages, as sellers, buyers and facilitators exchange them.
 
 pub mod a2a;
-pub mod amount;
 pub mod arguments;
-pub mod canonical;
 mod facilitator_reasons;
-pub mod json;
 pub mod mcp;
 mod messages;
 mod payment;
-mod reason;
 mod slash;
 pub mod v1;
 
 pub use facilitator_reasons::{Meaning, code_in};
 pub use messages::*;
 pub use payment::{MAX_PAYMENT_BYTES, MAX_PAYMENT_DEPTH, Payment, Unreadable};
-pub use reason::{Problem, Reason, Refusal, Stop, Trouble};
 pub use slash::slash_twin;
 
 pub const HEADER_REQUIRED: &str = "payment-required";
@@ -24,7 +19,7 @@ pub const HEADER_SIGNATURE: &str = "payment-signature";
 pub const HEADER_RESPONSE: &str = "payment-response";
 pub const HEADER_SIGNATURE_V1: &str = "x-payment";
 pub const HEADER_RESPONSE_V1: &str = "x-payment-response";
-/// Holds the code of a [`Status`] when a payment was neither served nor refused.
+/// Holds the code of a [`crate::codes::Status`] when a payment was neither served nor refused.
 pub const HEADER_STATUS: &str = "farebox-status";
 
 pub const MCP_PAYMENT_META_KEY: &str = "x402/payment";
@@ -34,7 +29,7 @@ pub const MCP_CHALLENGE_META_KEY: &str = "x402/error";
 /// The keys of npm's `x402-mcp`, which speaks v1.
 pub const MCP_DOTTED_PAYMENT_KEY: &str = "x402.payment";
 pub const MCP_DOTTED_RESPONSE_KEY: &str = "x402.payment-response";
-/// Holds a [`Status`] when a payment was neither served nor refused.
+/// Holds a [`crate::codes::Status`] when a payment was neither served nor refused.
 pub const MCP_STATUS_META_KEY: &str = "farebox/status";
 
 pub const PAYMENT_IDENTIFIER: &str = "payment-identifier";

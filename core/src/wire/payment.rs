@@ -1,7 +1,8 @@
 //! Reads a buyer's payment, in any dialect. Nothing in it is trusted.
 
-use super::json::{RawObject, depth, from_base64};
-use super::{PAYMENT_IDENTIFIER, Reason, TICKET, TRANSFER_METHOD};
+use super::{PAYMENT_IDENTIFIER, TICKET, TRANSFER_METHOD};
+use crate::codes::Reason;
+use crate::json::{RawObject, depth, from_base64};
 use crate::prelude::*;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -145,8 +146,7 @@ impl Payment {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::host::to_json;
-    use crate::wire::json::to_base64;
+    use crate::json::{to_base64, to_json};
 
     const V2: &str = r#"{"x402Version":2,"accepted":{"scheme":"exact","network":"eip155:1","asset":"0x1","extra":{"ticket":"é"}},"payload":{"a":1.50}}"#;
 

@@ -2,10 +2,10 @@
 
 use crate::node::{Node, TOKEN};
 use alloy_primitives::{Address, B256, U256, hex};
+use farebox_core::chain::evm::Domain;
 use farebox_core::chain::evm::authorization::Authorization;
-use farebox_core::chain::evm::{Domain, signature::address_of};
-use farebox_core::engine::Service;
-use farebox_core::host::Task;
+use farebox_core::chain::evm::signature::address_of;
+use farebox_core::engine::{Service, Task};
 use farebox_core::store::MemoryStore;
 use k256::ecdsa::SigningKey;
 use serde_json::{Value, json};

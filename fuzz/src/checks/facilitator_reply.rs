@@ -3,12 +3,12 @@
 use crate::host::{Exchange, Script, Scripted};
 use crate::parties::{CHAIN_ID, NOW, PRICE, SELLER, TOKEN, URL};
 use alloy_primitives::U256;
-use farebox_core::host::{BoxFuture, Host, Millis, to_raw};
+use farebox_core::host::{BoxFuture, Host, Millis};
+use farebox_core::json::{RawObject, to_raw};
 use farebox_core::options::Setting;
 use farebox_core::settle::{
     Attempt, Facilitator, History, Lease, Settlement, Witness, settle_through,
 };
-use farebox_core::wire::json::RawObject;
 use farebox_core::wire::{FacilitatorRequest, Meaning, PaymentPayload, PaymentRequirements};
 use pollster::block_on;
 use serde_json::Value;
@@ -81,7 +81,7 @@ pub fn check(text: &str) -> bool {
     }
     let kinds = block_on(facilitator.supported(&host));
 
-    let refusal = if let Settlement::Failed(stop) = &settlement { Some(stop) } else { None };
+    let refusal = if let Settlement::Failed(error) = &settlement { Some(error) } else { None };
     assert!(!format!("{refusal:?} {verification:?} {:?}", host.reports()).contains(SECRET));
     !matches!(settlement, Settlement::Pending { transaction: None, .. }) || kinds.is_ok()
 }

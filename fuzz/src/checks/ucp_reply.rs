@@ -7,7 +7,7 @@ use alloy_primitives::hex;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use farebox_core::checkout::ucp::{CallError, Checkout, Client, Instrument, Merchant};
-use farebox_core::host::to_json;
+use farebox_core::json::to_json;
 use farebox_core::options::Options;
 use pollster::block_on;
 use serde_json::json;

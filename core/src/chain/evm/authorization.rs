@@ -3,10 +3,10 @@
 use super::checksummed::{self, hex_text};
 use super::signature::{Recovery, recover};
 use super::{Domain, TypedData};
+use crate::amount::decimal;
+use crate::codes::Reason;
 use crate::host::Millis;
 use crate::prelude::*;
-use crate::wire::Reason;
-use crate::wire::amount::decimal;
 use alloy_primitives::{Address, B256, Bytes, U256};
 use alloy_sol_types::{SolStruct, sol};
 use serde::{Deserialize, Serialize};

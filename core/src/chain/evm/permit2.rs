@@ -2,9 +2,9 @@
 
 use super::checksummed::{self, hex_text};
 use super::typed_data::TypedData;
+use crate::amount::decimal;
+use crate::codes::Reason;
 use crate::host::Millis;
-use crate::wire::Reason;
-use crate::wire::amount::decimal;
 use alloy_primitives::{Address, B256, Bytes, U256, address};
 use alloy_sol_types::{Eip712Domain, SolStruct, sol};
 use serde::{Deserialize, Serialize};

@@ -3,9 +3,9 @@
 use super::{Block, BlockTag, Node, Receipt, TypedData};
 use crate::chain::transfer::Transfer;
 use crate::chain::{Confirmations, RpcError};
+use crate::codes::Reason;
 use crate::host::Host;
 use crate::prelude::*;
-use crate::wire::Reason;
 use alloy_primitives::{Address, B256, Bytes, U64, U256};
 use alloy_sol_types::{Eip712Domain, SolCall, SolStruct, eip712_domain, sol};
 use serde::Deserialize;

@@ -3,9 +3,10 @@
 mod limit;
 mod sharing;
 
-use crate::host::{Failure, Host, HttpRequest, HttpResponse, Millis, Report, to_json};
+use crate::codes::{Problem, ProblemKind};
+use crate::host::{Failure, Host, HttpRequest, HttpResponse, Millis, Report};
+use crate::json::to_json;
 use crate::prelude::*;
-use crate::wire::{Problem, Trouble};
 use alloc::sync::Arc;
 use limit::Traffic;
 use serde::de::DeserializeOwned;
@@ -158,12 +159,12 @@ impl RpcError {
 
     /// Tells the operator, and gives what to tell the buyer.
     pub fn report(&self, host: &dyn Host) -> Problem {
-        let report = Report::new(Trouble::ChainUnavailable.code(), self.to_string());
+        let report = Report::new(ProblemKind::ChainUnavailable.code(), self.to_string());
         host.report(match self {
             Self::Unreachable(failure) => report.caused_by(*failure),
             _ => report,
         });
-        Trouble::ChainUnavailable.into()
+        ProblemKind::ChainUnavailable.into()
     }
 }
 

@@ -113,7 +113,7 @@ struct TokenBalance {
 
 #[derive(Deserialize)]
 struct TokenAmount {
-    #[serde(with = "crate::wire::amount::decimal")]
+    #[serde(with = "crate::amount::decimal")]
     amount: U256,
 }
 

@@ -4,9 +4,9 @@ use super::programs::{TOKEN, TOKEN_2022, token_account};
 use super::{Address, Commitment, Executed, Node, Signature};
 use crate::chain::RpcError;
 use crate::chain::transfer::Transfer;
+use crate::codes::Reason;
 use crate::host::Host;
 use crate::prelude::*;
-use crate::wire::Reason;
 use alloy_primitives::U256;
 
 /// The sender's word that this transaction pays for the challenge with this ticket. As text it can

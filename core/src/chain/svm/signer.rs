@@ -3,7 +3,8 @@
 use super::{Address, Signature, Transaction, is_signed_by, read_address};
 use crate::chain::evm::SignError;
 use crate::error::Error;
-use crate::host::{Host, Millis, to_raw};
+use crate::host::{Host, Millis};
+use crate::json::to_raw;
 use crate::options::Setting;
 use crate::prelude::*;
 use alloy_primitives::hex;

@@ -3,8 +3,8 @@
 use super::programs::{self, LIGHTHOUSE, MEMO, token_account};
 use super::transaction::Call;
 use super::{Address, Hash, Mint, Signature, Transaction, is_signed_by};
+use crate::codes::Reason;
 use crate::prelude::*;
-use crate::wire::Reason;
 use solana_instruction::Instruction;
 
 /// The member of an offer's `extra`.

@@ -2,8 +2,8 @@
 
 use super::Visit;
 use crate::checkout::access::Digest;
+use crate::hash::hash_parts;
 use crate::prelude::*;
-use crate::rail::hash_parts;
 use alloy_primitives::hex;
 use maud::{Markup, html};
 

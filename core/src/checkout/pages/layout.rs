@@ -2,7 +2,7 @@
 
 use super::Response;
 use crate::checkout::setup::Stripe;
-use crate::host::guard::WebUrl;
+use crate::guard::WebUrl;
 use crate::prelude::*;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;

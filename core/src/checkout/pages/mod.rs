@@ -15,8 +15,8 @@ pub use http::{Request, Response};
 use super::Checkout;
 use super::problem::{Code, Problem};
 use super::ucp::PROFILE_CACHE_CONTROL;
+use crate::guard::WebUrl;
 use crate::host::Host;
-use crate::host::guard::WebUrl;
 use crate::prelude::*;
 use layout::{Page, Tone};
 

@@ -3,7 +3,7 @@
 use crate::checkout::access::Digest;
 use crate::checkout::problem::{Code, Problem};
 use crate::checkout::records;
-use crate::host::guard::WebUrl;
+use crate::guard::WebUrl;
 use crate::host::{Host, Millis};
 use crate::prelude::*;
 use crate::store::Record;

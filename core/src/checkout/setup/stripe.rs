@@ -3,7 +3,7 @@
 use crate::checkout::cards::VaultedCard;
 use crate::checkout::records;
 use crate::error::Error;
-use crate::host::guard::WebUrl;
+use crate::guard::WebUrl;
 use crate::host::{Host, HttpRequest, Millis, Report};
 use crate::options::{Options, Setting};
 use crate::prelude::*;

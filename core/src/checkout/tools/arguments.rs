@@ -1,9 +1,9 @@
 //! Reads a tool's arguments, with errors that name the argument and its bounds.
 
 use crate::checkout::problem::{Code, Problem};
+use crate::json::depth;
 use crate::options::fold;
 use crate::prelude::*;
-use crate::wire::json::depth;
 use core::fmt::Display;
 use serde_json::{Map, Value};
 

@@ -5,9 +5,9 @@ use crate::checkout::cards::{self, Card, CardStatus};
 use crate::checkout::problem::Problem;
 use crate::checkout::setup::link;
 use crate::checkout::spending;
+use crate::clock::iso_time;
 use crate::limits::Ledger;
 use crate::prelude::*;
-use crate::wire::iso_time;
 use serde_json::{Value, json};
 
 impl Visit<'_> {

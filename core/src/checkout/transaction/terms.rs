@@ -1,9 +1,8 @@
 //! What a buyer approves.
 
 use crate::checkout::ucp::{Checkout, Origin};
-use crate::host::to_json;
+use crate::json::{canonical, to_json};
 use crate::prelude::*;
-use crate::wire::json::canonical;
 use alloy_primitives::{B256, keccak256};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};

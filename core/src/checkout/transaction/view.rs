@@ -4,8 +4,8 @@ use super::approval;
 use super::record::{Denial, Ending, Remark, Stage, Transaction};
 use crate::checkout::ucp::{self, Message};
 use crate::checkout::{Checkout, money};
+use crate::clock::iso_time;
 use crate::prelude::*;
-use crate::wire::iso_time;
 use serde_json::{Value, json};
 
 const MAX_MESSAGES: usize = 20;

@@ -2,8 +2,8 @@
 
 use super::origin::is_safe_link;
 use super::{Merchant, items};
+use crate::guard::Guard;
 use crate::host::Millis;
-use crate::host::guard::Guard;
 use crate::prelude::*;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;

@@ -9,11 +9,11 @@ use super::{
     Origin, Refusal, Transport, discovery, drop_nulls, items, mcp, platform, rest,
 };
 use crate::error::Error;
-use crate::host::{Host, to_json};
+use crate::host::Host;
+use crate::json::{depth, to_json};
 use crate::options::Options;
 use crate::prelude::*;
 use crate::store::StoreError;
-use crate::wire::json::depth;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 

@@ -5,10 +5,10 @@ use super::negotiation::Profile;
 use super::origin::secure_url;
 use super::settings::Settings;
 use super::{Merchant, Origin};
+use crate::clock::iso_time;
 use crate::host::{FailureKind, Host, HttpRequest, HttpResponse, Millis};
 use crate::prelude::*;
 use crate::store::{self, Record};
-use crate::wire::iso_time;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 

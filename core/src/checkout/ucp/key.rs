@@ -1,7 +1,8 @@
 //! The P-256 key that signs our requests.
 
 use crate::error::Error;
-use crate::host::{Host, to_json};
+use crate::host::Host;
+use crate::json::to_json;
 use crate::options::Setting;
 use crate::prelude::*;
 use crate::store::{self, Record, StoreError};

@@ -3,9 +3,9 @@
 use super::origin::secure_url;
 use super::platform::{self, CHECKOUT, SERVICE};
 use super::{Handler, Incompatibility, MAX_REPLY_DEPTH, Origin, Version, drop_nulls, items};
-use crate::host::guard::{Guard, WebUrl};
+use crate::guard::{Guard, WebUrl};
+use crate::json::depth;
 use crate::prelude::*;
-use crate::wire::json::depth;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 

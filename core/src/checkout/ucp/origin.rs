@@ -1,6 +1,6 @@
 //! Which merchant is meant, and which of its URLs may be used.
 
-use crate::host::guard::{Guard, WebUrl};
+use crate::guard::{Guard, WebUrl};
 use crate::prelude::*;
 use serde::{Deserialize, Serialize};
 

@@ -1,10 +1,9 @@
 //! What we send: an agent's checkout, fitted to the merchant's version, and a payment instrument.
 
 use super::{Checkout, Version, drop_nulls, items};
-use crate::host::to_json;
+use crate::json::{depth, to_json};
 use crate::options::fold;
 use crate::prelude::*;
-use crate::wire::json::depth;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 

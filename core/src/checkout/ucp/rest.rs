@@ -4,7 +4,7 @@ use super::error::retry_after;
 use super::operation::{Action, Operation};
 use super::sender::Sender;
 use super::{CallError, Refusal};
-use crate::host::guard::WebUrl;
+use crate::guard::WebUrl;
 use crate::prelude::*;
 use fluent_uri::pct_enc::EString;
 use fluent_uri::pct_enc::encoder::{Data, Path};

@@ -4,8 +4,9 @@ use super::key::Key;
 use super::operation::uuid_from;
 use super::settings::Settings;
 use super::{CallError, Merchant, signature};
-use crate::host::guard::WebUrl;
-use crate::host::{Host, HttpRequest, HttpResponse, Report, to_json};
+use crate::guard::WebUrl;
+use crate::host::{Host, HttpRequest, HttpResponse, Report};
+use crate::json::to_json;
 use crate::prelude::*;
 use serde_json::Value;
 

@@ -3,8 +3,9 @@
 use super::key::Key;
 use super::{Origin, Version};
 use crate::error::Error;
-use crate::host::guard::{Guard, WebUrl};
-use crate::host::{Failure, FailureKind, Host, HttpRequest, HttpResponse, Millis, Report, to_raw};
+use crate::guard::{Guard, WebUrl};
+use crate::host::{Failure, FailureKind, Host, HttpRequest, HttpResponse, Millis, Report};
+use crate::json::to_raw;
 use crate::options::{Options, Setting};
 use crate::prelude::*;
 use crate::store::StoreError;

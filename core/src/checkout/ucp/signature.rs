@@ -2,8 +2,9 @@
 
 use super::Version;
 use super::key::Key;
-use crate::host::guard::WebUrl;
-use crate::host::{HttpRequest, Millis, to_json};
+use crate::guard::WebUrl;
+use crate::host::{HttpRequest, Millis};
+use crate::json::to_json;
 use crate::prelude::*;
 use base64::Engine;
 use base64::engine::general_purpose::{STANDARD, URL_SAFE_NO_PAD};

@@ -2,6 +2,7 @@
 
 use super::{Answer, Observed};
 use crate::host::Host;
+use crate::json::{RawObject, canonical};
 use crate::payer::challenge::Challenge;
 use crate::payer::journal::Payment;
 use crate::prelude::*;
@@ -9,7 +10,6 @@ use crate::wire::a2a::{
     ERROR_KEY, FAILED, PAYLOAD_KEY, RECEIPTS_KEY, REQUIRED, REQUIRED_KEY, REQUIRED_V2_KEY,
     STATUS_KEY, SUBMITTED,
 };
-use crate::wire::json::{RawObject, canonical};
 use crate::wire::{MCP_STATUS_META_KEY, SettleOutcome};
 use alloy_primitives::hex;
 use serde_json::value::RawValue;

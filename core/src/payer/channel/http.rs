@@ -1,13 +1,14 @@
 //! Paying for an HTTP request.
 
 use super::{Answer, Dialect, Observed};
+use crate::codes::Status;
+use crate::json::{RawObject, from_base64, to_base64};
 use crate::payer::challenge::Challenge;
 use crate::payer::journal::Payment;
 use crate::prelude::*;
-use crate::wire::json::{RawObject, from_base64, to_base64};
 use crate::wire::{
     HEADER_REQUIRED, HEADER_RESPONSE, HEADER_RESPONSE_V1, HEADER_SIGNATURE, HEADER_SIGNATURE_V1,
-    HEADER_STATUS, SettleOutcome, Status,
+    HEADER_STATUS, SettleOutcome,
 };
 
 pub fn is_payment(name: &str) -> bool {

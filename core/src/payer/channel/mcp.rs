@@ -1,10 +1,10 @@
 //! Paying for an MCP tool call.
 
 use super::{Answer, Dialect, Observed};
+use crate::json::{RawObject, from_base64, to_base64};
 use crate::payer::challenge::Challenge;
 use crate::payer::journal::Payment;
 use crate::prelude::*;
-use crate::wire::json::{RawObject, from_base64, to_base64};
 use crate::wire::mcp::{is_error, meta_member};
 use crate::wire::{
     MCP_CHALLENGE_META_KEY, MCP_DOTTED_PAYMENT_KEY, MCP_DOTTED_RESPONSE_KEY, MCP_PAYMENT_META_KEY,

@@ -8,12 +8,13 @@ use super::challenge::Challenge;
 use super::errors::quoted;
 use super::journal::Payment;
 use super::policy::host_of;
+use crate::codes::{ProblemKind, Status};
+use crate::hash::hash_parts;
 use crate::host::Host;
-use crate::host::reserved::mark;
+use crate::json::reserved::mark;
+use crate::json::{RawObject, canonical};
 use crate::prelude::*;
-use crate::rail::hash_parts;
-use crate::wire::json::{RawObject, canonical};
-use crate::wire::{Meaning, SettleOutcome, Status, Trouble, slash_twin};
+use crate::wire::{Meaning, SettleOutcome, slash_twin};
 use alloy_primitives::B256;
 use serde::{Deserialize, Serialize};
 
@@ -206,7 +207,8 @@ impl Answer {
     /// Reads a Farebox seller's word on a payment that it neither served nor refused.
     fn from_status(status: &Status) -> Self {
         // Whether a failed run is worth repeating is for the caller to say.
-        let is_callers = [Trouble::RunFailed, Trouble::SettlementFailed].map(Trouble::code);
+        let is_callers =
+            [ProblemKind::RunFailed, ProblemKind::SettlementFailed].map(ProblemKind::code);
         if !status.retryable || is_callers.contains(&status.code.as_str()) {
             return Self::Failed { is_final: !status.retryable };
         }
@@ -217,18 +219,18 @@ impl Answer {
     /// As [`Answer::from_status`], where only the code can be seen.
     fn from_code(code: &str) -> Self {
         let is_final = [
-            Trouble::ArgumentsTooLarge,
-            Trouble::IdentifierConflict,
-            Trouble::PriceUnavailable,
-            Trouble::ResultLost,
-            Trouble::RunsExhausted,
-            Trouble::TransferMismatch,
-            Trouble::Unfulfilled,
+            ProblemKind::ArgumentsTooLarge,
+            ProblemKind::IdentifierConflict,
+            ProblemKind::PriceUnavailable,
+            ProblemKind::ResultLost,
+            ProblemKind::RunsExhausted,
+            ProblemKind::TransferMismatch,
+            ProblemKind::Unfulfilled,
         ];
         Self::from_status(&Status {
             code: code.into(),
             message: String::new(),
-            retryable: !is_final.map(Trouble::code).contains(&code),
+            retryable: !is_final.map(ProblemKind::code).contains(&code),
             retry_after_seconds: Some(2),
         })
     }

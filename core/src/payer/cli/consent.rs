@@ -1,13 +1,13 @@
 //! Whether a payment that the policy allows needs a person's word too.
 
 use super::network_name;
+use crate::amount;
 use crate::error::Error;
 use crate::options::{Options, Setting};
 use crate::payer::Payer;
 use crate::payer::errors::quoted;
 use crate::payer::policy::read_decimal;
 use crate::prelude::*;
-use crate::wire::amount;
 use alloy_primitives::U256;
 use serde::Serialize;
 use serde_json::Value;

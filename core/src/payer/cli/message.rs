@@ -2,10 +2,10 @@
 
 use super::Sample;
 use crate::error::Error;
+use crate::json::{RawObject, from_base64};
 use crate::payer::challenge::{Challenge, MAX_CHALLENGE_BYTES};
 use crate::payer::channel::{Observed, challenge_in, receipt_in};
 use crate::prelude::*;
-use crate::wire::json::{RawObject, from_base64};
 use crate::wire::{self, Payment, SettleOutcome};
 use serde_json::{Value, json};
 
@@ -74,10 +74,10 @@ impl Message {
         };
         if object.get("payload").is_some() {
             let payment = Payment::from_json(text).map_err(|fault| {
-                let reason = fault.reason().unwrap_or(wire::Reason::Malformed);
+                let reason = fault.reason().unwrap_or(crate::codes::Reason::Malformed);
                 Error::argument(format!(
                     "A seller cannot read this payment. {}",
-                    wire::Refusal::from(reason)
+                    crate::codes::Refusal::from(reason)
                 ))
             })?;
             return Ok(Some(Self::Payment(payment, offer_in(&object, "accepted"))));
@@ -124,7 +124,7 @@ fn offer_in(holder: &RawObject, key: &str) -> Option<Challenge> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::wire::json::to_base64;
+    use crate::json::to_base64;
 
     const PAYMENT: &str = r#"{"x402Version":1,"scheme":"exact","network":"base","payload":{}}"#;
 

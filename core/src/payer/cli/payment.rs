@@ -2,14 +2,17 @@
 
 use super::transfer::Transfer;
 use super::{Report, chain_id, network_name};
+use crate::amount;
 use crate::chain::evm::Node;
 use crate::chain::presets::{self, TokenPreset, Transfers};
+use crate::clock::iso_time;
+use crate::codes::Reason;
 use crate::host::{Host, Millis};
 use crate::payer::challenge::{Challenge, Offer};
 use crate::payer::errors::quoted;
 use crate::prelude::*;
 use crate::rail::MAX_EXTRA_VALIDITY;
-use crate::wire::{Payment, Reason, TRANSFER_METHOD, amount, iso_time};
+use crate::wire::{Payment, TRANSFER_METHOD};
 use alloy_primitives::{Address, U256};
 use serde_json::Value;
 

@@ -2,19 +2,20 @@
 
 use super::Report;
 use super::payment::Token;
-use crate::chain::Confirmations;
-use crate::chain::RpcError;
 use crate::chain::evm::authorization::{Authorization, SignedAuthorization};
 use crate::chain::evm::evidence::Inquiry;
 use crate::chain::evm::permit2::{PERMIT2, Permit, SignedPermit, allowanceCall};
 use crate::chain::evm::signature::{self, Recovery};
 use crate::chain::evm::{BlockTag, Domain, Node};
 use crate::chain::presets::Transfers;
+use crate::chain::{Confirmations, RpcError};
+use crate::clock::iso_time;
+use crate::codes::Reason;
 use crate::host::{Host, Millis};
 use crate::payer::errors::quoted;
 use crate::prelude::*;
 use crate::rail::SETTLING_SECONDS;
-use crate::wire::{Payment, Reason, iso_time};
+use crate::wire::Payment;
 use alloy_primitives::{Address, B256, Bytes, U256};
 use serde_json::Value;
 

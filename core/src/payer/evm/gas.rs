@@ -2,6 +2,7 @@
 
 use super::method::Method;
 use super::{COIN_DECIMALS, EvmWallet, assets};
+use crate::amount;
 use crate::chain::RpcError;
 use crate::chain::evm::BlockTag;
 use crate::chain::evm::contracts::absence;
@@ -14,7 +15,6 @@ use crate::payer::challenge::Offer;
 use crate::payer::errors::{Declined, Halt, Rule, chain_failure, failure, signer_failure};
 use crate::payer::wallet::{Issued, Plan, unsupported};
 use crate::prelude::*;
-use crate::wire::amount;
 use alloy_primitives::{Address, U256};
 use serde::{Deserialize, Serialize};
 

@@ -2,6 +2,7 @@
 
 use super::SvmWallet;
 use super::terms::{Method, Terms};
+use crate::amount;
 use crate::chain::svm::sponsored::{self, LAMPORTS_PER_SIGNATURE};
 use crate::chain::svm::{Address, Mint, Simulation, Transaction, programs, proof};
 use crate::error::Error;
@@ -9,7 +10,6 @@ use crate::host::{Host, Millis};
 use crate::payer::errors::{Declined, Rule, chain_failure, failure, signer_failure};
 use crate::payer::wallet::{Intent, Signed, unsupported};
 use crate::prelude::*;
-use crate::wire::amount;
 use alloy_primitives::{U256, hex};
 use serde_json::json;
 

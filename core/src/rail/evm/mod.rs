@@ -17,11 +17,13 @@ use crate::chain::evm::grant::{Grant, SignedTransfer};
 use crate::chain::evm::permit2::Permit;
 use crate::chain::evm::signature::{self, Recovery};
 use crate::chain::evm::{Chain, Node, Token};
+use crate::codes::{PaymentError, Problem, Reason};
 use crate::host::{BoxFuture, Host};
+use crate::json::Object;
 use crate::prelude::*;
 use crate::settle::{Attempt, Auditor, Facilitator, Relayer, Settlement, Witness, once_confirmed};
 use crate::store::conformance::Check;
-use crate::wire::{Object, Payment, PaymentRequirements, Problem, Reason, Stop};
+use crate::wire::{Payment, PaymentRequirements};
 use alloc::sync::Arc;
 use alloy_primitives::Address;
 
@@ -85,7 +87,7 @@ impl EvmRail {
         host: &dyn Host,
         sale: Sale<'_>,
         transfer: SignedTransfer,
-    ) -> Result<(), Stop> {
+    ) -> Result<(), PaymentError> {
         let facilitator = match &self.settler {
             Settler::Relayer(relayer) => return relayer.check_wallet(host, &transfer).await,
             Settler::Facilitator(facilitator) => facilitator,
@@ -119,7 +121,7 @@ impl EvmRail {
         let auditor = self.auditor(host, transfer);
         match auditor.settle(facilitator, &request, attempt).await {
             // Facilitators blame a permit that a stranger has submitted on anything but its nonce.
-            Settlement::Failed(stop @ Stop::Refused(_))
+            Settlement::Failed(error @ PaymentError::Refused(_))
                 if transfer.is_permit() && attempt.shared_store =>
             {
                 match auditor.testify(host, attempt.counts_from(), None).await {
@@ -127,7 +129,7 @@ impl EvmRail {
                     None if auditor.glance(host, None).await == Some(true) => {
                         Settlement::pending(None)
                     }
-                    None => Settlement::Failed(stop),
+                    None => Settlement::Failed(error),
                 }
             }
             settlement => settlement,
@@ -184,7 +186,7 @@ impl Rail for EvmRail {
         &'a self,
         host: &'a dyn Host,
         sale: Sale<'a>,
-    ) -> BoxFuture<'a, Result<Checked, Stop>> {
+    ) -> BoxFuture<'a, Result<Checked, PaymentError>> {
         Box::pin(async move {
             let transfer = self.read(sale)?;
             let (payer, valid_until) = (transfer.payer(), transfer.trace().expires_at());
@@ -206,18 +208,22 @@ impl Rail for EvmRail {
         })
     }
 
-    fn verify<'a>(&'a self, host: &'a dyn Host, sale: Sale<'a>) -> BoxFuture<'a, Result<(), Stop>> {
+    fn verify<'a>(
+        &'a self,
+        host: &'a dyn Host,
+        sale: Sale<'a>,
+    ) -> BoxFuture<'a, Result<(), PaymentError>> {
         Box::pin(async move {
             let transfer = self.read(sale)?;
             match &self.settler {
-                Settler::Relayer(relayer) => relayer.rehearse(host, &transfer).await.map(drop),
+                Settler::Relayer(relayer) => relayer.simulate(host, &transfer).await.map(drop),
                 Settler::Facilitator(facilitator) => {
                     if self.auditor(host, &transfer).is_spent_unnoticed().await {
                         return Err(Reason::AlreadyUsed.into());
                     }
                     let payload = transfer.payload();
                     let request = sale.facilitator_request(&payload);
-                    facilitator.verify(host, &request).await.map_err(|rejection| rejection.stop)
+                    facilitator.verify(host, &request).await.map_err(|rejection| rejection.error)
                 }
             }
         })

@@ -8,12 +8,14 @@ use crate::chain::evm::permit2::{self, EXACT_PROXY, FACILITATOR_ADDRESS, PERMIT2
 use crate::chain::evm::signature::is_crash;
 use crate::chain::evm::transaction::Call;
 use crate::chain::evm::{BlockTag, Domain};
+use crate::codes::{Problem, ProblemKind};
 use crate::host::{Host, Millis, Report};
+use crate::json::Object;
 use crate::prelude::*;
 use crate::rail::checks;
 use crate::settle::Facilitator;
 use crate::store::conformance::Check;
-use crate::wire::{Object, Problem, TRANSFER_METHOD, Trouble, UPTO};
+use crate::wire::{TRANSFER_METHOD, UPTO};
 use alloy_primitives::{Address, B256};
 use alloy_sol_types::sol;
 use spin::{Mutex, Once};
@@ -104,7 +106,7 @@ impl EvmRail {
             self.route.scheme
         );
         host.report(Report::new("contract_missing", message));
-        Err(Trouble::ChainUnavailable.into())
+        Err(ProblemKind::ChainUnavailable.into())
     }
 
     /// Wrong decimals misprice by powers of ten, so a token that had to be asked for its method or
@@ -116,7 +118,7 @@ impl EvmRail {
         }
         if let Some(fault) = self.decimals_fault(host).await.map_err(|error| error.report(host))? {
             host.report(Report::new("token_decimals_wrong", fault));
-            return Err(Trouble::ChainUnavailable.into());
+            return Err(ProblemKind::ChainUnavailable.into());
         }
         self.learnt.decimals_agree.call_once(|| ());
         Ok(())
@@ -168,7 +170,7 @@ impl EvmRail {
                 self.route.asset, self.route.network
             );
             host.report(Report::new("token_domain_unknown", message));
-            Trouble::ChainUnavailable.into()
+            ProblemKind::ChainUnavailable.into()
         })
     }
 
@@ -193,7 +195,7 @@ impl EvmRail {
         accounts.find_map(|account| account.as_str()?.parse().ok()).ok_or_else(|| {
             let message = format!("The facilitator does not support \"upto\" on {network}.");
             host.report(Report::new("facilitator_error", message));
-            Trouble::FacilitatorUnavailable.into()
+            ProblemKind::FacilitatorUnavailable.into()
         })
     }
 

@@ -8,8 +8,10 @@ use crate::chain::evm::permit_evidence::Draw;
 use crate::chain::evm::permit2::{self, SignedPermit};
 use crate::chain::evm::reuse::OnReuse;
 use crate::chain::evm::{Domain, signature};
-use crate::rail::{Identity, Sale, hash_parts};
-use crate::wire::{Payment, Reason, TRANSFER_METHOD, UPTO};
+use crate::codes::Reason;
+use crate::hash::hash_parts;
+use crate::rail::{Identity, Sale};
+use crate::wire::{Payment, TRANSFER_METHOD, UPTO};
 use alloy_primitives::{Address, B256};
 
 pub(super) enum Payload {

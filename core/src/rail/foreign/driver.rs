@@ -1,12 +1,13 @@
 //! A host's own `PaymentDriver`: a facilitator that can also name a payment and look it up.
 
+use crate::codes::{Problem, ProblemKind, Reason};
 use crate::error::Error;
-use crate::host::{BoxFuture, Host, Millis, Report, to_raw};
+use crate::host::{BoxFuture, Host, Millis, Report};
+use crate::json::{Object, RawObject, to_raw};
 use crate::options::Setting;
 use crate::prelude::*;
 use crate::settle::{Facilitator, Settlement, Witness};
-use crate::wire::json::RawObject;
-use crate::wire::{FacilitatorRequest, Object, Payment, Problem, Reason, Trouble};
+use crate::wire::{FacilitatorRequest, Payment};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::json;
@@ -111,7 +112,7 @@ async fn ask<T: DeserializeOwned>(
         Err(failure) => Report::thrown("driver_error", format!("{function} failed."), failure),
     };
     host.report(report);
-    Err(Trouble::ChainUnavailable.into())
+    Err(ProblemKind::ChainUnavailable.into())
 }
 
 /// Asks a driver about one payment. Without a driver or its `status`, the chain says nothing.

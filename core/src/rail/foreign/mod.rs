@@ -7,16 +7,18 @@ pub(super) use driver::Driver;
 pub(super) use setup::{is_caip2, rail_for};
 
 use super::listing::Listing;
-use super::{Checked, Identity, MAX_EXTRA_VALIDITY, Rail, Route, Sale, checks, hash_parts};
+use super::{Checked, Identity, MAX_EXTRA_VALIDITY, Rail, Route, Sale, checks};
 use crate::chain::presets::caip2;
+use crate::codes::{PaymentError, Problem, Reason};
+use crate::hash::hash_parts;
 use crate::host::{BoxFuture, Host};
+use crate::json::{Object, canonical};
 use crate::prelude::*;
 use crate::settle::{
     Attempt, Facilitator, Settlement, count_once, require_uncounted, settle_through,
 };
 use crate::store::conformance::Check;
-use crate::wire::json::canonical;
-use crate::wire::{Object, Payment, Problem, Reason, Stop};
+use crate::wire::Payment;
 use alloy_primitives::B256;
 use driver::Lookup;
 
@@ -62,7 +64,7 @@ impl Foreign {
         }
     }
 
-    async fn payer(&self, host: &dyn Host, sale: Sale<'_>) -> Result<String, Stop> {
+    async fn payer(&self, host: &dyn Host, sale: Sale<'_>) -> Result<String, PaymentError> {
         let request = sale.facilitator_request(&sale.payment.payload);
         self.facilitator().verify_unread(host, &request).await
     }
@@ -108,7 +110,7 @@ impl Rail for Foreign {
         host: &'a dyn Host,
         payment: &'a Payment,
         id: B256,
-    ) -> BoxFuture<'a, Result<B256, Stop>> {
+    ) -> BoxFuture<'a, Result<B256, PaymentError>> {
         Box::pin(async move {
             let Some(driver) = self.driver() else { return Ok(id) };
             let name = driver.identify(host, payment).await?.ok_or(Reason::PayloadInvalid)?;
@@ -120,7 +122,7 @@ impl Rail for Foreign {
         &'a self,
         host: &'a dyn Host,
         sale: Sale<'a>,
-    ) -> BoxFuture<'a, Result<Checked, Stop>> {
+    ) -> BoxFuture<'a, Result<Checked, PaymentError>> {
         Box::pin(async move {
             let payer = self.payer(host, sale).await?;
             let longest = sale.terms.max_timeout_seconds * 1000 + MAX_EXTRA_VALIDITY;
@@ -128,7 +130,11 @@ impl Rail for Foreign {
         })
     }
 
-    fn verify<'a>(&'a self, host: &'a dyn Host, sale: Sale<'a>) -> BoxFuture<'a, Result<(), Stop>> {
+    fn verify<'a>(
+        &'a self,
+        host: &'a dyn Host,
+        sale: Sale<'a>,
+    ) -> BoxFuture<'a, Result<(), PaymentError>> {
         Box::pin(async move {
             let id = self.claim_key(host, sale.payment, identify(sale.payment).id).await?;
             require_uncounted(host, id).await?;

@@ -2,11 +2,11 @@
 
 use super::{Backend, Driver, Foreign};
 use crate::error::Error;
+use crate::json::Object;
 use crate::options::Setting;
 use crate::prelude::*;
 use crate::rail::listing::Listing;
 use crate::rail::{Rail, RailOptions, Route};
-use crate::wire::Object;
 
 const MAX_ACCOUNT_CHARS: usize = 256;
 

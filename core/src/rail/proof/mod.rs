@@ -9,15 +9,18 @@ mod setup;
 pub(super) use evm::identify as identify_on_evm;
 pub(super) use setup::ProofOptions;
 
-use super::{Checked, Identity, Rail, Route, Sale, hash_parts};
+use super::{Checked, Identity, Rail, Route, Sale};
 use crate::chain::evm::Node;
 use crate::chain::transfer::{ProofPayload, SIGNED_PROOF, Transfer};
 use crate::chain::{Confirmations, RpcError};
+use crate::codes::{PaymentError, Problem, ProblemKind, Reason};
+use crate::hash::hash_parts;
 use crate::host::{BoxFuture, Host, Millis};
+use crate::json::Object;
 use crate::prelude::*;
 use crate::settle::{Attempt, History, Settlement};
 use crate::store::conformance::Check;
-use crate::wire::{Object, Payment, Problem, Reason, Stop, Trouble};
+use crate::wire::Payment;
 use alloc::sync::Arc;
 use spin::Once;
 
@@ -98,7 +101,7 @@ impl Proof {
         &self,
         host: &dyn Host,
         answer: Result<Option<T>, RpcError>,
-    ) -> Result<T, Stop> {
+    ) -> Result<T, PaymentError> {
         let cause = match answer {
             Ok(Some(found)) => return Ok(found),
             Ok(None) => "The seller does not see this transaction on the chain yet.",
@@ -108,13 +111,18 @@ impl Proof {
                 "The seller could not get an answer from the chain."
             }
         };
-        let mut problem = Problem::from(Trouble::Pending);
+        let mut problem = Problem::from(ProblemKind::Pending);
         problem.message = format!("{cause} {}", problem.message);
         Err(problem.into())
     }
 
     /// `limit` runs from the last confirmation, since a buyer may wait for that before presenting.
-    async fn check_age(&self, host: &dyn Host, it: &Transfer, limit: Millis) -> Result<(), Stop> {
+    async fn check_age(
+        &self,
+        host: &dyn Host,
+        it: &Transfer,
+        limit: Millis,
+    ) -> Result<(), PaymentError> {
         // Block times are whole seconds, and the buyer has the benefit of the fraction.
         let end_of = |second: u64| second.saturating_mul(1000).saturating_add(999);
         let (mined, now) = (end_of(it.mined_at), host.now());
@@ -168,7 +176,7 @@ impl Rail for Proof {
         &'a self,
         host: &'a dyn Host,
         sale: Sale<'a>,
-    ) -> BoxFuture<'a, Result<Checked, Stop>> {
+    ) -> BoxFuture<'a, Result<Checked, PaymentError>> {
         Box::pin(async move {
             let proof = self.read(sale.payment).ok_or(Reason::TransferNotFound)?;
             let transfer = self.known(host, self.ledger.transfer(host, &proof).await).await?;
@@ -183,7 +191,11 @@ impl Rail for Proof {
         })
     }
 
-    fn verify<'a>(&'a self, _: &'a dyn Host, _: Sale<'a>) -> BoxFuture<'a, Result<(), Stop>> {
+    fn verify<'a>(
+        &'a self,
+        _: &'a dyn Host,
+        _: Sale<'a>,
+    ) -> BoxFuture<'a, Result<(), PaymentError>> {
         Box::pin(async { Ok(()) })
     }
 

@@ -4,10 +4,10 @@
 //! be able to fill the store with them.
 
 use super::MAX_AGE;
+use crate::codes::{Problem, ProblemKind};
 use crate::host::{Host, Millis};
 use crate::prelude::*;
 use crate::store::{self, Versioned};
-use crate::wire::{Problem, Trouble};
 use alloc::collections::BTreeSet;
 use core::ops::RangeInclusive;
 use serde::{Deserialize, Serialize};
@@ -52,7 +52,7 @@ pub async fn any_during(
     period: RangeInclusive<Millis>,
 ) -> Result<bool, Problem> {
     let known = store::load::<Outages>(host, &key(network)).await;
-    let known = known.map_err(|_| Trouble::StoreUnavailable)?;
+    let known = known.map_err(|_| ProblemKind::StoreUnavailable)?;
     let minutes = period.start() / MINUTE..=period.end() / MINUTE;
     Ok(known.is_some_and(|known| known.record.minutes.range(minutes).next().is_some()))
 }

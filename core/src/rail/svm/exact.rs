@@ -3,15 +3,18 @@
 use super::checks;
 use crate::chain::svm::sponsored::{FEE_PAYER, Sponsored};
 use crate::chain::svm::{Address, Cluster, Commitment, Mint, Transaction};
-use crate::host::{BoxFuture, Host, Millis, Report, to_raw};
+use crate::codes::{PaymentError, Problem, ProblemKind, Reason};
+use crate::hash::hash_parts;
+use crate::host::{BoxFuture, Host, Millis, Report};
+use crate::json::{Object, to_raw};
 use crate::prelude::*;
 use crate::rail::listing::Listing;
-use crate::rail::{self, Checked, Identity, Rail, Route, Sale, hash_parts};
+use crate::rail::{self, Checked, Identity, Rail, Route, Sale};
 use crate::settle::{
     Attempt, Settlement, Sponsor, Sponsorship, count_once, require_uncounted, settle_through,
 };
 use crate::store::conformance::Check;
-use crate::wire::{Object, Payment, PaymentRequirements, Problem, Reason, Stop, Trouble};
+use crate::wire::{Payment, PaymentRequirements};
 use alloc::sync::Arc;
 use alloy_primitives::U256;
 use serde::{Deserialize, Serialize};
@@ -70,8 +73,8 @@ fn for_facilitator(sale: Sale, payment: &Sponsored) -> (PaymentRequirements, Box
 }
 
 /// A facilitator that has changed its key refuses the old one, which must not be offered again.
-fn note_refusal(listing: &Listing, stop: &Stop) {
-    if matches!(stop, Stop::Refused(refusal) if refusal.code.contains("fee_payer")) {
+fn note_refusal(listing: &Listing, error: &PaymentError) {
+    if matches!(error, PaymentError::Refused(refusal) if refusal.code.contains("fee_payer")) {
         listing.doubt();
     }
 }
@@ -100,7 +103,7 @@ impl Rail for Exact {
             let address = address.ok_or_else(|| {
                 let message = "The facilitator names no feePayer for Solana.";
                 host.report(Report::new("facilitator_error", message));
-                Trouble::FacilitatorUnavailable
+                ProblemKind::FacilitatorUnavailable
             })?;
             Ok(Object::from_iter([(FEE_PAYER.into(), address.to_string().into())]))
         })
@@ -131,7 +134,7 @@ impl Rail for Exact {
         &'a self,
         host: &'a dyn Host,
         sale: Sale<'a>,
-    ) -> BoxFuture<'a, Result<Checked, Stop>> {
+    ) -> BoxFuture<'a, Result<Checked, PaymentError>> {
         Box::pin(async move {
             let payment = read(sale)?;
             let recipient = sale.terms.pay_to.parse().map_err(|_| Reason::WrongRecipient)?;
@@ -149,12 +152,16 @@ impl Rail for Exact {
         })
     }
 
-    fn verify<'a>(&'a self, host: &'a dyn Host, sale: Sale<'a>) -> BoxFuture<'a, Result<(), Stop>> {
+    fn verify<'a>(
+        &'a self,
+        host: &'a dyn Host,
+        sale: Sale<'a>,
+    ) -> BoxFuture<'a, Result<(), PaymentError>> {
         Box::pin(async move {
             let payment = read(sale)?;
             let listing = match &self.fee_payer {
                 FeePayer::Own(sponsor) => {
-                    return sponsor.rehearse(host, &self.sponsorship(&payment)).await.map(drop);
+                    return sponsor.simulate(host, &self.sponsorship(&payment)).await.map(drop);
                 }
                 FeePayer::Facilitator { listing, .. } => listing,
             };
@@ -163,8 +170,8 @@ impl Rail for Exact {
             let (terms, payload) = for_facilitator(sale, &payment);
             let request = Sale { terms: &terms, ..sale }.facilitator_request(&payload);
             listing.facilitator.verify(host, &request).await.map_err(|rejection| {
-                note_refusal(listing, &rejection.stop);
-                rejection.stop
+                note_refusal(listing, &rejection.error);
+                rejection.error
             })
         })
     }
@@ -190,7 +197,7 @@ impl Rail for Exact {
                         Settlement::Paid { .. } => {
                             return count_once(host, attempt.id, attempt, settlement).await;
                         }
-                        Settlement::Failed(stop) => note_refusal(listing, stop),
+                        Settlement::Failed(error) => note_refusal(listing, error),
                         _ => {}
                     }
                     settlement

@@ -4,11 +4,13 @@ use super::Anchor;
 use crate::chain::evm::authorization::SignedAuthorization;
 use crate::chain::evm::evidence::AuthorizationUsed;
 use crate::chain::evm::{Log, Node, Receipt, Transfer};
+use crate::codes::PaymentError;
 use crate::host::{BoxFuture, Host, Millis, Report};
 use crate::prelude::*;
 use crate::rail::{Rail, Route, Sale};
 use crate::settle::{Attempt, History, Lease, Settlement};
-use crate::wire::{Payment, PaymentRequirements, Resource, Stop};
+use crate::terms::Resource;
+use crate::wire::{Payment, PaymentRequirements};
 use alloy_primitives::{Address, B256};
 use serde_json::Value;
 use serde_json::value::RawValue;
@@ -193,7 +195,9 @@ impl Watched {
                 sight.transaction = transaction.parse().unwrap_or(sight.transaction);
                 sight.misses = sight.misses.min(MISSES_TO_BELIEVE - 1);
             }
-            Settlement::Failed(Stop::Refused(refusal)) => self.reverse(host, refusal.detail),
+            Settlement::Failed(PaymentError::Refused(refusal)) => {
+                self.reverse(host, refusal.detail)
+            }
             _ => {}
         }
         let pause = (FIRST_PAUSE << (tries - 1).min(8)).min(LONGEST_PAUSE);

@@ -3,14 +3,14 @@
 //! A simulation does not foretell the block: one balance passes it for any number of payments, and
 //! a contract wallet can tell it from the real thing.
 
-use super::rehearsal::payers_balance;
+use super::simulation::payers_balance;
 use super::{Relayer, failed};
 use crate::chain::evm::grant::SignedTransfer;
 use crate::chain::evm::transaction::Transaction;
+use crate::codes::{PaymentError, ProblemKind, Reason};
 use crate::host::{Host, Millis, Report};
 use crate::prelude::*;
 use crate::store::{self, StoreError, store_problem};
-use crate::wire::{Reason, Stop, Trouble};
 use alloy_primitives::{Address, B256, U256};
 use serde::{Deserialize, Serialize};
 use spin::Mutex;
@@ -78,14 +78,14 @@ impl Stakes {
 }
 
 impl Relayer {
-    /// Rehearses, and waits until the payer's other transactions leave room for this one.
-    pub(super) async fn rehearse_in_turn(
+    /// Simulates, and waits until the payer's other transactions leave room for this one.
+    pub(super) async fn simulate_in_turn(
         &self,
         host: &dyn Host,
         it: &SignedTransfer,
         job: B256,
-    ) -> Result<Transaction, Stop> {
-        let transaction = self.rehearse(host, it).await?;
+    ) -> Result<Transaction, PaymentError> {
+        let transaction = self.simulate(host, it).await?;
         let (payer, amount) = (it.payer(), it.amount());
         let stake = Stake { job, payer, token: it.token, amount, gas: transaction.gas, until: 0 };
         let mut slept = 0;
@@ -95,7 +95,7 @@ impl Relayer {
                 Some(owed) => {
                     let balance = payers_balance(host, &self.shared, it).await;
                     let balance = balance.map_err(|error| failed(error.report(host)))?;
-                    // Once too little is left, the second rehearsal says why.
+                    // Once too little is left, the second simulation says why.
                     if balance >= owed.saturating_add(amount) || (slept > 0 && balance < amount) {
                         break;
                     }
@@ -103,16 +103,20 @@ impl Relayer {
                 None => {}
             }
             if slept >= self.policy.timeout {
-                return Err(Trouble::TooManyUnsettled.into());
+                return Err(ProblemKind::TooManyUnsettled.into());
             }
             let pause = (slept / 2).clamp(50, 1_000);
             slept += pause;
             host.sleep(pause).await;
         }
-        if slept == 0 { Ok(transaction) } else { self.rehearse(host, it).await }
+        if slept == 0 { Ok(transaction) } else { self.simulate(host, it).await }
     }
 
-    pub(super) async fn check_waste(&self, host: &dyn Host, payer: Address) -> Result<(), Stop> {
+    pub(super) async fn check_waste(
+        &self,
+        host: &dyn Host,
+        payer: Address,
+    ) -> Result<(), PaymentError> {
         let loaded = self.load_waste(host, payer).await;
         let (waste, _) = loaded.map_err(|error| store_problem(host, error))?;
         match waste.gas < self.policy.max_gas_per_payer {

@@ -5,9 +5,9 @@ use super::{Relayer, fault};
 use crate::chain::evm::Receipt;
 use crate::chain::evm::transaction::{Call, Fees, Transaction};
 use crate::chain::{Confirmations, RpcError};
+use crate::codes::Problem;
 use crate::host::{Host, Millis, Report};
 use crate::prelude::*;
-use crate::wire::Problem;
 use alloy_primitives::{B256, Bytes, U256};
 
 const FIRST_PAUSE: Millis = 50;

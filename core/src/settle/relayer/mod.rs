@@ -5,7 +5,7 @@ mod follow;
 mod neglect;
 mod outbox;
 mod policy;
-mod rehearsal;
+mod simulation;
 
 pub use policy::RelayerPolicy;
 
@@ -16,11 +16,11 @@ use crate::chain::evm::evidence::Inquiry;
 use crate::chain::evm::grant::SignedTransfer;
 use crate::chain::evm::transaction::Transaction;
 use crate::chain::evm::{BlockTag, Node, Signer};
+use crate::codes::{PaymentError, Problem, ProblemKind, Reason};
 use crate::error::Error;
 use crate::host::{Host, Millis, Report};
 use crate::options::Setting;
 use crate::prelude::*;
-use crate::wire::{Problem, Reason, Stop, Trouble};
 use alloy_primitives::{Address, B256, keccak256};
 use exposure::Stakes;
 use follow::Progress;
@@ -51,14 +51,14 @@ pub struct Relayer {
 
 /// Why a transaction is not on its way.
 enum Unsent {
-    Stopped(Stop),
+    Stopped(PaymentError),
     /// It may be on record, where another replica can find it and send it.
     Unsure,
 }
 
-impl<T: Into<Stop>> From<T> for Unsent {
-    fn from(stop: T) -> Self {
-        Self::Stopped(stop.into())
+impl<T: Into<PaymentError>> From<T> for Unsent {
+    fn from(error: T) -> Self {
+        Self::Stopped(error.into())
     }
 }
 
@@ -118,9 +118,10 @@ impl Relayer {
         let mut transaction = None;
         match self.relay(host, transfer, attempt, &mut in_doubt, &mut transaction).await {
             Ok(settlement) => return settlement,
-            Err(Unsent::Stopped(stop)) if !in_doubt => {
-                let spent = if stop == Reason::AlreadyUsed.into() { Spent::Yes } else { Spent::No };
-                return after_refusal(host, stop, spent, attempt, &chain).await;
+            Err(Unsent::Stopped(error)) if !in_doubt => {
+                let spent =
+                    if error == Reason::AlreadyUsed.into() { Spent::Yes } else { Spent::No };
+                return after_refusal(host, error, spent, attempt, &chain).await;
             }
             Err(_) => {}
         }
@@ -147,7 +148,7 @@ impl Relayer {
             let place = match inherited.take() {
                 Some(place) => place,
                 None => {
-                    let unsigned = self.rehearse_in_turn(host, transfer, job).await?;
+                    let unsigned = self.simulate_in_turn(host, transfer, job).await?;
                     self.record(outbox, unsigned, &mut bookmark, attempt, send_by).await?
                 }
             };
@@ -205,7 +206,9 @@ impl Relayer {
         // By now a stock buyer may have stopped waiting, and would be charged for nothing.
         if host.now() > send_by {
             let message = "The RPC endpoint was too slow for a payment to be sent in time.";
-            return Err(fault(host, Report::new(Trouble::ChainUnavailable.code(), message)).into());
+            return Err(
+                fault(host, Report::new(ProblemKind::ChainUnavailable.code(), message)).into()
+            );
         }
         for _ in 0..MAX_SUBMISSIONS {
             let mut place = outbox.reserve(bookmark.job, pending).await?;
@@ -270,12 +273,12 @@ fn job_of(transfer: &SignedTransfer, attempt: &Attempt) -> B256 {
 /// Tells the operator of a fault that moved no money, and gives what to tell the buyer.
 fn fault(host: &dyn Host, report: Report) -> Problem {
     host.report(report);
-    Trouble::SettlementFailed.into()
+    ProblemKind::SettlementFailed.into()
 }
 
 /// In a settlement, every fault of the seller's has the one code.
 fn failed(_reported: Problem) -> Problem {
-    Trouble::SettlementFailed.into()
+    ProblemKind::SettlementFailed.into()
 }
 
 /// A transaction succeeded without the transfer that it was for.
@@ -284,6 +287,6 @@ pub fn transfer_mismatch(host: &dyn Host, transaction: B256) -> Settlement {
         "Transaction {transaction} succeeded, but logged no transfer of the price to the seller. \
          The token may take a fee, or a contract may be missing on this chain."
     );
-    host.report(Report::new(Trouble::TransferMismatch.code(), message));
+    host.report(Report::new(ProblemKind::TransferMismatch.code(), message));
     Settlement::Short { transaction: Some(transaction.to_string()) }
 }

@@ -5,10 +5,10 @@
 
 use super::Relayer;
 use crate::chain::evm::transaction::{SignedTransaction, Transaction};
+use crate::codes::{Problem, ProblemKind};
 use crate::host::{Host, Millis};
 use crate::prelude::*;
 use crate::store::{self, StoreError, store_problem};
-use crate::wire::{Problem, Trouble};
 use alloy_primitives::B256;
 use serde::{Deserialize, Serialize};
 
@@ -102,7 +102,7 @@ impl Outbox<'_> {
                 return Ok((bookmark, None));
             }
         }
-        Err(Trouble::StoreUnavailable.into())
+        Err(ProblemKind::StoreUnavailable.into())
     }
 
     /// Notes the job's nonce, unless another holder has noted one since `find`.
@@ -128,7 +128,7 @@ impl Outbox<'_> {
                 return Ok(place);
             }
         }
-        Err(Trouble::SettlementFailed.into())
+        Err(ProblemKind::SettlementFailed.into())
     }
 
     async fn take(&self, job: B256, nonce: u64) -> Result<Option<Place>, Problem> {

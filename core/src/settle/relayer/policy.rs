@@ -1,11 +1,11 @@
 //! What a relayer may spend, how long it waits, and whose wallets it deploys.
 
+use crate::amount;
 use crate::chain::evm::read_address;
 use crate::error::Error;
 use crate::host::Millis;
 use crate::options::{Options, Setting};
 use crate::prelude::*;
-use crate::wire::amount;
 use alloy_primitives::Address;
 use serde_json::json;
 

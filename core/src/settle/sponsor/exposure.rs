@@ -6,10 +6,10 @@
 use super::Sponsorship;
 use crate::chain::svm::Address;
 use crate::chain::svm::sponsored::Sponsored;
+use crate::codes::{PaymentError, ProblemKind, Reason};
 use crate::host::{Host, Millis, Report};
 use crate::prelude::*;
 use crate::store::{self, store_problem};
-use crate::wire::{Reason, Stop, Trouble};
 use alloy_primitives::{B256, keccak256};
 use serde::{Deserialize, Serialize};
 use spin::Mutex;
@@ -68,7 +68,7 @@ impl Exposure {
         host: &dyn Host,
         it: &Sponsorship<'_>,
         patience: Millis,
-    ) -> Result<(), Stop> {
+    ) -> Result<(), PaymentError> {
         let Sponsored { source, amount, .. } = *it.payment;
         let mut waited = 0;
         loop {
@@ -77,7 +77,7 @@ impl Exposure {
                 Some(owed) => {
                     let balance = it.node.token_balance(host, source).await;
                     let balance = balance.map_err(|error| error.report(host))?;
-                    // Once too little is left, the rehearsal says so.
+                    // Once too little is left, the simulation says so.
                     if balance >= owed.saturating_add(amount) || balance < amount {
                         return Ok(());
                     }
@@ -85,7 +85,7 @@ impl Exposure {
                 None => {}
             }
             if waited >= patience {
-                return Err(Trouble::TooManyUnsettled.into());
+                return Err(ProblemKind::TooManyUnsettled.into());
             }
             let pause = (waited / 2).clamp(100, 2_000);
             waited += pause;
@@ -119,7 +119,11 @@ impl Exposure {
         self.stakes.lock().retain(|it| it.message != message);
     }
 
-    pub async fn check_waste(&self, host: &dyn Host, payment: &Sponsored) -> Result<(), Stop> {
+    pub async fn check_waste(
+        &self,
+        host: &dyn Host,
+        payment: &Sponsored,
+    ) -> Result<(), PaymentError> {
         let known = store::load::<Waste>(host, &self.key(payment)).await;
         let waste = known.map_err(|error| store_problem(host, error))?.map(|known| known.record);
         match waste.is_some_and(|it| it.until > host.now() && it.lamports >= self.max_per_payer) {

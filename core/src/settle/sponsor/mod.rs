@@ -10,9 +10,9 @@ use crate::chain::svm::evidence::{Fate, Inquiry, Seen};
 use crate::chain::svm::programs::TOKEN_2022;
 use crate::chain::svm::sponsored::Sponsored;
 use crate::chain::svm::{Commitment, Executed, Node, Signature, Simulation};
+use crate::codes::{PaymentError, ProblemKind, Reason};
 use crate::host::{BoxFuture, Host, Millis, Report};
 use crate::prelude::*;
-use crate::wire::{Reason, Stop, Trouble};
 
 const POLL_INTERVAL: Millis = 400;
 
@@ -28,7 +28,7 @@ pub struct Sponsorship<'a> {
 
 impl Sponsorship<'_> {
     /// Finds out whether the payment would settle. It costs nothing.
-    async fn rehearse(&self, host: &dyn Host) -> Result<Seen, Stop> {
+    async fn simulate(&self, host: &dyn Host) -> Result<Seen, PaymentError> {
         for _ in 0..LOOKS_FOR_BLOCKHASH {
             let outcome = self.node.simulate(host, &self.payment.transaction).await;
             let (outcome, slot) = outcome.map_err(|error| error.report(host))?;
@@ -55,7 +55,7 @@ impl Sponsorship<'_> {
     }
 
     /// With a fee kept out of it, the buyer's money would move and buy nothing.
-    async fn check_mint(&self, host: &dyn Host) -> Result<(), Stop> {
+    async fn check_mint(&self, host: &dyn Host) -> Result<(), PaymentError> {
         let Sponsored { program, mint, .. } = *self.payment;
         if program == TOKEN_2022
             && self.node.keeps_fee(host, mint).await.map_err(|error| error.report(host))?
@@ -66,7 +66,7 @@ impl Sponsorship<'_> {
     }
 
     /// The token programs give one error for a missing account, whoever's it is.
-    async fn blame(&self, host: &dyn Host) -> Stop {
+    async fn blame(&self, host: &dyn Host) -> PaymentError {
         let Sponsored { source, destination, .. } = *self.payment;
         match self.node.account(host, destination).await {
             Ok(Some(_)) => {}
@@ -97,7 +97,7 @@ impl Sponsorship<'_> {
         } else if index.is_none_or(|index| executed.tokens_gained(index) < self.payment.amount) {
             // A Token-2022 mint may keep a fee out of the amount.
             let message = format!("The transaction {id} brought less than the price.");
-            host.report(Report::new(Trouble::TransferMismatch.code(), message));
+            host.report(Report::new(ProblemKind::TransferMismatch.code(), message));
             Settlement::Short { transaction: Some(id.to_string()) }
         } else {
             Settlement::Paid { transaction: id.to_string() }
@@ -105,9 +105,9 @@ impl Sponsorship<'_> {
     }
 }
 
-fn sellers_fault(host: &dyn Host, message: String) -> Stop {
+fn sellers_fault(host: &dyn Host, message: String) -> PaymentError {
     host.report(Report::new("relayer_error", message));
-    Trouble::SettlementFailed.into()
+    ProblemKind::SettlementFailed.into()
 }
 
 impl Witness for Sponsorship<'_> {

@@ -9,12 +9,12 @@ use crate::chain::RpcError;
 use crate::chain::svm::evidence::{Fate, Seen};
 use crate::chain::svm::programs::LIGHTHOUSE;
 use crate::chain::svm::{Address, Signature, Signer, Transaction};
+use crate::codes::{PaymentError, ProblemKind, Reason};
 use crate::error::Error;
 use crate::host::{Host, Millis, Report};
 use crate::options::Setting;
 use crate::prelude::*;
 use crate::settle::{Attempt, History, RelayerPolicy, Settlement, Witness};
-use crate::wire::{Reason, Stop, Trouble};
 use core::sync::atomic::{AtomicBool, Ordering};
 
 /// Long enough to see a blockhash end, and within the 60 seconds that MCP clients wait by default.
@@ -46,16 +46,24 @@ impl Sponsor {
     }
 
     /// Finds out whether we would sign the payment, and it would settle. It costs nothing.
-    pub async fn rehearse(&self, host: &dyn Host, it: &Sponsorship<'_>) -> Result<Seen, Stop> {
+    pub async fn simulate(
+        &self,
+        host: &dyn Host,
+        it: &Sponsorship<'_>,
+    ) -> Result<Seen, PaymentError> {
         // The payment may have been admitted by a gate that leaves the fee to a facilitator.
         it.payment.check_fee(self.address())?;
         self.exposure.check_waste(host, it.payment).await?;
         self.check_guards(host, it).await?;
-        it.rehearse(host).await
+        it.simulate(host).await
     }
 
     /// Whoever could replace Lighthouse's code could make an assertion spend with our signature.
-    async fn check_guards(&self, host: &dyn Host, it: &Sponsorship<'_>) -> Result<(), Stop> {
+    async fn check_guards(
+        &self,
+        host: &dyn Host,
+        it: &Sponsorship<'_>,
+    ) -> Result<(), PaymentError> {
         if !it.payment.guards_fee_payer() || self.lighthouse_is_immutable.load(Ordering::Relaxed) {
             return Ok(());
         }
@@ -107,7 +115,7 @@ impl Sponsor {
             }
             Err(_) if in_doubt => ask_chain().await.unwrap_or(pending),
             // Only our signature can have sent it, so it was settled under a record that is gone.
-            Err(stop) => Settlement::Failed(stop),
+            Err(error) => Settlement::Failed(error),
         }
     }
 
@@ -115,21 +123,21 @@ impl Sponsor {
         &self,
         host: &dyn Host,
         it: &Sponsorship<'_>,
-    ) -> Result<(Transaction, Seen), Stop> {
-        let rehearsed = async {
+    ) -> Result<(Transaction, Seen), PaymentError> {
+        let simulated = async {
             self.exposure.take_turn(host, it, self.timeout / 2).await?;
-            self.rehearse(host, it).await
+            self.simulate(host, it).await
         };
-        let seen = rehearsed.await.map_err(|stop| match stop {
-            Stop::Problem(problem) if problem.trouble != Trouble::TooManyUnsettled => {
-                Trouble::SettlementFailed.into()
+        let seen = simulated.await.map_err(|error| match error {
+            PaymentError::Problem(problem) if problem.kind != ProblemKind::TooManyUnsettled => {
+                ProblemKind::SettlementFailed.into()
             }
-            stop => stop,
+            error => error,
         })?;
         let signed = self.signer.sign_transaction(host, &it.payment.transaction).await;
         let signed = signed.map_err(|error| {
             host.report(error.to_report());
-            Stop::from(Trouble::SettlementFailed)
+            PaymentError::from(ProblemKind::SettlementFailed)
         })?;
         Ok((signed, seen))
     }

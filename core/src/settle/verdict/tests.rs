@@ -28,9 +28,9 @@ fn doubted(verdict: Verdict) -> Doubt {
 }
 
 fn code_of(rejection: &Rejection) -> &str {
-    match &rejection.stop {
-        Stop::Refused(refusal) => &refusal.code,
-        Stop::Problem(problem) => problem.trouble.code(),
+    match &rejection.error {
+        PaymentError::Refused(refusal) => &refusal.code,
+        PaymentError::Problem(problem) => problem.kind.code(),
     }
 }
 
@@ -90,8 +90,8 @@ fn a_buyers_fault_is_told_under_the_facilitators_code_and_to_nobody_else() {
         ("invalid_exact_evm_insufficient_balance", Reason::InsufficientFunds),
         ("invalid_exact_svm_payload_unknown_fourth_instruction", Reason::SettlementRefused),
     ] {
-        let stop = Stop::Refused(Refusal { code: code.into(), detail: cause.detail() });
-        let expected = Rejection { stop, spent: Spent::No, report: None };
+        let error = PaymentError::Refused(Refusal { code: code.into(), detail: cause.detail() });
+        let expected = Rejection { error, spent: Spent::No, report: None };
         for transaction in ["", &format!("0x{}", "0".repeat(64))] {
             assert_eq!(rejected(read(500, &failure(code, transaction, ""))), expected);
         }

@@ -1,10 +1,10 @@
 //! What a buyer's message means, given the task that it continues.
 
+use crate::hash::hash_parts;
 use crate::host::Host;
+use crate::json::{RawObject, canonical};
 use crate::prelude::*;
-use crate::rail::hash_parts;
 use crate::wire::a2a::{PAYLOAD_KEY, REJECTED, STATUS_KEY, SUBMITTED};
-use crate::wire::json::{RawObject, canonical};
 use crate::wire::{MAX_PAYMENT_BYTES, Payment, Unreadable};
 use alloy_primitives::hex;
 

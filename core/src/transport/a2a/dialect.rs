@@ -1,7 +1,7 @@
 //! Which version of x402 a buyer is challenged in. One challenge cannot serve both.
 
+use crate::json::{RawObject, stringify};
 use crate::wire::a2a::{REQUIRED_KEY, REQUIRED_V2_KEY};
-use crate::wire::json::{RawObject, stringify};
 use crate::wire::{X402Challenge, v1};
 
 /// The extension's reference client reads nothing of a challenge that names any other network.

@@ -6,19 +6,18 @@ mod size;
 mod task;
 
 use super::{call_seller, handover, report_bad_return};
+use crate::codes::{Problem, ProblemKind, Reason};
 use crate::error::Error;
-use crate::gate::{
-    Answer, Endpoint, Gate, Handover, Job, Listing, Order, Output, Price, Run, RunContext, Tool,
-};
-use crate::host::{BoxFuture, Host, Millis, Report, to_json, to_raw};
+use crate::gate::{Endpoint, Gate, Handover, Item, Job, Output, Price, Run, RunContext, Tool};
+use crate::hash::hash_parts;
+use crate::host::{BoxFuture, Host, Millis, Report};
+use crate::json::{RawObject, canonical, to_json, to_raw};
 use crate::options::{Options, Setting};
 use crate::prelude::*;
-use crate::rail::hash_parts;
+use crate::protocol::x402::{self, Answer, Order};
+use crate::terms::Receipt;
 use crate::wire::a2a::{self, ERROR_KEY, RECEIPTS_KEY, STATUS_KEY};
-use crate::wire::json::{RawObject, canonical};
-use crate::wire::{
-    MCP_STATUS_META_KEY, Meaning, Problem, Reason, SettleOutcome, Trouble, X402Receipt,
-};
+use crate::wire::{MCP_STATUS_META_KEY, Meaning, SettleOutcome};
 use conversation::{Conversation, OPEN_PAYMENT_KEY};
 use dialect::Dialect;
 use task::State;
@@ -123,7 +122,7 @@ pub async fn handle(
         is_watched,
         tells_leaving: call.tells_leaving,
     };
-    let listing = Listing {
+    let item = Item {
         url: options.resource_url.as_deref().unwrap_or(UNNAMED),
         price: options.price,
         arguments: Some(&arguments),
@@ -135,14 +134,14 @@ pub async fn handle(
     let paid_in = payment.as_ref().ok().map(|payment| payment.version);
     let dialect = Dialect::of(paid_in, options.x402_version, speaks_a2a_1);
     let job = Some(Job { fingerprint, tool: &tool });
-    let answer = gate.sell(host, &Order { listing, payment, job }).await;
+    let answer = x402::sell(gate, host, &Order { item, payment, job }).await;
     reply(host, &talk, dialect, answer, network, digest)
 }
 
 /// A challenge now, or taking a second payment, would charge for one task twice.
 fn remind(host: &dyn Host, talk: &Conversation, mut last: RawObject) -> RawObject {
     if last.get(MCP_STATUS_META_KEY).is_none() {
-        last.set(MCP_STATUS_META_KEY, &Problem::from(Trouble::InProgress).status());
+        last.set(MCP_STATUS_META_KEY, &Problem::from(ProblemKind::InProgress).status());
     }
     let text = "This task has a payment under way. Do not pay again: send the same payment.";
     talk.task(host, State::InputRequired, text, &last)
@@ -171,18 +170,18 @@ fn reply(
                 let task = talk.task(host, State::Completed, "Paid.", &paid(&receipt));
                 return task.with("artifacts", &artifacts);
             }
-            None => (Some(receipt), Problem::from(Trouble::StoreUnreadable)),
+            None => (Some(receipt), Problem::from(ProblemKind::StoreUnreadable)),
         },
         Answer::Unserved { receipt, problem, .. } => (receipt, problem),
         Answer::Problem(problem) => (None, problem),
     };
     // A failed task takes no more messages, so it stays open while its payment may yet be served.
     let is_open =
-        problem.retry_after_seconds.is_some() && problem.trouble != Trouble::SettlementFailed;
+        problem.retry_after_seconds.is_some() && problem.kind != ProblemKind::SettlementFailed;
     let mut metadata = match (&receipt, &network) {
         (Some(receipt), _) => paid(receipt),
         (None, Some(_)) if is_open => status(a2a::SUBMITTED),
-        (None, _) => failure(problem.trouble.code(), network),
+        (None, _) => failure(problem.kind.code(), network),
     };
     if let Some(digest) = digest.filter(|_| is_open) {
         metadata.set(OPEN_PAYMENT_KEY, &digest);
@@ -195,7 +194,7 @@ fn status(status: &str) -> RawObject {
     RawObject::default().with(STATUS_KEY, status)
 }
 
-fn paid(receipt: &X402Receipt) -> RawObject {
+fn paid(receipt: &Receipt) -> RawObject {
     status(a2a::COMPLETED).with(RECEIPTS_KEY, &[receipt.outcome()])
 }
 

@@ -1,10 +1,10 @@
 //! Keeps a message that is past the limits from being taken apart.
 
 use super::Call;
-use crate::host::reserved::mark;
-use crate::host::to_json;
+use crate::codes::{Problem, ProblemKind};
+use crate::json::reserved::mark;
+use crate::json::to_json;
 use crate::wire::arguments::{A2A_MESSAGE, A2A_TASK};
-use crate::wire::{Problem, Trouble};
 use alloc::borrow::Cow;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
@@ -35,6 +35,6 @@ pub(super) fn screen<'a>(call: &Call<'a>) -> ([Option<Cow<'a, str>>; 2], Option<
     };
     let message = "A message is at most 4 MiB of JSON, 1024 levels deep and 10000 parts and members, \
                    and its task at most twice that. This call charged nothing.";
-    let problem = Problem { message: message.into(), ..Trouble::ArgumentsTooLarge.into() };
+    let problem = Problem { message: message.into(), ..ProblemKind::ArgumentsTooLarge.into() };
     (texts.map(|text| text.and_then(outline)), Some(problem))
 }

@@ -1,12 +1,12 @@
 //! The task that answers a message, in the buyer's version of A2A.
 
 use super::conversation::{Conversation, new_id};
+use crate::clock::iso_time;
 use crate::host::Host;
-use crate::host::reserved::mark;
+use crate::json::RawObject;
+use crate::json::reserved::mark;
 use crate::prelude::*;
 use crate::wire::a2a::EXTENSION_URIS;
-use crate::wire::iso_time;
-use crate::wire::json::RawObject;
 
 #[derive(Clone, Copy)]
 pub(super) enum State {

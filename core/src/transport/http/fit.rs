@@ -2,10 +2,10 @@
 
 use super::Headers;
 use crate::error::Error;
-use crate::gate::{Gate, Listing};
-use crate::host::to_json;
+use crate::gate::{Gate, Item};
+use crate::json::{stringify, to_json};
 use crate::prelude::*;
-use crate::wire::json::stringify;
+use crate::protocol::x402;
 use crate::wire::{PAYMENT_IDENTIFIER, SettleOutcome, X402Challenge};
 
 /// nginx answers 502 to a larger head, unless its `proxy_buffer_size` is raised.
@@ -82,8 +82,8 @@ pub(super) fn receipt(mut outcome: SettleOutcome) -> SettleOutcome {
 }
 
 /// Refuses offers that no header could hold, and gives a warning of what a header will lack.
-pub(super) fn check_route(gate: &Gate, listing: &Listing) -> Result<Option<String>, Error> {
-    let tags = gate.price_tags(listing.price.as_ref());
+pub(super) fn check_route(gate: &Gate, item: &Item) -> Result<Option<String>, Error> {
+    let tags = gate.price_tags(item.price.as_ref());
     let offers: usize =
         tags.iter().map(|tag| to_json(&tag.describe()).len() + OFFER_EXTRA_BYTES).sum();
     if as_base64(offers + SMALL_BYTES) > MAX_HEADER_BYTES {
@@ -93,8 +93,8 @@ pub(super) fn check_route(gate: &Gate, listing: &Listing) -> Result<Option<Strin
             tags.len()
         )));
     }
-    let extensions = gate.extensions_for(listing);
-    let size = offers + to_json(&extensions).len() + to_json(&gate.resource(listing)).len();
+    let extensions = x402::extensions(gate, item);
+    let size = offers + to_json(&extensions).len() + to_json(&gate.resource(item)).len();
     let has_large = extensions.values().any(|value| to_json(value).len() > SMALL_BYTES);
     Ok((has_large && as_base64(size) > PROXY_HEAD_BYTES - REST_OF_HEAD_BYTES).then(|| {
         "This route's `extensions` or `discovery` would take a 402's headers past the 4 KiB that \
@@ -122,7 +122,7 @@ mod tests {
     }
 
     fn header_bytes(challenge: &X402Challenge) -> usize {
-        crate::wire::json::to_base64(stringify(challenge).get()).len()
+        crate::json::to_base64(stringify(challenge).get()).len()
     }
 
     #[test]
@@ -154,7 +154,7 @@ mod tests {
     #[test]
     fn nothing_takes_a_header_past_what_node_accepts() {
         let many = (0..400).map(|at| (format!("extension-{at}"), json!({"info": "x".repeat(99)})));
-        let fitted = challenge(&sample(60, many.collect::<crate::wire::Object>().into()), &vec![]);
+        let fitted = challenge(&sample(60, many.collect::<crate::json::Object>().into()), &vec![]);
         assert!(header_bytes(&fitted) <= MAX_HEADER_BYTES && !fitted.accepts.is_empty());
     }
 

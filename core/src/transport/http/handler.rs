@@ -3,10 +3,10 @@
 use super::reply::SET_COOKIE;
 use super::{Headers, Reply, Request, header, range, redirect, stream};
 use crate::gate::{Handover, Output, Run, RunContext, Tool};
-use crate::host::{BoxFuture, Host, to_json};
+use crate::host::{BoxFuture, Host};
+use crate::json::{RawObject, to_json};
 use crate::prelude::*;
 use crate::transport::{NOT_A_CHALLENGE, call_seller, handover, report_bad_return};
-use crate::wire::json::RawObject;
 use alloy_primitives::B256;
 use core::sync::atomic::{AtomicBool, Ordering};
 

@@ -15,15 +15,14 @@ pub use reply::Reply;
 pub use stream::end_stream;
 
 use super::landing;
-use crate::gate::{Answer, Endpoint, Gate, Job, Listing, Order};
-use crate::host::{Host, Report, to_json, to_raw};
+use crate::codes::{Problem, ProblemKind, Reason};
+use crate::gate::{Endpoint, Gate, Item, Job};
+use crate::hash::hash_parts;
+use crate::host::{Host, Report};
+use crate::json::{RawObject, to_json, to_raw};
 use crate::prelude::*;
-use crate::rail::hash_parts;
-use crate::wire::json::RawObject;
-use crate::wire::{
-    HEADER_SIGNATURE, HEADER_SIGNATURE_V1, Payment, Problem, Reason, Trouble, Unreadable,
-    slash_twin,
-};
+use crate::protocol::x402::{self, Answer, Order};
+use crate::wire::{HEADER_SIGNATURE, HEADER_SIGNATURE_V1, Payment, Unreadable, slash_twin};
 use handler::{Handler, Route};
 
 type Headers = Vec<(String, String)>;
@@ -86,7 +85,7 @@ fn refuse_second_gate(host: &dyn Host) -> Reply {
     let message = "A route is behind two payment gates, so its buyer pays the first and cannot pass \
                    the second. Give each route one, with its own `price`.";
     host.report(Report::new("two_gates", message));
-    Reply::problem(&Trouble::RunFailed.into())
+    Reply::problem(&ProblemKind::RunFailed.into())
 }
 
 async fn answer(gate: &Gate, host: &dyn Host, options: HttpOptions, request: &Request) -> Reply {
@@ -121,7 +120,7 @@ async fn answer(gate: &Gate, host: &dyn Host, options: HttpOptions, request: &Re
     let keeps_cookies =
         payment.as_ref().is_ok_and(|it| it.ticket().is_some() || it.identifier().is_some());
     let handler = Handler::new(Route { request, origin, twin, keeps_cookies });
-    let listing = Listing {
+    let item = Item {
         url: &url,
         price: options.price,
         arguments: Some(&arguments),
@@ -129,7 +128,7 @@ async fn answer(gate: &Gate, host: &dyn Host, options: HttpOptions, request: &Re
         discovery: options.discovery.as_ref(),
     };
     let job = Some(Job { fingerprint, tool: &handler });
-    match gate.sell(host, &Order { listing, payment, job }).await {
+    match x402::sell(gate, host, &Order { item, payment, job }).await {
         Answer::Challenge(mut challenge) | Answer::Invalid { mut challenge, .. } => {
             if is_head && presented.is_some() {
                 let reason = Reason::HeadRequest;
@@ -142,9 +141,9 @@ async fn answer(gate: &Gate, host: &dyn Host, options: HttpOptions, request: &Re
         Answer::Served { receipt, output } => match handler.reply(&output) {
             Some(reply) => reply.with_receipt(Some(&receipt)),
             None if handler.has_run() => {
-                Reply::problem(&Trouble::RunFailed.into()).with_receipt(Some(&receipt))
+                Reply::problem(&ProblemKind::RunFailed.into()).with_receipt(Some(&receipt))
             }
-            None => Reply::problem(&Trouble::StoreUnreadable.into()),
+            None => Reply::problem(&ProblemKind::StoreUnreadable.into()),
         },
         Answer::Unserved { receipt, output, problem } => {
             let own_error = output.and_then(|output| handler.reply(&output));
@@ -161,15 +160,15 @@ async fn read_body(host: &dyn Host, max_bytes: u64, as_text: bool) -> Result<Bod
     let read = host.call("body", to_raw(&wanted), None).await.map_err(|failure| {
         let message = "The request's body could not be read. Put the payment middleware ahead of \
                        whatever consumes it.";
-        host.report(Report::new(Trouble::RequestUnreadable.code(), message).caused_by(failure));
-        Trouble::RequestUnreadable
+        host.report(Report::new(ProblemKind::RequestUnreadable.code(), message).caused_by(failure));
+        ProblemKind::RequestUnreadable
     })?;
     let read = RawObject::parse(&read).unwrap_or_default();
     if read.get("tooLarge").is_some() {
         let message = format!("A request's body is at most {max_bytes} bytes here.");
-        return Err(Problem { message, ..Trouble::RequestTooLarge.into() });
+        return Err(Problem { message, ..ProblemKind::RequestTooLarge.into() });
     }
-    let sha256 = read.read("sha256").ok_or(Trouble::RequestIncomplete)?;
+    let sha256 = read.read("sha256").ok_or(ProblemKind::RequestIncomplete)?;
     Ok(Body { sha256, text: read.read("text").unwrap_or_default() })
 }
 

@@ -3,11 +3,11 @@
 use super::fit;
 use super::handler::MAX_HELD_BYTES;
 use crate::error::Error;
-use crate::gate::{Discovery, Endpoint, Gate, Listing, Price};
+use crate::gate::{Discovery, Endpoint, Gate, Item, Price};
 use crate::host::Millis;
+use crate::json::RawObject;
 use crate::options::{Options, Setting};
 use crate::prelude::*;
-use crate::wire::json::RawObject;
 
 const DEFAULT_MAX_BODY_BYTES: u64 = 10 << 20;
 
@@ -41,14 +41,14 @@ impl HttpOptions {
     /// Checks a route once, at start-up. Gives how much of a response a binding holds, and how long
     /// it waits for one whose buyer has left.
     pub fn check(self, gate: &Gate) -> Result<RawObject, Error> {
-        let listing = Listing {
+        let item = Item {
             price: self.price,
             endpoint: Endpoint::Http { method: "GET" },
             discovery: self.discovery.as_ref(),
-            ..Listing::default()
+            ..Item::default()
         };
         Ok(RawObject::default()
-            .with("warning", &fit::check_route(gate, &listing)?)
+            .with("warning", &fit::check_route(gate, &item)?)
             .with("maxHeldBytes", &MAX_HELD_BYTES)
             .with("holdMs", &HOLD)
             .with("maxOrphanMs", &(gate.max_timeout_seconds() * 1000)))

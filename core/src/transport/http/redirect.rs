@@ -1,8 +1,9 @@
 //! A router's redirect to the same URL with or without its trailing slash, which serves nothing.
 
 use super::{Reply, header, url};
+use crate::codes::ProblemKind;
 use crate::prelude::*;
-use crate::wire::{Trouble, slash_twin};
+use crate::wire::slash_twin;
 
 /// The redirect as the buyer gets it, if `reply` is one. `origins` are the names of this server.
 ///
@@ -29,7 +30,9 @@ pub(super) fn to_twin(
     let location = if led_to == twin { location } else { &respelt };
     (url::decoded(&led_to) == url::decoded(&twin))
         .then(|| Reply::empty(status).with("location", location))
-        .map(|reply| reply.with("content-length", "0").with_status_of(&Trouble::RunFailed.into()))
+        .map(|reply| {
+            reply.with("content-length", "0").with_status_of(&ProblemKind::RunFailed.into())
+        })
 }
 
 #[cfg(test)]

@@ -1,12 +1,12 @@
 //! The status, headers and body that go to the buyer.
 
 use super::{Headers, fit, header};
-use crate::host::to_json;
+use crate::codes::Problem;
+use crate::json::{RawObject, stringify, to_base64, to_json};
 use crate::prelude::*;
-use crate::wire::json::{RawObject, stringify, to_base64};
+use crate::terms::Receipt;
 use crate::wire::{
-    HEADER_REQUIRED, HEADER_RESPONSE, HEADER_RESPONSE_V1, HEADER_STATUS, Problem, X402Challenge,
-    X402Receipt, v1,
+    HEADER_REQUIRED, HEADER_RESPONSE, HEADER_RESPONSE_V1, HEADER_STATUS, X402Challenge, v1,
 };
 use serde::Serialize;
 
@@ -81,13 +81,12 @@ impl Reply {
     /// Never a 402, which a buyer would answer by paying again.
     pub(super) fn problem(problem: &Problem) -> Self {
         let body = to_json(&problem.status());
-        Self::of_text(problem.trouble.http_status(), "application/json", &body)
-            .with_status_of(problem)
+        Self::of_text(problem.kind.http_status(), "application/json", &body).with_status_of(problem)
     }
 
     pub(super) fn with_status_of(self, problem: &Problem) -> Self {
-        let mut reply = self.with(HEADER_STATUS, problem.trouble.code());
-        if problem.trouble.may_follow_a_charge() {
+        let mut reply = self.with(HEADER_STATUS, problem.kind.code());
+        if problem.kind.may_follow_a_charge() {
             reply = reply.with(SHOULD_RETRY, "false");
         }
         match (problem.retry_after_seconds, header(&reply.headers, RETRY_AFTER)) {
@@ -96,7 +95,7 @@ impl Reply {
         }
     }
 
-    pub(super) fn with_receipt(self, receipt: Option<&X402Receipt>) -> Self {
+    pub(super) fn with_receipt(self, receipt: Option<&Receipt>) -> Self {
         let Some(receipt) = receipt else { return self };
         let encoded = to_base64(&to_json(&fit::receipt(receipt.outcome())));
         let reply = self.with(HEADER_RESPONSE, &encoded).with(HEADER_RESPONSE_V1, &encoded);

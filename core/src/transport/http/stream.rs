@@ -3,9 +3,9 @@
 
 use super::Reply;
 use crate::gate::{Gate, RunContext, StreamEnd};
-use crate::host::{Host, to_json};
+use crate::host::Host;
+use crate::json::{RawObject, to_json};
 use crate::prelude::*;
-use crate::wire::json::RawObject;
 
 /// What a binding hands back at the end. `kept` is the head as it would be stored.
 pub(super) fn handle_for(context: &RunContext, kept: &Reply) -> String {

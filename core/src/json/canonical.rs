@@ -1,8 +1,8 @@
 //! One spelling for all texts of the same JSON value. Stored payments hold hashes of it, so it must
 //! never change. It is written while it is read: a tree of values can be a hundred times larger.
 
-use super::json::print_string;
-use crate::host::reserved::RESERVED_KEY;
+use super::print_string;
+use crate::json::reserved::RESERVED_KEY;
 use crate::prelude::*;
 use alloc::borrow::Cow;
 use core::fmt::{self, Write};

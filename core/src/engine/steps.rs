@@ -1,12 +1,13 @@
 //! Turns a future written against [`Host`] into steps that any language can drive.
 //! `docs/engine.md` describes the messages.
 
-use super::reserved::unmark;
-use super::{
-    BoxFuture, Effect, Failure, FailureKind, Host, HttpRequest, HttpResponse, Millis, Report,
-    Stored, to_json,
-};
 use crate::error::Error;
+use crate::host::{
+    BoxFuture, Effect, Failure, FailureKind, Host, HttpRequest, HttpResponse, Millis, Report,
+    Stored,
+};
+use crate::json::reserved::unmark;
+use crate::json::to_json;
 use crate::prelude::*;
 use crate::store::{Full, MemoryStore};
 use alloc::collections::BTreeMap;

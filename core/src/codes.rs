@@ -1,8 +1,8 @@
 //! Every code that a buyer can see, with its text.
 
-use super::Status;
 use crate::error::Error;
 use crate::prelude::*;
+use serde::{Deserialize, Serialize};
 
 macro_rules! reasons {
     ($($name:ident = $code:literal, $detail:literal;)*) => {
@@ -86,13 +86,13 @@ impl From<Reason> for Refusal {
     }
 }
 
-macro_rules! troubles {
+macro_rules! problems {
     ($($name:ident = $code:literal, $status:literal, $retry:expr, $message:literal;)*) => {
         /// Why a payment was neither served nor refused.
         #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-        pub enum Trouble { $(#[doc = $message] $name,)* }
+        pub enum ProblemKind { $(#[doc = $message] $name,)* }
 
-        impl Trouble {
+        impl ProblemKind {
             pub const fn code(self) -> &'static str {
                 match self { $(Self::$name => $code,)* }
             }
@@ -102,25 +102,25 @@ macro_rules! troubles {
             }
         }
 
-        impl From<Trouble> for Problem {
-            fn from(trouble: Trouble) -> Self {
-                let (retry_after_seconds, message) = match trouble {
-                    $(Trouble::$name => ($retry, $message),)*
+        impl From<ProblemKind> for Problem {
+            fn from(kind: ProblemKind) -> Self {
+                let (retry_after_seconds, message) = match kind {
+                    $(ProblemKind::$name => ($retry, $message),)*
                 };
-                Self { trouble, retry_after_seconds, message: message.into() }
+                Self { kind, retry_after_seconds, message: message.into() }
             }
         }
     };
 }
 
-impl Trouble {
+impl ProblemKind {
     /// Whether money may have moved although there is no receipt to show.
     pub const fn may_follow_a_charge(self) -> bool {
         matches!(self, Self::Pending | Self::InProgress | Self::TransferMismatch)
     }
 }
 
-troubles! {
+problems! {
     SettlementFailed = "SETTLEMENT_FAILED", 502, Some(5), "The seller could not settle the payment, and no money moved. Send the same payment again later.";
     TransferMismatch = "transfer_event_mismatch", 502, None, "The settlement did not bring the seller the price. Do not pay again. If tokens left your account, ask the seller for a refund.";
     Pending = "settlement_pending", 503, Some(2), "The payment may have settled. Do not pay again: send the same payment again to collect the result.";
@@ -148,7 +148,7 @@ troubles! {
 /// The buyer is told what happened, and is never invited to pay again.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Problem {
-    pub trouble: Trouble,
+    pub kind: ProblemKind,
     pub message: String,
     /// `None` if sending the same payment again cannot help.
     pub retry_after_seconds: Option<u32>,
@@ -161,7 +161,7 @@ impl Problem {
 
     pub fn status(&self) -> Status {
         Status {
-            code: self.trouble.code().into(),
+            code: self.kind.code().into(),
             message: self.message.clone(),
             retryable: self.retry_after_seconds.is_some(),
             retry_after_seconds: self.retry_after_seconds,
@@ -169,9 +169,22 @@ impl Problem {
     }
 }
 
+/// Why a payment was neither served nor refused, for a buyer's program to act on.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(rename_all = "camelCase")]
+pub struct Status {
+    pub code: String,
+    pub message: String,
+    /// Sending the same payment again may succeed.
+    pub retryable: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub retry_after_seconds: Option<u32>,
+}
+
 impl From<Problem> for Error {
     fn from(problem: Problem) -> Self {
-        let error = Error::new("SettlementError", problem.trouble.code(), problem.message)
+        let error = Error::new("SettlementError", problem.kind.code(), problem.message)
             .with("retryable", problem.retry_after_seconds.is_some());
         match problem.retry_after_seconds {
             Some(seconds) => error.with("retryAfterSeconds", seconds),
@@ -182,24 +195,24 @@ impl From<Problem> for Error {
 
 /// Why a sale went no further.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Stop {
+pub enum PaymentError {
     Refused(Refusal),
     Problem(Problem),
 }
 
-impl From<Reason> for Stop {
+impl From<Reason> for PaymentError {
     fn from(reason: Reason) -> Self {
         Self::Refused(reason.into())
     }
 }
 
-impl From<Trouble> for Stop {
-    fn from(trouble: Trouble) -> Self {
-        Self::Problem(trouble.into())
+impl From<ProblemKind> for PaymentError {
+    fn from(kind: ProblemKind) -> Self {
+        Self::Problem(kind.into())
     }
 }
 
-impl From<Problem> for Stop {
+impl From<Problem> for PaymentError {
     fn from(problem: Problem) -> Self {
         Self::Problem(problem)
     }

@@ -26,8 +26,7 @@ pub fn unmark(text: String) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::host::to_json;
-    use crate::wire::json::RawObject;
+    use crate::json::{RawObject, to_json};
 
     #[test]
     fn a_marked_key_can_be_held_and_comes_out_as_it_went_in() {

@@ -1,17 +1,32 @@
-//! JSON as x402 peers print it, and as it travels in headers.
+//! JSON as JavaScript prints it, and as it travels in headers.
 
-use crate::host::reserved::RESERVED_KEY;
-use crate::host::to_json;
+mod canonical;
+pub mod reserved;
+
+pub use canonical::{Leaf, canonical, canonical_without};
+
 use crate::prelude::*;
 use alloc::collections::BTreeMap;
 use base64::Engine;
 use base64::engine::general_purpose::{STANDARD, STANDARD_PAD_INDIFFERENT};
+use reserved::RESERVED_KEY;
 use serde::de::{Error, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-pub use super::canonical::canonical;
+pub type Object = serde_json::Map<String, Value>;
+
+/// Compact JSON text of one of our own types.
+pub fn to_json<T: Serialize + ?Sized>(value: &T) -> String {
+    serde_json::to_string(value).expect("our types have string keys and infallible serializers")
+}
+
+/// As [`to_json`], ready to be embedded in another message.
+pub fn to_raw<T: Serialize + ?Sized>(value: &T) -> Box<RawValue> {
+    serde_json::value::to_raw_value(value)
+        .expect("our types have string keys and infallible serializers")
+}
 
 /// Prints a value as `JSON.stringify` would print it after `JSON.parse`.
 pub fn stringify<T: Serialize>(value: &T) -> Box<RawValue> {
@@ -52,7 +67,7 @@ fn print(value: &Value, text: &mut String) {
 }
 
 /// Most strings need no escape, and so no buffer of their own.
-pub(super) fn print_string(string: &str, text: &mut String) {
+fn print_string(string: &str, text: &mut String) {
     match string.bytes().any(|byte| matches!(byte, ..0x20 | b'"' | b'\\')) {
         true => *text += &to_json(string),
         false => text.extend(["\"", string, "\""]),
@@ -110,7 +125,7 @@ impl RawObject {
     }
 
     pub fn set<T: Serialize + ?Sized>(&mut self, key: &str, value: &T) {
-        self.set_raw(key, crate::host::to_raw(value));
+        self.set_raw(key, to_raw(value));
     }
 
     /// Not generic, so that the wasm holds one copy.

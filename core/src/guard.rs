@@ -3,8 +3,8 @@
 //! The core judges what a URL shows. A name may resolve to anything, so the request is also marked
 //! `public_only`, and the host asks [`is_public`] about the address that it connects to.
 
-use super::{Failure, FailureKind, Host, HttpRequest, HttpResponse};
 use crate::error::Error;
+use crate::host::{Failure, FailureKind, Host, HttpRequest, HttpResponse};
 use crate::options::Options;
 use crate::prelude::*;
 use core::net::{IpAddr, Ipv4Addr, Ipv6Addr};

@@ -2,7 +2,6 @@
 
 use super::{Relayer, failed, fault};
 use crate::chain::RpcError;
-use crate::chain::evm::Node;
 use crate::chain::evm::contracts::multicall3;
 use crate::chain::evm::grant::SignedTransfer;
 use crate::chain::evm::permit2::{PERMIT2, allowanceCall};
@@ -10,19 +9,19 @@ use crate::chain::evm::reuse::OnReuse;
 use crate::chain::evm::signature::{is_wrapped, wallet_accepts};
 use crate::chain::evm::transaction::{Call, Transaction};
 use crate::chain::evm::wallet::{self, Deployment};
-use crate::chain::evm::{BlockTag, balanceOfCall};
+use crate::chain::evm::{BlockTag, Node, balanceOfCall};
+use crate::codes::{PaymentError, Reason};
 use crate::host::{Host, Report};
 use crate::prelude::*;
 use crate::store::conformance::Check;
-use crate::wire::{Reason, Stop};
 use alloy_primitives::{Address, Bytes, U256};
 
 /// About what one settlement takes.
 const USUAL_GAS: u64 = 120_000;
 
-/// Why a rehearsal ended early.
+/// Why a simulation ended early.
 enum Halt {
-    Stopped(Stop),
+    Stopped(PaymentError),
     Chain(RpcError),
 }
 
@@ -40,7 +39,11 @@ impl From<RpcError> for Halt {
 
 impl Relayer {
     /// Judges a signature that is not a plain key's.
-    pub async fn check_wallet(&self, host: &dyn Host, it: &SignedTransfer) -> Result<(), Stop> {
+    pub async fn check_wallet(
+        &self,
+        host: &dyn Host,
+        it: &SignedTransfer,
+    ) -> Result<(), PaymentError> {
         let judged = async {
             let (node, wallet) = (&self.node, it.payer());
             let is_accepted = match self.unwrap(host, it).await? {
@@ -52,30 +55,30 @@ impl Relayer {
             if is_accepted { Ok(()) } else { Err(Reason::SignatureInvalid.into()) }
         };
         judged.await.map_err(|halt| match halt {
-            Halt::Stopped(stop) => stop,
+            Halt::Stopped(error) => error,
             Halt::Chain(error) => error.report(host).into(),
         })
     }
 
     /// The transaction that would settle now and that we can pay for. Its nonce is not chosen yet.
-    pub async fn rehearse(
+    pub async fn simulate(
         &self,
         host: &dyn Host,
         it: &SignedTransfer,
-    ) -> Result<Transaction, Stop> {
-        let rehearsed = async {
-            let (call, gas) = self.simulate(host, it).await?;
+    ) -> Result<Transaction, PaymentError> {
+        let simulated = async {
+            let (call, gas) = self.dry_run(host, it).await?;
             // After the simulation, so that a payment which has been spent is still known as such.
             self.check_waste(host, it.payer()).await.map_err(Halt::Stopped)?;
             self.price(host, call, gas).await
         };
-        rehearsed.await.map_err(|halt| match halt {
-            Halt::Stopped(stop) => stop,
+        simulated.await.map_err(|halt| match halt {
+            Halt::Stopped(error) => error,
             Halt::Chain(error) => failed(error.report(host)).into(),
         })
     }
 
-    async fn simulate(&self, host: &dyn Host, it: &SignedTransfer) -> Result<(Call, u64), Halt> {
+    async fn dry_run(&self, host: &dyn Host, it: &SignedTransfer) -> Result<(Call, u64), Halt> {
         let (deployment, signature) = self.unwrap(host, it).await?;
         let call = it.call(signature);
         self.require_code(host, call.to).await?;
