@@ -14,8 +14,6 @@ mod mcp;
 mod payer;
 mod steps;
 mod store_check;
-#[cfg(feature = "checkout")]
-mod ucp;
 mod web;
 
 pub use steps::Task;
@@ -164,8 +162,6 @@ fn create(
         "checkout" => Ok(Arc::new(checkout::create(options, environment)?)),
         #[cfg(feature = "checkout")]
         "checkoutAccess" => Ok(Arc::new(checkout_access::create(options, environment)?)),
-        #[cfg(feature = "checkout")]
-        "ucp" => Ok(Arc::new(ucp::create(options, environment)?)),
         _ => Err(unknown("service", kind)),
     }
 }
