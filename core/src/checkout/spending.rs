@@ -7,7 +7,9 @@ use super::{money, records};
 use crate::amount;
 use crate::clock::iso_time;
 use crate::host::Millis;
-use crate::limits::{Amount, Book, LedgerError, Limit, Period, Refusal, Span, Usage, Why};
+use crate::limits::{
+    Amount, LedgerError, LedgerRecord, Limit, LimitReason, LimitRefusal, Period, Span, Usage,
+};
 use crate::prelude::*;
 use serde_json::{Value, json};
 use time::OffsetDateTime;
@@ -78,7 +80,7 @@ fn parse_time(text: &str) -> Option<Millis> {
     (at.unix_timestamp_nanos() / 1_000_000).try_into().ok()
 }
 
-pub fn to_value(card_id: &str, book: &Book, now: Millis) -> Value {
+pub fn to_value(card_id: &str, book: &LedgerRecord, now: Millis) -> Value {
     let usages = book.usage(&[], now);
     let named = |name: &str| usages.iter().find(|usage| usage.limit.name == name);
     let limit = |name| named(name).map(|usage| limit_value(&usage.limit));
@@ -122,9 +124,9 @@ fn usd(cents: Amount) -> String {
 }
 
 /// Names the limit and none of its figures, which a buyer's key may not read.
-pub fn denial_for(refusal: &Refusal) -> Denial {
-    match (refusal.why, refusal.usage.limit.name.as_str()) {
-        (Why::OtherUnit, _) => Denial::CurrencyNotSupported,
+pub fn denial_for(refusal: &LimitRefusal) -> Denial {
+    match (refusal.reason, refusal.usage.limit.name.as_str()) {
+        (LimitReason::OtherUnit, _) => Denial::CurrencyNotSupported,
         (_, PURCHASE) => Denial::PurchaseLimitExceeded,
         (_, RECURRING) => Denial::RecurringLimitExceeded,
         _ => Denial::CustomLimitExceeded,

@@ -69,14 +69,14 @@ pub struct Usage {
 }
 
 #[derive(Debug, Clone, PartialEq)]
-pub struct Refusal {
-    pub why: Why,
+pub struct LimitRefusal {
+    pub reason: LimitReason,
     /// The limit that refused, without the refused amount.
     pub usage: Usage,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Why {
+pub enum LimitReason {
     Exceeded,
     OtherUnit,
     OutsideRange,

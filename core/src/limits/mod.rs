@@ -4,14 +4,14 @@
 //! one compare-and-set, and is later committed or released. Every operation may be repeated, so
 //! the answer to a store failure is to call it again.
 
-mod book;
 mod history;
 mod limit;
+mod record;
 #[cfg(test)]
 mod tests;
 
-pub use book::{Book, Hold, Spend};
-pub use limit::{Amount, Limit, Measure, Period, Refusal, Span, Usage, Why};
+pub use limit::{Amount, Limit, LimitReason, LimitRefusal, Measure, Period, Span, Usage};
+pub use record::{LedgerRecord, Reservation, Spend};
 
 use crate::host::Host;
 use crate::prelude::*;
@@ -20,7 +20,7 @@ use alloy_primitives::hex;
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum LedgerError {
-    Refused(Box<Refusal>),
+    Refused(Box<LimitRefusal>),
     /// The saved limits are no longer at the version that the caller read.
     VersionConflict {
         current: u64,
@@ -40,7 +40,7 @@ impl<'a> Ledger<'a> {
         Self { host, key }
     }
 
-    pub async fn read(&self) -> Result<Book, StoreError> {
+    pub async fn read(&self) -> Result<LedgerRecord, StoreError> {
         Ok(store::load(self.host, self.key).await?.map(|found| found.record).unwrap_or_default())
     }
 
@@ -49,8 +49,8 @@ impl<'a> Ledger<'a> {
     /// An id that is already held keeps its reservation, at the new amount if that fits. An id
     /// that was released is reserved afresh. Gives the reservation's number, counted from 1.
     pub async fn reserve(&self, spend: &Spend, limits: &[Limit]) -> Result<u64, LedgerError> {
-        self.change(limits, |book| {
-            book.reserve(spend, limits, self.host.now()).map_err(LedgerError::Refused)
+        self.change(limits, |record| {
+            record.reserve(spend, limits, self.host.now()).map_err(LedgerError::Refused)
         })
         .await
     }
@@ -63,8 +63,8 @@ impl<'a> Ledger<'a> {
         amount: Option<Amount>,
         limits: &[Limit],
     ) -> Result<(), LedgerError> {
-        self.change(limits, |book| {
-            book.commit(id, amount);
+        self.change(limits, |record| {
+            record.commit(id, amount);
             Ok(())
         })
         .await
@@ -72,8 +72,8 @@ impl<'a> Ledger<'a> {
 
     /// Gives a reservation back. Does nothing if the id is not held.
     pub async fn release(&self, id: &str) -> Result<(), LedgerError> {
-        self.change(&[], |book| {
-            book.release(id);
+        self.change(&[], |record| {
+            record.release(id);
             Ok(())
         })
         .await
@@ -85,12 +85,13 @@ impl<'a> Ledger<'a> {
         &self,
         version: u64,
         limits: &[Limit],
-    ) -> Result<Book, LedgerError> {
+    ) -> Result<LedgerRecord, LedgerError> {
         let edit = hex::encode(&self.host.random()[..8]);
-        self.change(&[], |book| {
-            book.replace_limits(version, limits, &edit)
+        self.change(&[], |record| {
+            record
+                .replace_limits(version, limits, &edit)
                 .map_err(|current| LedgerError::VersionConflict { current })?;
-            Ok(book.clone())
+            Ok(record.clone())
         })
         .await
     }
@@ -99,14 +100,14 @@ impl<'a> Ledger<'a> {
     async fn change<T>(
         &self,
         limits: &[Limit],
-        apply: impl Fn(&mut Book) -> Result<T, LedgerError>,
+        apply: impl Fn(&mut LedgerRecord) -> Result<T, LedgerError>,
     ) -> Result<T, LedgerError> {
-        let change = |book: &mut Book| -> Result<T, LedgerError> {
-            let mut changed = book.clone();
+        let change = |record: &mut LedgerRecord| -> Result<T, LedgerError> {
+            let mut changed = record.clone();
             let value = apply(&mut changed)?;
-            if changed != *book {
+            if changed != *record {
                 changed.compact(limits, self.host.now());
-                *book = changed;
+                *record = changed;
             }
             Ok(value)
         };

@@ -101,9 +101,9 @@ fn cap(max: Amount, span: Span) -> Limit {
     Limit::money("cap", max, "USD", span)
 }
 
-fn why<T>(result: Result<T, LedgerError>) -> (Why, Amount) {
+fn why<T>(result: Result<T, LedgerError>) -> (LimitReason, Amount) {
     let Err(LedgerError::Refused(refusal)) = result else { panic!("not refused") };
-    (refusal.why, refusal.usage.remaining)
+    (refusal.reason, refusal.usage.remaining)
 }
 
 #[test]
@@ -117,7 +117,7 @@ fn racing_reservations_fill_the_budget_exactly_even_when_replies_are_lost() {
         let mut numbers: Vec<_> = won.into_iter().flatten().collect();
         numbers.sort();
         assert_eq!(numbers, (1..=room as u64).collect::<Vec<_>>());
-        assert!(lost.into_iter().all(|result| why(result) == (Why::Exceeded, 0)));
+        assert!(lost.into_iter().all(|result| why(result) == (LimitReason::Exceeded, 0)));
     }
 }
 
@@ -129,7 +129,7 @@ fn every_operation_may_be_repeated() {
         assert_eq!(world.reserve("a", 6, &limits), Ok(1));
         assert_eq!(world.reserve("b", 4, &limits), Ok(2));
     }
-    assert_eq!(why(world.reserve("b", 5, &limits)), (Why::Exceeded, 4));
+    assert_eq!(why(world.reserve("b", 5, &limits)), (LimitReason::Exceeded, 4));
     for _ in 0..2 {
         run(world.ledger().commit("a", Some(2), &limits)).unwrap();
         run(world.ledger().release("a")).unwrap();
@@ -143,10 +143,10 @@ fn every_operation_may_be_repeated() {
 fn a_refusal_says_why() {
     let world = World::new(0, 0);
     let later = |exclusive| Span::Range { start: LEAP_DAY + 1, end: LEAP_DAY + DAY, exclusive };
-    assert_eq!(why(world.reserve("a", 6, &[cap(5, Span::Each)])), (Why::Exceeded, 5));
-    assert_eq!(why(world.reserve("a", 1, &[cap(5, later(true))])).0, Why::OutsideRange);
+    assert_eq!(why(world.reserve("a", 6, &[cap(5, Span::Each)])), (LimitReason::Exceeded, 5));
+    assert_eq!(why(world.reserve("a", 1, &[cap(5, later(true))])).0, LimitReason::OutsideRange);
     let euros = Limit::money("cap", 5, "EUR", Span::Each);
-    assert_eq!(why(world.reserve("a", 1, &[euros])).0, Why::OtherUnit);
+    assert_eq!(why(world.reserve("a", 1, &[euros])).0, LimitReason::OtherUnit);
     assert_eq!(world.reserve("a", 9, &[cap(5, later(false)), cap(9, Span::Each)]), Ok(1));
 }
 
@@ -190,13 +190,13 @@ fn an_unreadable_ledger_stops_spending_and_is_left_alone() {
 
 #[test]
 fn reservations_that_are_never_closed_stay_counted_in_bounded_space() {
-    let mut book = Book::default();
+    let mut record = LedgerRecord::default();
     for id in 0..1_300 {
-        book.reserve(&usd(&id.to_string(), 1), &[], LEAP_DAY).unwrap();
-        book.compact(&[], LEAP_DAY);
+        record.reserve(&usd(&id.to_string(), 1), &[], LEAP_DAY).unwrap();
+        record.compact(&[], LEAP_DAY);
     }
-    assert_eq!(book.holds().len(), book::MAX_HOLDS);
-    assert_eq!(book.usage(&[cap(2_000, Span::Total)], LEAP_DAY)[0].remaining, 700);
+    assert_eq!(record.reservations().len(), record::MAX_RESERVATIONS);
+    assert_eq!(record.usage(&[cap(2_000, Span::Total)], LEAP_DAY)[0].remaining, 700);
 }
 
 /// Fixed spans stay exact. A rolling window may count a little of what came just before it.
@@ -209,20 +209,20 @@ fn a_long_history_stays_small_and_never_under_counts() {
         let (day, month) = (Span::Calendar(Period::Day), Span::Calendar(Period::Month));
         let limits = [Span::Total, day, month, range, Span::Rolling(3 * DAY)]
             .map(|span| cap(Amount::MAX, span));
-        let (mut book, mut now, mut truth) = (Book::default(), LEAP_DAY, Vec::new());
+        let (mut record, mut now, mut truth) = (LedgerRecord::default(), LEAP_DAY, Vec::new());
         for id in 0..1_000 {
             now += rng.u64(..2 * 3_600_000);
             let spend = usd(&id.to_string(), rng.u128(1..1_000));
-            book.reserve(&spend, &limits, now).unwrap();
+            record.reserve(&spend, &limits, now).unwrap();
             let taken = rng.u128(..=spend.amount);
             if rng.u8(..5) == 0 {
-                book.release(&spend.id);
+                record.release(&spend.id);
             } else {
-                book.commit(&spend.id, Some(taken));
+                record.commit(&spend.id, Some(taken));
                 truth.push((now, taken));
             }
-            book.compact(&limits, now);
-            for usage in book.usage(&limits, now) {
+            record.compact(&limits, now);
+            for usage in record.usage(&limits, now) {
                 let exact = |slack| -> Amount {
                     let start = usage.starts_at.map_or(0, |start| start - slack);
                     let span = start..usage.ends_at.unwrap_or(Millis::MAX);
@@ -232,6 +232,6 @@ fn a_long_history_stays_small_and_never_under_counts() {
                 assert!((exact(0)..=exact(slack)).contains(&usage.spent), "{seed} {usage:?}");
             }
         }
-        assert!(store::encode(&book).len() < 12_000);
+        assert!(store::encode(&record).len() < 12_000);
     }
 }

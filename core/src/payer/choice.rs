@@ -10,7 +10,7 @@ use super::wallet::{Asset, Plan, Rank, Wallet, unsupported};
 use crate::amount;
 use crate::error::Error;
 use crate::host::Host;
-use crate::limits::{Book, Spend};
+use crate::limits::{LedgerRecord, Spend};
 use crate::prelude::*;
 use serde::Serialize;
 
@@ -122,7 +122,7 @@ impl Payer {
         challenge: &'a Challenge,
         seller: &Seller,
     ) -> Result<(Quote, Result<Choice<'a>, Declined>), Error> {
-        let judge = |book: &Book| -> Vec<_> {
+        let judge = |book: &LedgerRecord| -> Vec<_> {
             let judge = |offer| self.judge(host, challenge, offer, seller, book);
             challenge.offers.iter().map(judge).collect()
         };
@@ -161,7 +161,7 @@ impl Payer {
         challenge: &Challenge,
         offer: &'a Offer,
         seller: &Seller,
-        book: &Book,
+        book: &LedgerRecord,
     ) -> Result<Choice<'a>, Declined> {
         self.policy.check_time(host.now())?;
         let wallet = self.wallet(&offer.network).ok_or_else(|| {

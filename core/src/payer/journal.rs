@@ -7,7 +7,7 @@ use super::wallet::{Asset, Issued, Signed};
 use crate::amount::decimal;
 use crate::error::Error;
 use crate::host::{Host, Millis};
-use crate::limits::Book;
+use crate::limits::LedgerRecord;
 use crate::prelude::*;
 use crate::store::{self, Record, StoreError};
 use alloy_primitives::{B256, U256};
@@ -99,16 +99,16 @@ impl Payment {
 impl Payer {
     /// Reads the ledger. One that lacks a stored payment has been lost or rolled back, and would
     /// renew the budget.
-    pub(super) async fn book(&self, host: &dyn Host) -> Result<Book, Error> {
+    pub(super) async fn book(&self, host: &dyn Host) -> Result<LedgerRecord, Error> {
         let read = async {
             let book = self.ledger(host).read().await?;
-            let next = book.reservations().saturating_add(1);
+            let next = book.latest_number().saturating_add(1);
             if self.page(host, next).await? == Page::Blank {
                 return Ok(book);
             }
             // Another call may have paid between the two reads.
             let book = self.ledger(host).read().await?;
-            if book.reservations() < next { Err(StoreError::Unreadable) } else { Ok(book) }
+            if book.latest_number() < next { Err(StoreError::Unreadable) } else { Ok(book) }
         };
         read.await.map_err(|error| store_failure(host, error))
     }

@@ -7,7 +7,7 @@ use crate::amount;
 use crate::clock::iso_time;
 use crate::error::Error;
 use crate::host::Millis;
-use crate::limits::{Amount, Limit, Measure, Refusal, Span};
+use crate::limits::{Amount, Limit, LimitRefusal, Measure, Span};
 use crate::options::{Options, Setting};
 use crate::prelude::*;
 use alloy_primitives::U256;
@@ -131,7 +131,7 @@ pub fn figure(limit: &Limit, quantity: Amount) -> String {
 }
 
 /// `price` is as a person would say it: `0.05 USDC`.
-pub fn over_limit(refusal: &Refusal, price: &str) -> Declined {
+pub fn over_limit(refusal: &LimitRefusal, price: &str) -> Declined {
     let (usage, limit) = (&refusal.usage, &refusal.usage.limit);
     let (name, unit) = (&limit.name, unit_of(limit).unwrap_or("payments"));
     let (max, remaining) = (figure(limit, limit.max), figure(limit, usage.remaining));

@@ -6,7 +6,7 @@ use super::journal::{Money, Page, Payment, Progress};
 use super::wallet::Fate;
 use crate::chain::RpcError;
 use crate::host::{Host, Millis};
-use crate::limits::{Book, LedgerError};
+use crate::limits::{LedgerError, LedgerRecord};
 use crate::prelude::*;
 use crate::store::StoreError;
 
@@ -24,8 +24,13 @@ pub enum Scope {
 
 impl Payer {
     /// Says whether any reservation ended. Whatever fails leaves its reservation standing.
-    pub(super) async fn reconcile(&self, host: &dyn Host, book: &Book, scope: Scope) -> bool {
-        let holds = book.holds();
+    pub(super) async fn reconcile(
+        &self,
+        host: &dyn Host,
+        book: &LedgerRecord,
+        scope: Scope,
+    ) -> bool {
+        let holds = book.reservations();
         // From a random place, so that holds which cannot be decided do not starve the rest.
         let [low, high, ..] = host.random();
         let start = usize::from(u16::from_le_bytes([low, high])) % holds.len().max(1);

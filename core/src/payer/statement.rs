@@ -9,7 +9,7 @@ use crate::amount;
 use crate::clock::iso_time;
 use crate::error::Error;
 use crate::host::Host;
-use crate::limits::{Book, Span, Usage};
+use crate::limits::{LedgerRecord, Span, Usage};
 use crate::prelude::*;
 use serde::Serialize;
 
@@ -130,7 +130,7 @@ impl Payer {
         if !(1..=MAX_ENTRIES).contains(&limit) {
             return Err(Error::argument(format!("`limit` must be from 1 to {MAX_ENTRIES}.")));
         }
-        let end = self.current_book(host).await?.reservations().saturating_add(1);
+        let end = self.current_book(host).await?.latest_number().saturating_add(1);
         let mut entries = Vec::new();
         for number in (1..before.map_or(end, |before| before.min(end))).rev() {
             let page = self.page(host, number).await.map_err(|e| store_failure(host, e))?;
@@ -144,7 +144,7 @@ impl Payer {
         Ok(entries)
     }
 
-    async fn current_book(&self, host: &dyn Host) -> Result<Book, Error> {
+    async fn current_book(&self, host: &dyn Host) -> Result<LedgerRecord, Error> {
         let book = self.book(host).await?;
         if self.reconcile(host, &book, Scope::All).await { self.book(host).await } else { Ok(book) }
     }

@@ -1,14 +1,14 @@
 //! The ledger's record, and the arithmetic on it.
 
 use super::history::{self, Lines, Tally};
-use super::{Amount, Limit, Refusal, Span, Usage, Why};
+use super::{Amount, Limit, LimitReason, LimitRefusal, Span, Usage};
 use crate::host::Millis;
 use crate::prelude::*;
 use crate::store::Record;
 use serde::{Deserialize, Serialize};
 
 /// Beyond this, the oldest reservation is counted as spent, and can no longer be given back.
-pub(super) const MAX_HOLDS: usize = 1_000;
+pub(super) const MAX_RESERVATIONS: usize = 1_000;
 /// Reserving a committed id again is free while it is remembered, and counts twice afterwards.
 const MAX_COMMITTED: usize = 64;
 
@@ -23,7 +23,7 @@ pub struct Spend {
 
 /// A reservation that is neither committed nor released.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Hold {
+pub struct Reservation {
     pub spend: Spend,
     pub number: u64,
     /// It counts as of this time, even when it is committed later.
@@ -32,26 +32,28 @@ pub struct Hold {
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Book {
+pub struct LedgerRecord {
     /// The version of `limits`.
     edition: u64,
     /// Lets a writer whose reply was lost recognise its own edit.
     edit: String,
     /// Each with the edition from which it counts.
     limits: Vec<(Limit, u64)>,
-    reservations: u64,
-    holds: Vec<Hold>,
+    #[serde(rename = "reservations")]
+    latest_number: u64,
+    #[serde(rename = "holds")]
+    reservations: Vec<Reservation>,
     committed: Vec<(String, u64)>,
     tallies: Vec<Tally>,
 }
 
-impl Record for Book {
+impl Record for LedgerRecord {
     const FORMAT: u32 = 1;
 }
 
-crate::store::fixtures!(Book: "ledger");
+crate::store::fixtures!(LedgerRecord: "ledger");
 
-impl Book {
+impl LedgerRecord {
     /// The version of the saved limits: 0 until they are first saved.
     pub fn version(&self) -> u64 {
         self.edition
@@ -62,13 +64,13 @@ impl Book {
     }
 
     /// Oldest first.
-    pub fn holds(&self) -> &[Hold] {
-        &self.holds
+    pub fn reservations(&self) -> &[Reservation] {
+        &self.reservations
     }
 
-    /// How many reservations have ever been made, which is the latest one's number.
-    pub fn reservations(&self) -> u64 {
-        self.reservations
+    /// The number of the latest reservation, which is how many have ever been made.
+    pub fn latest_number(&self) -> u64 {
+        self.latest_number
     }
 
     /// The usage of each saved limit, and then of each of `limits`.
@@ -77,19 +79,24 @@ impl Book {
     }
 
     /// Whether `spend` would be reserved now.
-    pub fn check(&self, spend: &Spend, limits: &[Limit], now: Millis) -> Result<(), Box<Refusal>> {
+    pub fn check(
+        &self,
+        spend: &Spend,
+        limits: &[Limit],
+        now: Millis,
+    ) -> Result<(), Box<LimitRefusal>> {
         for (limit, since) in self.in_force(limits) {
             let usage = self.usage_of(limit, since, now, Some(&spend.id));
-            let why = match limit.measure.weigh(&spend.unit, spend.amount, 1) {
+            let reason = match limit.measure.weigh(&spend.unit, spend.amount, 1) {
                 _ if !usage.active => match limit.span {
-                    Span::Range { exclusive: true, .. } => Why::OutsideRange,
+                    Span::Range { exclusive: true, .. } => LimitReason::OutsideRange,
                     _ => continue,
                 },
-                None => Why::OtherUnit,
-                Some(weight) if weight > usage.remaining => Why::Exceeded,
+                None => LimitReason::OtherUnit,
+                Some(weight) if weight > usage.remaining => LimitReason::Exceeded,
                 Some(_) => continue,
             };
-            return Err(Box::new(Refusal { why, usage }));
+            return Err(Box::new(LimitRefusal { reason, usage }));
         }
         Ok(())
     }
@@ -99,29 +106,36 @@ impl Book {
         spend: &Spend,
         limits: &[Limit],
         now: Millis,
-    ) -> Result<u64, Box<Refusal>> {
+    ) -> Result<u64, Box<LimitRefusal>> {
         if let Some((_, number)) = self.committed.iter().find(|(id, _)| *id == spend.id) {
             return Ok(*number);
         }
-        let held = self.holds.iter_mut().find(|hold| hold.spend.id == spend.id);
+        let held = self.reservations.iter_mut().find(|open| open.spend.id == spend.id);
         let number = match held {
-            Some(hold) if hold.spend.unit == spend.unit && hold.spend.amount >= spend.amount => {
-                hold.spend.amount = spend.amount;
-                return Ok(hold.number);
+            Some(open) if open.spend.unit == spend.unit && open.spend.amount >= spend.amount => {
+                open.spend.amount = spend.amount;
+                return Ok(open.number);
             }
-            Some(hold) => hold.number,
-            None => self.reservations.saturating_add(1),
+            Some(open) => open.number,
+            None => self.latest_number.saturating_add(1),
         };
         self.check(spend, limits, now)?;
         self.release(&spend.id);
-        self.reservations = self.reservations.max(number);
-        self.holds.push(Hold { spend: spend.clone(), number, at: now, edition: self.edition });
+        self.latest_number = self.latest_number.max(number);
+        self.reservations.push(Reservation {
+            spend: spend.clone(),
+            number,
+            at: now,
+            edition: self.edition,
+        });
         Ok(number)
     }
 
     pub(super) fn commit(&mut self, id: &str, amount: Option<Amount>) {
-        let Some(index) = self.holds.iter().position(|hold| hold.spend.id == id) else { return };
-        let Hold { spend, number, at, edition } = self.holds.remove(index);
+        let Some(index) = self.reservations.iter().position(|open| open.spend.id == id) else {
+            return;
+        };
+        let Reservation { spend, number, at, edition } = self.reservations.remove(index);
         let amount = amount.unwrap_or(spend.amount);
         self.tallies.push(Tally {
             unit: spend.unit,
@@ -135,7 +149,7 @@ impl Book {
     }
 
     pub(super) fn release(&mut self, id: &str) {
-        self.holds.retain(|hold| hold.spend.id != id);
+        self.reservations.retain(|open| open.spend.id != id);
     }
 
     /// The error is the current version.
@@ -163,8 +177,8 @@ impl Book {
     }
 
     pub(super) fn compact(&mut self, limits: &[Limit], now: Millis) {
-        while self.holds.len() > MAX_HOLDS {
-            let oldest = self.holds[0].spend.id.clone();
+        while self.reservations.len() > MAX_RESERVATIONS {
+            let oldest = self.reservations[0].spend.id.clone();
             self.commit(&oldest, None);
         }
         self.committed.drain(..self.committed.len().saturating_sub(MAX_COMMITTED));
@@ -194,9 +208,9 @@ impl Book {
             .filter(|tally| counts(tally.edition, tally.first, tally.last))
             .filter_map(|tally| limit.measure.weigh(&tally.unit, tally.amount, tally.count))
             .fold(0, Amount::saturating_add);
-        let reserved = (self.holds.iter())
-            .filter(|hold| except != Some(&hold.spend.id) && counts(hold.edition, hold.at, hold.at))
-            .filter_map(|hold| limit.measure.weigh(&hold.spend.unit, hold.spend.amount, 1))
+        let reserved = (self.reservations.iter())
+            .filter(|open| except != Some(&open.spend.id) && counts(open.edition, open.at, open.at))
+            .filter_map(|open| limit.measure.weigh(&open.spend.unit, open.spend.amount, 1))
             .fold(0, Amount::saturating_add);
         Usage {
             limit: limit.clone(),
