@@ -1,6 +1,6 @@
 //! The engine as WebAssembly. `bindings-js/src/engine.ts` gives the shape, which the addon shares.
 
-use farebox_core::{engine, host, store};
+use farebox_core::{engine, store};
 use wasm_bindgen::prelude::*;
 
 #[wasm_bindgen]
@@ -28,7 +28,7 @@ impl Service {
 }
 
 #[wasm_bindgen]
-pub struct Task(host::Task);
+pub struct Task(engine::Task);
 
 #[wasm_bindgen]
 impl Task {
@@ -57,7 +57,7 @@ impl MemoryStore {
     }
 
     pub fn get(&self, key: &str, now: f64) -> String {
-        host::to_json(&self.0.get(key, now as u64))
+        farebox_core::json::to_json(&self.0.get(key, now as u64))
     }
 
     pub fn swap(

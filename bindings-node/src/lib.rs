@@ -1,6 +1,6 @@
 //! The engine as a Node addon. `bindings-js/src/engine.ts` gives the shape, which the wasm shares.
 
-use farebox_core::{engine, host, store};
+use farebox_core::{engine, store};
 use napi::{Error, Result};
 use napi_derive::napi;
 use std::sync::Arc;
@@ -32,7 +32,7 @@ impl Service {
 }
 
 #[napi]
-pub struct Task(Option<host::Task>);
+pub struct Task(Option<engine::Task>);
 
 #[napi]
 impl Task {
@@ -62,7 +62,7 @@ impl Task {
         self.0 = None;
     }
 
-    fn live(&mut self) -> Result<&mut host::Task> {
+    fn live(&mut self) -> Result<&mut engine::Task> {
         self.0.as_mut().ok_or_else(|| Error::from_reason("The task has been freed."))
     }
 }
@@ -80,7 +80,7 @@ impl MemoryStore {
 
     #[napi(catch_unwind)]
     pub fn get(&self, key: String, now: f64) -> String {
-        host::to_json(&self.0.get(&key, now as u64))
+        farebox_core::json::to_json(&self.0.get(&key, now as u64))
     }
 
     #[napi(catch_unwind)]

@@ -4,7 +4,7 @@ use pyo3::prelude::*;
 
 #[pymodule]
 mod _native {
-    use farebox_core::{engine, host, store};
+    use farebox_core::{engine, store};
     use pyo3::exceptions::PyValueError;
     use pyo3::prelude::*;
     use std::sync::Arc;
@@ -50,13 +50,13 @@ mod _native {
 
     /// A Python class must be `Sync`, which a future is not; hence the mutex.
     #[pyclass(frozen)]
-    struct Task(std::sync::Mutex<host::Task>);
+    struct Task(std::sync::Mutex<engine::Task>);
 
     impl Task {
         fn step(
             &self,
             py: Python<'_>,
-            advance: impl FnOnce(&mut host::Task) -> String + Send,
+            advance: impl FnOnce(&mut engine::Task) -> String + Send,
         ) -> String {
             py.detach(|| advance(&mut self.0.lock().expect("a task that panicked is not resumed")))
         }
