@@ -1,5 +1,9 @@
 //! The effects that the core asks its host for.
 
+mod queue;
+
+pub use queue::UpdateQueue;
+
 use crate::prelude::*;
 use core::future::poll_fn;
 use core::pin::Pin;
@@ -44,6 +48,19 @@ pub trait Host: Send + Sync {
         value: &str,
         keep: Option<Millis>,
     ) -> Effect<'_, bool>;
+
+    /// Where this process's updates of one key wait for each other. Without it they race, which
+    /// is as safe, and slower when a key is busy.
+    ///
+    /// Keep one [`UpdateQueue`] for each store, and give the same one to every operation on it:
+    /// an engine's `Service` owns an `Arc<UpdateQueue>`, and each of its tasks' hosts holds a clone
+    /// in a field outside its lock. It must not be a `static`, since services may have different
+    /// stores. Waiting uses only [`Host::sleep`], so there is no new effect to perform.
+    ///
+    /// A task that has had to wait cannot be replayed after a trap, and ends as in a crash.
+    fn update_queue(&self) -> Option<&UpdateQueue> {
+        None
+    }
 
     /// Calls one of the user's functions. The reply is what it returned, as JSON text.
     fn call(

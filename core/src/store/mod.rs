@@ -1,21 +1,28 @@
-//! Keys and versioned records on top of the host's `get` and `swap`.
+//! Versioned records on top of the host's `get` and `swap`.
+//!
+//! A record that many may change goes through an [`Update`]. One that a single worker keeps to
+//! itself while it acts on the world goes under a [`Lease`].
 
 pub mod conformance;
 mod data_file;
 mod format;
+mod lease;
 mod memory;
 #[cfg(test)]
 pub(crate) mod released;
 mod update;
+mod watch;
 
 pub use data_file::DataFile;
 pub(crate) use format::fixtures;
 pub use format::{Record, decode, encode};
+pub use lease::{Fence, Lease, LeaseError, LeaseTerms, Leased, renewing};
 pub use memory::{Full, MemoryStore};
-pub use update::update;
+pub use update::{Decision, Update, update};
+pub use watch::{Liveness, Watch};
 
 use crate::codes::{Problem, ProblemKind};
-use crate::host::{Failure, FailureKind, Host, Millis, Report};
+use crate::host::{Failure, FailureKind, Host, Millis, Report, Stored};
 
 /// Keys of stored results. They may be dropped early, because a rerun replaces them.
 pub const RESULT_PREFIX: &str = "farebox:result:";
@@ -32,6 +39,9 @@ pub enum StoreError {
 }
 
 impl StoreError {
+    /// Every try lost its race.
+    const CONTENDED: Self = Self::Unavailable(Failure { kind: FailureKind::Timeout, cause: None });
+
     pub fn kind(self) -> ProblemKind {
         match self {
             Self::Unavailable(_) => ProblemKind::StoreUnavailable,
@@ -78,9 +88,17 @@ pub async fn load<T: Record>(
     host: &dyn Host,
     key: &str,
 ) -> Result<Option<Versioned<T>>, StoreError> {
-    let Some(stored) = host.get(key).await? else { return Ok(None) };
+    host.get(key).await?.map(open).transpose()
+}
+
+/// [`load`], for a caller that will not write.
+pub async fn read<T: Record>(host: &dyn Host, key: &str) -> Result<Option<T>, StoreError> {
+    Ok(load(host, key).await?.map(|found| found.record))
+}
+
+fn open<T: Record>(stored: Stored) -> Result<Versioned<T>, StoreError> {
     let record = decode(&stored.value).ok_or(StoreError::Unreadable)?;
-    Ok(Some(Versioned { record, version: stored.version }))
+    Ok(Versioned { record, version: stored.version })
 }
 
 /// Writes `record` if the key is still at `version` (0 for a new key).
