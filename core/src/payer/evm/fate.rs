@@ -76,6 +76,9 @@ impl EvmWallet {
         }
         let since = signed_at.saturating_sub(CLOCK_SKEW);
         Ok(match inquiry.spending(head, since, signed_at, hint).await? {
+            evidence::Fate::Short(hash) if let Some(permit) = authorization.permit() => {
+                self.metered_in(host, permit, hash).await?.unwrap_or_else(|| paid_in(hash))
+            }
             evidence::Fate::Transferred(hash) | evidence::Fate::Short(hash) => paid_in(hash),
             evidence::Fate::Canceled => Fate::Void("canceled"),
             // An authorization's event can be found in the end, and a permit's use may never be.

@@ -120,14 +120,20 @@ impl EvmWallet {
         let short = |lack: String| {
             failure("INSUFFICIENT_FUNDS", false, format!("{from} on {} {lack}.", self.network))
         };
-        let transaction = node.prepare(host, from, call).await.map_err(|error| match &error {
-            RpcError::Rejected { message, .. }
-                if error.is_revert() || message.contains("funds") =>
-            {
-                short("cannot make this transaction. Check its balance".into())
-            }
-            _ => chain_failure(error),
-        })?;
+        let mut transaction =
+            node.prepare(host, from, call).await.map_err(|error| match &error {
+                RpcError::Rejected { message, .. }
+                    if error.is_revert() || message.contains("funds") =>
+                {
+                    short("cannot make this transaction. Check its balance".into())
+                }
+                _ => chain_failure(error),
+            })?;
+        // If the last transfer has not reached the node, an equal one gets the same nonce, and two
+        // purchases would claim one transaction. A few wei on the fee's ceiling tell them apart.
+        let [low, high, ..] = host.random();
+        let spare = u16::from_le_bytes([low, high]).into();
+        transaction.fees.max = transaction.fees.max.saturating_add(spare);
         let cost = transaction.greatest_cost();
         let fee = cost - transaction.call.value;
         if fee > self.max_gas_fee {
