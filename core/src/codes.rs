@@ -66,6 +66,13 @@ reasons! {
     SettlementRefused = "settlement_refused", "The payment was refused at settlement, and no money moved.";
 }
 
+impl Reason {
+    /// The code and its sentence.
+    pub fn explanation(self) -> String {
+        Refusal::from(self).to_string()
+    }
+}
+
 /// This payment will not buy this request. The buyer is challenged afresh.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Refusal {

@@ -1,9 +1,14 @@
 //! What a sale is made of, whichever protocol brings it.
 
 use crate::amount::decimal;
+use crate::codes::Reason;
+use crate::json::Object;
 use crate::prelude::*;
 use alloy_primitives::U256;
+use core::cmp::Ordering;
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
 
 /// The thing being sold.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -15,6 +20,74 @@ pub struct Resource {
     pub description: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub mime_type: Option<String>,
+}
+
+/// One way to pay.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(
+    feature = "schema",
+    derive(schemars::JsonSchema),
+    schemars(rename = "PaymentRequirements")
+)]
+#[serde(rename_all = "camelCase")]
+pub struct Terms {
+    pub scheme: String,
+    pub network: String,
+    /// In the token's smallest unit.
+    #[serde(with = "decimal")]
+    #[cfg_attr(feature = "schema", schemars(with = "String"))]
+    pub amount: U256,
+    pub asset: String,
+    pub pay_to: String,
+    pub max_timeout_seconds: u64,
+    /// What is particular to the rail, such as the domain to sign in.
+    #[serde(default)]
+    pub extra: Object,
+}
+
+impl Terms {
+    pub fn extra_text(&self, key: &str) -> Option<&str> {
+        self.extra.get(key)?.as_str()
+    }
+
+    /// For a rail on which the buyer signs for the price, no more and no less.
+    pub fn check_amount(&self, signed: U256) -> Result<(), Reason> {
+        match signed.cmp(&self.amount) {
+            Ordering::Less => Err(Reason::AmountTooLow),
+            Ordering::Greater => Err(Reason::AmountTooHigh),
+            Ordering::Equal => Ok(()),
+        }
+    }
+}
+
+/// A payment as a buyer presents it. Nothing in it is trusted, and it has no `Debug`, so that its
+/// signature and ticket cannot be logged by accident.
+#[derive(Clone)]
+pub struct Credential {
+    /// With `network`, `asset` and `method`, it picks an offer.
+    pub scheme: String,
+    /// A CAIP-2 id.
+    pub network: String,
+    pub asset: Option<String>,
+    pub method: Option<String>,
+    /// JSON that only the rail can read.
+    pub payload: Box<RawValue>,
+    /// The challenge's secret. It never reaches a chain, so it tells the buyer from a copier.
+    pub ticket: Option<String>,
+    /// The buyer's own name for the purchase.
+    pub identifier: Option<String>,
+    /// Why its protocol would not take it as a new payment.
+    pub flaw: Option<Reason>,
+    /// With `extensions`, what a facilitator is told of the purchase.
+    pub resource: Resource,
+    pub extensions: Option<Box<RawValue>>,
+}
+
+impl Credential {
+    /// `None` if the payload is not of this form.
+    pub fn payload<T: DeserializeOwned>(&self) -> Option<T> {
+        serde_json::from_str(self.payload.get()).ok()
+    }
 }
 
 /// The seller's full record of a settled payment.

@@ -24,7 +24,8 @@ export function withMeter(callbacks: Callbacks | undefined): Callbacks | undefin
   const charge = (usage: Usage) => {
     // JSON would make a BigInt look like whole tokens, and NaN or undefined like no call at all.
     if (typeof usage === 'bigint') charged = { units: usage }
-    else charged = Number.isSafeInteger(usage) || typeof usage === 'string' ? usage : false
+    else if (typeof usage === 'number') charged = { float: String(usage) }
+    else charged = typeof usage === 'string' && usage
   }
   return {
     ...callbacks,

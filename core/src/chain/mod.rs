@@ -11,3 +11,20 @@ pub mod transfer;
 
 pub use confirmations::Confirmations;
 pub use rpc::{Rpc, RpcError};
+
+/// The CAIP-2 namespaces of the families that the core can read.
+pub const EVM: &str = "eip155";
+pub const SOLANA: &str = "solana";
+
+/// By the grammar of CAIP-2, except that some chains' references are longer or hold base64.
+pub fn is_caip2(text: &str) -> bool {
+    let is_plain = |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-';
+    text.split_once(':').is_some_and(|(namespace, reference)| {
+        (3..=16).contains(&namespace.len())
+            && namespace.bytes().all(is_plain)
+            && (1..=64).contains(&reference.len())
+            && reference
+                .bytes()
+                .all(|byte| byte.is_ascii_alphanumeric() || b"-_+/=".contains(&byte))
+    })
+}

@@ -1,13 +1,11 @@
 //! Builds a facilitator from a user's options.
 
-use super::{FacilitatorService, Lane, chains};
+use super::{FacilitatorService, Lane};
 use crate::amount;
-use crate::chain::evm;
-use crate::chain::keys::Family;
 use crate::error::Error;
 use crate::options::{Options, Setting};
 use crate::prelude::*;
-use crate::rail::{Relaying, Watch};
+use crate::rail::{Rail, RelayEntry, Relaying, Watch, name_of, relay_for};
 use crate::store::DataFile;
 use alloy_primitives::{B256, keccak256};
 
@@ -15,17 +13,7 @@ impl FacilitatorService {
     pub fn new(mut options: Options, default_store: bool) -> Result<Self, Error> {
         let relaying = Relaying::read(&mut options)?;
         let min_amount = options.take("minAmount");
-        let mut lanes = Vec::new();
-        for chains::Served { family, relayer, rails } in chains::read(&mut options, &relaying)? {
-            for rail in rails {
-                let read = |setting: &Setting| {
-                    amount::parse(&setting.text()?, rail.route().decimals)
-                        .map_err(|problem| setting.error(problem))
-                };
-                let min_amount = min_amount.as_ref().map(read).transpose()?.unwrap_or_default();
-                lanes.push(Lane { rail, family, relayer: relayer.clone(), min_amount });
-            }
-        }
+        let lanes = read_lanes(&mut options, &relaying, min_amount.as_ref())?;
         let pay_to = options.require("payTo", "the addresses whose payments it may settle")?;
         let facilitator = Self {
             recipients: read_recipients(&pay_to, &lanes)?,
@@ -40,6 +28,57 @@ impl FacilitatorService {
         }
         Ok(facilitator)
     }
+}
+
+/// Reads `chain`, `rpcUrl` and `token`, or `chains`, a list of the same. There is at least one lane.
+fn read_lanes(
+    options: &mut Options,
+    relaying: &Relaying,
+    min_amount: Option<&Setting>,
+) -> Result<Vec<Lane>, Error> {
+    let Some(chains) = options.take("chains") else {
+        return read_chain(options, relaying, min_amount);
+    };
+    if let Some(clash) = ["chain", "rpcUrl", "token"].into_iter().find_map(|it| options.take(it)) {
+        return Err(clash.error("cannot be used beside `chains`. Move it into each entry"));
+    }
+    let mut lanes: Vec<Lane> = Vec::new();
+    for entry in chains.list()? {
+        let mut options = entry.options()?;
+        let own = read_chain(&mut options, relaying, min_amount)?;
+        options.finish()?;
+        if lanes.iter().any(|it| it.rail.route().network == own[0].rail.route().network) {
+            return Err(entry.error("repeats an earlier entry's chain. List its tokens in one"));
+        }
+        lanes.extend(own);
+    }
+    if lanes.is_empty() {
+        return Err(chains.error("is empty. List at least one chain"));
+    }
+    Ok(lanes)
+}
+
+fn read_chain(
+    options: &mut Options,
+    relaying: &Relaying,
+    min_amount: Option<&Setting>,
+) -> Result<Vec<Lane>, Error> {
+    let chain = options.require("chain", "a chain's name, such as \"base\"")?;
+    let rpc_url = options.read("rpcUrl", Setting::url)?;
+    let tokens = options.take("token").as_ref().map(one_or_more);
+    let relay = relay_for(&name_of(&chain));
+    let (relayer, rails) = (relay.read)(RelayEntry { chain: &chain, rpc_url, tokens }, relaying)?;
+    if rails.is_empty() {
+        return Err(chain.error("has no tokens to settle. Name them in `token`"));
+    }
+    let lane = |rail: Box<dyn Rail>| {
+        let read = |it: &Setting| {
+            amount::parse(&it.text()?, rail.route().decimals).map_err(|problem| it.error(problem))
+        };
+        let min_amount = min_amount.map(read).transpose()?.unwrap_or_default();
+        Ok(Lane { rail, relay, relayer: relayer.clone(), min_amount })
+    };
+    rails.into_iter().map(lane).collect()
 }
 
 fn has_mainnet(lanes: &[Lane]) -> bool {
@@ -64,19 +103,15 @@ fn read_recipients(pay_to: &Setting, lanes: &[Lane]) -> Result<Option<Vec<String
     Ok(Some(listed))
 }
 
-/// It must be an account of one of the families served.
+/// It must be an account of one of the families served, and the first of those words the refusal.
 fn read_recipient(account: &Setting, lanes: &[Lane]) -> Result<String, Error> {
-    let serves = |family| lanes.iter().any(|lane| lane.family == family);
-    let is_solanas = serves(Family::Solana) && Family::Solana.spell(&account.text()?).is_some();
-    match is_solanas || !serves(Family::Evm) {
-        #[cfg(feature = "full")]
-        true => crate::chain::svm::read_address(account).map(|it| it.to_string()),
-        _ => evm::read_address(account).map(|it| it.to_string()),
-    }
+    let text = account.text()?;
+    let lane = lanes.iter().find(|lane| (lane.relay.spell)(&text).is_some()).unwrap_or(&lanes[0]);
+    (lane.relay.read_account)(account)
 }
 
 /// A list, one value, or text with commas as an environment variable would hold it.
-pub(super) fn one_or_more(setting: &Setting) -> Vec<Setting> {
+fn one_or_more(setting: &Setting) -> Vec<Setting> {
     let Some(text) = setting.value.as_str() else {
         return setting.list().unwrap_or_else(|_| vec![setting.clone()]);
     };

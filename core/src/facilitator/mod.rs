@@ -1,26 +1,25 @@
 //! A facilitator of our own: the standard `/verify`, `/settle` and `/supported`, on the gate's rails.
 
-mod chains;
 mod config;
 mod http;
-mod ledger;
+mod record;
 mod request;
 mod response;
 
 pub use http::{HttpCall, HttpReply};
 
-use crate::chain::keys::Family;
 use crate::chain::presets::v1_name;
 use crate::codes::Reason;
 use crate::host::{Host, Millis};
 use crate::prelude::*;
-use crate::rail::{Rail, Watch};
+use crate::rail::{Rail, Relay, Watch};
 use crate::settle::{Attempt, History, Settlement};
+use crate::store::{self, Lease, LeaseError, LeaseTerms, Versioned, store_problem};
 use crate::wire::{SettleOutcome, VerifyResponse};
 use alloy_primitives::{B256, U256};
-use ledger::{Entry, Hold, Page, State};
+use record::{SettlementRecord, State};
 use request::{Admitted, Request};
-use response::Denial;
+use response::ServiceError;
 use serde_json::{Value, json};
 
 pub struct FacilitatorService {
@@ -36,7 +35,7 @@ pub struct FacilitatorService {
 /// One way to move one token.
 struct Lane {
     rail: Box<dyn Rail>,
-    family: Family,
+    relay: &'static Relay,
     /// The account that pays the fees.
     relayer: String,
     /// The least that is worth the gas.
@@ -46,18 +45,14 @@ struct Lane {
 impl FacilitatorService {
     pub fn supported(&self) -> Value {
         let (mut kinds, mut signers) = (Vec::new(), json!({}));
-        for Lane { rail, family, relayer, .. } in &self.lanes {
+        for Lane { rail, relay, relayer, .. } in &self.lanes {
             let route = rail.route();
-            let (namespace, account) = match family {
-                Family::Evm => ("eip155:*", route.is_metered().then_some("facilitatorAddress")),
-                Family::Solana => ("solana:*", Some("feePayer")),
-            };
-            signers[namespace] = json!([relayer]);
-            let in_v1 = v1_name(&route.network).filter(|_| !route.is_metered());
+            signers[format!("{}:*", relay.namespace)] = json!([relayer]);
+            let in_v1 = v1_name(&route.network).filter(|_| !route.abilities.meters);
             for (version, network) in [(2, Some(route.network.as_str())), (1, in_v1)] {
                 let mut kind =
                     json!({"x402Version": version, "scheme": route.scheme, "network": network});
-                if let Some(member) = account {
+                if let Some(member) = (relay.account_member)(route) {
                     kind["extra"][member] = relayer.as_str().into();
                 }
                 if network.is_some() && !kinds.contains(&kind) {
@@ -74,7 +69,7 @@ impl FacilitatorService {
             Ok(request) => {
                 response::verification(&request.network, self.judge(host, &request).await)
             }
-            Err(denial) => response::verification("", Err(denial)),
+            Err(error) => response::verification("", Err(error)),
         }
     }
 
@@ -82,7 +77,7 @@ impl FacilitatorService {
     pub async fn settle(&self, host: &dyn Host, body: Option<&str>) -> SettleOutcome {
         match Request::read(body) {
             Ok(request) => response::settlement(&request.network, self.pay(host, &request).await),
-            Err(denial) => response::settlement("", Err(denial)),
+            Err(error) => response::settlement("", Err(error)),
         }
     }
 
@@ -91,68 +86,115 @@ impl FacilitatorService {
         self.watch.run(host, &Vec::from_iter(self.lanes.iter().map(|lane| &*lane.rail))).await;
     }
 
-    async fn judge(&self, host: &dyn Host, request: &Request) -> Result<String, Denial> {
+    async fn judge(&self, host: &dyn Host, request: &Request) -> Result<String, ServiceError> {
         let admitted = self.admit(host, request).await?;
-        let page = Page::open(host, admitted.identity.id).await?;
+        let Admitted { payment, terms, .. } = &admitted;
         // Its money may have moved already, and the next settlement can still succeed.
-        if let Some(entry) = page.in_doubt(host, &admitted)? {
-            let is_same_price = entry.signed_amount == admitted.terms.amount;
-            return is_same_price.then(|| entry.payer.clone()).ok_or(Reason::AmountTooLow.into());
+        if let (Some(record), _) = find_in_doubt(host, &admitted).await? {
+            let is_same_price = record.signed_amount == terms.amount;
+            return is_same_price.then_some(record.payer).ok_or(Reason::AmountTooLow.into());
         }
-        let checked = admitted.rail.check(host, admitted.sale(&admitted.terms)).await?;
-        admitted.rail.verify(host, admitted.sale(&admitted.terms)).await?;
+        let checked = payment.check(host, terms).await?;
+        payment.verify(host, terms).await?;
         Ok(checked.payer)
     }
 
-    async fn pay(&self, host: &dyn Host, request: &Request) -> Result<(String, Entry), Denial> {
+    /// Gives the transaction, and the record of what it paid.
+    async fn pay(
+        &self,
+        host: &dyn Host,
+        request: &Request,
+    ) -> Result<(String, SettlementRecord), ServiceError> {
         let admitted = self.admit(host, request).await?;
-        let page = Page::open(host, admitted.identity.id).await?;
-        let (entry, history) = match page.in_doubt(host, &admitted)? {
-            Some(entry) => (entry.clone(), History::InDoubt),
-            None => (new_entry(host, &admitted).await?, History::Fresh),
+        let (record, history, version) = match find_in_doubt(host, &admitted).await? {
+            (Some(record), version) => (record, History::InDoubt, version),
+            (None, version) => (new_record(host, &admitted).await?, History::Fresh, version),
         };
-        let hold = Hold::take(host, page, entry.clone(), self.lease).await?;
+        let (id, found) = (admitted.identity.id, Versioned { record: record.clone(), version });
+        let lease = Lease::take(host, record::key(id), LeaseTerms::lasting(self.lease), found);
+        let lease = lease.await.map_err(|error| ServiceError::of_store(host, error))?;
+        let lease = lease.ok_or(ServiceError::Pending(None))?;
         let attempt = Attempt {
-            id: admitted.identity.id,
-            first_claimed_at: entry.claimed_at,
+            id,
+            first_claimed_at: record.claimed_at,
             history,
-            valid_until: entry.valid_until,
+            valid_until: record.valid_until,
             known_transaction: None,
             // The seller may have other facilitators, so only it can judge a transfer by a stranger.
             shared_store: false,
-            lease: &hold,
+            lease: &lease,
         };
-        let settling = admitted.rail.settle(host, admitted.sale(&entry.terms), &attempt);
-        let (state, outcome) = match hold.renewing(settling).await {
+        let settling = admitted.payment.settle(host, &record.terms, &attempt);
+        let (state, outcome) = match lease.renewing(settling).await {
             Settlement::Paid { transaction } => {
-                let sale = admitted.sale(&entry.terms);
+                let sale = (&request.credential, &record.terms);
                 self.watch.add(host, admitted.rail, sale, &attempt, &transaction, || None);
-                (State::Paid, Ok((transaction, entry)))
+                (State::Paid, Ok((transaction, record)))
             }
             Settlement::Failed(error) => (State::Failed, Err(error.into())),
-            Settlement::Short { transaction } => (State::Paid, Err(Denial::Short(transaction))),
+            Settlement::Short { transaction } => {
+                (State::Paid, Err(ServiceError::Short(transaction)))
+            }
             Settlement::Pending { transaction, .. } => {
-                (State::Pending, Err(Denial::Pending(transaction)))
+                (State::Pending, Err(ServiceError::Pending(transaction)))
             }
         };
+        let Err(unrecorded) = lease.release(|record| record.state = state).await else {
+            return outcome;
+        };
+        if let LeaseError::Store(error) = unrecorded {
+            store_problem(host, error);
+        }
         // Until the outcome is on record, another request may reach its own.
-        match (hold.end(state).await, outcome) {
-            (false, Ok((transaction, _))) => Err(Denial::Pending(Some(transaction))),
-            (false, Err(_)) if state == State::Failed => Err(Denial::Pending(None)),
-            (_, outcome) => outcome,
+        match outcome {
+            Ok((transaction, _)) => Err(ServiceError::Pending(Some(transaction))),
+            Err(_) if state == State::Failed => Err(ServiceError::Pending(None)),
+            outcome => outcome,
         }
     }
 }
 
-/// Checks a payment that is not under way. An `upto` charge is held to what the payer signed.
-async fn new_entry(host: &dyn Host, admitted: &Admitted<'_>) -> Result<Entry, Denial> {
-    let mut signed = admitted.terms.clone();
-    signed.amount = admitted.ceiling().unwrap_or(signed.amount);
-    if admitted.terms.amount > signed.amount {
-        return Err(Denial::OVER_CEILING);
+/// The record of an earlier settlement that is to be taken up again, and the key's version. There
+/// is none if no money has moved.
+async fn find_in_doubt(
+    host: &dyn Host,
+    it: &Admitted<'_>,
+) -> Result<(Option<SettlementRecord>, u64), ServiceError> {
+    let found = store::load::<SettlementRecord>(host, &record::key(it.identity.id)).await;
+    let found = found.map_err(|error| ServiceError::of_store(host, error))?;
+    let Some(Versioned { record, version }) = found else { return Ok((None, 0)) };
+    let (first, terms) = (&record.terms, &it.terms);
+    // A repeated metered run may use another amount. The first charge stands, and is reported.
+    let is_same = record.digest == it.identity.digest
+        && (&first.asset, &first.pay_to) == (&terms.asset, &terms.pay_to)
+        && it
+            .relay
+            .sellers_members
+            .iter()
+            .all(|key| first.extra.get(*key) == terms.extra.get(*key))
+        && it.payment.ceiling().map_or(terms.amount == first.amount, |most| terms.amount <= most);
+    match record.state {
+        State::Failed => Ok((None, version)),
+        State::Pending if is_same && record.lease_until > host.now() => {
+            Err(ServiceError::Pending(None))
+        }
+        State::Pending if is_same => Ok((Some(record), version)),
+        _ => Err(Reason::AlreadyUsed.into()),
     }
-    let checked = admitted.rail.check(host, admitted.sale(&signed)).await?;
-    Ok(Entry {
+}
+
+/// Checks a payment that is not under way. A metered charge is held to what the payer signed.
+async fn new_record(
+    host: &dyn Host,
+    admitted: &Admitted<'_>,
+) -> Result<SettlementRecord, ServiceError> {
+    let mut signed = admitted.terms.clone();
+    signed.amount = admitted.payment.ceiling().unwrap_or(signed.amount);
+    if admitted.terms.amount > signed.amount {
+        return Err(ServiceError::OVER_CEILING);
+    }
+    let checked = admitted.payment.check(host, &signed).await?;
+    Ok(SettlementRecord {
         digest: admitted.identity.digest,
         terms: admitted.terms.clone(),
         signed_amount: signed.amount,

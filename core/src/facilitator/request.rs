@@ -1,18 +1,17 @@
 //! Reads a seller's request, and decides whether it is one that we spend gas on.
 
 use super::FacilitatorService;
-use super::response::Denial;
+use super::response::ServiceError;
 use crate::amount::decimal;
-use crate::chain::evm::permit2::SignedPermit;
-use crate::chain::keys::Family;
 use crate::chain::presets::caip2;
 use crate::codes::Reason;
 use crate::host::Host;
 use crate::json::RawObject;
 use crate::prelude::*;
-use crate::rail::{Identity, Rail, Sale};
-use crate::terms::Resource;
-use crate::wire::{MAX_PAYMENT_BYTES, Payment, PaymentRequirements, Unreadable};
+use crate::protocol::x402;
+use crate::rail::{Identity, Payment, Rail, Relay};
+use crate::terms::{Credential, Terms};
+use crate::wire::{self, MAX_PAYMENT_BYTES, Unreadable};
 use alloy_primitives::U256;
 use serde::Deserialize;
 use serde_json::Value;
@@ -23,11 +22,8 @@ pub const MAX_REQUEST_BYTES: usize = 2 * MAX_PAYMENT_BYTES;
 /// As for a gate. A record must outlive its payment, so a seller cannot ask for more.
 const MAX_TIMEOUT_SECONDS: u64 = 86_400;
 
-/// Only a facilitator's client sends it on.
-static NO_RESOURCE: Resource = Resource { url: String::new(), description: None, mime_type: None };
-
 pub(super) struct Request {
-    payment: Payment,
+    pub credential: Credential,
     asked: Asked,
     /// As the seller spelt it.
     pub network: String,
@@ -49,19 +45,22 @@ struct Asked {
 }
 
 impl Request {
-    pub fn read(body: Option<&str>) -> Result<Self, Denial> {
-        let body = body.ok_or(Denial::MALFORMED)?;
+    pub fn read(body: Option<&str>) -> Result<Self, ServiceError> {
+        let body = body.ok_or(ServiceError::MALFORMED)?;
         if body.len() > MAX_REQUEST_BYTES {
-            return Err(Denial::TOO_LARGE);
+            return Err(ServiceError::TOO_LARGE);
         }
-        let members = RawObject::parse(body).ok_or(Denial::MALFORMED)?;
-        let payment = members.get("paymentPayload").ok_or(Denial::MALFORMED)?;
-        let payment = Payment::from_json(payment.get()).map_err(|why| match why {
-            Unreadable::TooLarge | Unreadable::TooDeep => Denial::TOO_LARGE,
-            _ => Denial::MALFORMED,
+        let members = RawObject::parse(body).ok_or(ServiceError::MALFORMED)?;
+        let payment = members.get("paymentPayload").ok_or(ServiceError::MALFORMED)?;
+        let payment = wire::Payment::from_json(payment.get()).map_err(|why| match why {
+            Unreadable::TooLarge | Unreadable::TooDeep => ServiceError::TOO_LARGE,
+            _ => ServiceError::MALFORMED,
         })?;
-        let asked: Asked = members.read("paymentRequirements").ok_or(Denial::BAD_REQUIREMENTS)?;
-        Ok(Self { payment, network: asked.network.clone(), asked })
+        // The payload's form picks the rail, whatever method the buyer echoed.
+        let credential = Credential { method: None, ..x402::credential(&payment) };
+        let asked: Asked =
+            members.read("paymentRequirements").ok_or(ServiceError::BAD_REQUIREMENTS)?;
+        Ok(Self { credential, network: asked.network.clone(), asked })
     }
 }
 
@@ -69,66 +68,57 @@ impl Request {
 pub(super) struct Admitted<'a> {
     pub rail: &'a dyn Rail,
     pub identity: Identity,
-    pub terms: PaymentRequirements,
-    payment: &'a Payment,
-}
-
-impl Admitted<'_> {
-    pub fn sale<'a>(&'a self, terms: &'a PaymentRequirements) -> Sale<'a> {
-        Sale { payment: self.payment, terms, resource: &NO_RESOURCE, extensions: None }
-    }
-
-    /// The most that an `upto` payment can be charged.
-    pub fn ceiling(&self) -> Option<U256> {
-        let signed: SignedPermit = self.payment.payload()?;
-        self.rail.route().is_metered().then_some(signed.permit2_authorization.permitted.amount)
-    }
+    pub terms: Terms,
+    pub payment: Box<dyn Payment + 'a>,
+    pub relay: &'static Relay,
 }
 
 impl FacilitatorService {
     pub(super) async fn admit<'a>(
         &'a self,
         host: &dyn Host,
-        Request { payment, asked, .. }: &'a Request,
-    ) -> Result<Admitted<'a>, Denial> {
+        Request { credential, asked, .. }: &'a Request,
+    ) -> Result<Admitted<'a>, ServiceError> {
         let network = caip2(&asked.network);
         let mut lanes: Vec<_> = self.lanes.iter().collect();
         lanes.retain(|lane| lane.rail.route().network == network);
-        if lanes.is_empty() || caip2(&payment.network) != network {
+        if lanes.is_empty() || credential.network != network {
             return Err(Reason::WrongNetwork.into());
         }
         lanes.retain(|lane| lane.rail.route().scheme == asked.scheme);
-        if lanes.is_empty() || payment.scheme != asked.scheme {
+        if lanes.is_empty() || credential.scheme != asked.scheme {
             return Err(Reason::UnsupportedScheme.into());
         }
         lanes.retain(|lane| lane.rail.route().asset.eq_ignore_ascii_case(&asked.asset));
         if lanes.is_empty() {
-            return Err(Denial::UNLISTED_TOKEN);
+            return Err(ServiceError::UNLISTED_TOKEN);
         }
-        let family = Family::of_network(&network);
-        let recipient = family.spell(&asked.pay_to).ok_or(Denial::BAD_REQUIREMENTS)?;
+        let relay = lanes[0].relay;
+        let recipient = (relay.spell)(&asked.pay_to).ok_or(ServiceError::BAD_REQUIREMENTS)?;
         if self.recipients.as_ref().is_some_and(|listed| !listed.contains(&recipient)) {
-            return Err(Denial::UNLISTED_RECIPIENT);
+            return Err(ServiceError::UNLISTED_RECIPIENT);
         }
-        let mut fitting = lanes.iter().filter_map(|it| Some((*it, it.rail.identify(payment)?)));
-        let (lane, identity) = fitting.next().ok_or(Denial::MALFORMED)?;
+        let fitting = lanes.iter().find_map(|it| Some((*it, it.rail.read(credential)?)));
+        let (lane, payment) = fitting.ok_or(ServiceError::MALFORMED)?;
+        let identity = payment.identity(host).await?;
         let route = lane.rail.route();
         // A metered run that used nothing costs no gas.
-        let is_free = route.is_metered() && asked.amount.is_zero();
+        let is_free = route.abilities.meters && asked.amount.is_zero();
         if !is_free && asked.amount < lane.min_amount.max(U256::ONE) {
-            return Err(Denial::TOO_SMALL);
+            return Err(ServiceError::TOO_SMALL);
         }
         let mut extra = lane.rail.extra(host).await?;
-        for (key, denial) in [("name", Denial::WRONG_NAME), ("version", Denial::WRONG_VERSION)] {
+        for (key, error) in
+            [("name", ServiceError::WRONG_NAME), ("version", ServiceError::WRONG_VERSION)]
+        {
             let given = asked.extra.get(key);
             if given.zip(extra.get(key)).is_some_and(|(given, ours)| given != ours) {
-                return Err(denial);
+                return Err(error);
             }
         }
-        if let Some(memo) = asked.extra.get("memo").filter(|_| family == Family::Solana) {
-            extra.insert("memo".into(), memo.clone());
-        }
-        let terms = PaymentRequirements {
+        let chosen = |key: &&str| Some(((*key).into(), asked.extra.get(key)?.clone()));
+        extra.extend(relay.sellers_members.iter().filter_map(chosen));
+        let terms = Terms {
             scheme: route.scheme.clone(),
             network,
             amount: asked.amount,
@@ -137,6 +127,6 @@ impl FacilitatorService {
             max_timeout_seconds: asked.max_timeout_seconds.unwrap_or(0).min(MAX_TIMEOUT_SECONDS),
             extra,
         };
-        Ok(Admitted { rail: &*lane.rail, identity, terms, payment })
+        Ok(Admitted { rail: &*lane.rail, identity, terms, payment, relay })
     }
 }

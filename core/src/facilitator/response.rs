@@ -1,15 +1,17 @@
 //! Answers in the words that sellers know from other facilitators.
 
-use super::ledger::Entry;
-use crate::chain::keys::Family;
+use super::record::SettlementRecord;
 use crate::codes::{PaymentError, Problem, ProblemKind, Reason};
+use crate::host::Host;
 use crate::prelude::*;
+use crate::rail::relay_for;
+use crate::store::{StoreError, store_problem};
 use crate::wire::{SettleOutcome, VerifyResponse};
 
-pub(super) enum Denial {
+pub(super) enum ServiceError {
     /// A code and a message. The request itself is at fault.
     Request(&'static str, &'static str),
-    Stopped(PaymentError),
+    Payment(PaymentError),
     /// Money may have moved, perhaps in this transaction.
     Pending(Option<String>),
     /// A transaction succeeded, and brought less than the amount.
@@ -18,7 +20,7 @@ pub(super) enum Denial {
     NoRecords,
 }
 
-impl Denial {
+impl ServiceError {
     pub const MALFORMED: Self =
         Self::Request("invalid_payload", "paymentPayload is not a payment of this scheme.");
     pub const TOO_LARGE: Self = Self::Request(
@@ -52,18 +54,24 @@ impl Denial {
         "The charge is more than the payer signed for.",
     );
 
+    pub fn of_store(host: &dyn Host, error: StoreError) -> Self {
+        store_problem(host, error);
+        Self::NoRecords
+    }
+
     /// `unexpected` is the endpoint's code for an answer that is no verdict.
     fn words(&self, network: &str, unexpected: &'static str) -> (String, String) {
         let (code, message) = match self {
             Self::Request(code, message) => (*code, *message),
-            Self::Stopped(PaymentError::Refused(refusal)) => {
-                (standard(network, &refusal.code), refusal.detail)
+            Self::Payment(PaymentError::Refused(refusal)) => {
+                let known = relay_for(network).codes.iter().find(|it| it.0.code() == refusal.code);
+                (known.map_or(&*refusal.code, |(_, standard)| standard), refusal.detail)
             }
             Self::Short(_) => (
                 "invalid_exact_evm_transfer_event_mismatch",
                 "The transaction did not bring the recipient the amount.",
             ),
-            Self::Stopped(PaymentError::Problem(_)) => {
+            Self::Payment(PaymentError::Problem(_)) => {
                 ("facilitator_unavailable", "The facilitator cannot settle now. No money moved.")
             }
             Self::Pending(_) => {
@@ -75,84 +83,52 @@ impl Denial {
     }
 }
 
-const EVM_CODES: &[(Reason, &str)] = &[
-    (Reason::WrongNetwork, "invalid_network"),
-    (Reason::WrongAsset, "permit2_token_mismatch"),
-    (Reason::WrongRecipient, "invalid_exact_evm_payload_recipient_mismatch"),
-    (Reason::AmountTooLow, "invalid_exact_evm_payload_authorization_value_mismatch"),
-    (Reason::AmountTooHigh, "invalid_exact_evm_payload_authorization_value_mismatch"),
-    (Reason::Expired, "invalid_exact_evm_payload_authorization_valid_before"),
-    (Reason::NotYetValid, "invalid_exact_evm_payload_authorization_valid_after"),
-    (Reason::SignatureInvalid, "invalid_exact_evm_payload_signature"),
-    (Reason::AlreadyUsed, "invalid_exact_evm_nonce_already_used"),
-];
-
-const SOLANA_CODES: &[(Reason, &str)] = &[
-    (Reason::WrongNetwork, "invalid_network"),
-    (Reason::WrongAsset, "invalid_exact_svm_payload_mint_mismatch"),
-    (Reason::WrongRecipient, "invalid_exact_svm_payload_recipient_mismatch"),
-    (Reason::AmountTooLow, "invalid_exact_svm_payload_amount_mismatch"),
-    (Reason::AmountTooHigh, "invalid_exact_svm_payload_amount_mismatch"),
-    (Reason::WrongMemo, "invalid_exact_svm_payload_memo_mismatch"),
-    (Reason::WrongFeePayer, "invalid_exact_svm_fee_payer_not_managed_by_facilitator"),
-    (Reason::SignatureInvalid, "invalid_exact_svm_payload_signature_invalid"),
-    (Reason::AlreadyUsed, "duplicate_settlement"),
-];
-
-fn standard<'a>(network: &str, code: &'a str) -> &'a str {
-    let codes = match Family::of_network(network) {
-        Family::Evm => EVM_CODES,
-        Family::Solana => SOLANA_CODES,
-    };
-    let known = codes.iter().find(|(reason, _)| reason.code() == code);
-    known.map_or(code, |(_, standard)| *standard)
-}
-
-impl From<PaymentError> for Denial {
+impl From<PaymentError> for ServiceError {
     fn from(error: PaymentError) -> Self {
-        Self::Stopped(error)
+        Self::Payment(error)
     }
 }
 
-impl From<Reason> for Denial {
+impl From<Reason> for ServiceError {
     fn from(reason: Reason) -> Self {
-        Self::Stopped(reason.into())
+        Self::Payment(reason.into())
     }
 }
 
-impl From<Problem> for Denial {
+impl From<Problem> for ServiceError {
     fn from(problem: Problem) -> Self {
-        Self::Stopped(problem.into())
+        Self::Payment(problem.into())
     }
 }
 
 /// Takes the payer of a good payment.
-pub(super) fn verification(network: &str, judged: Result<String, Denial>) -> VerifyResponse {
-    let words =
-        judged.as_ref().err().map(|denial| denial.words(network, "unexpected_verify_error"));
+pub(super) fn verification(network: &str, judged: Result<String, ServiceError>) -> VerifyResponse {
+    let words = judged.as_ref().err().map(|error| error.words(network, "unexpected_verify_error"));
     let (invalid_reason, invalid_message) = words.unzip();
     VerifyResponse { is_valid: judged.is_ok(), invalid_reason, invalid_message, payer: judged.ok() }
 }
 
 /// Takes the transaction and the record of a settled payment. The official clients demand
 /// `transaction` and `network` even of a failure.
-pub(super) fn settlement(network: &str, paid: Result<(String, Entry), Denial>) -> SettleOutcome {
+pub(super) fn settlement(
+    network: &str,
+    paid: Result<(String, SettlementRecord), ServiceError>,
+) -> SettleOutcome {
     let outcome = SettleOutcome { network: Some(network.into()), ..SettleOutcome::default() };
     match paid {
-        Ok((transaction, entry)) => SettleOutcome {
+        Ok((transaction, record)) => SettleOutcome {
             success: true,
             transaction: Some(transaction),
-            payer: Some(entry.payer),
-            amount: Some(entry.terms.amount.to_string()),
+            payer: Some(record.payer),
+            amount: Some(record.terms.amount.to_string()),
             ..outcome
         },
-        Err(denial) => {
+        Err(error) => {
             let (error_reason, error_message) =
-                Some(denial.words(network, "unexpected_settle_error")).unzip();
-            let transaction = match denial {
-                Denial::Pending(Some(transaction)) | Denial::Short(Some(transaction)) => {
-                    transaction
-                }
+                Some(error.words(network, "unexpected_settle_error")).unzip();
+            let transaction = match error {
+                ServiceError::Pending(Some(transaction))
+                | ServiceError::Short(Some(transaction)) => transaction,
                 _ => String::new(),
             };
             SettleOutcome { transaction: Some(transaction), error_reason, error_message, ..outcome }

@@ -1,135 +1,144 @@
-//! The exclusive, leased right to work on one payment.
+//! A lease on a payment's record, under which events are stored and then told to the seller.
 
 use super::Gate;
-use super::record::{self, Record};
-use crate::host::{BoxFuture, Host};
+use super::machine::{self, Action, Context, Ending, Event, Transition};
+use super::record::{self, Money, PaymentRecord, Work};
+use super::unsettled;
+use crate::codes::{PaymentError, Reason};
+use crate::host::{Host, Report};
 use crate::prelude::*;
-use crate::settle::Lease;
-use crate::store::{self, StoreError, Versioned};
-use alloy_primitives::{B64, B256};
-use spin::Mutex;
+use crate::rail::Rail;
+use crate::settle::{Attempt, History};
+use crate::store::{Lease, LeaseError, StoreError, Versioned, store_problem};
+use crate::terms::Credential;
+use alloy_primitives::B256;
 
-/// A renewal and a store that drops replies can each cost a write one try.
-const WRITE_TRIES: u64 = 5;
-
-pub(super) struct Claim<'a> {
-    gate: &'a Gate,
-    host: &'a dyn Host,
+/// A payment, and what is at hand to work on it.
+#[derive(Clone, Copy)]
+pub struct Subject<'a> {
+    pub gate: &'a Gate,
+    pub host: &'a dyn Host,
     pub id: B256,
-    attempt: u32,
-    latest: Mutex<Versioned<Record>>,
+    /// `None` if the offer has been withdrawn.
+    pub rail: Option<&'a dyn Rail>,
+    /// `None` with no request.
+    pub credential: Option<&'a Credential>,
 }
 
-pub(super) enum WriteError {
-    /// The lease lapsed, and another request has taken the payment over.
-    Lost,
-    /// The write may or may not have happened.
-    Store(StoreError),
+pub struct Claim<'a> {
+    subject: Subject<'a>,
+    history: History,
+    pub lease: Lease<'a, PaymentRecord>,
 }
 
 impl<'a> Claim<'a> {
-    /// Writes `record` as ours, if the store is still at `version`.
+    /// `None` if someone else has written since the record was read.
     pub async fn take(
-        gate: &'a Gate,
-        host: &'a dyn Host,
-        id: B256,
-        version: u64,
-        mut record: Record,
+        subject: Subject<'a>,
+        mut found: Versioned<PaymentRecord>,
+        at: &Context,
     ) -> Result<Option<Self>, StoreError> {
-        record.attempt = record.attempt.saturating_add(1);
-        record.holder = B64::from_slice(&host.random()[..8]);
-        record.lease_until = host.now() + gate.lease;
-        let (attempt, holder) = (record.attempt, record.holder);
-        let key = record::key(id);
-        let keep_until = record.keep_until(host.now(), gate.redelivery);
-        let latest = match store::save(host, &key, version, &record, keep_until).await {
-            Ok(true) => Versioned { record, version: version + 1 },
-            Ok(false) => return Ok(None),
-            Err(error) => {
-                let found = store::load::<Record>(host, &key).await.ok().flatten();
-                found
-                    .filter(|found| {
-                        (found.record.attempt, found.record.holder) == (attempt, holder)
-                    })
-                    .ok_or(error)?
-            }
-        };
-        Ok(Some(Self { gate, host, id, attempt, latest: Mutex::new(latest) }))
+        let history = machine::claim(&mut found.record, at);
+        let lease = Lease::take(subject.host, record::key(subject.id), subject.gate.lease, found);
+        Ok(lease.await?.map(|lease| Self { subject, history, lease }))
     }
 
-    pub fn record(&self) -> Record {
-        self.latest.lock().record.clone()
-    }
-
-    /// Applies `change` and renews the lease, unless `change` releases it.
-    ///
-    /// `change` may be applied to its own result, since a write can land without a reply.
-    pub async fn write(&self, change: impl Fn(&mut Record) + Sync) -> Result<(), WriteError> {
-        let (host, key) = (self.host, record::key(self.id));
-        let mut error = WriteError::Lost;
-        for tries in 0..WRITE_TRIES {
-            let Versioned { mut record, version } = self.latest.lock().clone();
-            if record.lease_until != 0 {
-                // A stream's lease is longer, and must stay so.
-                record.lease_until = record.lease_until.max(host.now() + self.gate.lease);
-            }
-            change(&mut record);
-            let keep_until = record.keep_until(host.now(), self.gate.redelivery);
-            match store::save(host, &key, version, &record, keep_until).await {
-                Ok(true) => {
-                    self.adopt(Versioned { record, version: version + 1 });
-                    return Ok(());
+    /// Stores what follows from `event`, and gives the next action. `None` if another holder has
+    /// taken the payment over.
+    pub async fn apply(&self, event: Event, at: &mut Context) -> Option<Action> {
+        let (host, before) = (self.subject.host, self.lease.record());
+        at.now = host.now();
+        let Transition { record: after, action, is_write_optional } =
+            machine::step(&before, event, at);
+        at.has_tried |= action == Action::Run;
+        if after == *before {
+            return Some(action);
+        }
+        let written = self.lease.write(|record| {
+            let is_renewed = after.lease_until == before.lease_until;
+            let lease_until = if is_renewed { record.lease_until } else { after.lease_until };
+            *record = PaymentRecord { lease_until, ..after.clone() };
+        });
+        match written.await {
+            Ok(()) => self.announce(&before, &after, &action).await,
+            Err(LeaseError::Lost) => return None,
+            Err(LeaseError::Store(error)) => {
+                let problem = store_problem(host, error);
+                if !is_write_optional {
+                    return Some(Action::End(machine::unrecorded(&before, problem)));
                 }
-                Ok(false) => {}
-                Err(failed) => {
-                    error = WriteError::Store(failed);
-                    host.sleep(100 << tries).await;
-                }
-            }
-            match store::load::<Record>(host, &key).await {
-                Ok(Some(found)) if found.record.attempt == self.attempt => {
-                    let landed = found.record == record;
-                    self.adopt(found);
-                    if landed {
-                        return Ok(());
-                    }
-                }
-                Ok(_) => return Err(WriteError::Lost),
-                Err(failed) => error = WriteError::Store(failed),
             }
         }
-        Err(error)
+        Some(action)
     }
 
-    /// Whether the last write is recent enough that nobody can have taken the payment over.
-    pub fn is_fresh(&self) -> bool {
-        self.latest.lock().record.lease_until >= self.host.now() + self.gate.lease * 2 / 3
-    }
-
-    fn adopt(&self, found: Versioned<Record>) {
-        let mut latest = self.latest.lock();
-        if found.version > latest.version {
-            *latest = found;
+    /// What a rail is told as it settles or resolves.
+    pub fn attempt<'b>(&'b self, record: &'b PaymentRecord) -> Attempt<'b> {
+        Attempt {
+            id: self.subject.id,
+            first_claimed_at: record.claimed_at,
+            history: self.history,
+            valid_until: record.valid_until,
+            known_transaction: record.awaited.as_deref(),
+            shared_store: self.subject.gate.has_shared_store(),
+            lease: &self.lease,
         }
     }
 
-    /// Runs `work`, renewing the lease for as long as it takes.
-    pub async fn renewing<T>(&self, work: impl Future<Output = T>) -> T {
-        let renew = async {
-            loop {
-                self.host.sleep(self.gate.lease / 4).await;
-                if let Err(WriteError::Lost) = self.write(|_| {}).await {
-                    // The work finds out at its next write.
-                    return core::future::pending().await;
-                }
+    /// Only the holder whose write made a change tells of it, so the seller hears of each once.
+    async fn announce(&self, before: &PaymentRecord, after: &PaymentRecord, action: &Action) {
+        let Subject { gate, host, id, .. } = self.subject;
+        match (&before.money, &after.money, action) {
+            (Money::Pending, Money::Paid { .. }, _) => self.announce_payment(before, after).await,
+            (Money::Pending, Money::Short { transaction }, _) => {
+                gate.observers.short(host, id, transaction.clone());
             }
-        };
-        futures_lite::future::or(work, renew).await
+            (Money::Pending, Money::Failed, Action::End(Ending::Error(error))) => {
+                self.announce_failure(error);
+            }
+            (_, Money::Paid { .. }, _) if after.work == Work::Abandoned => {
+                gate.observers.failed(host, &after.without_tries(), id, after.receipt());
+            }
+            _ => {}
+        }
+    }
+
+    async fn announce_payment(&self, before: &PaymentRecord, after: &PaymentRecord) {
+        let Subject { gate, host, id, rail, credential } = self.subject;
+        let (Some(rail), Some(receipt)) = (rail, after.receipt()) else { return };
+        gate.observers.paid(host, id, receipt.clone(), rail.route());
+        if let Some(list) = &gate.used_list {
+            list.mark(host, id).await;
+        }
+        if before.runs > 0 {
+            unsettled::remove(host, id, before).await;
+        }
+        if let Some(credential) = credential {
+            let (sale, attempt) = ((credential, &after.settling_terms()), self.attempt(after));
+            let notice = || gate.observers.reversal(id, receipt.clone());
+            gate.watch.add(host, rail, sale, &attempt, &receipt.transaction, notice);
+        }
+    }
+
+    fn announce_failure(&self, error: &PaymentError) {
+        let Subject { gate, host, id, .. } = self.subject;
+        if *error != Reason::AlreadyUsed.into() {
+            gate.used_list.iter().for_each(|list| list.release(host, id));
+        } else if !gate.has_shared_store() {
+            host.report(spent_elsewhere(id));
+        }
+        if let PaymentError::Problem(problem) = error {
+            gate.observers.failed(host, problem, id, None);
+        }
     }
 }
 
-impl Lease for Claim<'_> {
-    fn confirm(&self) -> BoxFuture<'_, bool> {
-        Box::pin(async { self.write(|_| {}).await.is_ok() })
-    }
+/// Only a shared store can tell a replay from a buyer who was charged and not served.
+fn spent_elsewhere(id: B256) -> Report {
+    let message = format!(
+        "Payment {id} was already spent, and was refused because another machine may have served \
+         it. If none did, its buyer may have been charged for nothing. With a `store` that all \
+         replicas share, or `sqliteStore` on a single machine, such a buyer is served."
+    );
+    Report::new("spent_elsewhere", message)
 }

@@ -1,19 +1,17 @@
 //! Builds a gate from a user's options.
 
-use super::Gate;
-use super::admission::UsedList;
 use super::discovery::{Discovery, object};
 use super::observers::Observers;
 use super::offer::{Offer, Price};
+use super::used_list::UsedList;
+use super::{Gate, Profile};
 use crate::error::Error;
 use crate::host::Millis;
-use crate::json::Object;
 use crate::options::{Options, Setting};
 use crate::prelude::*;
-use crate::rail::{RailOptions, Storage, Watch, rails_for};
-use crate::store::DataFile;
-use crate::wire::PAYMENT_IDENTIFIER;
-use serde_json::json;
+use crate::rail::{self, Entry, RailOptions, Storage, Watch, rails_for};
+use crate::settle::CLOCK_SKEW;
+use crate::store::{DataFile, LeaseTerms};
 
 const HOUR: Millis = 60 * 60 * 1000;
 
@@ -50,32 +48,34 @@ impl Gate {
         let mut number = |name, default, max| {
             Ok::<_, Error>(options.read(name, |n| n.integer(1, max))?.unwrap_or(default))
         };
+        let duration = number("leaseSeconds", 20, 3_600)? * 1000;
         let gate = Self {
-            lease: number("leaseSeconds", 20, 3_600)? * 1000,
             max_timeout_seconds: number("maxTimeoutSeconds", 600, 86_400)?,
             max_unsettled_runs: number("maxUnsettledRuns", 8, 1_000)? as usize,
-            redelivery: options.read("redeliver", read_redelivery)?.unwrap_or(HOUR),
-            description: options.read("description", read_description)?,
-            mime_type: options.read("mimeType", Setting::text)?,
-            extensions: read_extensions(&mut options)?,
-            discovery: options.read("discovery", Discovery::read)?.flatten(),
+            lease: LeaseTerms {
+                duration,
+                clock_skew: CLOCK_SKEW,
+                retention: options.read("redeliver", read_redelivery)?.unwrap_or(HOUR),
+            },
+            profile: Profile {
+                description: options.read("description", read_description)?,
+                mime_type: options.read("mimeType", Setting::text)?,
+                extensions: options.read("extensions", object)?.unwrap_or_default(),
+                identifier: options.read("paymentIdentifier", read_identifier)?.flatten(),
+                discovery: options.read("discovery", Discovery::read)?.flatten(),
+            },
             observers: Observers::read(&mut options)?,
             used_list: UsedList::read(&mut options)?,
             offers: read_offers(&mut options, &rails)?,
-            settle_amount: rails.settling.settle_amount(),
             watch: Watch::read(&mut options)?,
             flow,
             deployment,
         };
         options.finish()?;
-        if deployment.default_store && gate.has_mainnet() {
+        if deployment.default_store && gate.routes().any(|route| !route.testnet) {
             return Err(DataFile::Payments.required());
         }
         Ok(gate)
-    }
-
-    fn has_mainnet(&self) -> bool {
-        self.offers.iter().any(|offer| !offer.route().testnet)
     }
 
     /// What the operator should hear once, at start-up.
@@ -89,13 +89,7 @@ impl Gate {
                     .into(),
             );
         }
-        if self.has_mainnet() && self.offers.iter().all(|offer| offer.route().is_proof()) {
-            warnings.push(
-                "This gate takes only proofs of a transfer, which stock x402 buyers cannot make. \
-                 They need a token such as USDC, and a `facilitator` or a `relayer` to settle it."
-                    .into(),
-            );
-        }
+        warnings.extend(rail::warnings(&Vec::from_iter(self.routes())));
         warnings
     }
 }
@@ -155,7 +149,8 @@ fn read_entry(
     let rpc_url = shared.rpc_url.as_ref().map(Setting::url).transpose()?;
     let price = Price::read(&amount)?;
     let offer = |rail| Offer::new(rail, price.clone()).map_err(|problem| amount.error(problem));
-    rails_for(&chain, &token, &pay_to, rpc_url, rails)?.into_iter().map(offer).collect()
+    let entry = Entry { chain: &chain, token: &token, pay_to: &pay_to, rpc_url };
+    rails_for(&entry, rails)?.into_iter().map(offer).collect()
 }
 
 fn read_flow(flow: &Setting) -> Result<Flow, Error> {
@@ -184,24 +179,6 @@ fn read_description(description: &Setting) -> Result<String, Error> {
         );
     }
     Ok(text)
-}
-
-fn read_extensions(options: &mut Options) -> Result<Object, Error> {
-    let mut extensions = options.read("extensions", object)?.unwrap_or_default();
-    if let Some(required) = options.read("paymentIdentifier", read_identifier)?.flatten() {
-        let schema = json!({
-            "$schema": "https://json-schema.org/draft/2020-12/schema",
-            "type": "object",
-            "properties": {
-                "required": {"type": "boolean"},
-                "id": {"type": "string", "minLength": 16, "maxLength": 128},
-            },
-            "required": ["required"],
-        });
-        let extension = json!({"info": {"required": required}, "schema": schema});
-        extensions.insert(PAYMENT_IDENTIFIER.into(), extension);
-    }
-    Ok(extensions)
 }
 
 /// Whether an identifier is required, or `None` if it is not advertised.

@@ -1,8 +1,8 @@
 //! Lets a buyer collect with a request that its transport cannot reproduce exactly.
 
-use super::flow::Visit;
-use super::record::{Record, Work};
+use super::record::{PaymentRecord, Work};
 use super::results;
+use super::visit::Visit;
 use crate::codes::Problem;
 use crate::prelude::*;
 use alloy_primitives::B256;
@@ -19,9 +19,13 @@ pub struct Likeness {
 impl Visit<'_> {
     /// A request that only resembles the first may in truth be another. So it gets the stored
     /// result, or a run if the buyer has had no result and has paid what this request costs.
-    pub(super) async fn repeats_request(&self, record: &Record) -> Result<bool, Problem> {
-        let first = &record.buyer;
-        if self.buyer.fingerprint == first.fingerprint || self.was_sent_here(record).await? {
+    pub async fn repeats_request(&self, record: &PaymentRecord) -> Result<bool, Problem> {
+        let (first, fingerprint) = (&record.buyer, self.buyer.fingerprint);
+        // A run may send the buyer on to another request, which must be no dearer.
+        if fingerprint == first.fingerprint
+            || (record.moved_to == Some(fingerprint)
+                && self.costs_at_most(record.terms.amount).await?)
+        {
             return Ok(true);
         }
         let likeness = first.likeness.as_ref();
@@ -33,7 +37,6 @@ impl Visit<'_> {
         {
             return Ok(true);
         }
-        let (Ok(offer), None) = (self.offer, record.delivered_at) else { return Ok(false) };
-        Ok(record.amount() >= self.gate.terms(self.host, offer, &self.order.item).await?.amount)
+        Ok(record.delivered_at.is_none() && self.costs_at_most(record.amount()).await?)
     }
 }

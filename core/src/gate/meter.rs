@@ -1,7 +1,7 @@
-//! Works out what an `upto` payment is charged, from what its run reported.
+//! Works out what a metered payment is charged, from what its run reported.
 
-use super::flow::Visit;
 use super::offer::{bad_price, priced_arguments, without_currency};
+use super::visit::Visit;
 use crate::amount::{self, parse_units};
 use crate::codes::{Problem, ProblemKind};
 use crate::host::{Millis, Report};
@@ -20,20 +20,25 @@ const TIMEOUT: Millis = 10_000;
 /// A percentage is read to this many decimal places.
 const PERCENT_PLACES: u8 = 6;
 
+/// JavaScript's integers are floats, and a larger one may have been rounded.
+const LARGEST_WHOLE_FLOAT: u64 = (1 << 53) - 1;
+
 impl Visit<'_> {
     /// A run that reports nothing is charged the ceiling, as in the official sellers.
-    pub(super) async fn meter(&self, route: &Route, ceiling: U256) -> Result<U256, Problem> {
+    pub async fn meter(&self, ceiling: U256) -> Result<U256, Problem> {
         let host = self.host;
+        let route = self.matched().map_err(|_| ProblemKind::PriceUnavailable)?.offer.route();
         let mut reply = self.ask(REPORTED, to_raw(&())).await?;
         let mut digits_are_units = false;
-        if let Some(function) = self.gate.settle_amount.as_ref().filter(|_| reply == "null") {
+        if let Some(function) = route.abilities.charge_function.as_ref().filter(|_| reply == "null")
+        {
             reply = self.ask(function, to_raw(&self.usage(route, ceiling)?)).await?;
             digits_are_units = true;
         } else if reply == "null" {
             return Ok(ceiling);
         }
         let charge = read_charge(&reply, route, ceiling, digits_are_units)
-            .map_err(|problem| bad_price(host, &format!("of an upto run {problem}")))?;
+            .map_err(|problem| bad_price(host, &format!("of a metered run {problem}")))?;
         if charge > ceiling {
             let [charge, ceiling] = [charge, ceiling].map(|it| amount::format(it, route.decimals));
             let message = format!("A run charged {charge}, more than its ceiling of {ceiling}.");
@@ -53,7 +58,7 @@ impl Visit<'_> {
 
     /// The argument of `settleAmount`.
     fn usage(&self, route: &Route, ceiling: U256) -> Result<RawObject, Problem> {
-        let item = &self.order.item;
+        let item = self.order.item;
         let arguments = priced_arguments(self.host, item.arguments.filter(|it| *it != "null"))?;
         let request = RawObject::default().with("url", item.url).with("arguments", &arguments);
         Ok(RawObject::default()
@@ -65,8 +70,8 @@ impl Visit<'_> {
     }
 }
 
-/// Reads JSON text: an integer or `{ units }` in the smallest unit, or a string of whole tokens or
-/// of a percentage, rounded down. The error completes a sentence about the charge.
+/// Reads JSON text: an integer, `{ units }` or `{ float }` in the smallest unit, or a string of
+/// whole tokens or of a percentage, rounded down. The error completes a sentence about the charge.
 fn read_charge(
     json: &str,
     route: &Route,
@@ -76,6 +81,10 @@ fn read_charge(
     let value: Value = serde_json::from_str(json).unwrap_or_default();
     let digits = value["units"].as_str().or(value.as_str().filter(|_| digits_are_units));
     if let Some(units) = parse_units(digits.unwrap_or(json).trim()) {
+        return Ok(units);
+    }
+    let float = value["float"].as_str().and_then(parse_units);
+    if let Some(units) = float.filter(|units| *units <= U256::from(LARGEST_WHOLE_FLOAT)) {
         return Ok(units);
     }
     let text = value.as_str().ok_or(
@@ -104,16 +113,7 @@ mod tests {
     use super::*;
 
     fn read(json: &str, ceiling: u64, digits_are_units: bool) -> Result<u64, String> {
-        let route = Route {
-            scheme: "upto".into(),
-            network: String::new(),
-            asset: String::new(),
-            pay_to: String::new(),
-            method: None,
-            decimals: 6,
-            symbol: Some("USDC".into()),
-            testnet: true,
-        };
+        let route = Route { decimals: 6, symbol: Some("USDC".into()), ..Route::default() };
         read_charge(json, &route, U256::from(ceiling), digits_are_units).map(|units| units.to())
     }
 
@@ -122,6 +122,7 @@ mod tests {
         let spellings = [
             "1858",
             r#"{"units":"1858"}"#,
+            r#"{"float":"1858"}"#,
             r#""0.001858""#,
             r#"" $0.0018589 ""#,
             r#""0.001858 usdc""#,
@@ -140,6 +141,15 @@ mod tests {
             ["0.05", "-1", "true", r#""""#, r#""1,5""#, r#""0.0000001e9""#, r#"{"units":"-1"}"#];
         for json in doubtful {
             assert!(read(json, 20_000, false).is_err(), "{json}");
+        }
+    }
+
+    #[test]
+    fn a_float_counts_only_as_plain_digits_that_cannot_have_been_rounded() {
+        let float = |text| read(&format!(r#"{{"float":"{text}"}}"#), 20_000, false).ok();
+        assert_eq!(float("9007199254740991"), Some(9_007_199_254_740_991));
+        for text in ["9007199254740992", "5.0", "0.5", "1e+21", "-1", "NaN", "inf"] {
+            assert_eq!(float(text), None, "{text}");
         }
     }
 

@@ -1,177 +1,69 @@
-//! The seller's gate: it challenges, and sees each payment through to one run and one result.
+//! The seller's gate: it challenges, and takes each payment to one run and one result.
+//!
+//! It speaks of neutral terms, credentials and receipts, and knows rails only by their abilities.
+//! `visit` takes a request as far as a claim, `machine` decides each step from there, and `driver`
+//! performs it.
 
 mod admission;
 mod claim;
 mod config;
-mod delivery;
-mod describe;
 mod discovery;
-mod flow;
+mod driver;
 mod identifier;
 mod likeness;
+mod machine;
 mod meter;
 mod observers;
 mod offer;
+mod order;
 mod price_tag;
 mod record;
 mod results;
-mod running;
 mod self_test;
-mod serve;
-mod subject;
-mod takeover;
+mod unattended;
 mod unsettled;
+mod used_list;
+mod visit;
 
 pub use config::{Deployment, Flow};
-pub use delivery::{Handover, StreamEnd};
 pub use discovery::{Discovery, Endpoint};
 pub use likeness::Likeness;
 pub use observers::{FailedEvent, PaidEvent, PendingEvent};
 pub use offer::Price;
+pub use order::*;
 pub use price_tag::PriceTag;
 
-use crate::codes::{Problem, Refusal};
-use crate::host::{BoxFuture, Host, Millis};
+use crate::host::{Host, Millis};
 use crate::json::Object;
 use crate::prelude::*;
 use crate::rail::Watch;
-use crate::store::store_problem;
-use crate::terms::{Receipt, Resource};
-use crate::wire::{Payment, Unreadable, X402Challenge};
-use alloy_primitives::B256;
-use serde::Serialize;
+use crate::store::LeaseTerms;
+use crate::terms::Resource;
+use machine::{Caller, Context};
 
+/// Sells at one price list. Make one with [`Gate::new`], and hand each call to a transport.
 pub struct Gate {
     offers: Vec<offer::Offer>,
     flow: Flow,
-    /// How long a result can be collected again. Zero turns redelivery and reruns off.
-    redelivery: Millis,
-    lease: Millis,
+    /// Its retention is the time for redelivery.
+    lease: LeaseTerms,
     max_timeout_seconds: u64,
     max_unsettled_runs: usize,
+    observers: observers::Observers,
+    used_list: Option<used_list::UsedList>,
+    deployment: Deployment,
+    pub(crate) profile: Profile,
+    pub(crate) watch: Watch,
+}
+
+/// What the seller says of its goods. Each protocol puts it in its own words.
+pub(crate) struct Profile {
     description: Option<String>,
     mime_type: Option<String>,
-    extensions: Object,
-    discovery: Option<Discovery>,
-    observers: observers::Observers,
-    used_list: Option<admission::UsedList>,
-    /// The name of the function that prices an `upto` run which reported nothing.
-    settle_amount: Option<String>,
-    deployment: Deployment,
-    pub watch: Watch,
-}
-
-/// What is for sale in one request.
-#[derive(Default)]
-pub struct Item<'a> {
-    pub url: &'a str,
-    /// Replaces the gate's own price.
-    pub price: Option<Price>,
-    /// JSON text, given to a price that is a function.
-    pub arguments: Option<&'a str>,
-    pub endpoint: Endpoint<'a>,
-    /// Replaces the gate's own, even with nothing.
-    pub discovery: Option<&'a Option<Discovery>>,
-}
-
-/// One request to a gate.
-pub struct Order<'a> {
-    pub item: Item<'a>,
-    pub payment: Result<Payment, Unreadable>,
-    /// `None` for a bare verification, which settles and leaves the work to the caller.
-    pub job: Option<Job<'a>>,
-}
-
-#[derive(Clone, Copy)]
-pub struct Job<'a> {
-    /// A hash of everything in the request that decides its result. A payment buys only this.
-    pub fingerprint: B256,
-    pub tool: &'a dyn Tool,
-}
-
-/// The work being sold.
-pub trait Tool: Sync {
-    fn run<'a>(&'a self, host: &'a dyn Host, context: RunContext) -> BoxFuture<'a, Run>;
-
-    /// Recorded with the first claim, if the job's fingerprint may differ at the next try.
-    fn likeness(&self) -> Option<&Likeness> {
-        None
-    }
-
-    /// Whether this may be the request that was recorded, although its fingerprint is another.
-    fn resembles(&self, _fingerprint: B256, _likeness: Option<&Likeness>) -> bool {
-        false
-    }
-
-    /// Asked just before a result is recorded as delivered.
-    fn handover<'a>(&'a self, _host: &'a dyn Host, _output: &'a Output) -> BoxFuture<'a, Handover> {
-        Box::pin(async { Handover::Whole })
-    }
-
-    /// Whether a stored result answers this request. If not, the tool is run again.
-    fn can_resend<'a>(
-        &'a self,
-        _host: &'a dyn Host,
-        _stored: &'a str,
-        _context: RunContext,
-    ) -> BoxFuture<'a, bool> {
-        Box::pin(async { true })
-    }
-}
-
-#[derive(Debug, Clone, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct RunContext {
-    /// `None` when the payment settles after the run.
-    pub receipt: Option<Receipt>,
-    /// The same for every run of one payment.
-    pub idempotency_key: String,
-    /// 1 for the payment's first run.
-    pub attempt: u32,
-    /// The most that the run may charge, on a gate that offers `upto`.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub max_amount: Option<String>,
-}
-
-pub enum Run {
-    Done(Output),
-    /// With the tool's own account of the failure, if it gave one.
-    Failed(Option<String>),
-    /// The tool has this question. The buyer answers by repeating the request, payment and all.
-    Asked(String),
-    /// It did nothing but send the buyer on, to the request with the fingerprint `to`.
-    Moved {
-        to: B256,
-        output: String,
-    },
-}
-
-pub struct Output {
-    /// Opaque to the gate. Empty if the transport found the result too large to keep.
-    pub text: String,
-    /// `text` is not the whole result, as with a stream, so it cannot be delivered again.
-    pub once_only: bool,
-}
-
-pub enum Answer {
-    Challenge(X402Challenge),
-    Invalid {
-        refusal: Refusal,
-        challenge: X402Challenge,
-    },
-    /// `output` is empty for a bare verification.
-    Served {
-        receipt: Receipt,
-        output: String,
-    },
-    /// The run failed, asked a question or cannot be tried now.
-    /// With a receipt, the buyer has been charged.
-    Unserved {
-        receipt: Option<Receipt>,
-        output: Option<String>,
-        problem: Problem,
-    },
-    Problem(Problem),
+    pub extensions: Object,
+    /// Whether a buyer's identifier is required, or `None` if it is not advertised.
+    pub identifier: Option<bool>,
+    pub discovery: Option<Discovery>,
 }
 
 impl Gate {
@@ -185,10 +77,30 @@ impl Gate {
     }
 
     pub fn resource(&self, item: &Item) -> Resource {
+        let Profile { description, mime_type, .. } = &self.profile;
         Resource {
             url: item.url.into(),
-            description: self.description.clone(),
-            mime_type: self.mime_type.clone(),
+            description: description.clone(),
+            mime_type: mime_type.clone(),
+        }
+    }
+
+    fn redelivery(&self) -> Millis {
+        self.lease.retention
+    }
+
+    fn has_shared_store(&self) -> bool {
+        self.deployment.memory_since.is_none()
+    }
+
+    fn context(&self, host: &dyn Host, caller: Caller) -> Context {
+        Context {
+            now: host.now(),
+            redelivery: self.redelivery(),
+            stream_lease: self.max_timeout_seconds * 1000,
+            shared_store: self.has_shared_store(),
+            caller,
+            has_tried: false,
         }
     }
 }

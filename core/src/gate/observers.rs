@@ -1,6 +1,6 @@
 //! Tells the seller's code what happened. Nothing here is awaited, so no verdict depends on it.
 
-use super::record::Record;
+use super::record::PaymentRecord;
 use crate::amount;
 use crate::codes::{Problem, ProblemKind, Reason, Refusal};
 use crate::error::Error;
@@ -28,7 +28,7 @@ pub struct PaidEvent {
 }
 
 /// Given to `onFailed`. With the code `paid_unfulfilled`, `receipt` says what to refund.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Default, Serialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct FailedEvent {
@@ -43,6 +43,13 @@ pub struct FailedEvent {
     /// With the code `transfer_event_mismatch`, the transaction that brought too little.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub transaction: Option<String>,
+}
+
+impl FailedEvent {
+    fn new(code: &str, detail: &str, id: Option<B256>) -> Self {
+        let idempotency_key = id.map(|id| id.to_string());
+        Self { code: code.into(), detail: detail.into(), idempotency_key, ..Self::default() }
+    }
 }
 
 /// Given to `onPending` whenever a settlement ends with its outcome unknown.
@@ -89,57 +96,36 @@ impl Observers {
     }
 
     pub fn refused(&self, host: &dyn Host, refusal: &Refusal) {
-        tell(host, &self.on_failed, || FailedEvent {
-            code: refusal.code.clone(),
-            detail: refusal.detail.into(),
-            transient: false,
-            idempotency_key: None,
-            receipt: None,
-            transaction: None,
-        });
+        tell(host, &self.on_failed, || FailedEvent::new(&refusal.code, refusal.detail, None));
     }
 
     pub fn failed(&self, host: &dyn Host, problem: &Problem, id: B256, receipt: Option<Receipt>) {
         tell(host, &self.on_failed, || FailedEvent {
-            code: problem.kind.code().into(),
-            detail: problem.message.clone(),
             transient: problem.retry_after_seconds.is_some(),
-            idempotency_key: Some(id.to_string()),
             receipt,
-            transaction: None,
+            ..FailedEvent::new(problem.kind.code(), &problem.message, Some(id))
         });
     }
 
     /// What `onFailed` is to hear if the chain drops a settled payment for good.
-    pub fn reversal(&self, id: B256, receipt: Option<Receipt>) -> Option<Notice> {
-        let event = FailedEvent {
-            code: "payment_reversed".into(),
-            detail: "The chain dropped this payment after it had settled.".into(),
-            transient: false,
-            idempotency_key: Some(id.to_string()),
-            receipt,
-            transaction: None,
-        };
+    pub fn reversal(&self, id: B256, receipt: Receipt) -> Option<Notice> {
+        let detail = "The chain dropped this payment after it had settled.";
+        let event = FailedEvent::new("payment_reversed", detail, Some(id));
+        let event = FailedEvent { receipt: Some(receipt), ..event };
         self.on_failed.clone().map(|observer| Notice(observer, to_raw(&event)))
     }
 
     pub fn short(&self, host: &dyn Host, id: B256, transaction: Option<String>) {
         let Problem { kind, message, .. } = ProblemKind::TransferMismatch.into();
-        tell(host, &self.on_failed, || FailedEvent {
-            code: kind.code().into(),
-            detail: message,
-            transient: false,
-            idempotency_key: Some(id.to_string()),
-            receipt: None,
-            transaction,
-        });
+        let event = FailedEvent::new(kind.code(), &message, Some(id));
+        tell(host, &self.on_failed, || FailedEvent { transaction, ..event });
     }
 
     pub fn pending(
         &self,
         host: &dyn Host,
         id: B256,
-        record: &Record,
+        record: &PaymentRecord,
         transaction: Option<String>,
         cause: Option<Reason>,
     ) {

@@ -1,17 +1,15 @@
 //! Prices, offers and the challenge that lists them.
 
-use super::{Flow, Gate, Item};
+use super::{Challenge, Flow, Gate, Item};
 use crate::amount;
-use crate::chain::presets::caip2;
-use crate::chain::transfer::UNSIGNED_PROOF;
-use crate::codes::{Problem, ProblemKind, Reason};
+use crate::codes::{Problem, ProblemKind, Reason, Refusal};
 use crate::error::Error;
 use crate::host::{Host, Millis, Report};
 use crate::json::reserved::mark;
 use crate::options::Setting;
 use crate::prelude::*;
-use crate::rail::{Rail, Route};
-use crate::wire::{Payment, PaymentRequirements, TICKET, TRANSFER_METHOD, X402Challenge};
+use crate::rail::{Abilities, Rail, Route};
+use crate::terms::{Credential, Terms};
 use alloy_primitives::{U256, hex};
 use serde_json::value::RawValue;
 
@@ -29,7 +27,7 @@ impl Price {
     pub fn read(setting: &Setting) -> Result<Self, Error> {
         if setting.value.is_number() {
             return Err(setting.error(
-                "must be a string in whole tokens, such as \"0.05\". A number cannot hold money exactly",
+                "must be a string in whole tokens, such as \"0.05\". A number may lose digits",
             ));
         }
         setting.callback().map(Self::Function).or_else(|_| setting.text().map(Self::Decimal))
@@ -100,12 +98,10 @@ impl Offer {
         }
     }
 
-    /// A new payment must use the transfer method that is offered now.
-    pub fn open_to(&self, payment: &Payment) -> Result<&Self, Reason> {
-        match payment.transfer_method().zip(self.route().method) {
-            Some((given, ours)) if given != ours => Err(Reason::UnsupportedScheme),
-            _ => Ok(self),
-        }
+    /// Whether a payment that is not yet under way may use this offer.
+    pub fn admits(&self, credential: &Credential) -> Result<(), Reason> {
+        let is_offered = self.route().takes_method(credential.method.as_deref());
+        if is_offered { Ok(()) } else { Err(Reason::UnsupportedScheme) }
     }
 
     /// No payment could choose between the two.
@@ -148,47 +144,25 @@ impl Gate {
         Ok(price)
     }
 
-    /// Needs no store, and for a known token no network.
+    /// Needs no store, and for a known token no network. An offer that cannot be made now is left
+    /// out, unless none can.
     pub async fn challenge(
         &self,
         host: &dyn Host,
         item: &Item<'_>,
-    ) -> Result<X402Challenge, Problem> {
-        let mut accepts = self.all_terms(host, item).await?;
-        let [ticket, nonce] = {
-            let random = host.random();
-            [&random[..16], &random[16..]].map(hex::encode)
-        };
-        for terms in &mut accepts {
-            terms.extra.insert(TICKET.into(), ticket.as_str().into());
-            if terms.scheme == UNSIGNED_PROOF {
-                // PipRail's buyers expect one, and copy it into their payload. It proves nothing.
-                terms.extra.insert("nonce".into(), nonce.as_str().into());
-            }
-        }
-        Ok(X402Challenge {
-            x402_version: 2,
-            resource: self.resource(item),
-            accepts,
-            error: None,
-            extensions: Some(self.extensions_for(item)).filter(|all| !all.is_empty()),
-        })
-    }
-
-    /// Leaves out an offer that cannot be made now, unless none can.
-    pub(super) async fn all_terms(
-        &self,
-        host: &dyn Host,
-        item: &Item<'_>,
-    ) -> Result<Vec<PaymentRequirements>, Problem> {
-        let (mut accepts, mut problem) = (Vec::new(), None);
+        refusal: Option<Refusal>,
+    ) -> Result<Challenge, Problem> {
+        let (mut offers, mut problem) = (Vec::new(), None);
         for offer in &self.offers {
             match self.terms(host, offer, item).await {
-                Ok(terms) => accepts.push(terms),
+                Ok(terms) => offers.push(terms),
                 Err(found) => problem = Some(found),
             }
         }
-        problem.filter(|_| accepts.is_empty()).map_or(Ok(accepts), Err)
+        match problem.filter(|_| offers.is_empty()) {
+            Some(problem) => Err(problem),
+            None => Ok(Challenge { offers, ticket: hex::encode(&host.random()[..16]), refusal }),
+        }
     }
 
     pub(super) async fn terms(
@@ -196,52 +170,45 @@ impl Gate {
         host: &dyn Host,
         offer: &Offer,
         item: &Item<'_>,
-    ) -> Result<PaymentRequirements, Problem> {
+    ) -> Result<Terms, Problem> {
         let route = offer.route();
         let price = item.price.as_ref().unwrap_or(&offer.price);
         let price = price.decimal(host, item.arguments).await?;
         let amount = units(&price, route).map_err(|problem| bad_price(host, &problem))?;
-        let mut extra = offer.rail.extra(host).await?;
-        let is_upfront =
-            (self.flow == Flow::Upfront && !route.is_metered()) || offer.rail.must_settle_first();
-        let texts = [
-            (TRANSFER_METHOD, route.method.map(String::from)),
-            ("paymentFlow", is_upfront.then(|| "upfront".into())),
-            ("symbol", route.symbol.clone()),
-            ("amountFormatted", Some(amount::format(amount, route.decimals))),
-        ];
-        extra.extend(texts.into_iter().filter_map(|(key, text)| Some((key.into(), text?.into()))));
-        extra.insert("decimals".into(), route.decimals.into());
-        Ok(PaymentRequirements {
-            scheme: route.scheme.clone(),
-            network: route.network.clone(),
-            amount,
-            asset: route.asset.clone(),
-            pay_to: route.pay_to.clone(),
-            max_timeout_seconds: self.max_timeout_seconds,
-            extra,
-        })
+        let (is_upfront, extra) =
+            (self.settles_first(&route.abilities), offer.rail.extra(host).await?);
+        Ok(route.terms(amount, self.max_timeout_seconds, is_upfront, extra))
     }
 
-    /// The buyer's `accepted` picks an offer. Nothing else in it is believed. The offer may be for
+    pub(super) fn settles_first(&self, rail: &Abilities) -> bool {
+        rail.must_settle_first || (self.flow == Flow::Upfront && !rail.meters)
+    }
+
+    pub(super) fn routes(&self) -> impl Iterator<Item = &Route> {
+        self.offers.iter().map(Offer::route)
+    }
+
+    /// The credential picks an offer, and nothing else in it is believed. The offer may be for
     /// another transfer method, since it can still finish a payment that is under way.
-    pub(super) fn select(&self, payment: &Payment) -> Result<&Offer, Reason> {
-        let network = caip2(&payment.network);
+    pub(super) fn select(&self, credential: &Credential) -> Result<&Offer, Reason> {
+        let Credential { network, scheme, asset, .. } = credential;
         let mut offers: Vec<&Offer> = self.offers.iter().collect();
         let mut narrow = |reason, fits: &dyn Fn(&Route) -> bool| {
             offers.retain(|offer| fits(offer.route()));
             offers.first().copied().ok_or(reason)
         };
-        narrow(Reason::WrongNetwork, &|route| route.network == network)?;
-        narrow(Reason::UnsupportedScheme, &|route| route.scheme == payment.scheme)?;
+        narrow(Reason::WrongNetwork, &|route| route.network == *network)?;
+        narrow(Reason::UnsupportedScheme, &|route| route.scheme == *scheme)?;
         let first = narrow(Reason::WrongAsset, &|route| {
-            payment.asset.as_ref().is_none_or(|asset| is_same_account(asset, &route.asset))
+            asset.as_ref().is_none_or(|it| route.has_asset(it))
         })?;
-        Ok(offers.into_iter().find_map(|offer| offer.open_to(payment).ok()).unwrap_or(first))
+        Ok(offers.into_iter().find(|offer| offer.admits(credential).is_ok()).unwrap_or(first))
     }
-}
 
-/// Hex ignores case. Base58 and the rest do not.
-fn is_same_account(given: &str, ours: &str) -> bool {
-    given == ours || (ours.starts_with("0x") && given.eq_ignore_ascii_case(ours))
+    /// The rail that made these terms, if it is still on offer.
+    pub(super) fn rail_of(&self, terms: &Terms) -> Option<&dyn Rail> {
+        let wanted = (&terms.scheme, &terms.network, &terms.asset, &terms.pay_to);
+        let fits = |it: &Route| (&it.scheme, &it.network, &it.asset, &it.pay_to) == wanted;
+        self.offers.iter().find(|offer| fits(offer.route())).map(|offer| &*offer.rail)
+    }
 }

@@ -1,13 +1,16 @@
 //! What a gate charges, as far as that is known without a request or the network.
 
-use super::{Gate, Price};
+use super::{Gate, Item, Price};
 use crate::amount;
+use crate::codes::Problem;
 use crate::error::Error;
-use crate::json::RawObject;
+use crate::host::Host;
+use crate::json::{RawObject, to_raw};
 use crate::options::Options;
 use crate::prelude::*;
 use crate::rail::Route;
 use alloy_primitives::U256;
+use serde_json::value::RawValue;
 
 pub struct PriceTag<'a> {
     pub route: &'a Route,
@@ -33,6 +36,22 @@ impl Gate {
         let tags = self.offers.iter();
         tags.map(|offer| PriceTag { route: offer.route(), amount: offer.fixed_amount(instead) })
             .collect()
+    }
+
+    /// The offers without a ticket, so they can be cached and published. One whose price is a
+    /// function has no `amount`. One that cannot be made now is left out, unless none can.
+    pub async fn public_offers(&self, host: &dyn Host) -> Result<Vec<Box<RawValue>>, Problem> {
+        let (mut offers, mut problem) = (Vec::new(), None);
+        for (offer, tag) in self.offers.iter().zip(self.price_tags(None)) {
+            match tag.amount {
+                None => offers.push(to_raw(&tag.describe())),
+                Some(_) => match self.terms(host, offer, &Item::default()).await {
+                    Ok(terms) => offers.push(to_raw(&terms)),
+                    Err(found) => problem = Some(found),
+                },
+            }
+        }
+        problem.filter(|_| offers.is_empty()).map_or(Ok(offers), Err)
     }
 }
 

@@ -1,13 +1,13 @@
-//! What is stored about a payment, and what that allows next.
+//! What is stored about a payment.
 
 use super::Likeness;
 use crate::clock::iso_time;
 use crate::codes::{Problem, ProblemKind};
 use crate::host::Millis;
 use crate::prelude::*;
-use crate::store;
-use crate::terms::Receipt;
-use crate::wire::PaymentRequirements;
+use crate::rail::Evidence;
+use crate::store::{self, Leased};
+use crate::terms::{Receipt, Terms};
 use alloy_primitives::{B64, B256, U256};
 use serde::{Deserialize, Serialize};
 
@@ -19,23 +19,23 @@ const KEEP_WHILE_OWED: Millis = 24 * 60 * 60 * 1000;
 
 const KEEP_IDENTIFIER: Millis = 24 * 60 * 60 * 1000;
 
-pub(super) fn key(id: B256) -> String {
+pub fn key(id: B256) -> String {
     format!("farebox:payment:{id:x}")
 }
 
 /// It holds hashes of the ticket and the signature, never the things themselves.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub(super) struct Record {
+pub struct PaymentRecord {
     pub buyer: Buyer,
     /// The offer as it stood at the first claim.
-    pub terms: PaymentRequirements,
+    pub terms: Terms,
     pub payer: String,
     pub claimed_at: Millis,
     pub valid_until: Millis,
-    /// Counts claims. Only the holder of the latest may write.
+    /// Counts leases. Only the holder of the latest may write.
     pub attempt: u32,
-    /// Lets a claimant recognise its own write when the store's reply is lost.
+    /// Lets a holder recognise its own write when the store's reply is lost.
     pub holder: B64,
     /// Zero once released.
     pub lease_until: Millis,
@@ -48,7 +48,7 @@ pub(super) struct Record {
     pub questions: Option<u32>,
     /// When a result first went to the buyer.
     pub delivered_at: Option<Millis>,
-    /// What an `upto` run used. It is written before that run's result is.
+    /// What a metered run used. It is written before that run's result is.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub charge: Option<U256>,
     /// The transaction that a pending settlement was said to be in.
@@ -57,17 +57,20 @@ pub(super) struct Record {
     /// The fingerprint of the request to which a run sent the buyer. The payment is good there too.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub moved_to: Option<B256>,
+    /// What its rail needs to resolve the payment with no request. It is dropped once that is paid.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub evidence: Option<Evidence>,
 }
 
-impl store::Record for Record {
+impl store::Record for PaymentRecord {
     const FORMAT: u32 = 1;
 }
 
-store::fixtures!(Record: "gate-payment");
+store::fixtures!(PaymentRecord: "gate-payment");
 
 /// Who presents a payment, and for what.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub(super) struct Buyer {
+pub struct Buyer {
     pub digest: B256,
     pub fingerprint: B256,
     pub ticket: Option<B256>,
@@ -78,7 +81,7 @@ pub(super) struct Buyer {
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "state", rename_all = "camelCase")]
-pub(super) enum Money {
+pub enum Money {
     /// No settlement has been asked for.
     Untouched,
     /// Written before a settlement is asked for, and left until its outcome is certain.
@@ -96,7 +99,7 @@ pub(super) enum Money {
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "state", rename_all = "camelCase", rename_all_fields = "camelCase")]
-pub(super) enum Work {
+pub enum Work {
     NotStarted,
     Running,
     Failed {
@@ -110,9 +113,15 @@ pub(super) enum Work {
     Abandoned,
 }
 
+impl Work {
+    pub fn finished(once_only: bool) -> Self {
+        if once_only { Self::Spent } else { Self::Done }
+    }
+}
+
 impl Buyer {
     /// Everything but the ticket and the identifier is public once the payment is on chain.
-    pub fn is_same_as(&self, first: &Self) -> bool {
+    fn is_same_as(&self, first: &Self) -> bool {
         let has_secret = match first.ticket {
             Some(_) => self.ticket == first.ticket,
             None => first.identifier.is_none() || self.identifier == first.identifier,
@@ -125,9 +134,19 @@ impl Buyer {
     }
 }
 
-impl Record {
+impl PaymentRecord {
     pub fn is_paid(&self) -> bool {
         matches!(self.money, Money::Paid { .. })
+    }
+
+    /// Certainly no money has moved.
+    pub fn is_unpaid(&self) -> bool {
+        matches!(self.money, Money::Untouched | Money::Failed)
+    }
+
+    /// The terms with the amount that moves.
+    pub fn settling_terms(&self) -> Terms {
+        Terms { amount: self.amount(), ..self.terms.clone() }
     }
 
     /// What the buyer pays.
@@ -150,33 +169,15 @@ impl Record {
         })
     }
 
-    /// Whether the buyer has had all that the payment bought.
-    pub fn is_used_up(&self, now: Millis, redelivery: Millis) -> bool {
-        self.delivered_at.is_some_and(|at| {
-            redelivery == 0
-                || now >= at.saturating_add(redelivery)
-                || !self.buyer.can_be_recognised()
-                || self.work == Work::Spent
-        })
-    }
-
-    /// `None` while money may have moved and bought nothing: such a record is all that shows it.
-    pub fn keep_until(&self, now: Millis, redelivery: Millis) -> Option<Millis> {
-        let wanted_until = match (&self.money, self.delivered_at) {
-            (Money::Pending | Money::Short { .. }, _) => return None,
-            (Money::Paid { .. }, None) => now + redelivery.max(KEEP_WHILE_OWED),
-            (Money::Paid { .. }, Some(at)) => at.saturating_add(redelivery),
-            // A failed payment may have been published, and then be submitted by anyone.
-            (Money::Failed, _) => self.valid_until.saturating_add(redelivery),
-            (Money::Untouched, _) => 0,
+    /// Whether this is its buyer, who has not yet had all that the payment bought.
+    pub fn is_open_to(&self, buyer: &Buyer, now: Millis, redelivery: Millis) -> bool {
+        let can_collect_again = |at: Millis| {
+            redelivery > 0
+                && now < at.saturating_add(redelivery)
+                && self.buyer.can_be_recognised()
+                && self.work != Work::Spent
         };
-        // Only this record can show that its identifier is free to use again.
-        let identifier_until = match self.buyer.identifier {
-            Some(_) if !self.is_paid() => self.identifier_until(redelivery),
-            _ => 0,
-        };
-        let until = wanted_until.max(identifier_until).max(self.valid_until).max(self.lease_until);
-        Some(until.saturating_add(KEEP_MARGIN))
+        buyer.is_same_as(&self.buyer) && self.delivered_at.is_none_or(can_collect_again)
     }
 
     /// What a charged buyer is told once no tries are left. A result that left may not have arrived.
@@ -193,30 +194,55 @@ impl Record {
         self.runs.saturating_sub(self.questions.unwrap_or(0))
     }
 
-    pub fn start_run(&mut self, number: u32) {
-        (self.work, self.runs) = (Work::Running, number);
-    }
-
     /// Notes that a result is going to the buyer, and lets go of the lease.
     pub fn deliver(&mut self, work: Work, now: Millis) {
         self.work = work;
         self.delivered_at.get_or_insert(now);
         self.lease_until = 0;
     }
+
+    /// Where no result is stored, collecting runs the tool again.
+    pub fn leave_to_collect(&mut self) {
+        (self.work, self.lease_until) = (Work::Done, 0);
+    }
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
+impl Leased for PaymentRecord {
+    type Holder = (u32, B64);
 
-    /// Stores hold records in this form. It must stay readable in every later release.
-    const FORMAT_1: &str = r#"{"v":1,"record":{"buyer":{"digest":"0x0101010101010101010101010101010101010101010101010101010101010101","fingerprint":"0x0202020202020202020202020202020202020202020202020202020202020202","ticket":"0x0303030303030303030303030303030303030303030303030303030303030303","identifier":null},"terms":{"scheme":"exact","network":"eip155:8453","amount":"50000","asset":"0xa","payTo":"0xb","maxTimeoutSeconds":600,"extra":{"name":"USD Coin"}},"payer":"0xc","claimedAt":1000,"validUntil":601000,"attempt":2,"holder":"0x0404040404040404","leaseUntil":0,"money":{"state":"paid","transaction":"0xd","at":1700000000123},"work":{"state":"failed","retryAt":3000},"runs":1,"deliveredAt":null}}"#;
+    fn holder(&self) -> Self::Holder {
+        (self.attempt, self.holder)
+    }
 
-    #[test]
-    fn format_1_opens_and_a_later_format_does_not() {
-        let record: Record = store::decode(FORMAT_1).unwrap();
-        assert_eq!(record.work, Work::Failed { retry_at: 3000 });
-        assert_eq!(record.receipt().unwrap().verified_at, "2023-11-14T22:13:20.123Z");
-        assert_eq!(store::decode::<Record>(&FORMAT_1.replace(r#""v":1"#, r#""v":2"#)), None);
+    fn grant(&mut self, random: B256, until: Millis) {
+        self.attempt = self.attempt.saturating_add(1);
+        (self.holder, self.lease_until) = (B64::from_slice(&random[..8]), until);
+    }
+
+    fn lease_until(&self) -> Millis {
+        self.lease_until
+    }
+
+    fn set_lease_until(&mut self, until: Millis) {
+        self.lease_until = until;
+    }
+
+    /// `None` while money may have moved and bought nothing: such a record is all that shows it.
+    fn keep_until(&self, now: Millis, redelivery: Millis) -> Option<Millis> {
+        let wanted_until = match (&self.money, self.delivered_at) {
+            (Money::Pending | Money::Short { .. }, _) => return None,
+            (Money::Paid { .. }, None) => now + redelivery.max(KEEP_WHILE_OWED),
+            (Money::Paid { .. }, Some(at)) => at.saturating_add(redelivery),
+            // A failed payment may have been published, and then be submitted by anyone.
+            (Money::Failed, _) => self.valid_until.saturating_add(redelivery),
+            (Money::Untouched, _) => 0,
+        };
+        // Only this record can show that its identifier is free to use again.
+        let identifier_until = match self.buyer.identifier {
+            Some(_) if !self.is_paid() => self.identifier_until(redelivery),
+            _ => 0,
+        };
+        let until = wanted_until.max(identifier_until).max(self.valid_until).max(self.lease_until);
+        Some(until.saturating_add(KEEP_MARGIN))
     }
 }

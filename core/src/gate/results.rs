@@ -1,10 +1,9 @@
 //! Stored results. Each run has its own key, so a stale holder cannot replace the result that counts.
 
-use super::store_problem;
 use crate::codes::Problem;
 use crate::host::{Host, Millis, Report};
 use crate::prelude::*;
-use crate::store::{self, RESULT_PREFIX, StoreError};
+use crate::store::{self, RESULT_PREFIX, StoreError, store_problem};
 use alloy_primitives::B256;
 
 const MAX_RESULT_BYTES: usize = 1 << 20;

@@ -1,61 +1,63 @@
-//! Sends an `accept` entry that is not on an EVM chain to its own family's rails.
+//! The form in which chain families and their rails enter the registry.
 
-use super::{Rail, RailOptions};
-use crate::chain::keys::Family;
+use super::{Identity, RailOptions, Rails};
 use crate::error::Error;
 use crate::options::Setting;
 use crate::prelude::*;
+use crate::terms::Credential;
 
-/// The chain's name or id, with a CAIP-2 namespace in lower case.
-fn name_of(chain: &Setting) -> Option<String> {
-    let name = chain.value.get("id").unwrap_or(&chain.value).as_str()?.trim();
-    let (namespace, reference) = name.split_at(name.find(':').unwrap_or(name.len()));
-    Some(namespace.to_ascii_lowercase() + reference)
+/// One `accept` entry, as the user wrote it.
+pub struct Entry<'a> {
+    pub chain: &'a Setting,
+    pub token: &'a Setting,
+    pub pay_to: &'a Setting,
+    pub rpc_url: Option<String>,
 }
 
-/// `None` for an entry that is left to the EVM rails.
-#[cfg(feature = "full")]
-pub fn rails_for(
-    chain: &Setting,
-    token: &Setting,
-    pay_to: &Setting,
-    rpc_url: Option<&str>,
-    options: &RailOptions,
-) -> Result<Option<Vec<Box<dyn Rail>>>, Error> {
-    use super::{foreign, svm};
-    use crate::chain::presets::caip2;
-    use crate::chain::svm::Cluster;
-
-    let Some(name) = name_of(chain) else { return Ok(None) };
-    let network = Cluster::network_named(&name).unwrap_or_else(|| caip2(&name));
-    let is_id = foreign::is_caip2(&network);
-    let driver = options.drivers.iter().find(|driver| is_id && driver.serves(&network));
-    if driver.is_none() && Family::of_chain(chain) == Family::Solana {
-        let cluster = Cluster::read(chain, rpc_url.map(Into::into))?;
-        return svm::rails_for(cluster, token, pay_to, options).map(Some);
-    }
-    if driver.is_none() && (!is_id || network.starts_with("eip155:")) {
-        return Ok(None);
-    }
-    Ok(Some(vec![foreign::rail_for(network, driver, token, pay_to, options)?]))
+/// The chains of one CAIP-2 namespace. `T` is an entry as the family has read it.
+pub struct Family<T: 'static> {
+    /// Its chains' names begin with it too, as `solana-devnet` does.
+    pub namespace: &'static str,
+    /// The CAIP-2 id of a chain that the family knows by this name.
+    pub network_named: fn(&str) -> Option<String>,
+    pub read: fn(&Entry, &RailOptions) -> Result<T, Error>,
+    /// In the order in which they are offered.
+    pub rails: &'static [RailKind<T>],
 }
 
-#[cfg(not(feature = "full"))]
-pub fn rails_for(
-    chain: &Setting,
-    _: &Setting,
-    _: &Setting,
-    _: Option<&str>,
-    _: &RailOptions,
-) -> Result<Option<Vec<Box<dyn Rail>>>, Error> {
-    let is_foreign = |name: String| name.contains(':') && !name.starts_with("eip155:");
-    match Family::of_chain(chain) == Family::Solana || name_of(chain).is_some_and(is_foreign) {
-        true => Err(needs_full_build(chain)),
-        false => Ok(None),
-    }
+/// One kind of rail on one family.
+pub struct RailKind<T> {
+    /// Adds those that the options ask for, if any, after the entry's earlier rails.
+    pub add: fn(&T, &RailOptions, &mut Rails) -> Result<(), Error>,
+    /// Identifies a payment with no rail at hand, so that its buyer can still collect after the
+    /// offer is withdrawn. `None` for another kind's payment.
+    pub identify: fn(&Credential) -> Option<Identity>,
 }
 
-#[cfg(not(feature = "full"))]
-pub fn needs_full_build(chain: &Setting) -> Error {
-    chain.error("is not an EVM chain, and this build has no others. Import from \"farebox/wasm\"")
+/// A [`Family`], whatever its `T`.
+pub trait AnyFamily: Sync {
+    fn namespace(&self) -> &'static str;
+    fn network_named(&self, name: &str) -> Option<String>;
+    fn rails(&self, entry: &Entry, options: &RailOptions) -> Result<Rails, Error>;
+    fn identify(&self, credential: &Credential) -> Option<Identity>;
+}
+
+impl<T> AnyFamily for Family<T> {
+    fn namespace(&self) -> &'static str {
+        self.namespace
+    }
+
+    fn network_named(&self, name: &str) -> Option<String> {
+        (self.network_named)(name)
+    }
+
+    fn rails(&self, entry: &Entry, options: &RailOptions) -> Result<Rails, Error> {
+        let (target, mut rails) = ((self.read)(entry, options)?, Vec::new());
+        self.rails.iter().try_for_each(|kind| (kind.add)(&target, options, &mut rails))?;
+        Ok(rails)
+    }
+
+    fn identify(&self, credential: &Credential) -> Option<Identity> {
+        self.rails.iter().find_map(|kind| (kind.identify)(credential))
+    }
 }

@@ -5,7 +5,7 @@ use super::redirect;
 use super::verdict::{
     Doubt, Rejection, Reply, Speaker, Verdict, fault, read_settlement, read_verification,
 };
-use crate::codes::{Problem, ProblemKind};
+use crate::codes::{PaymentError, Problem, ProblemKind};
 use crate::error::Error;
 use crate::host::{Failure, FailureKind, Host, HttpRequest, Millis, Report};
 use crate::json::{Object, to_json, to_raw};
@@ -142,12 +142,9 @@ impl Facilitator {
         &self,
         host: &dyn Host,
         request: &FacilitatorRequest<'_>,
-    ) -> Result<(), Rejection> {
+    ) -> Result<(), PaymentError> {
         let verdict = read_verification(self.post(host, "verify", request).await, self.speaker());
-        if let Err(Rejection { report: Some(report), .. }) = &verdict {
-            host.report(report.clone());
-        }
-        verdict
+        verdict.map_err(|rejection| rejection.reported(host))
     }
 
     /// Gives the payer of a payment whose form we could not check, so a bad form is the buyer's.
@@ -156,7 +153,7 @@ impl Facilitator {
         &self,
         host: &dyn Host,
         request: &FacilitatorRequest<'_>,
-    ) -> Result<String, crate::codes::PaymentError> {
+    ) -> Result<String, PaymentError> {
         use crate::codes::Reason;
         use crate::wire::VerifyResponse;
 
@@ -169,10 +166,7 @@ impl Facilitator {
             {
                 Err(Reason::PayloadInvalid.into())
             }
-            (Err(Rejection { error, report, .. }), _) => {
-                report.into_iter().for_each(|report| host.report(report));
-                Err(error)
-            }
+            (Err(rejection), _) => Err(rejection.reported(host)),
             (Ok(()), None) => Err(ProblemKind::SettlementFailed.into()),
         }
     }

@@ -27,8 +27,9 @@ pub use successes::{count_once, require_uncounted};
 pub use verdict::{Rejection, Spent};
 
 use crate::codes::{PaymentError, Reason};
-use crate::host::{BoxFuture, Millis};
+use crate::host::Millis;
 use crate::prelude::*;
+use crate::store::Fence;
 use alloy_primitives::B256;
 
 /// How far the clocks of replicas and the chain may differ. A transfer this much older than the
@@ -74,7 +75,7 @@ pub struct Attempt<'a> {
     pub known_transaction: Option<&'a str>,
     /// Every process that could have served this payment would have left a record in our store.
     pub shared_store: bool,
-    pub lease: &'a dyn Lease,
+    pub lease: &'a dyn Fence,
 }
 
 impl Attempt<'_> {
@@ -101,10 +102,4 @@ pub enum History {
     Failed,
     /// An earlier attempt may have moved the money, so no refusal can be believed.
     InDoubt,
-}
-
-/// The right to settle one payment.
-pub trait Lease: Sync {
-    /// Renews the lease. Nothing more may be sent once this gives `false`.
-    fn confirm(&self) -> BoxFuture<'_, bool>;
 }

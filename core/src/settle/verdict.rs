@@ -6,7 +6,7 @@ use super::complaint::Complaint;
 use crate::amount::parse_units;
 use crate::chain::presets::caip2;
 use crate::codes::{PaymentError, Problem, ProblemKind, Reason, Refusal};
-use crate::host::{Failure, FailureKind, Report};
+use crate::host::{Failure, FailureKind, Host, Report};
 use crate::json::RawObject;
 use crate::prelude::*;
 use crate::wire::{Meaning, PaymentRequirements, SettleOutcome, VerifyResponse};
@@ -48,6 +48,13 @@ pub struct Rejection {
     pub spent: Spent,
     /// Present when the fault may be the operator's to mend.
     pub report: Option<Report>,
+}
+
+impl Rejection {
+    pub(super) fn reported(self, host: &dyn Host) -> PaymentError {
+        self.report.into_iter().for_each(|report| host.report(report));
+        self.error
+    }
 }
 
 /// Whether something other than this request has spent the payment.

@@ -1,10 +1,8 @@
 //! The x402 v2 messages that we write or read whole. Field order is the order on the wire.
 
-use crate::amount::decimal;
 use crate::json::Object;
 use crate::prelude::*;
-use crate::terms::{Receipt, Resource};
-use alloy_primitives::U256;
+use crate::terms::{Credential, Receipt, Resource, Terms};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
@@ -22,29 +20,8 @@ pub struct X402Challenge {
     pub extensions: Option<Object>,
 }
 
-/// One way to pay.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-#[serde(rename_all = "camelCase")]
-pub struct PaymentRequirements {
-    pub scheme: String,
-    pub network: String,
-    /// In the token's smallest unit.
-    #[serde(with = "decimal")]
-    #[cfg_attr(feature = "schema", schemars(with = "String"))]
-    pub amount: U256,
-    pub asset: String,
-    pub pay_to: String,
-    pub max_timeout_seconds: u64,
-    #[serde(default)]
-    pub extra: Object,
-}
-
-impl PaymentRequirements {
-    pub fn extra_text(&self, key: &str) -> Option<&str> {
-        self.extra.get(key)?.as_str()
-    }
-}
+/// x402 writes an offer with the very members of [`Terms`].
+pub type PaymentRequirements = Terms;
 
 /// A buyer's payment.
 #[derive(Debug, Clone, Serialize)]
@@ -70,6 +47,21 @@ pub struct FacilitatorRequest<'a> {
     pub x402_version: u8,
     pub payment_payload: PaymentPayload<'a>,
     pub payment_requirements: &'a PaymentRequirements,
+}
+
+impl<'a> FacilitatorRequest<'a> {
+    /// `payload` is the credential's, in the rail's one spelling. A v1 payment is sent as v2: the
+    /// signature is the same in both.
+    pub fn new(credential: &'a Credential, terms: &'a Terms, payload: &'a RawValue) -> Self {
+        let payment_payload = PaymentPayload {
+            x402_version: 2,
+            resource: Some(&credential.resource).filter(|resource| !resource.url.is_empty()),
+            accepted: terms,
+            payload,
+            extensions: credential.extensions.as_deref(),
+        };
+        Self { x402_version: 2, payment_payload, payment_requirements: terms }
+    }
 }
 
 /// A facilitator's answer to `/verify`.

@@ -34,6 +34,10 @@ pub const MCP_STATUS_META_KEY: &str = "farebox/status";
 
 pub const PAYMENT_IDENTIFIER: &str = "payment-identifier";
 
+/// The scheme in which the buyer signs for the price, and its usual transfer method on the EVM.
+pub const EXACT: &str = "exact";
+pub const EIP3009: &str = "eip3009";
+
 /// The scheme in which the buyer signs a ceiling, and the seller charges what was used.
 pub const UPTO: &str = "upto";
 

@@ -51,7 +51,9 @@ pub struct Payment {
     /// The URL of the resource that the buyer echoed.
     pub resource_url: Option<String>,
     pub payload: Box<RawValue>,
+    /// As they were written, to be passed on.
     pub extensions: Option<Box<RawValue>>,
+    parsed_extensions: Value,
 }
 
 impl Payment {
@@ -92,15 +94,15 @@ impl Payment {
         if depth(&whole) > MAX_PAYMENT_DEPTH {
             return Err(Unreadable::TooDeep);
         }
-        Self::from_members(&whole, text)
+        Self::from_members(whole, text)
     }
 
-    fn from_members(whole: &Value, text: &str) -> Result<Self, Unreadable> {
+    fn from_members(mut whole: Value, text: &str) -> Result<Self, Unreadable> {
         let raw = RawObject::parse(text).ok_or(Unreadable::Malformed)?;
         let version = whole["x402Version"].as_u64().filter(|version| matches!(version, 1 | 2));
         let version = version.ok_or(Unreadable::Version)?;
         // v1 has the scheme and network at the top.
-        let offer = if whole["accepted"].is_object() { &whole["accepted"] } else { whole };
+        let offer = if whole["accepted"].is_object() { &whole["accepted"] } else { &whole };
         let offered = |key| offer[key].as_str().map(str::to_owned).ok_or(Unreadable::Offer);
         let object = |key| raw.get(key).filter(|_| whole[key].is_object()).map(ToOwned::to_owned);
         Ok(Self {
@@ -115,6 +117,7 @@ impl Payment {
             resource_url: whole["resource"]["url"].as_str().map(String::from),
             payload: object("payload").ok_or(Unreadable::Payload)?,
             extensions: object("extensions"),
+            parsed_extensions: whole.get_mut("extensions").map(Value::take).unwrap_or_default(),
         })
     }
 
@@ -131,15 +134,13 @@ impl Payment {
     }
 
     /// The `info` of an extension, or null.
-    pub fn extension_info(&self, name: &str) -> Value {
-        let extensions = self.extensions.as_ref().and_then(|raw| RawObject::parse(raw.get()));
-        let extension = extensions.and_then(|extensions| extensions.read::<Value>(name));
-        extension.map_or(Value::Null, |extension| extension["info"].clone())
+    pub fn extension_info(&self, name: &str) -> &Value {
+        &self.parsed_extensions[name]["info"]
     }
 
     /// The buyer's `payment-identifier`, which may be ill-formed.
-    pub fn identifier(&self) -> Option<String> {
-        self.extension_info(PAYMENT_IDENTIFIER)["id"].as_str().map(str::to_owned)
+    pub fn identifier(&self) -> Option<&str> {
+        self.extension_info(PAYMENT_IDENTIFIER)["id"].as_str()
     }
 }
 

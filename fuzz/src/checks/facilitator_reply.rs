@@ -6,9 +6,8 @@ use alloy_primitives::U256;
 use farebox_core::host::{BoxFuture, Host, Millis};
 use farebox_core::json::{RawObject, to_raw};
 use farebox_core::options::Setting;
-use farebox_core::settle::{
-    Attempt, Facilitator, History, Lease, Settlement, Witness, settle_through,
-};
+use farebox_core::settle::{Attempt, Facilitator, History, Settlement, Witness, settle_through};
+use farebox_core::store::Fence;
 use farebox_core::wire::{FacilitatorRequest, Meaning, PaymentPayload, PaymentRequirements};
 use pollster::block_on;
 use serde_json::Value;
@@ -30,7 +29,7 @@ impl Witness for Alone {
     }
 }
 
-impl Lease for Alone {
+impl Fence for Alone {
     fn confirm(&self) -> BoxFuture<'_, bool> {
         Box::pin(async { true })
     }

@@ -15,8 +15,11 @@ def with_meter(callbacks: Mapping[str, Callback] | None) -> Mapping[str, Callbac
 
     def charge(usage: object) -> None:
         nonlocal charged
-        # None and NaN would look like no call at all.
-        charged = False if usage is None or isinstance(usage, float) else usage
+        # JSON would make None and NaN look like no call at all.
+        if isinstance(usage, float):
+            charged = {"float": str(usage)}
+        else:
+            charged = False if usage is None else usage
 
     def prepare(context: Mapping[str, Any]) -> Any:
         if "maxAmount" in context:

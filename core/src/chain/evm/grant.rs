@@ -13,6 +13,7 @@ use crate::json::to_raw;
 use crate::prelude::*;
 use alloy_primitives::{Address, B256, Bytes, U256};
 use alloy_sol_types::sol;
+use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 sol! {
@@ -39,10 +40,29 @@ sol! {
     );
 }
 
-#[derive(Clone)]
+/// What a payer allows, without the signature. Records of payments hold it in this form.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub enum Grant {
     Authorization(Authorization),
     Permit(Draw),
+}
+
+impl Grant {
+    /// An authorization has only the amount that was signed.
+    pub fn drawing(self, amount: U256) -> Self {
+        match self {
+            Self::Permit(draw) => Self::Permit(Draw { amount, ..draw }),
+            authorization => authorization,
+        }
+    }
+
+    pub fn trace(&self) -> &dyn Traceable {
+        match self {
+            Self::Authorization(authorization) => authorization,
+            Self::Permit(draw) => draw,
+        }
+    }
 }
 
 /// It has no `Debug`, so that its signature cannot be logged by accident.
@@ -92,10 +112,7 @@ impl SignedTransfer {
     }
 
     pub fn trace(&self) -> &dyn Traceable {
-        match &self.grant {
-            Grant::Authorization(authorization) => authorization,
-            Grant::Permit(draw) => draw,
-        }
+        self.grant.trace()
     }
 
     pub fn check_window(&self, now: Millis, margin_seconds: u64) -> Result<(), Reason> {

@@ -8,6 +8,7 @@ use crate::host::Millis;
 use crate::prelude::*;
 use alloy_primitives::{Address, U256};
 use alloy_sol_types::{SolEvent, sol};
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 sol! {
@@ -15,9 +16,11 @@ sol! {
 }
 
 /// A permit, and how much is drawn on it.
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Draw {
     pub permit: Permit,
+    /// It is known only after the run, so it is stored apart.
+    #[serde(skip)]
     pub amount: U256,
 }
 

@@ -80,6 +80,12 @@ impl Transaction {
         })
     }
 
+    /// With every signature blank, so that it can be stored and looked for, and not sent.
+    pub fn unsigned(&self) -> Self {
+        let signatures = vec![Signature::default(); self.signatures.len()];
+        Self { signatures, message: self.message.clone() }
+    }
+
     /// Does nothing if `signer` is not one of the transaction's.
     pub fn with_signature(mut self, signer: Address, signature: Signature) -> Self {
         let index = self.accounts().iter().position(|account| *account == signer);

@@ -1,15 +1,62 @@
-//! Selling over x402.
+//! Selling over x402: its payments become credentials, and the gate's challenges become its own.
 
-pub use crate::gate::{Answer, Order};
+mod bazaar;
+mod extensions;
 
+pub use extensions::extensions;
+
+use crate::chain::presets::caip2;
+use crate::chain::transfer::UNSIGNED_PROOF;
 use crate::codes::Problem;
-use crate::gate::{Gate, Item};
+use crate::gate::{self, Challenge, Gate, Item, Job};
 use crate::host::Host;
-use crate::json::{Object, RawObject};
-use crate::wire::X402Challenge;
+use crate::json::{RawObject, to_json};
+use crate::prelude::*;
+use crate::terms::Credential;
+use crate::wire::{Payment, TICKET, Unreadable, X402Challenge};
+use alloy_primitives::hex;
+
+pub type Answer = gate::Answer<X402Challenge>;
+
+/// A [`gate::Order`] whose payment is still x402's.
+pub struct Order<'a> {
+    pub item: Item<'a>,
+    pub payment: Result<Payment, Unreadable>,
+    pub job: Option<Job<'a>>,
+}
 
 pub async fn sell(gate: &Gate, host: &dyn Host, order: &Order<'_>) -> Answer {
-    gate.sell(host, order).await
+    let Order { item, payment, job } = order;
+    let credential = match payment {
+        Ok(payment) => {
+            let (ours, resource) = (extensions(gate, item), gate.resource(item));
+            Ok(Credential {
+                flaw: extensions::check(payment, &ours).err(),
+                extensions: extensions::for_facilitator(payment, &ours, &resource),
+                resource,
+                ..credential(payment)
+            })
+        }
+        Err(unreadable) => Err(unreadable.reason()),
+    };
+    let answer = gate.sell(host, &gate::Order { item, credential, job: *job }).await;
+    answer.map_challenge(|challenge| write(gate, host, item, challenge))
+}
+
+/// What the payment itself says, with nothing of the seller's.
+pub fn credential(payment: &Payment) -> Credential {
+    Credential {
+        scheme: payment.scheme.clone(),
+        network: caip2(&payment.network),
+        asset: payment.asset.clone(),
+        method: payment.transfer_method().map(String::from),
+        payload: payment.payload.clone(),
+        ticket: payment.ticket().map(String::from),
+        identifier: payment.identifier().map(String::from),
+        flaw: None,
+        resource: Default::default(),
+        extensions: None,
+    }
 }
 
 pub async fn challenge(
@@ -17,13 +64,35 @@ pub async fn challenge(
     host: &dyn Host,
     item: &Item<'_>,
 ) -> Result<X402Challenge, Problem> {
-    gate.challenge(host, item).await
+    Ok(write(gate, host, item, gate.challenge(host, item, None).await?))
 }
 
+fn write(gate: &Gate, host: &dyn Host, item: &Item, challenge: Challenge) -> X402Challenge {
+    let Challenge { offers: mut accepts, ticket, refusal } = challenge;
+    let mut nonce = None;
+    for terms in &mut accepts {
+        // Stock buyers echo `extra` untouched.
+        terms.extra.insert(TICKET.into(), ticket.as_str().into());
+        if terms.scheme == UNSIGNED_PROOF {
+            // PipRail's buyers expect one, and copy it into their payload. It proves nothing.
+            let nonce = nonce.get_or_insert_with(|| hex::encode(&host.random()[..16]));
+            terms.extra.insert("nonce".into(), nonce.as_str().into());
+        }
+    }
+    X402Challenge {
+        x402_version: 2,
+        resource: gate.resource(item),
+        accepts,
+        error: refusal.map(|refusal| refusal.to_string()),
+        extensions: Some(extensions(gate, item)).filter(|all| !all.is_empty()),
+    }
+}
+
+/// A resource and its offers, in a form that can be cached and published.
 pub async fn describe(gate: &Gate, host: &dyn Host, url: &str) -> Result<RawObject, Problem> {
-    gate.describe(host, url).await
-}
-
-pub fn extensions(gate: &Gate, item: &Item) -> Object {
-    gate.extensions_for(item)
+    let item = Item { url, ..Item::default() };
+    let resource = RawObject::parse(&to_json(&gate.resource(&item))).unwrap_or_default();
+    let description = resource.with("accepts", &gate.public_offers(host).await?);
+    let all = extensions(gate, &item);
+    Ok(if all.is_empty() { description } else { description.with("extensions", &all) })
 }

@@ -1,6 +1,6 @@
 //! What an EVM offer must tell the buyer, and where that is learnt.
 
-use super::{EIP3009, EvmRail, Settler};
+use super::signed::{Settler, SignedRail};
 use crate::chain::RpcError;
 use crate::chain::evm::contracts::{Proxies, absence};
 use crate::chain::evm::evidence::authorizationStateCall;
@@ -15,7 +15,7 @@ use crate::prelude::*;
 use crate::rail::checks;
 use crate::settle::Facilitator;
 use crate::store::conformance::Check;
-use crate::wire::{TRANSFER_METHOD, UPTO};
+use crate::wire::{EIP3009, TRANSFER_METHOD, UPTO};
 use alloy_primitives::{Address, B256};
 use alloy_sol_types::sol;
 use spin::{Mutex, Once};
@@ -32,7 +32,7 @@ const REMEMBER_NO_DOMAIN: Millis = 10 * 60 * 1000;
 
 /// Only successes are kept, so an outage at start-up does not outlast itself.
 #[derive(Default)]
-pub(super) struct Learnt {
+pub struct Learnt {
     method: Once<&'static str>,
     domain: Once<Domain>,
     /// When to ask again for a domain that a Permit2 offer went without.
@@ -49,7 +49,7 @@ impl Learnt {
     }
 }
 
-impl EvmRail {
+impl SignedRail {
     pub(super) async fn offer_extra(&self, host: &dyn Host) -> Result<Object, Problem> {
         let method = self.method(host).await.map_err(|error| error.report(host))?;
         let domain = match method {

@@ -1,41 +1,72 @@
-//! Reads the payloads of the EVM rails into one spelling, so that every copy of a payment has one
-//! identity and makes the identical request.
+//! Reads the payloads of the signed rails into one spelling, so that every copy of a payment has
+//! one identity and makes the identical request.
 
-use super::{EIP3009, EvmRail};
 use crate::chain::evm::authorization::{Authorization, SignedAuthorization};
 use crate::chain::evm::grant::{Grant, SignedTransfer};
 use crate::chain::evm::permit_evidence::Draw;
 use crate::chain::evm::permit2::{self, SignedPermit};
 use crate::chain::evm::reuse::OnReuse;
-use crate::chain::evm::{Domain, signature};
-use crate::codes::Reason;
+use crate::chain::evm::{Chain, Domain, Token, signature};
 use crate::hash::hash_parts;
-use crate::rail::{Identity, Sale};
-use crate::wire::{Payment, TRANSFER_METHOD, UPTO};
-use alloy_primitives::{Address, B256};
+use crate::rail::Identity;
+use crate::terms::Credential;
+use crate::wire::{EIP3009, EXACT, UPTO};
+use alloy_primitives::{Address, B256, U256};
 
-pub(super) enum Payload {
+#[derive(Clone)]
+pub enum Payload {
     Authorization(SignedAuthorization),
     Permit(SignedPermit),
 }
 
-/// Needs no rail, so it serves for an offer that is no longer made.
-pub fn identify(payment: &Payment, network: &str, token: Address) -> Option<Identity> {
-    Some(Payload::read(payment, None)?.identity(network, token))
+pub fn identify(credential: &Credential) -> Option<Identity> {
+    let token = credential.asset.as_ref().filter(|_| matches!(&*credential.scheme, EXACT | UPTO));
+    Some(Payload::read(credential, None)?.identity(&credential.network, token?.parse().ok()?))
 }
 
 impl Payload {
     /// `None` unless it has the form that its scheme, and `method` if given, call for.
-    pub fn read(payment: &Payment, method: Option<&str>) -> Option<Self> {
+    pub fn read(credential: &Credential, method: Option<&str>) -> Option<Self> {
         let allows = |name| method.is_none_or(|method| method == name);
         if allows(EIP3009)
-            && let Some(signed) = payment.payload()
+            && let Some(signed) = credential.payload()
         {
             return Some(Self::Authorization(signed));
         }
-        let signed: SignedPermit = payment.payload().filter(|_| allows(permit2::METHOD))?;
+        let signed: SignedPermit = credential.payload().filter(|_| allows(permit2::METHOD))?;
         let names_settler = signed.permit2_authorization.witness.facilitator.is_some();
-        (names_settler == (payment.scheme == UPTO)).then_some(Self::Permit(signed))
+        (names_settler == (credential.scheme == UPTO)).then_some(Self::Permit(signed))
+    }
+
+    pub fn method(&self) -> &'static str {
+        match self {
+            Self::Authorization(_) => EIP3009,
+            Self::Permit(_) => permit2::METHOD,
+        }
+    }
+
+    /// Computes what was signed. Nothing is drawn on a permit yet.
+    pub fn hash_in(self, domain: &Domain, chain: &Chain, token: &Token) -> SignedTransfer {
+        let mut transfer = match self {
+            Self::Authorization(SignedAuthorization { signature, authorization }) => {
+                SignedTransfer {
+                    hash: authorization.signing_hash(domain),
+                    grant: Grant::Authorization(authorization),
+                    token: token.address,
+                    signature,
+                    on_reuse: OnReuse::of(chain, token, &domain.name),
+                }
+            }
+            Self::Permit(SignedPermit { signature, permit2_authorization: permit }) => {
+                let (token, hash) = (permit.permitted.token, permit.signing_hash(chain.id));
+                let signature = signature::expanded(hash, signature, permit.from);
+                let grant = Grant::Permit(Draw { permit, amount: U256::ZERO });
+                SignedTransfer { grant, token, hash, signature, on_reuse: OnReuse::Reverts }
+            }
+        };
+        let payer = transfer.payer();
+        transfer.signature = signature::with_standard_v(transfer.hash, transfer.signature, payer);
+        transfer
     }
 
     pub fn identity(&self, network: &str, token: Address) -> Identity {
@@ -75,39 +106,4 @@ impl Payload {
 /// A key's v may be spelt 0 or 27, and r and s are enough to tell its signature from another.
 fn without_v(signature: &[u8]) -> &[u8] {
     if signature.len() == 65 { &signature[..64] } else { signature }
-}
-
-impl EvmRail {
-    /// The transfer that would pay the sale's terms.
-    pub(super) fn read(&self, Sale { payment, terms, .. }: Sale) -> Result<SignedTransfer, Reason> {
-        let payload = Payload::read(payment, terms.extra_text(TRANSFER_METHOD));
-        let mut transfer = match payload.ok_or(Reason::UnsupportedScheme)? {
-            Payload::Authorization(SignedAuthorization { signature, authorization }) => {
-                let token = self.token.address;
-                let name = terms.extra_text("name").unwrap_or_default();
-                let hash = authorization.signing_hash(&Domain {
-                    name: name.into(),
-                    version: terms.extra_text("version").unwrap_or_default().into(),
-                    chain_id: self.chain.id,
-                    verifying_contract: token,
-                });
-                SignedTransfer {
-                    grant: Grant::Authorization(authorization),
-                    token,
-                    hash,
-                    signature,
-                    on_reuse: OnReuse::of(&self.chain, &self.token, name),
-                }
-            }
-            Payload::Permit(SignedPermit { signature, permit2_authorization: permit }) => {
-                let (token, hash) = (permit.permitted.token, permit.signing_hash(self.chain.id));
-                let signature = signature::expanded(hash, signature, permit.from);
-                let grant = Grant::Permit(Draw { permit, amount: terms.amount });
-                SignedTransfer { grant, token, hash, signature, on_reuse: OnReuse::Reverts }
-            }
-        };
-        let payer = transfer.payer();
-        transfer.signature = signature::with_standard_v(transfer.hash, transfer.signature, payer);
-        Ok(transfer)
-    }
 }

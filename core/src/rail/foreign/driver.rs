@@ -1,5 +1,6 @@
 //! A host's own `PaymentDriver`: a facilitator that can also name a payment and look it up.
 
+use crate::chain::is_caip2;
 use crate::codes::{Problem, ProblemKind, Reason};
 use crate::error::Error;
 use crate::host::{BoxFuture, Host, Millis, Report};
@@ -7,7 +8,8 @@ use crate::json::{Object, RawObject, to_raw};
 use crate::options::Setting;
 use crate::prelude::*;
 use crate::settle::{Facilitator, Settlement, Witness};
-use crate::wire::{FacilitatorRequest, Payment};
+use crate::terms::Credential;
+use crate::wire::{EXACT, FacilitatorRequest, UPTO};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::json;
@@ -30,7 +32,7 @@ pub struct Driver {
 
 #[derive(Deserialize)]
 #[serde(tag = "state", rename_all = "camelCase")]
-enum Status {
+enum Reported {
     Paid { transaction: String },
     Failed,
     Unknown,
@@ -46,7 +48,7 @@ impl Driver {
         let mut options = setting.options()?;
         let given = options.require("network", "a CAIP-2 id, or a namespace such as \"near:*\"")?;
         let network = given.text()?;
-        if !super::setup::is_caip2(&network.replacen(":*", ":any", 1)) {
+        if !is_caip2(&network.replacen(":*", ":any", 1)) {
             return Err(given.error("must be a CAIP-2 id, or a namespace such as \"near:*\""));
         }
         let mut function = |name| options.require(name, "a function")?.callback();
@@ -55,7 +57,7 @@ impl Driver {
             network,
             identify,
             facilitator: Facilitator::read(setting)?,
-            scheme: options.read("scheme", read_scheme)?.unwrap_or("exact".into()),
+            scheme: options.read("scheme", read_scheme)?.unwrap_or(EXACT.into()),
             testnet: options.read("testnet", Setting::flag)?.unwrap_or(false),
             extra: options.read("extra", Setting::callback)?,
             status: options.read("status", Setting::callback)?,
@@ -63,17 +65,18 @@ impl Driver {
     }
 
     pub fn serves(&self, network: &str) -> bool {
-        self.network == network
-            || self.network.strip_suffix('*').is_some_and(|family| network.starts_with(family))
+        let is_in = |family| network.starts_with(family);
+        is_caip2(network)
+            && (self.network == network || self.network.strip_suffix('*').is_some_and(is_in))
     }
 
     /// `None` if the driver does not take the payload for a payment.
     pub async fn identify(
         &self,
         host: &dyn Host,
-        payment: &Payment,
+        credential: &Credential,
     ) -> Result<Option<String>, Problem> {
-        let id: Option<String> = ask(host, &self.identify, payment.payload.clone()).await?;
+        let id: Option<String> = ask(host, &self.identify, credential.payload.clone()).await?;
         Ok(id.filter(|id| !id.is_empty()))
     }
 
@@ -91,7 +94,7 @@ impl Driver {
 /// These have rules of their own, which a driver's rail would not follow.
 fn read_scheme(setting: &Setting) -> Result<String, Error> {
     let scheme = setting.text()?;
-    if scheme.is_empty() || scheme == "upto" || crate::rail::is_proof(&scheme) {
+    if scheme.is_empty() || scheme == UPTO || crate::rail::proof::is_proof(&scheme) {
         return Err(setting.error("must be \"exact\", or a name of your own"));
     }
     Ok(scheme)
@@ -132,9 +135,9 @@ impl Witness for Lookup<'_> {
             let function = self.driver?.status.as_ref()?;
             let argument = RawObject::parse(to_raw(self.request).get())?.with("since", &since);
             match ask(host, function, to_raw(&argument)).await.ok()? {
-                Status::Paid { transaction } => Some(Settlement::Paid { transaction }),
-                Status::Failed => Some(Settlement::Failed(Reason::SettlementRefused.into())),
-                Status::Unknown => None,
+                Reported::Paid { transaction } => Some(Settlement::Paid { transaction }),
+                Reported::Failed => Some(Settlement::Failed(Reason::SettlementRefused.into())),
+                Reported::Unknown => None,
             }
         })
     }

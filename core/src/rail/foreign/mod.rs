@@ -3,13 +3,14 @@
 mod driver;
 mod setup;
 
-pub(super) use driver::Driver;
-pub(super) use setup::{is_caip2, rail_for};
+pub use driver::Driver;
+pub use setup::rail_for;
 
-use super::listing::Listing;
-use super::{Checked, Identity, MAX_EXTRA_VALIDITY, Rail, Route, Sale, checks};
-use crate::chain::presets::caip2;
-use crate::codes::{PaymentError, Problem, Reason};
+use super::supported::Supported;
+use super::{
+    Checked, Evidence, Identity, Judging, MAX_EXTRA_VALIDITY, Payment, Rail, Route, checks,
+};
+use crate::codes::{Problem, Reason};
 use crate::hash::hash_parts;
 use crate::host::{BoxFuture, Host};
 use crate::json::{Object, canonical};
@@ -18,11 +19,12 @@ use crate::settle::{
     Attempt, Facilitator, Settlement, count_once, require_uncounted, settle_through,
 };
 use crate::store::conformance::Check;
-use crate::wire::Payment;
+use crate::terms::{Credential, Terms};
+use crate::wire::FacilitatorRequest;
 use alloy_primitives::B256;
 use driver::Lookup;
 
-struct Foreign {
+struct ForeignRail {
     route: Route,
     /// The user's own members of `extra`.
     extra: Object,
@@ -30,29 +32,24 @@ struct Foreign {
 }
 
 enum Backend {
-    Facilitator(Listing),
+    Facilitator(Supported),
     Driver(Driver),
 }
 
-fn hash(kind: &str, payment: &Payment, text: &str) -> B256 {
-    hash_parts(&[kind, &caip2(&payment.network), &payment.scheme, text].map(str::as_bytes))
+fn hash(kind: &str, credential: &Credential, text: &str) -> B256 {
+    hash_parts(&[kind, &credential.network, &credential.scheme, text].map(str::as_bytes))
 }
 
-fn identify(payment: &Payment) -> Identity {
-    let digest = hash("payload", payment, &canonical(payment.payload.get()));
+/// A payment that a driver named is kept under that name, and not under this id.
+pub fn identify(credential: &Credential) -> Identity {
+    let digest = hash("payload", credential, &canonical(credential.payload.get()));
     Identity { id: digest, digest }
 }
 
-/// As [`super::identify_retired`]. It cannot find a payment that a driver named.
-pub(super) fn identify_retired(payment: &Payment) -> Option<Identity> {
-    let network = &payment.network;
-    (is_caip2(network) && !network.starts_with("eip155:")).then(|| identify(payment))
-}
-
-impl Foreign {
+impl ForeignRail {
     fn facilitator(&self) -> &Facilitator {
         match &self.backend {
-            Backend::Facilitator(listing) => &listing.facilitator,
+            Backend::Facilitator(supported) => &supported.facilitator,
             Backend::Driver(driver) => &driver.facilitator,
         }
     }
@@ -63,21 +60,11 @@ impl Foreign {
             Backend::Driver(driver) => Some(driver),
         }
     }
-
-    async fn payer(&self, host: &dyn Host, sale: Sale<'_>) -> Result<String, PaymentError> {
-        let request = sale.facilitator_request(&sale.payment.payload);
-        self.facilitator().verify_unread(host, &request).await
-    }
 }
 
-impl Rail for Foreign {
+impl Rail for ForeignRail {
     fn route(&self) -> &Route {
         &self.route
-    }
-
-    /// Without a driver to name the payment, each respelt copy would get a run on credit.
-    fn must_settle_first(&self) -> bool {
-        self.driver().is_none()
     }
 
     fn extra<'a>(&'a self, host: &'a dyn Host) -> BoxFuture<'a, Result<Object, Problem>> {
@@ -85,8 +72,8 @@ impl Rail for Foreign {
             let Route { network, asset, .. } = &self.route;
             let mut extra = match &self.backend {
                 Backend::Driver(driver) => driver.extra(host, network, asset).await?,
-                Backend::Facilitator(listing) if listing.facilitator.can_list() => {
-                    listing.extra(host, &self.route).await?
+                Backend::Facilitator(supported) if supported.facilitator.can_list() => {
+                    supported.extra(host, &self.route).await?
                 }
                 Backend::Facilitator(_) => Object::new(),
             };
@@ -101,59 +88,71 @@ impl Rail for Foreign {
         })
     }
 
-    fn identify(&self, payment: &Payment) -> Option<Identity> {
-        Some(identify(payment))
+    fn read<'a>(&'a self, credential: &'a Credential) -> Option<Box<dyn Payment + 'a>> {
+        Some(Box::new(ForeignPayment { rail: self, credential, identity: identify(credential) }))
     }
 
-    fn claim_key<'a>(
+    /// Only the payload can find such a payment, and it may hold a signature, so none is stored.
+    fn resolve<'a>(
         &'a self,
-        host: &'a dyn Host,
-        payment: &'a Payment,
-        id: B256,
-    ) -> BoxFuture<'a, Result<B256, PaymentError>> {
+        _: &'a dyn Host,
+        _: &'a Terms,
+        _: &'a Evidence,
+        _: &'a Attempt<'a>,
+    ) -> BoxFuture<'a, Option<Settlement>> {
+        Box::pin(async { None })
+    }
+}
+
+struct ForeignPayment<'a> {
+    rail: &'a ForeignRail,
+    credential: &'a Credential,
+    identity: Identity,
+}
+
+impl ForeignPayment<'_> {
+    fn request<'a>(&'a self, terms: &'a Terms) -> FacilitatorRequest<'a> {
+        FacilitatorRequest::new(self.credential, terms, &self.credential.payload)
+    }
+}
+
+impl Payment for ForeignPayment<'_> {
+    fn identity<'a>(&'a self, host: &'a dyn Host) -> Judging<'a, Identity> {
         Box::pin(async move {
-            let Some(driver) = self.driver() else { return Ok(id) };
-            let name = driver.identify(host, payment).await?.ok_or(Reason::PayloadInvalid)?;
-            Ok(hash("driver", payment, &name))
+            let Some(driver) = self.rail.driver() else { return Ok(self.identity) };
+            let name = driver.identify(host, self.credential).await?;
+            let id = hash("driver", self.credential, &name.ok_or(Reason::PayloadInvalid)?);
+            Ok(Identity { id, ..self.identity })
         })
     }
 
-    fn check<'a>(
-        &'a self,
-        host: &'a dyn Host,
-        sale: Sale<'a>,
-    ) -> BoxFuture<'a, Result<Checked, PaymentError>> {
+    fn check<'a>(&'a self, host: &'a dyn Host, terms: &'a Terms) -> Judging<'a, Checked> {
         Box::pin(async move {
-            let payer = self.payer(host, sale).await?;
-            let longest = sale.terms.max_timeout_seconds * 1000 + MAX_EXTRA_VALIDITY;
-            Ok(Checked { payer, valid_until: host.now() + longest })
+            let payer = self.rail.facilitator().verify_unread(host, &self.request(terms)).await?;
+            let longest = terms.max_timeout_seconds * 1000 + MAX_EXTRA_VALIDITY;
+            Ok(Checked { payer, valid_until: host.now() + longest, evidence: None })
         })
     }
 
-    fn verify<'a>(
-        &'a self,
-        host: &'a dyn Host,
-        sale: Sale<'a>,
-    ) -> BoxFuture<'a, Result<(), PaymentError>> {
+    fn verify<'a>(&'a self, host: &'a dyn Host, terms: &'a Terms) -> Judging<'a, ()> {
         Box::pin(async move {
-            let id = self.claim_key(host, sale.payment, identify(sale.payment).id).await?;
-            require_uncounted(host, id).await?;
-            self.payer(host, sale).await.map(drop)
+            require_uncounted(host, self.identity(host).await?.id).await?;
+            self.check(host, terms).await.map(drop)
         })
     }
 
     fn settle<'a>(
         &'a self,
         host: &'a dyn Host,
-        sale: Sale<'a>,
+        terms: &'a Terms,
         attempt: &'a Attempt<'a>,
     ) -> BoxFuture<'a, Settlement> {
         Box::pin(async move {
-            let request = sale.facilitator_request(&sale.payment.payload);
-            let chain = Lookup { driver: self.driver(), request: &request };
+            let (rail, request) = (self.rail, self.request(terms));
+            let chain = Lookup { driver: rail.driver(), request: &request };
             let settlement =
-                settle_through(host, self.facilitator(), &request, attempt, &chain).await;
-            let name = match (&settlement, self.driver()) {
+                settle_through(host, rail.facilitator(), &request, attempt, &chain).await;
+            let name = match (&settlement, rail.driver()) {
                 // A driver's payments may share a transaction.
                 (Settlement::Paid { .. }, Some(_)) => attempt.id,
                 // We cannot read the payload, so only its transaction gives a respelt copy away.
@@ -163,7 +162,7 @@ impl Rail for Foreign {
                     | Settlement::Pending { transaction: Some(transaction), .. },
                     None,
                 ) => hash_parts(&[
-                    self.route.network.as_bytes(),
+                    rail.route.network.as_bytes(),
                     transaction.to_ascii_lowercase().as_bytes(),
                 ]),
                 _ => return settlement,

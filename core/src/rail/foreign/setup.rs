@@ -1,42 +1,30 @@
 //! Reads the options of an entry on a chain that the core does not know.
 
-use super::{Backend, Driver, Foreign};
+use super::{Backend, Driver, ForeignRail};
 use crate::error::Error;
 use crate::json::Object;
 use crate::options::Setting;
 use crate::prelude::*;
-use crate::rail::listing::Listing;
-use crate::rail::{Rail, RailOptions, Route};
+use crate::rail::options::SettleOptions;
+use crate::rail::supported::Supported;
+use crate::rail::{Abilities, Entry, Rail, Route};
+use crate::wire::EXACT;
 
 const MAX_ACCOUNT_CHARS: usize = 256;
-
-/// By the grammar of CAIP-2, except that some chains' references are longer or hold base64.
-pub fn is_caip2(text: &str) -> bool {
-    let is_plain = |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-';
-    text.split_once(':').is_some_and(|(namespace, reference)| {
-        (3..=16).contains(&namespace.len())
-            && namespace.bytes().all(is_plain)
-            && (1..=64).contains(&reference.len())
-            && reference
-                .bytes()
-                .all(|byte| byte.is_ascii_alphanumeric() || b"-_+/=".contains(&byte))
-    })
-}
 
 pub fn rail_for(
     network: String,
     driver: Option<&Driver>,
-    token: &Setting,
-    pay_to: &Setting,
-    options: &RailOptions,
+    Entry { token, pay_to, .. }: &Entry,
+    settling: &SettleOptions,
 ) -> Result<Box<dyn Rail>, Error> {
-    if !options.settling.offers_exact_on(&network)? {
+    if !settling.offers_exact_on(&network)? {
         return Err(Error::config(format!("`exact` is false, but {network} has no other scheme.")));
     }
-    let backend = match (driver, options.settling.facilitator.clone()) {
+    let backend = match (driver, settling.facilitator.clone()) {
         (Some(driver), _) => Backend::Driver(driver.clone()),
         (None, Some(facilitator)) if facilitator.can_verify() => {
-            Backend::Facilitator(Listing::new(facilitator))
+            Backend::Facilitator(Supported::new(facilitator))
         }
         (None, _) => {
             return Err(Error::config(format!(
@@ -49,7 +37,7 @@ pub fn rail_for(
         token.error(format!("must be an object with `address` and `decimals` on {network}"))
     })?;
     let route = Route {
-        scheme: driver.map_or("exact".into(), |driver| driver.scheme.clone()),
+        scheme: driver.map_or(EXACT.into(), |driver| driver.scheme.clone()),
         asset: read_account(&token.require("address", "the token's id on its chain")?)?,
         decimals: token.require("decimals", "the token's decimals, such as 6")?.integer(0, 36)?
             as u8,
@@ -58,10 +46,12 @@ pub fn rail_for(
         method: None,
         testnet: driver.is_some_and(|driver| driver.testnet),
         network,
+        // Without a driver to name the payment, each respelt copy would get a run on credit.
+        abilities: Abilities { must_settle_first: driver.is_none(), ..Abilities::default() },
     };
     let extra = token.read("extra", read_extra)?.unwrap_or_default();
     token.finish()?;
-    Ok(Box::new(Foreign { route, extra, backend }))
+    Ok(Box::new(ForeignRail { route, extra, backend }))
 }
 
 /// Some chains number their tokens.

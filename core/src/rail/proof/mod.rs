@@ -2,16 +2,14 @@
 //!
 //! The money has moved before we hear of it, so whatever cannot be judged yet is pending.
 
-mod evm;
 mod outages;
 mod setup;
 
-pub(super) use evm::identify as identify_on_evm;
-pub(super) use setup::ProofOptions;
+pub use setup::{ProofOptions, add};
 
-use super::{Checked, Identity, Rail, Route, Sale};
+use super::{Checked, Evidence, Identity, Judging, Payment, Rail, Route};
 use crate::chain::evm::Node;
-use crate::chain::transfer::{ProofPayload, SIGNED_PROOF, Transfer};
+use crate::chain::transfer::{ProofPayload, SIGNED_PROOF, Transfer, UNSIGNED_PROOF};
 use crate::chain::{Confirmations, RpcError};
 use crate::codes::{PaymentError, Problem, ProblemKind, Reason};
 use crate::hash::hash_parts;
@@ -20,7 +18,7 @@ use crate::json::Object;
 use crate::prelude::*;
 use crate::settle::{Attempt, History, Settlement};
 use crate::store::conformance::Check;
-use crate::wire::Payment;
+use crate::terms::{Credential, Terms};
 use alloc::sync::Arc;
 use spin::Once;
 
@@ -29,7 +27,7 @@ use spin::Once;
 const MAX_AGE: Millis = 24 * 60 * 60 * 1000;
 
 /// One chain's part of the proof rails.
-pub(super) trait Ledger: Send + Sync {
+pub trait ProofChain: Send + Sync {
     /// `None` if the hash is not of this chain's form.
     fn read(&self, payload: &ProofPayload) -> Option<Presented>;
 
@@ -46,12 +44,12 @@ pub(super) trait Ledger: Send + Sync {
     fn transfer<'a>(
         &'a self,
         host: &'a dyn Host,
-        proof: &'a Presented,
+        transaction: &'a str,
     ) -> BoxFuture<'a, Result<Option<Transfer>, RpcError>>;
 }
 
 /// A proof in its one spelling.
-pub(super) struct Presented {
+pub struct Presented {
     pub transaction: String,
     /// Empty if there is none that can be read. The buyer is then told to sign, and not to pay.
     pub signature: Vec<u8>,
@@ -67,26 +65,26 @@ impl Presented {
     }
 }
 
-/// Drops a signature that the scheme does not call for.
-pub(super) fn payload_of(payment: &Payment) -> Option<ProofPayload> {
-    let payload: ProofPayload = payment.payload()?;
-    let signature = payload.signature.filter(|_| payment.scheme == SIGNED_PROOF);
+pub fn is_proof(scheme: &str) -> bool {
+    matches!(scheme, SIGNED_PROOF | UNSIGNED_PROOF)
+}
+
+/// `None` for another scheme. Drops a signature that the scheme does not call for.
+pub fn payload_of(credential: &Credential) -> Option<ProofPayload> {
+    let payload: ProofPayload = credential.payload().filter(|_| is_proof(&credential.scheme))?;
+    let signature = payload.signature.filter(|_| credential.scheme == SIGNED_PROOF);
     Some(ProofPayload { signature, ..payload })
 }
 
-struct Proof {
+struct ProofRail {
     route: Route,
-    ledger: Arc<dyn Ledger>,
+    chain: Arc<dyn ProofChain>,
     confirmations: Confirmations,
     /// A Worker's global scope has no clock, so a store made there dates from our first offer.
     memory_since: Option<Once<Millis>>,
 }
 
-impl Proof {
-    fn read(&self, payment: &Payment) -> Option<Presented> {
-        self.ledger.read(&payload_of(payment)?)
-    }
-
+impl ProofRail {
     /// Zero outside the EVM.
     fn chain_id(&self) -> u64 {
         self.route.network.strip_prefix("eip155:").and_then(|id| id.parse().ok()).unwrap_or(0)
@@ -135,19 +133,25 @@ impl Proof {
             && (now <= deadline || outages::any_during(host, &self.route.network, in_time).await?);
         if is_accepted { Ok(()) } else { Err(Reason::TransferTooOld.into()) }
     }
+
+    /// The block that the check saw may have been replaced, so the transfer is read afresh.
+    async fn confirm(&self, host: &dyn Host, terms: &Terms, id: &str) -> Option<Settlement> {
+        let found = self.chain.transfer(host, id).await.map_err(|error| error.report(host));
+        let transfer = found.ok()?.filter(|transfer| transfer.confirmed_at.is_some())?;
+        Some(match check_received(&transfer, terms) {
+            Ok(()) => Settlement::Paid { transaction: id.into() },
+            Err(reason) => Settlement::Failed(reason.into()),
+        })
+    }
 }
 
-fn check_received(transfer: &Transfer, sale: Sale) -> Result<(), Reason> {
-    if transfer.received? < sale.terms.amount { Err(Reason::AmountTooLow) } else { Ok(()) }
+fn check_received(transfer: &Transfer, terms: &Terms) -> Result<(), Reason> {
+    if transfer.received? < terms.amount { Err(Reason::AmountTooLow) } else { Ok(()) }
 }
 
-impl Rail for Proof {
+impl Rail for ProofRail {
     fn route(&self) -> &Route {
         &self.route
-    }
-
-    fn must_settle_first(&self) -> bool {
-        true
     }
 
     fn extra<'a>(&'a self, host: &'a dyn Host) -> BoxFuture<'a, Result<Object, Problem>> {
@@ -160,71 +164,77 @@ impl Rail for Proof {
     }
 
     fn self_test<'a>(&'a self, host: &'a dyn Host) -> BoxFuture<'a, Vec<Check>> {
-        self.ledger.self_test(host)
+        self.chain.self_test(host)
+    }
+
+    fn read<'a>(&'a self, credential: &'a Credential) -> Option<Box<dyn Payment + 'a>> {
+        let presented = self.chain.read(&payload_of(credential)?)?;
+        Some(Box::new(Proof { rail: self, presented, ticket: credential.ticket.as_deref() }))
+    }
+
+    fn resolve<'a>(
+        &'a self,
+        host: &'a dyn Host,
+        terms: &'a Terms,
+        evidence: &'a Evidence,
+        _: &'a Attempt<'a>,
+    ) -> BoxFuture<'a, Option<Settlement>> {
+        Box::pin(async move { self.confirm(host, terms, &evidence.read::<String>()?).await })
     }
 
     fn watched_node(&self) -> Option<&Node> {
-        self.ledger.watched_node()
+        self.chain.watched_node()
     }
+}
 
-    fn identify(&self, payment: &Payment) -> Option<Identity> {
-        Some(self.read(payment)?.identity(&self.route.network))
+struct Proof<'a> {
+    rail: &'a ProofRail,
+    presented: Presented,
+    ticket: Option<&'a str>,
+}
+
+impl Payment for Proof<'_> {
+    fn identity<'a>(&'a self, _: &'a dyn Host) -> Judging<'a, Identity> {
+        Box::pin(async { Ok(self.presented.identity(&self.rail.route.network)) })
     }
 
     /// Confirmations are left to `settle`, so that the buyer's claim stands during the wait.
-    fn check<'a>(
-        &'a self,
-        host: &'a dyn Host,
-        sale: Sale<'a>,
-    ) -> BoxFuture<'a, Result<Checked, PaymentError>> {
+    fn check<'a>(&'a self, host: &'a dyn Host, terms: &'a Terms) -> Judging<'a, Checked> {
         Box::pin(async move {
-            let proof = self.read(sale.payment).ok_or(Reason::TransferNotFound)?;
-            let transfer = self.known(host, self.ledger.transfer(host, &proof).await).await?;
-            check_received(&transfer, sale)?;
-            let is_senders = |ticket| self.ledger.is_signed_by(&proof, ticket, &transfer.sender);
-            if self.route.scheme == SIGNED_PROOF && !sale.payment.ticket().is_some_and(is_senders) {
+            let Self { rail, presented, ticket } = self;
+            let found = rail.chain.transfer(host, &presented.transaction).await;
+            let transfer = rail.known(host, found).await?;
+            check_received(&transfer, terms)?;
+            let is_senders = |ticket| rail.chain.is_signed_by(presented, ticket, &transfer.sender);
+            if rail.route.scheme == SIGNED_PROOF && !ticket.is_some_and(is_senders) {
                 return Err(Reason::ProofNotSenders.into());
             }
-            self.check_age(host, &transfer, sale.terms.max_timeout_seconds * 1000).await?;
+            rail.check_age(host, &transfer, terms.max_timeout_seconds * 1000).await?;
             let valid_until = transfer.mined_at.saturating_mul(1000).saturating_add(MAX_AGE);
-            Ok(Checked { payer: transfer.sender, valid_until })
+            let evidence = Some(Evidence::new(&presented.transaction));
+            Ok(Checked { payer: transfer.sender, valid_until, evidence })
         })
     }
 
-    fn verify<'a>(
-        &'a self,
-        _: &'a dyn Host,
-        _: Sale<'a>,
-    ) -> BoxFuture<'a, Result<(), PaymentError>> {
+    fn verify<'a>(&'a self, _: &'a dyn Host, _: &'a Terms) -> Judging<'a, ()> {
         Box::pin(async { Ok(()) })
     }
 
     fn settle<'a>(
         &'a self,
         host: &'a dyn Host,
-        sale: Sale<'a>,
+        terms: &'a Terms,
         attempt: &'a Attempt<'a>,
     ) -> BoxFuture<'a, Settlement> {
         Box::pin(async move {
-            let Some(proof) = self.read(sale.payment) else {
-                return Settlement::pending(None);
-            };
-            let transaction = proof.transaction.clone();
+            let (rail, transaction) = (self.rail, self.presented.transaction.clone());
             let was_just_seen = attempt.history == History::Fresh
-                && self.confirmations.is_immediate_on(self.chain_id());
+                && rail.confirmations.is_immediate_on(rail.chain_id());
             if was_just_seen {
                 return Settlement::Paid { transaction };
             }
-            // The block that `check` saw may have been replaced, so the transfer is read afresh.
-            match self.ledger.transfer(host, &proof).await.map_err(|error| error.report(host)) {
-                Ok(Some(transfer)) if transfer.confirmed_at.is_some() => {
-                    match check_received(&transfer, sale) {
-                        Ok(()) => Settlement::Paid { transaction },
-                        Err(reason) => Settlement::Failed(reason.into()),
-                    }
-                }
-                _ => Settlement::pending(Some(transaction)),
-            }
+            let confirmed = rail.confirm(host, terms, &transaction).await;
+            confirmed.unwrap_or(Settlement::pending(Some(transaction)))
         })
     }
 }

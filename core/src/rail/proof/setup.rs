@@ -1,37 +1,46 @@
 //! Decides which proof rails a gate offers.
 
-use super::evm::EvmLedger;
-use super::{Ledger, Proof};
-use crate::chain::Confirmations;
-use crate::chain::evm::proof::Destination;
-use crate::chain::evm::{Chain, Token};
+use super::{ProofChain, ProofRail};
 use crate::chain::transfer::{NATIVE, SIGNED_PROOF, UNSIGNED_PROOF};
 use crate::error::Error;
 use crate::options::{Options, Setting};
 use crate::prelude::*;
-use crate::rail::{Rail, Route, Storage};
+use crate::rail::{Abilities, RailOptions, Rails, Route, Storage};
 use alloc::sync::Arc;
-use alloy_primitives::Address;
 use spin::Once;
+
+type Schemes = &'static [&'static str];
+
+/// Adds the proof rails to an entry's other rails. `route` has all but their scheme and abilities.
+pub fn add(
+    route: &Route,
+    chain: Arc<dyn ProofChain>,
+    RailOptions { settling, proofs, .. }: &RailOptions,
+    rails: &mut Rails,
+) -> Result<(), Error> {
+    for scheme in proofs.schemes(rails.is_empty(), settling.can_settle(), route)? {
+        let abilities =
+            Abilities { must_settle_first: true, buyer_transfers: true, ..Abilities::default() };
+        rails.push(Box::new(ProofRail {
+            route: Route { scheme: (*scheme).into(), abilities, ..route.clone() },
+            chain: chain.clone(),
+            confirmations: settling.confirmations,
+            memory_since: (proofs.storage.memory_since)
+                .map(|since| if since == 0 { Once::new() } else { since.into() }),
+        }));
+    }
+    Ok(())
+}
 
 pub struct ProofOptions {
     /// The schemes that the user chose, if they gave `onchainProof`.
-    chosen: Option<&'static [&'static str]>,
-    /// The user named a facilitator or a relayer.
-    can_settle: bool,
+    chosen: Option<Schemes>,
     storage: Storage,
-    confirmations: Confirmations,
 }
 
 impl ProofOptions {
-    pub fn read(
-        options: &mut Options,
-        can_settle: bool,
-        storage: Storage,
-        confirmations: Confirmations,
-    ) -> Result<Self, Error> {
-        let chosen = options.read("onchainProof", read_schemes)?;
-        Ok(Self { chosen, can_settle, storage, confirmations })
+    pub fn read(options: &mut Options, storage: Storage) -> Result<Self, Error> {
+        Ok(Self { chosen: options.read("onchainProof", read_schemes)?, storage })
     }
 
     /// The user turned `onchainProof` on.
@@ -39,54 +48,8 @@ impl ProofOptions {
         self.chosen.is_some_and(|schemes| !schemes.is_empty())
     }
 
-    /// Adds the proof rails to an entry's other rails. `token` is `None` for the chain's own coin.
-    pub fn add_on_evm(
-        &self,
-        rails: &mut Vec<Box<dyn Rail>>,
-        chain: &Chain,
-        token: Option<&Token>,
-        recipient: Address,
-    ) -> Result<(), Error> {
-        let coin = || Some(chain.preset.map_or(NATIVE, |preset| preset.coin).into());
-        let route = Route {
-            scheme: String::new(),
-            network: chain.network(),
-            asset: token.map_or(NATIVE.into(), |token| token.address.to_string()),
-            pay_to: recipient.to_string(),
-            method: None,
-            decimals: token.map_or(18, |token| token.decimals),
-            symbol: token.map_or_else(coin, |token| token.symbol.clone()),
-            testnet: chain.is_testnet(),
-        };
-        let destination = Destination {
-            node: chain.node.clone(),
-            token: token.map(|token| token.address),
-            recipient,
-            confirmations: self.confirmations,
-        };
-        self.add(rails, &route, Arc::new(EvmLedger { chain: chain.clone(), destination }))
-    }
-
-    pub(in crate::rail) fn add(
-        &self,
-        rails: &mut Vec<Box<dyn Rail>>,
-        route: &Route,
-        ledger: Arc<dyn Ledger>,
-    ) -> Result<(), Error> {
-        for scheme in self.schemes(rails.is_empty(), route)? {
-            rails.push(Box::new(Proof {
-                route: Route { scheme: (*scheme).into(), method: None, ..route.clone() },
-                ledger: ledger.clone(),
-                confirmations: self.confirmations,
-                memory_since: (self.storage.memory_since)
-                    .map(|since| if since == 0 { Once::new() } else { since.into() }),
-            }));
-        }
-        Ok(())
-    }
-
-    fn schemes(&self, alone: bool, route: &Route) -> Result<&'static [&'static str], Error> {
-        let by_default = alone || !(self.can_settle || self.storage.per_isolate);
+    fn schemes(&self, alone: bool, can_settle: bool, route: &Route) -> Result<Schemes, Error> {
+        let by_default = alone || !(can_settle || self.storage.per_isolate);
         let schemes = self.chosen.unwrap_or(if by_default { &[SIGNED_PROOF] } else { &[] });
         if alone && schemes.is_empty() {
             return Err(Error::config(match route.asset == NATIVE {
@@ -110,7 +73,7 @@ impl ProofOptions {
     }
 }
 
-fn read_schemes(setting: &Setting) -> Result<&'static [&'static str], Error> {
+fn read_schemes(setting: &Setting) -> Result<Schemes, Error> {
     if !setting.value.is_object() {
         return Ok(if setting.flag()? { &[SIGNED_PROOF] } else { &[] });
     }

@@ -1,20 +1,22 @@
 //! The `exact` scheme on Solana.
 
-use super::checks;
+use super::{Target, checks};
 use crate::chain::svm::sponsored::{FEE_PAYER, Sponsored};
-use crate::chain::svm::{Address, Cluster, Commitment, Mint, Transaction};
+use crate::chain::svm::{Address, Cluster, Mint, Transaction};
 use crate::codes::{PaymentError, Problem, ProblemKind, Reason};
 use crate::hash::hash_parts;
 use crate::host::{BoxFuture, Host, Millis, Report};
 use crate::json::{Object, to_raw};
 use crate::prelude::*;
-use crate::rail::listing::Listing;
-use crate::rail::{self, Checked, Identity, Rail, Route, Sale};
+use crate::rail::supported::Supported;
+use crate::rail::{self, Checked, Evidence, Identity, Judging, Payment, Rail, Route};
 use crate::settle::{
-    Attempt, Settlement, Sponsor, Sponsorship, count_once, require_uncounted, settle_through,
+    Attempt, Settlement, Sponsor, Sponsorship, Witness, count_once, require_uncounted,
+    settle_through,
 };
 use crate::store::conformance::Check;
-use crate::wire::{Payment, PaymentRequirements};
+use crate::terms::{Credential, Terms};
+use crate::wire::FacilitatorRequest;
 use alloc::sync::Arc;
 use alloy_primitives::U256;
 use serde::{Deserialize, Serialize};
@@ -23,11 +25,10 @@ use serde_json::value::RawValue;
 /// A blockhash lasts 150 blocks, which is under a minute unless the cluster stalls.
 const LONGEST_VALIDITY: Millis = 30 * 60 * 1000;
 
-pub struct Exact {
+pub struct SponsoredRail {
     pub route: Route,
-    pub cluster: Cluster,
+    pub target: Target,
     pub mint: Mint,
-    pub commitment: Commitment,
     pub fee_payer: FeePayer,
 }
 
@@ -36,7 +37,7 @@ pub enum FeePayer {
     Own(Arc<Sponsor>),
     /// `named` is its account, if the user gave that.
     Facilitator {
-        listing: Listing,
+        supported: Supported,
         named: Option<Address>,
     },
 }
@@ -46,46 +47,50 @@ struct Payload {
     transaction: String,
 }
 
-fn transaction_of(payment: &Payment) -> Option<Transaction> {
-    Transaction::decode(&payment.payload::<Payload>()?.transaction)
-}
-
-pub fn identify(payment: &Payment, network: &str) -> Option<Identity> {
-    let transaction = transaction_of(payment)?;
+fn read(credential: &Credential, network: &str) -> Option<(Identity, Transaction)> {
+    let transaction = Transaction::decode(&credential.payload::<Payload>()?.transaction)?;
     let signatures: Vec<&[u8]> =
         transaction.signatures().iter().skip(1).map(AsRef::as_ref).collect();
-    Some(Identity {
-        id: hash_parts(&[b"svm", network.as_bytes(), transaction.message()]),
-        digest: hash_parts(&signatures),
-    })
+    let id = hash_parts(&[b"svm", network.as_bytes(), transaction.message()]);
+    Some((Identity { id, digest: hash_parts(&signatures) }, transaction))
 }
 
-fn read(sale: Sale) -> Result<Sponsored, Reason> {
-    Sponsored::read(transaction_of(sale.payment).ok_or(Reason::TransactionInvalid)?)
+pub fn identify(credential: &Credential) -> Option<Identity> {
+    Some(read(credential, &Cluster::network_named(&credential.network)?)?.0)
 }
 
 /// What a facilitator is sent. It may have several fee payers and name another each time it is
 /// asked, so it is left to say whether the transaction's is one of them.
-fn for_facilitator(sale: Sale, payment: &Sponsored) -> (PaymentRequirements, Box<RawValue>) {
-    let mut terms = sale.terms.clone();
-    terms.extra.insert(FEE_PAYER.into(), payment.transaction.fee_payer().to_string().into());
-    (terms, to_raw(&Payload { transaction: payment.transaction.encode() }))
+fn for_facilitator(terms: &Terms, transfer: &Sponsored) -> (Terms, Box<RawValue>) {
+    let mut terms = terms.clone();
+    terms.extra.insert(FEE_PAYER.into(), transfer.transaction.fee_payer().to_string().into());
+    (terms, to_raw(&Payload { transaction: transfer.transaction.encode() }))
 }
 
 /// A facilitator that has changed its key refuses the old one, which must not be offered again.
-fn note_refusal(listing: &Listing, error: &PaymentError) {
+fn note_refusal(supported: &Supported, error: &PaymentError) {
     if matches!(error, PaymentError::Refused(refusal) if refusal.code.contains("fee_payer")) {
-        listing.doubt();
+        supported.expire();
     }
 }
 
-impl Exact {
+impl SponsoredRail {
     fn sponsorship<'a>(&'a self, payment: &'a Sponsored) -> Sponsorship<'a> {
-        Sponsorship { node: &self.cluster.node, payment, commitment: self.commitment }
+        Sponsorship { node: &self.target.cluster.node, payment, commitment: self.target.commitment }
+    }
+
+    /// A facilitator may repeat a success for ever, so each is marked as counted.
+    async fn count(&self, host: &dyn Host, attempt: &Attempt<'_>, it: Settlement) -> Settlement {
+        match (&self.fee_payer, &it) {
+            (FeePayer::Facilitator { .. }, Settlement::Paid { .. }) => {
+                count_once(host, attempt.id, attempt, it).await
+            }
+            _ => it,
+        }
     }
 }
 
-impl Rail for Exact {
+impl Rail for SponsoredRail {
     fn route(&self) -> &Route {
         &self.route
     }
@@ -95,8 +100,8 @@ impl Rail for Exact {
             let address = match &self.fee_payer {
                 FeePayer::Own(sponsor) => Some(sponsor.address()),
                 FeePayer::Facilitator { named: Some(address), .. } => Some(*address),
-                FeePayer::Facilitator { listing, .. } => {
-                    let extra = listing.extra(host, &self.route).await?;
+                FeePayer::Facilitator { supported, .. } => {
+                    let extra = supported.extra(host, &self.route).await?;
                     extra.get(FEE_PAYER).and_then(|address| address.as_str()?.parse().ok())
                 }
             };
@@ -111,98 +116,119 @@ impl Rail for Exact {
 
     fn self_test<'a>(&'a self, host: &'a dyn Host) -> BoxFuture<'a, Vec<Check>> {
         Box::pin(async move {
-            let node = &self.cluster.node;
-            let recipient = self.route.pay_to.parse().unwrap_or_default();
-            let mut found = checks::cluster(host, node, Some(&self.mint), recipient).await;
+            let node = &self.target.cluster.node;
+            let mut found =
+                checks::cluster(host, node, Some(&self.mint), self.target.recipient).await;
             found.extend(match &self.fee_payer {
                 FeePayer::Own(sponsor) => {
                     Some(checks::fee_payer(host, node, sponsor.address()).await)
                 }
-                FeePayer::Facilitator { listing, .. } => {
-                    rail::checks::facilitator(host, &listing.facilitator, &self.route).await
+                FeePayer::Facilitator { supported, .. } => {
+                    rail::checks::facilitator(host, &supported.facilitator, &self.route).await
                 }
             });
             found
         })
     }
 
-    fn identify(&self, payment: &Payment) -> Option<Identity> {
-        identify(payment, &self.route.network)
+    fn read<'a>(&'a self, credential: &'a Credential) -> Option<Box<dyn Payment + 'a>> {
+        let (identity, transaction) = read(credential, &self.route.network)?;
+        let transfer = Sponsored::read(transaction);
+        Some(Box::new(SponsoredPayment { rail: self, credential, identity, transfer }))
     }
 
-    fn check<'a>(
+    fn resolve<'a>(
         &'a self,
         host: &'a dyn Host,
-        sale: Sale<'a>,
-    ) -> BoxFuture<'a, Result<Checked, PaymentError>> {
+        _: &'a Terms,
+        evidence: &'a Evidence,
+        attempt: &'a Attempt<'a>,
+    ) -> BoxFuture<'a, Option<Settlement>> {
         Box::pin(async move {
-            let payment = read(sale)?;
-            let recipient = sale.terms.pay_to.parse().map_err(|_| Reason::WrongRecipient)?;
-            payment.check_route(&self.mint, recipient)?;
-            payment.check_memo(sale.terms.extra.get("memo").and_then(|memo| memo.as_str()))?;
-            sale.check_amount(U256::from(payment.amount))?;
-            if let FeePayer::Own(sponsor) = &self.fee_payer {
-                payment.check_fee(sponsor.address())?;
+            let unsigned = Transaction::decode(&evidence.read::<String>()?)?;
+            let transfer = Sponsored::read(unsigned).ok()?;
+            let chain = self.sponsorship(&transfer);
+            let found = chain.testify(host, attempt.counts_from(), attempt.known_transaction);
+            Some(self.count(host, attempt, found.await?).await)
+        })
+    }
+}
+
+struct SponsoredPayment<'a> {
+    rail: &'a SponsoredRail,
+    credential: &'a Credential,
+    identity: Identity,
+    /// A transaction of the wrong form is still a payment, and is refused with the reason.
+    transfer: Result<Sponsored, Reason>,
+}
+
+impl Payment for SponsoredPayment<'_> {
+    fn identity<'a>(&'a self, _: &'a dyn Host) -> Judging<'a, Identity> {
+        Box::pin(async { Ok(self.identity) })
+    }
+
+    fn check<'a>(&'a self, host: &'a dyn Host, terms: &'a Terms) -> Judging<'a, Checked> {
+        Box::pin(async move {
+            let transfer = self.transfer.as_ref().map_err(|reason| *reason)?;
+            let recipient = terms.pay_to.parse().map_err(|_| Reason::WrongRecipient)?;
+            transfer.check_route(&self.rail.mint, recipient)?;
+            transfer.check_memo(terms.extra_text("memo"))?;
+            terms.check_amount(U256::from(transfer.amount))?;
+            if let FeePayer::Own(sponsor) = &self.rail.fee_payer {
+                transfer.check_fee(sponsor.address())?;
             }
-            if !payment.is_signed() {
+            if !transfer.is_signed() {
                 return Err(Reason::SignatureInvalid.into());
             }
-            let valid_until = host.now() + LONGEST_VALIDITY;
-            Ok(Checked { payer: payment.payer.to_string(), valid_until })
+            Ok(Checked {
+                payer: transfer.payer.to_string(),
+                valid_until: host.now() + LONGEST_VALIDITY,
+                evidence: Some(Evidence::new(&transfer.transaction.unsigned().encode())),
+            })
         })
     }
 
-    fn verify<'a>(
-        &'a self,
-        host: &'a dyn Host,
-        sale: Sale<'a>,
-    ) -> BoxFuture<'a, Result<(), PaymentError>> {
+    fn verify<'a>(&'a self, host: &'a dyn Host, terms: &'a Terms) -> Judging<'a, ()> {
         Box::pin(async move {
-            let payment = read(sale)?;
-            let listing = match &self.fee_payer {
+            let transfer = self.transfer.as_ref().map_err(|reason| *reason)?;
+            let supported = match &self.rail.fee_payer {
                 FeePayer::Own(sponsor) => {
-                    return sponsor.simulate(host, &self.sponsorship(&payment)).await.map(drop);
+                    return sponsor
+                        .simulate(host, &self.rail.sponsorship(transfer))
+                        .await
+                        .map(drop);
                 }
-                FeePayer::Facilitator { listing, .. } => listing,
+                FeePayer::Facilitator { supported, .. } => supported,
             };
-            let identity = self.identify(sale.payment).ok_or(Reason::TransactionInvalid)?;
-            require_uncounted(host, identity.id).await?;
-            let (terms, payload) = for_facilitator(sale, &payment);
-            let request = Sale { terms: &terms, ..sale }.facilitator_request(&payload);
-            listing.facilitator.verify(host, &request).await.map_err(|rejection| {
-                note_refusal(listing, &rejection.error);
-                rejection.error
-            })
+            require_uncounted(host, self.identity.id).await?;
+            let (terms, payload) = for_facilitator(terms, transfer);
+            let request = FacilitatorRequest::new(self.credential, &terms, &payload);
+            let verified = supported.facilitator.verify(host, &request).await;
+            verified.inspect_err(|error| note_refusal(supported, error))
         })
     }
 
     fn settle<'a>(
         &'a self,
         host: &'a dyn Host,
-        sale: Sale<'a>,
+        terms: &'a Terms,
         attempt: &'a Attempt<'a>,
     ) -> BoxFuture<'a, Settlement> {
         Box::pin(async move {
-            let Ok(payment) = read(sale) else { return Settlement::pending(None) };
-            let sponsorship = self.sponsorship(&payment);
-            match &self.fee_payer {
-                FeePayer::Own(sponsor) => sponsor.settle(host, &sponsorship, attempt).await,
-                FeePayer::Facilitator { listing, .. } => {
-                    let (terms, payload) = for_facilitator(sale, &payment);
-                    let request = Sale { terms: &terms, ..sale }.facilitator_request(&payload);
-                    let settlement =
-                        settle_through(host, &listing.facilitator, &request, attempt, &sponsorship)
-                            .await;
-                    match &settlement {
-                        Settlement::Paid { .. } => {
-                            return count_once(host, attempt.id, attempt, settlement).await;
-                        }
-                        Settlement::Failed(error) => note_refusal(listing, error),
-                        _ => {}
-                    }
-                    settlement
-                }
+            let Ok(transfer) = &self.transfer else { return Settlement::pending(None) };
+            let chain = self.rail.sponsorship(transfer);
+            let supported = match &self.rail.fee_payer {
+                FeePayer::Own(sponsor) => return sponsor.settle(host, &chain, attempt).await,
+                FeePayer::Facilitator { supported, .. } => supported,
+            };
+            let (terms, payload) = for_facilitator(terms, transfer);
+            let request = FacilitatorRequest::new(self.credential, &terms, &payload);
+            let said =
+                settle_through(host, &supported.facilitator, &request, attempt, &chain).await;
+            if let Settlement::Failed(error) = &said {
+                note_refusal(supported, error);
             }
+            self.rail.count(host, attempt, said).await
         })
     }
 }

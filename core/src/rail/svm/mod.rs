@@ -1,87 +1,78 @@
-//! Solana's rails.
+//! Solana's family of chains.
 
 mod checks;
 mod exact;
 mod proof;
+mod relay;
 
-use super::listing::Listing;
-use super::proof::payload_of;
-use super::{Identity, Rail, RailOptions, Route, SettleOptions, is_proof};
-use crate::chain::Confirmations;
-use crate::chain::keys::Family;
-use crate::chain::presets::caip2;
-use crate::chain::svm::proof::Destination;
+pub use relay::RELAY;
+
+use super::family::RailKind;
+use super::options::SettleOptions;
+use super::supported::Supported;
+use super::{Entry, RailOptions, Rails, Route};
+use crate::chain::SOLANA;
 use crate::chain::svm::{Address, Cluster, Commitment, Mint, read_address};
 use crate::chain::transfer::NATIVE;
 use crate::error::Error;
-use crate::options::Setting;
 use crate::prelude::*;
 use crate::settle::{Facilitator, Sponsor};
-use crate::wire::Payment;
+use crate::wire::EXACT;
 use alloc::sync::Arc;
-use exact::{Exact, FeePayer};
+use exact::{FeePayer, SponsoredRail};
 
-pub fn rails_for(
-    cluster: Cluster,
-    token: &Setting,
-    pay_to: &Setting,
-    options: &RailOptions,
-) -> Result<Vec<Box<dyn Rail>>, Error> {
-    let mint = Mint::read(token, &cluster)?;
-    let recipient = read_address(pay_to)?;
-    if mint.as_ref().is_some_and(|mint| mint.address == recipient) {
-        return Err(pay_to.error("is the token's own mint, where money is lost. Use your wallet"));
+/// `exact`, in which the payer signs a transfer and the seller's side pays its fee.
+pub const SPONSORED: RailKind<Target> = RailKind { add, identify: exact::identify };
+pub const PROOFS: RailKind<Target> = RailKind { add: proof::add, identify: proof::identify };
+
+/// Where an entry's money goes.
+#[derive(Clone)]
+pub struct Target {
+    pub cluster: Cluster,
+    /// `None` for SOL.
+    pub mint: Option<Mint>,
+    pub recipient: Address,
+    pub commitment: Commitment,
+}
+
+impl Target {
+    pub fn read(entry: &Entry, options: &RailOptions) -> Result<Self, Error> {
+        let cluster = Cluster::read(entry.chain, entry.rpc_url.clone())?;
+        let mint = Mint::read(entry.token, &cluster)?;
+        let (pay_to, recipient) = (entry.pay_to, read_address(entry.pay_to)?);
+        if mint.as_ref().is_some_and(|mint| mint.address == recipient) {
+            return Err(
+                pay_to.error("is the token's own mint, where money is lost. Use your wallet")
+            );
+        }
+        let commitment = Commitment::for_confirmations(options.settling.confirmations);
+        Ok(Self { cluster, mint, recipient, commitment })
     }
-    let route = route(&cluster, mint.as_ref(), recipient);
-    let commitment = Commitment::for_confirmations(options.settling.confirmations);
-    let destination = Destination {
-        node: cluster.node.clone(),
-        mint: mint.as_ref().map(|mint| mint.address),
-        recipient,
-        commitment,
-    };
-    let ledger =
-        proof::SvmLedger { network: route.network.clone(), mint: mint.clone(), destination };
 
-    let mut rails: Vec<Box<dyn Rail>> = Vec::new();
-    if let Some(mint) = mint
-        && let Some(fee_payer) = fee_payer(&options.settling, &route)?
+    /// For `exact`, with no abilities.
+    pub fn route(&self) -> Route {
+        let mint = self.mint.as_ref();
+        Route {
+            scheme: EXACT.into(),
+            network: self.cluster.network.clone(),
+            asset: mint.map_or(NATIVE.into(), |mint| mint.address.to_string()),
+            pay_to: self.recipient.to_string(),
+            decimals: mint.map_or(Mint::COIN_DECIMALS, |mint| mint.decimals),
+            symbol: mint.map_or(Some(Mint::COIN.into()), |mint| mint.symbol.clone()),
+            testnet: self.cluster.is_testnet(),
+            ..Route::default()
+        }
+    }
+}
+
+fn add(target: &Target, options: &RailOptions, rails: &mut Rails) -> Result<(), Error> {
+    if let Some(mint) = target.mint.clone()
+        && let Some(fee_payer) = fee_payer(&options.settling, &target.route())?
     {
-        let route = route.clone();
-        rails.push(Box::new(Exact { route, cluster, mint, commitment, fee_payer }));
+        let (route, target) = (target.route(), target.clone());
+        rails.push(Box::new(SponsoredRail { route, target, mint, fee_payer }));
     }
-    options.proofs.add(&mut rails, &route, Arc::new(ledger))?;
-    Ok(rails)
-}
-
-/// The rail of a facilitator of our own. It has no recipient, and goes by the terms of each sale.
-pub fn sponsored(
-    cluster: &Cluster,
-    mint: Mint,
-    sponsor: &Arc<Sponsor>,
-    confirmations: Confirmations,
-) -> Box<dyn Rail> {
-    Box::new(Exact {
-        route: route(cluster, Some(&mint), Address::default()),
-        cluster: cluster.clone(),
-        mint,
-        commitment: Commitment::for_confirmations(confirmations),
-        fee_payer: FeePayer::Own(sponsor.clone()),
-    })
-}
-
-/// `mint` is `None` for SOL.
-fn route(cluster: &Cluster, mint: Option<&Mint>, recipient: Address) -> Route {
-    Route {
-        scheme: "exact".into(),
-        network: cluster.network.clone(),
-        asset: mint.map_or(NATIVE.into(), |mint| mint.address.to_string()),
-        pay_to: recipient.to_string(),
-        method: None,
-        decimals: mint.map_or(Mint::COIN_DECIMALS, |mint| mint.decimals),
-        symbol: mint.map_or(Some(Mint::COIN.into()), |mint| mint.symbol.clone()),
-        testnet: cluster.is_testnet(),
-    }
+    Ok(())
 }
 
 /// `None` if `exact` is not offered, or nobody can settle it.
@@ -89,7 +80,7 @@ fn fee_payer(options: &SettleOptions, route: &Route) -> Result<Option<FeePayer>,
     if !options.offers_exact_on(&route.network)? {
         return Ok(None);
     }
-    if let Some(relayer) = options.relayer_for(Family::Solana)? {
+    if let Some(relayer) = options.relayer_for(SOLANA)? {
         let sponsor = Sponsor::read(&relayer, &route.network, &options.policy)?;
         return Ok(Some(FeePayer::Own(Arc::new(sponsor))));
     }
@@ -108,14 +99,5 @@ fn fee_payer(options: &SettleOptions, route: &Route) -> Result<Option<FeePayer>,
             "`facilitator` needs a `verify` function when `flow` is \"authorization\".",
         ));
     }
-    Ok(Some(FeePayer::Facilitator { listing: Listing::new(facilitator), named }))
-}
-
-/// As [`super::identify_retired`]. `None` for another family's payment.
-pub fn identify_retired(payment: &Payment) -> Option<Identity> {
-    let network = Cluster::network_named(&caip2(&payment.network))?;
-    match is_proof(&payment.scheme) {
-        true => Some(proof::read(&payload_of(payment)?)?.identity(&network)),
-        false => exact::identify(payment, &network),
-    }
+    Ok(Some(FeePayer::Facilitator { supported: Supported::new(facilitator), named }))
 }

@@ -1,29 +1,46 @@
 //! Proofs on Solana.
 
-use super::checks;
+use super::{Target, checks};
 use crate::chain::RpcError;
 use crate::chain::svm::proof::{Destination, message};
-use crate::chain::svm::{Mint, Signature, is_signed_by};
+use crate::chain::svm::{Cluster, Mint, Signature, is_signed_by};
 use crate::chain::transfer::{ProofPayload, Transfer};
+use crate::error::Error;
 use crate::host::{BoxFuture, Host};
 use crate::prelude::*;
-use crate::rail::proof::{Ledger, Presented};
+use crate::rail::proof::{self, Presented, ProofChain, payload_of};
+use crate::rail::{Identity, RailOptions, Rails};
 use crate::store::conformance::Check;
+use crate::terms::Credential;
+use alloc::sync::Arc;
 
-pub struct SvmLedger {
-    pub network: String,
-    pub mint: Option<Mint>,
-    pub destination: Destination,
+struct SolanaProofs {
+    network: String,
+    mint: Option<Mint>,
+    destination: Destination,
 }
 
-pub fn read(payload: &ProofPayload) -> Option<Presented> {
+pub fn add(target: &Target, options: &RailOptions, rails: &mut Rails) -> Result<(), Error> {
+    let Target { cluster, mint, recipient, commitment } = target.clone();
+    let address = mint.as_ref().map(|mint| mint.address);
+    let destination = Destination { node: cluster.node, mint: address, recipient, commitment };
+    let chain = Arc::new(SolanaProofs { network: cluster.network, mint, destination });
+    proof::add(&target.route(), chain, options, rails)
+}
+
+pub fn identify(credential: &Credential) -> Option<Identity> {
+    let network = Cluster::network_named(&credential.network)?;
+    Some(read(&payload_of(credential)?)?.identity(&network))
+}
+
+fn read(payload: &ProofPayload) -> Option<Presented> {
     let parse = |text: &str| text.trim().parse::<Signature>().ok();
     let signature = payload.signature.as_deref().and_then(parse);
     let signature = signature.map(|it| it.as_array().to_vec()).unwrap_or_default();
     Some(Presented { transaction: parse(&payload.tx_hash)?.to_string(), signature })
 }
 
-impl Ledger for SvmLedger {
+impl ProofChain for SolanaProofs {
     fn read(&self, payload: &ProofPayload) -> Option<Presented> {
         read(payload)
     }
@@ -46,10 +63,10 @@ impl Ledger for SvmLedger {
     fn transfer<'a>(
         &'a self,
         host: &'a dyn Host,
-        proof: &'a Presented,
+        transaction: &'a str,
     ) -> BoxFuture<'a, Result<Option<Transfer>, RpcError>> {
         Box::pin(async move {
-            let Ok(id) = proof.transaction.parse() else { return Ok(None) };
+            let Ok(id) = transaction.parse() else { return Ok(None) };
             self.destination.transfer(host, &id).await
         })
     }

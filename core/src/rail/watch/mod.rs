@@ -7,7 +7,7 @@ mod sale;
 
 pub use sale::Notice;
 
-use super::{Rail, Sale};
+use super::Rail;
 use crate::chain::RpcError;
 use crate::chain::evm::Node;
 use crate::error::Error;
@@ -16,6 +16,7 @@ use crate::json::to_raw;
 use crate::options::Options;
 use crate::prelude::*;
 use crate::settle::Attempt;
+use crate::terms::{Credential, Terms};
 use alloc::collections::{BTreeMap, VecDeque};
 use alloc::sync::Arc;
 use alloy_primitives::{B256, U64};
@@ -94,7 +95,7 @@ impl Watch {
         &self,
         host: &dyn Host,
         rail: &dyn Rail,
-        sale: Sale<'_>,
+        sale: (&Credential, &Terms),
         attempt: &Attempt<'_>,
         transaction: &str,
         notice: impl FnOnce() -> Option<Notice>,
@@ -195,7 +196,11 @@ impl Watch {
             .await;
         }
         // All at once, since a relayer's transactions wait for one another.
-        all(unseen.iter().map(|it| Box::pin(it.mend(host, rail)) as BoxFuture<()>).collect()).await;
+        all(unseen
+            .iter()
+            .map(|it| Box::pin(it.settle_again(host, rail)) as BoxFuture<()>)
+            .collect())
+        .await;
         Ok(())
     }
 }

@@ -7,12 +7,11 @@ use crate::chain::evm::{Log, Node, Receipt, Transfer};
 use crate::codes::PaymentError;
 use crate::host::{BoxFuture, Host, Millis, Report};
 use crate::prelude::*;
-use crate::rail::{Rail, Route, Sale};
-use crate::settle::{Attempt, History, Lease, Settlement};
-use crate::terms::Resource;
-use crate::wire::{Payment, PaymentRequirements};
+use crate::rail::{Rail, Route};
+use crate::settle::{Attempt, History, Settlement};
+use crate::store::Fence;
+use crate::terms::{Credential, Terms};
 use alloy_primitives::{Address, B256};
-use serde_json::Value;
 use serde_json::value::RawValue;
 use spin::Mutex;
 
@@ -31,10 +30,8 @@ pub struct Notice(pub String, pub Box<RawValue>);
 
 pub(super) struct Watched {
     route: Route,
-    payment: Payment,
-    terms: PaymentRequirements,
-    resource: Resource,
-    extensions: Option<Box<RawValue>>,
+    credential: Credential,
+    terms: Terms,
     id: B256,
     claimed_at: Millis,
     valid_until: Millis,
@@ -60,7 +57,7 @@ struct Sight {
 /// The record says "paid", so no request will settle beside us.
 struct Unrivalled;
 
-impl Lease for Unrivalled {
+impl Fence for Unrivalled {
     fn confirm(&self) -> BoxFuture<'_, bool> {
         Box::pin(async { true })
     }
@@ -69,7 +66,7 @@ impl Lease for Unrivalled {
 impl Watched {
     pub fn new(
         rail: &dyn Rail,
-        sale: Sale<'_>,
+        (credential, terms): (&Credential, &Terms),
         attempt: &Attempt<'_>,
         transaction: B256,
         watch_until: Millis,
@@ -78,10 +75,8 @@ impl Watched {
         Self {
             route: rail.route().clone(),
             // The ticket has done its work.
-            payment: Payment { extra: Value::Null, extensions: None, ..sale.payment.clone() },
-            terms: sale.terms.clone(),
-            resource: sale.resource.clone(),
-            extensions: sale.extensions.map(ToOwned::to_owned),
+            credential: Credential { ticket: None, identifier: None, ..credential.clone() },
+            terms: terms.clone(),
             id: attempt.id,
             claimed_at: attempt.first_claimed_at,
             valid_until: attempt.valid_until,
@@ -93,8 +88,9 @@ impl Watched {
 
     /// About how much memory it takes.
     pub fn bytes(&self) -> usize {
-        let extensions = self.extensions.as_ref().map_or(0, |it| it.get().len());
-        2_048 + self.payment.payload.get().len() + extensions + self.resource.url.len()
+        let Credential { payload, extensions, resource, .. } = &self.credential;
+        let extensions = extensions.as_ref().map_or(0, |it| it.get().len());
+        2_048 + payload.get().len() + extensions + resource.url.len()
     }
 
     pub fn is_on(&self, rail: &dyn Rail) -> bool {
@@ -151,13 +147,13 @@ impl Watched {
 
     /// A facilitator may have named the transaction of an earlier payment.
     fn is_anothers(&self, receipt: &Receipt) -> bool {
-        let signed = serde_json::from_str::<SignedAuthorization>(self.payment.payload.get());
+        let signed = self.credential.payload::<SignedAuthorization>();
         let uses: Vec<AuthorizationUsed> = receipt.logs.iter().filter_map(Log::event).collect();
         let is_absent = |nonce| !uses.is_empty() && uses.iter().all(|it| it.nonce != nonce);
-        signed.is_ok_and(|it| is_absent(it.authorization.nonce))
+        signed.is_some_and(|it| is_absent(it.authorization.nonce))
     }
 
-    pub async fn mend(&self, host: &dyn Host, rail: &dyn Rail) {
+    pub async fn settle_again(&self, host: &dyn Host, rail: &dyn Rail) {
         let (transaction, tries) = {
             let mut sight = self.sight.lock();
             if sight.misses < MISSES_TO_BELIEVE || sight.next_try_at > host.now() {
@@ -167,7 +163,7 @@ impl Watched {
             (sight.transaction.to_string(), sight.tries)
         };
         if tries == 1 {
-            let remedy = match self.route.is_proof() {
+            let remedy = match self.route.abilities.buyer_transfers {
                 true => "Only its sender can send it again.",
                 false => "It is being settled again.",
             };
@@ -182,13 +178,8 @@ impl Watched {
             shared_store: true,
             lease: &Unrivalled,
         };
-        let sale = Sale {
-            payment: &self.payment,
-            terms: &self.terms,
-            resource: &self.resource,
-            extensions: self.extensions.as_deref(),
-        };
-        match rail.settle(host, sale, &attempt).await {
+        let Some(payment) = rail.read(&self.credential) else { return };
+        match payment.settle(host, &self.terms, &attempt).await {
             // Only the next look is believed, since a facilitator may repeat its old success.
             Settlement::Paid { transaction } => {
                 let mut sight = self.sight.lock();

@@ -1,26 +1,39 @@
 //! Proofs on EVM chains.
 
-use super::{Ledger, Presented, payload_of};
+use super::Target;
 use crate::chain::RpcError;
 use crate::chain::evm::proof::{Destination, TransferProof};
 use crate::chain::evm::signature::{Recovery, recover};
 use crate::chain::evm::{Chain, Node};
-use crate::chain::presets::caip2;
 use crate::chain::transfer::{ProofPayload, Transfer};
+use crate::error::Error;
 use crate::host::{BoxFuture, Host};
 use crate::prelude::*;
-use crate::rail::{Identity, checks};
+use crate::rail::proof::{self, Presented, ProofChain, payload_of};
+use crate::rail::{Identity, RailOptions, Rails, checks};
 use crate::store::conformance::Check;
-use crate::wire::Payment;
+use crate::terms::Credential;
+use alloc::sync::Arc;
 use alloy_primitives::{B256, hex};
 
-pub struct EvmLedger {
-    pub chain: Chain,
-    pub destination: Destination,
+struct EvmProofs {
+    chain: Chain,
+    destination: Destination,
 }
 
-pub fn identify(payment: &Payment) -> Option<Identity> {
-    Some(read(&payload_of(payment)?)?.identity(&caip2(&payment.network)))
+pub fn add(target: &Target, options: &RailOptions, rails: &mut Rails) -> Result<(), Error> {
+    let destination = Destination {
+        node: target.chain.node.clone(),
+        token: target.token.as_ref().map(|token| token.address),
+        recipient: target.recipient,
+        confirmations: options.settling.confirmations,
+    };
+    let chain = Arc::new(EvmProofs { chain: target.chain.clone(), destination });
+    proof::add(&target.route(""), chain, options, rails)
+}
+
+pub fn identify(credential: &Credential) -> Option<Identity> {
+    Some(read(&payload_of(credential)?)?.identity(&credential.network))
 }
 
 fn read(payload: &ProofPayload) -> Option<Presented> {
@@ -33,7 +46,7 @@ fn read(payload: &ProofPayload) -> Option<Presented> {
     Some(Presented { transaction: hash.to_string(), signature })
 }
 
-impl Ledger for EvmLedger {
+impl ProofChain for EvmProofs {
     fn read(&self, payload: &ProofPayload) -> Option<Presented> {
         read(payload)
     }
@@ -59,10 +72,10 @@ impl Ledger for EvmLedger {
     fn transfer<'a>(
         &'a self,
         host: &'a dyn Host,
-        proof: &'a Presented,
+        transaction: &'a str,
     ) -> BoxFuture<'a, Result<Option<Transfer>, RpcError>> {
         Box::pin(async move {
-            let Ok(hash) = proof.transaction.parse() else { return Ok(None) };
+            let Ok(hash) = transaction.parse() else { return Ok(None) };
             self.destination.transfer(host, hash).await
         })
     }

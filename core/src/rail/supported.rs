@@ -14,7 +14,7 @@ const REFRESH_AFTER: Millis = 10 * 60 * 1000;
 /// A facilitator that is down must not hold up every challenge.
 const RETRY_AFTER: Millis = 5_000;
 
-pub struct Listing {
+pub struct Supported {
     pub facilitator: Facilitator,
     known: Mutex<Known>,
 }
@@ -26,7 +26,7 @@ struct Known {
     ask_at: Millis,
 }
 
-impl Listing {
+impl Supported {
     pub fn new(facilitator: Facilitator) -> Self {
         Self { facilitator, known: Mutex::default() }
     }
@@ -47,7 +47,7 @@ impl Listing {
     }
 
     /// Has the next challenge ask again.
-    pub fn doubt(&self) {
+    pub fn expire(&self) {
         self.known.lock().ask_at = 0;
     }
 

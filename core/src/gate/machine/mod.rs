@@ -1,0 +1,326 @@
+//! The life of a payment, as pure functions of its record. `docs/architecture.md` has the table.
+//!
+//! [`arrive`] decides what a request may do with a record that it does not hold. Once it holds the
+//! lease, [`step`] takes each event to the next record and action.
+
+mod arrival;
+mod delivery;
+
+pub use arrival::{Arrival, Next, arrive, claim};
+pub use delivery::{end_stream, reject_result};
+
+use super::Handover;
+use super::record::{Money, PaymentRecord, Work};
+use crate::codes::{PaymentError, Problem, ProblemKind, Reason};
+use crate::host::Millis;
+use crate::prelude::*;
+use crate::settle::Settlement;
+use alloy_primitives::{B256, U256};
+
+const MAX_RUNS: u32 = 5;
+
+/// All that a transition depends on, beyond the record and the event.
+#[derive(Debug, Clone, Copy)]
+pub struct Context {
+    pub now: Millis,
+    /// How long a result can be collected again. Zero turns redelivery and reruns off.
+    pub redelivery: Millis,
+    /// Nothing renews a stream's lease, so it is as long as a buyer is told to wait.
+    pub stream_lease: Millis,
+    /// Every process that could have served the payment would have left a record in our store.
+    pub shared_store: bool,
+    pub caller: Caller,
+    /// This request has taken one of the payment's tries.
+    pub has_tried: bool,
+}
+
+/// Who is moving the payment on, and in which order.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Caller {
+    /// A request that settles, and then runs.
+    Upfront,
+    /// A request that runs, and then settles.
+    OnCredit,
+    /// The same, where the run says what to charge.
+    Metered,
+    /// A bare verification, which settles and leaves the work to the seller.
+    Bare,
+    /// The seller, with no request.
+    Seller,
+}
+
+/// What came of the last action.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Event {
+    Claimed,
+    /// No stored result answers this request.
+    NoResult,
+    Verified,
+    Unverified(PaymentError),
+    /// The action could not be done, and changed nothing.
+    Interrupted(Problem),
+    RunDone,
+    /// With the tool's own account of the failure, if it gave one.
+    RunFailed(Option<String>),
+    RunAsked(String),
+    /// The run sent the buyer on, to the request with this fingerprint.
+    RunMoved(B256, String),
+    Metered(Result<U256, Problem>),
+    /// A result is at hand: a new one, or an earlier holder's.
+    ResultReady {
+        once_only: bool,
+    },
+    /// With what becomes of the result, if one is at hand and the money has moved.
+    Settled(Settlement, Option<Delivery>),
+    HandedOver(Delivery),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Delivery {
+    pub handover: Handover,
+    pub once_only: bool,
+}
+
+/// What to do once the next record is stored.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Action {
+    LoadResult,
+    /// Find out whether the payment would settle, and count a run on credit against its payer.
+    Verify,
+    Run,
+    Meter,
+    SaveResult,
+    Settle,
+    /// Ask the transport what becomes of the result.
+    HandOver,
+    End(Ending),
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Ending {
+    Served,
+    /// The run gave no result. The buyer gets what it gave instead, if anything.
+    Unserved(Option<String>, Problem),
+    Error(PaymentError),
+}
+
+#[derive(Debug, PartialEq)]
+pub struct Transition {
+    pub record: PaymentRecord,
+    pub action: Action,
+    /// The action stands even if the record cannot be stored: the lease's lapse comes to the same.
+    pub is_write_optional: bool,
+}
+
+pub fn step(record: &PaymentRecord, event: Event, at: &Context) -> Transition {
+    let mut next = Machine { record: record.clone(), at, is_write_optional: false };
+    let is_spent = |error: &PaymentError| *error == Reason::AlreadyUsed.into();
+    let is_metered = at.caller == Caller::Metered;
+    let action = match event {
+        // An earlier holder may have died between storing its result and recording that.
+        Event::Claimed if matches!(record.work, Work::Running | Work::Done) => Action::LoadResult,
+        Event::Claimed | Event::NoResult => next.without_result(),
+        Event::Verified => next.try_to_run(),
+        // Someone may have submitted it for the buyer. Settling asks the chain.
+        Event::Unverified(error) if is_spent(&error) && at.shared_store && !is_metered => {
+            next.settle()
+        }
+        Event::Unverified(error) => next.withdraw(Ending::Error(error)),
+        Event::Interrupted(problem) => next.withdraw(error(problem)),
+        Event::RunDone if is_metered && record.money == Money::Untouched => Action::Meter,
+        Event::RunDone => Action::SaveResult,
+        Event::RunFailed(output) => next.fail_run(output),
+        Event::RunAsked(question) => next.ask(question),
+        Event::RunMoved(to, output) => next.redirect(to, output),
+        Event::Metered(Ok(charge)) => {
+            next.record.charge = Some(charge);
+            Action::SaveResult
+        }
+        // A run whose charge cannot be taken has failed: its result is neither kept nor sent.
+        Event::Metered(Err(problem)) => {
+            next.fail_run(None);
+            next.withdraw(error(problem))
+        }
+        Event::ResultReady { .. } if record.is_paid() => Action::HandOver,
+        Event::ResultReady { once_only } => {
+            if record.money != Money::Pending {
+                next.record.work = Work::finished(once_only);
+            }
+            next.settle()
+        }
+        Event::Settled(settlement, delivery) => next.after_settlement(settlement, delivery),
+        Event::HandedOver(delivery) => {
+            // The buyer has paid and we have just done the work. Holding it back would help nobody.
+            next.is_write_optional = at.has_tried;
+            next.hand_over(delivery)
+        }
+    };
+    Transition { record: next.record, action, is_write_optional: next.is_write_optional }
+}
+
+/// What the buyer is told when the store fails to take the record after `record`.
+pub fn unrecorded(record: &PaymentRecord, store_problem: Problem) -> Ending {
+    error(if record.money == Money::Pending { ProblemKind::Pending.into() } else { store_problem })
+}
+
+fn error(error: impl Into<PaymentError>) -> Ending {
+    Ending::Error(error.into())
+}
+
+/// What the buyer is told of a transfer that brought less than the price.
+fn shortfall(transaction: Option<&str>) -> Ending {
+    let mut problem = Problem::from(ProblemKind::TransferMismatch);
+    problem.message.extend(transaction.map(|id| format!(" The transaction is {id}.")));
+    error(problem)
+}
+
+struct Machine<'a> {
+    record: PaymentRecord,
+    at: &'a Context,
+    is_write_optional: bool,
+}
+
+impl Machine<'_> {
+    fn without_result(&mut self) -> Action {
+        // A run whose result could not be kept is repeated only once it is paid for.
+        let may_run_first =
+            self.at.caller.runs_first() && !matches!(self.record.work, Work::Done | Work::Spent);
+        match self.record.money {
+            Money::Untouched if may_run_first => Action::Verify,
+            Money::Paid { .. } if self.at.caller == Caller::Bare => self.hand_over(Delivery::BARE),
+            Money::Paid { .. } => self.try_to_run(),
+            _ => self.settle(),
+        }
+    }
+
+    /// "Pending" is stored before the request leaves, so a crash at any point leaves a true record.
+    fn settle(&mut self) -> Action {
+        self.record.money = Money::Pending;
+        Action::Settle
+    }
+
+    fn after_settlement(&mut self, settlement: Settlement, delivery: Option<Delivery>) -> Action {
+        match settlement {
+            Settlement::Paid { transaction } => {
+                self.record.money = Money::Paid { transaction, at: self.at.now };
+                (self.record.awaited, self.record.evidence) = (None, None);
+                match (delivery, self.at.caller) {
+                    (Some(delivery), _) => self.hand_over(delivery),
+                    (None, Caller::Bare) => self.hand_over(Delivery::BARE),
+                    (None, Caller::Seller) => self.release(Ending::Served),
+                    (None, _) => self.run(),
+                }
+            }
+            Settlement::Pending { transaction, cause } => {
+                self.record.awaited = transaction.or(self.record.awaited.take());
+                let mut problem = Problem::from(ProblemKind::Pending);
+                let explain = |it: Reason| format!(" The likely cause is {}", it.explanation());
+                problem.message.extend(cause.map(explain));
+                self.withdraw(error(problem))
+            }
+            Settlement::Short { transaction } => {
+                let ending = shortfall(transaction.as_deref());
+                self.record.money = Money::Short { transaction };
+                self.release(ending)
+            }
+            // Until this is on record another holder may settle, so it is not yet a failure.
+            Settlement::Failed(why) => {
+                self.record.money = Money::Failed;
+                self.release(error(why))
+            }
+        }
+    }
+
+    fn try_to_run(&mut self) -> Action {
+        if self.is_out_of_tries() {
+            self.abandon(None)
+        } else if self.at.has_tried {
+            // An overtaken request can claim again, and a failing store could cost a try each time.
+            self.withdraw(error(ProblemKind::InProgress))
+        } else {
+            self.run()
+        }
+    }
+
+    fn run(&mut self) -> Action {
+        (self.record.work, self.record.runs) = (Work::Running, self.record.runs + 1);
+        Action::Run
+    }
+
+    fn fail_run(&mut self, output: Option<String>) -> Action {
+        if self.is_out_of_tries() {
+            return self.abandon(output);
+        }
+        let tries = self.record.tries();
+        let seconds: u64 = if tries <= 1 { 0 } else { 1 << (tries - 1) };
+        let retry_at = if seconds == 0 { 0 } else { self.at.now + seconds * 1000 };
+        self.record.work = Work::Failed { retry_at };
+        let problem = Problem::from(ProblemKind::RunFailed).retry_after(seconds);
+        self.withdraw(Ending::Unserved(output, problem))
+    }
+
+    /// A question uses up no try, and its answer need not wait.
+    fn ask(&mut self, question: String) -> Action {
+        self.record.work = Work::NotStarted;
+        *self.record.questions.get_or_insert(0) += 1;
+        self.withdraw(Ending::Unserved(Some(question), ProblemKind::InProgress.into()))
+    }
+
+    /// It uses up no try, since the buyer follows it at once and may have only one.
+    fn redirect(&mut self, to: B256, output: String) -> Action {
+        (self.record.moved_to, self.record.runs) = (Some(to), self.record.runs.saturating_sub(1));
+        self.record.work = Work::Failed { retry_at: 0 };
+        self.release(Ending::Unserved(Some(output), ProblemKind::RunFailed.into()))
+    }
+
+    fn abandon(&mut self, output: Option<String>) -> Action {
+        self.record.work = Work::Abandoned;
+        self.release(match output {
+            _ if self.record.is_paid() => Ending::Unserved(output, self.record.without_tries()),
+            Some(_) => Ending::Unserved(output, ProblemKind::RunsExhausted.into()),
+            None => error(Reason::AlreadyUsed),
+        })
+    }
+
+    fn hand_over(&mut self, Delivery { handover, once_only }: Delivery) -> Action {
+        let (record, at) = (&mut self.record, self.at);
+        match handover {
+            Handover::Whole => record.deliver(Work::finished(once_only), at.now),
+            Handover::Begun => {
+                (record.work, record.lease_until) = (Work::Running, at.now + at.stream_lease);
+            }
+            Handover::Missed => record.leave_to_collect(),
+        }
+        Action::End(Ending::Served)
+    }
+
+    fn is_out_of_tries(&self) -> bool {
+        self.record.tries() >= if self.at.redelivery == 0 { 1 } else { MAX_RUNS }
+    }
+
+    /// Ends with something that is true only once it is on record.
+    fn release(&mut self, ending: Ending) -> Action {
+        self.record.lease_until = 0;
+        Action::End(ending)
+    }
+
+    /// Ends, and lets go of the lease only so that the buyer's next try need not wait for it.
+    fn withdraw(&mut self, ending: Ending) -> Action {
+        self.is_write_optional = true;
+        self.release(ending)
+    }
+}
+
+impl Caller {
+    pub fn runs_first(self) -> bool {
+        matches!(self, Self::OnCredit | Self::Metered)
+    }
+}
+
+impl Delivery {
+    /// The verdict "paid", which is given once.
+    const BARE: Self = Self { handover: Handover::Whole, once_only: true };
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,512 @@
+//! One test for each row of the tables in `docs/architecture.md`.
+
+use super::*;
+use crate::gate::StreamEnd;
+use crate::settle::History;
+use crate::store::{self, Liveness};
+
+const NOW: Millis = 1_000_000;
+const HOUR: Millis = 3_600_000;
+const HELD: Millis = NOW + 20_000;
+
+/// Format 1, as a release wrote it.
+const STORED: &str = r#"{"v":1,"record":{"buyer":{"digest":"0x0101010101010101010101010101010101010101010101010101010101010101","fingerprint":"0x0202020202020202020202020202020202020202020202020202020202020202","ticket":"0x0303030303030303030303030303030303030303030303030303030303030303","identifier":null},"terms":{"scheme":"any","network":"eip155:8453","amount":"50000","asset":"0xa","payTo":"0xb","maxTimeoutSeconds":600,"extra":{"name":"USD Coin"}},"payer":"0xc","claimedAt":1000,"validUntil":601000,"attempt":2,"holder":"0x0404040404040404","leaseUntil":0,"money":{"state":"paid","transaction":"0xd","at":1700000000123},"work":{"state":"failed","retryAt":3000},"runs":1,"deliveredAt":null}}"#;
+
+const WHOLE: Delivery = Delivery { handover: Handover::Whole, once_only: false };
+const RETRY_NOW: Work = Work::Failed { retry_at: 0 };
+
+fn paid() -> Money {
+    Money::Paid { transaction: "0xd".into(), at: NOW }
+}
+
+fn success() -> Settlement {
+    Settlement::Paid { transaction: "0xd".into() }
+}
+
+fn held(money: Money, work: Work, runs: u32) -> PaymentRecord {
+    PaymentRecord { money, work, runs, lease_until: HELD, ..store::decode(STORED).unwrap() }
+}
+
+fn free(money: Money, work: Work, runs: u32) -> PaymentRecord {
+    PaymentRecord { lease_until: 0, ..held(money, work, runs) }
+}
+
+fn delivered(work: Work, runs: u32) -> PaymentRecord {
+    PaymentRecord { delivered_at: Some(NOW), ..free(paid(), work, runs) }
+}
+
+fn by(caller: Caller) -> Context {
+    let stream_lease = 600_000;
+    Context {
+        now: NOW,
+        redelivery: HOUR,
+        stream_lease,
+        shared_store: true,
+        caller,
+        has_tried: false,
+    }
+}
+
+fn upfront() -> Context {
+    by(Caller::Upfront)
+}
+
+/// A transition whose record must be stored before its action.
+fn firm(record: PaymentRecord, action: Action) -> Transition {
+    Transition { record, action, is_write_optional: false }
+}
+
+fn soft(record: PaymentRecord, ending: Ending) -> Transition {
+    Transition { record, action: Action::End(ending), is_write_optional: true }
+}
+
+fn failure(output: Option<&str>, seconds: u64) -> Ending {
+    let problem = Problem::from(ProblemKind::RunFailed).retry_after(seconds);
+    Ending::Unserved(output.map(String::from), problem)
+}
+
+const SERVED: Action = Action::End(Ending::Served);
+
+#[test]
+fn format_1_opens_and_a_later_format_does_not() {
+    let record: PaymentRecord = store::decode(STORED).unwrap();
+    assert_eq!(record.work, Work::Failed { retry_at: 3000 });
+    assert_eq!(record.receipt().unwrap().verified_at, "2023-11-14T22:13:20.123Z");
+    assert_eq!(store::decode::<PaymentRecord>(&STORED.replace(r#""v":1"#, r#""v":2"#)), None);
+}
+
+mod arriving {
+    use super::*;
+
+    fn next(record: &PaymentRecord, change: impl Fn(&mut Arrival, &mut Context)) -> Next {
+        let (buyer, holder) = (&free(paid(), Work::Done, 1).buyer, Liveness::Gone);
+        let mut arrival = Arrival { buyer, repeats_request: true, holder, has_rail: true };
+        let mut at = upfront();
+        change(&mut arrival, &mut at);
+        arrive(record, &arrival, &at)
+    }
+
+    fn plainly(record: &PaymentRecord) -> Next {
+        next(record, |_, _| {})
+    }
+
+    fn used() -> Next {
+        Next::End(error(Reason::AlreadyUsed))
+    }
+
+    fn pending() -> Next {
+        Next::End(error(ProblemKind::Pending))
+    }
+
+    #[test]
+    fn another_ticket_or_signature_is_refused() {
+        let mut record = free(Money::Pending, Work::NotStarted, 0);
+        record.buyer.ticket = Some(B256::ZERO);
+        assert_eq!(plainly(&record), used());
+        let mut record = free(paid(), RETRY_NOW, 1);
+        record.buyer.digest = B256::ZERO;
+        assert_eq!(plainly(&record), used());
+    }
+
+    #[test]
+    fn a_payment_that_has_had_all_it_bought_is_refused() {
+        let record = delivered(Work::Done, 1);
+        assert_eq!(next(&record, |_, at| at.now += HOUR - 1), Next::Collect);
+        assert_eq!(next(&record, |_, at| at.now += HOUR), used());
+        assert_eq!(next(&record, |_, at| at.redelivery = 0), used());
+        assert_eq!(plainly(&delivered(Work::Spent, 1)), used());
+        let mut without_secret = record;
+        without_secret.buyer.ticket = None;
+        assert_eq!(plainly(&without_secret), used());
+    }
+
+    #[test]
+    fn a_short_transfer_is_named_and_not_challenged() {
+        let record = free(Money::Short { transaction: Some("0xe".into()) }, Work::NotStarted, 0);
+        let Next::End(Ending::Error(PaymentError::Problem(problem))) = plainly(&record) else {
+            panic!("not a problem");
+        };
+        assert_eq!(problem.kind, ProblemKind::TransferMismatch);
+        assert!(problem.message.ends_with("The transaction is 0xe."));
+    }
+
+    #[test]
+    fn another_request_is_told_of_a_doubt_and_otherwise_refused() {
+        let doubtful = free(Money::Pending, Work::NotStarted, 0);
+        assert_eq!(next(&doubtful, |it, _| it.repeats_request = false), pending());
+        let while_held = |it: &mut Arrival, _: &mut Context| {
+            (it.repeats_request, it.holder) = (false, Liveness::Alive);
+        };
+        assert_eq!(next(&doubtful, while_held), used());
+        assert_eq!(next(&free(paid(), RETRY_NOW, 1), |it, _| it.repeats_request = false), used());
+    }
+
+    #[test]
+    fn without_redelivery_a_copy_of_a_paid_payment_does_not_wait() {
+        let copy =
+            |it: &mut Arrival, at: &mut Context| (it.holder, at.redelivery) = (Liveness::Alive, 0);
+        assert_eq!(next(&held(paid(), Work::Running, 1), copy), used());
+        assert_eq!(next(&free(paid(), Work::Abandoned, 1), |_, at| at.redelivery = 0), used());
+    }
+
+    #[test]
+    fn a_live_holder_is_waited_for_and_a_silent_one_watched() {
+        let record = held(paid(), Work::Running, 1);
+        assert_eq!(next(&record, |it, _| it.holder = Liveness::Alive), Next::Wait);
+        assert_eq!(next(&record, |it, _| it.holder = Liveness::Unknown), Next::Watch);
+    }
+
+    #[test]
+    fn with_no_tries_left_only_a_charged_buyer_is_sent_for_a_refund() {
+        let unserved = |kind: ProblemKind| Next::End(Ending::Unserved(None, kind.into()));
+        assert_eq!(plainly(&free(paid(), Work::Abandoned, 5)), unserved(ProblemKind::Unfulfilled));
+        assert_eq!(plainly(&delivered(Work::Abandoned, 5)), unserved(ProblemKind::ResultLost));
+        assert_eq!(plainly(&free(Money::Untouched, Work::Abandoned, 5)), used());
+    }
+
+    #[test]
+    fn a_doubt_is_taken_up_at_once_if_its_rail_is_still_there() {
+        let record = free(Money::Pending, Work::Failed { retry_at: NOW + 1 }, 2);
+        assert_eq!(plainly(&record), Next::Claim);
+        assert_eq!(next(&record, |it, _| it.has_rail = false), pending());
+    }
+
+    #[test]
+    fn a_failed_run_backs_off() {
+        let record = free(paid(), Work::Failed { retry_at: NOW + 2_001 }, 3);
+        let problem = Problem::from(ProblemKind::RunBackingOff).retry_after(3);
+        assert_eq!(plainly(&record), Next::End(Ending::Unserved(None, problem)));
+        assert_eq!(next(&record, |_, at| at.now += 2_001), Next::Claim);
+    }
+
+    #[test]
+    fn a_delivered_result_is_collected_and_any_other_paid_payment_claimed() {
+        assert_eq!(plainly(&delivered(Work::Done, 1)), Next::Collect);
+        for work in [Work::NotStarted, Work::Running, Work::Done, Work::Spent, RETRY_NOW] {
+            assert_eq!(next(&free(paid(), work, 1), |it, _| it.has_rail = false), Next::Claim);
+        }
+    }
+
+    #[test]
+    fn an_unpaid_payment_must_cover_the_present_price() {
+        for money in [Money::Untouched, Money::Failed] {
+            assert_eq!(plainly(&free(money, Work::NotStarted, 0)), Next::ClaimAtPrice);
+        }
+    }
+
+    #[test]
+    fn a_claim_that_will_settle_first_is_stored_as_pending() {
+        for (money, caller, stored, history) in [
+            (Money::Untouched, Caller::Upfront, Money::Pending, History::Fresh),
+            (Money::Untouched, Caller::Bare, Money::Pending, History::Fresh),
+            (Money::Failed, Caller::Upfront, Money::Pending, History::Failed),
+            (Money::Untouched, Caller::OnCredit, Money::Untouched, History::Fresh),
+            (Money::Failed, Caller::Metered, Money::Failed, History::Failed),
+            (Money::Pending, Caller::OnCredit, Money::Pending, History::InDoubt),
+            (paid(), Caller::Upfront, paid(), History::Fresh),
+        ] {
+            let mut record = free(money, Work::NotStarted, 0);
+            assert_eq!((claim(&mut record, &by(caller)), record.money), (history, stored));
+        }
+    }
+}
+
+mod holding {
+    use super::*;
+
+    #[test]
+    fn an_earlier_holders_result_is_looked_for_first() {
+        for work in [Work::Running, Work::Done] {
+            let record = held(Money::Pending, work, 1);
+            assert_eq!(step(&record, Event::Claimed, &upfront()), firm(record, Action::LoadResult));
+        }
+    }
+
+    #[test]
+    fn a_run_on_credit_is_verified_first() {
+        let record = held(Money::Untouched, Work::NotStarted, 0);
+        let next = step(&record, Event::Claimed, &by(Caller::OnCredit));
+        assert_eq!(next, firm(record, Action::Verify));
+    }
+
+    #[test]
+    fn anything_else_that_is_unpaid_is_settled_and_first_stored_as_pending() {
+        for (money, work, event) in [
+            (Money::Pending, Work::NotStarted, Event::Claimed),
+            (Money::Failed, RETRY_NOW, Event::Claimed),
+            (Money::Untouched, Work::Done, Event::NoResult),
+            (Money::Untouched, Work::Spent, Event::Claimed),
+        ] {
+            let next = step(&held(money, work, 1), event, &by(Caller::OnCredit));
+            assert_eq!(next, firm(held(Money::Pending, work, 1), Action::Settle));
+        }
+    }
+
+    #[test]
+    fn a_paid_payment_without_a_result_runs() {
+        let next = step(&held(paid(), Work::Done, 1), Event::NoResult, &upfront());
+        assert_eq!(next, firm(held(paid(), Work::Running, 2), Action::Run));
+    }
+
+    #[test]
+    fn a_bare_verification_takes_a_resolved_payment_once() {
+        let next = step(&held(paid(), Work::NotStarted, 0), Event::Claimed, &by(Caller::Bare));
+        assert_eq!(next, firm(delivered(Work::Spent, 0), SERVED));
+    }
+
+    #[test]
+    fn a_verified_payment_runs() {
+        let record = held(Money::Untouched, Work::NotStarted, 0);
+        let next = step(&record, Event::Verified, &by(Caller::OnCredit));
+        assert_eq!(next, firm(held(Money::Untouched, Work::Running, 1), Action::Run));
+    }
+
+    #[test]
+    fn one_request_takes_one_try() {
+        let at = Context { has_tried: true, ..upfront() };
+        let next = step(&held(paid(), RETRY_NOW, 1), Event::Claimed, &at);
+        assert_eq!(next, soft(free(paid(), RETRY_NOW, 1), error(ProblemKind::InProgress)));
+    }
+
+    #[test]
+    fn a_run_that_is_due_with_no_tries_left_abandons_the_payment() {
+        let next = step(&held(paid(), Work::Running, 5), Event::NoResult, &upfront());
+        let ending = Ending::Unserved(None, ProblemKind::Unfulfilled.into());
+        assert_eq!(next, firm(free(paid(), Work::Abandoned, 5), Action::End(ending)));
+    }
+
+    #[test]
+    fn a_spent_nonce_goes_to_the_chain_only_at_a_fixed_price_on_a_shared_store() {
+        let record = held(Money::Untouched, Work::NotStarted, 0);
+        let spent = |at| step(&record, Event::Unverified(Reason::AlreadyUsed.into()), &at);
+        let settles = firm(held(Money::Pending, Work::NotStarted, 0), Action::Settle);
+        assert_eq!(spent(by(Caller::OnCredit)), settles);
+        let refused =
+            || soft(free(Money::Untouched, Work::NotStarted, 0), error(Reason::AlreadyUsed));
+        assert_eq!(spent(by(Caller::Metered)), refused());
+        assert_eq!(spent(Context { shared_store: false, ..by(Caller::OnCredit) }), refused());
+    }
+
+    #[test]
+    fn an_interruption_only_lets_go() {
+        let problem = Problem::from(ProblemKind::TooManyUnsettled);
+        let record = held(Money::Untouched, Work::NotStarted, 0);
+        let next = step(&record, Event::Interrupted(problem.clone()), &by(Caller::OnCredit));
+        assert_eq!(next, soft(free(Money::Untouched, Work::NotStarted, 0), error(problem)));
+    }
+
+    #[test]
+    fn only_an_unpaid_metered_run_is_metered() {
+        for (money, caller, action) in [
+            (Money::Untouched, Caller::Metered, Action::Meter),
+            (paid(), Caller::Metered, Action::SaveResult),
+            (Money::Untouched, Caller::OnCredit, Action::SaveResult),
+        ] {
+            let record = held(money, Work::Running, 1);
+            assert_eq!(step(&record, Event::RunDone, &by(caller)), firm(record, action));
+        }
+    }
+
+    #[test]
+    fn a_charge_is_stored_before_its_result() {
+        let (record, charge) = (held(Money::Untouched, Work::Running, 1), U256::from(7));
+        let next = step(&record, Event::Metered(Ok(charge)), &by(Caller::Metered));
+        assert_eq!(
+            next,
+            firm(PaymentRecord { charge: Some(charge), ..record }, Action::SaveResult)
+        );
+        assert_eq!(next.record.settling_terms().amount, charge);
+    }
+
+    #[test]
+    fn a_charge_that_cannot_be_taken_fails_the_run() {
+        let event = Event::Metered(Err(ProblemKind::ChargeTooHigh.into()));
+        let next = step(&held(Money::Untouched, Work::Running, 1), event, &by(Caller::Metered));
+        let ending = error(ProblemKind::ChargeTooHigh);
+        assert_eq!(next, soft(free(Money::Untouched, RETRY_NOW, 1), ending));
+    }
+
+    #[test]
+    fn a_failed_run_may_be_tried_at_once_and_then_ever_later() {
+        for (runs, seconds) in [(1, 0), (2, 2), (3, 4), (4, 8)] {
+            let event = Event::RunFailed(Some("why".into()));
+            let next = step(&held(paid(), Work::Running, runs), event, &upfront());
+            let retry_at = if seconds == 0 { 0 } else { NOW + seconds * 1000 };
+            let record = free(paid(), Work::Failed { retry_at }, runs);
+            assert_eq!(next, soft(record, failure(Some("why"), seconds)));
+        }
+    }
+
+    #[test]
+    fn the_last_failed_run_abandons_the_payment() {
+        let own = || Some(String::from("why"));
+        for (money, output, ending) in [
+            (paid(), own(), Ending::Unserved(own(), ProblemKind::Unfulfilled.into())),
+            (Money::Untouched, own(), Ending::Unserved(own(), ProblemKind::RunsExhausted.into())),
+            (Money::Untouched, None, error(Reason::AlreadyUsed)),
+        ] {
+            for (runs, redelivery) in [(5, HOUR), (1, 0)] {
+                let (record, at) =
+                    (held(money.clone(), Work::Running, runs), Context { redelivery, ..upfront() });
+                let next = step(&record, Event::RunFailed(output.clone()), &at);
+                let abandoned = free(money.clone(), Work::Abandoned, runs);
+                assert_eq!(next, firm(abandoned, Action::End(ending.clone())));
+            }
+        }
+    }
+
+    #[test]
+    fn a_question_uses_up_no_try() {
+        let next = step(&held(paid(), Work::Running, 1), Event::RunAsked("?".into()), &upfront());
+        let record = PaymentRecord { questions: Some(1), ..free(paid(), Work::NotStarted, 1) };
+        assert_eq!(record.tries(), 0);
+        let ending = Ending::Unserved(Some("?".into()), ProblemKind::InProgress.into());
+        assert_eq!(next, soft(record, ending));
+    }
+
+    #[test]
+    fn a_redirect_uses_up_no_try_and_makes_the_payment_good_at_its_target() {
+        let event = Event::RunMoved(B256::ZERO, "307".into());
+        let next = step(&held(paid(), Work::Running, 1), event, &upfront());
+        let record = PaymentRecord { moved_to: Some(B256::ZERO), ..free(paid(), RETRY_NOW, 0) };
+        assert_eq!(next, firm(record, Action::End(failure(Some("307"), 0))));
+    }
+
+    #[test]
+    fn a_result_leaves_only_once_it_is_paid_for() {
+        let ready = |money, once_only| {
+            let record = held(money, Work::Running, 1);
+            step(&record, Event::ResultReady { once_only }, &by(Caller::OnCredit))
+        };
+        assert_eq!(ready(paid(), false), firm(held(paid(), Work::Running, 1), Action::HandOver));
+        let settles = |work| firm(held(Money::Pending, work, 1), Action::Settle);
+        assert_eq!(ready(Money::Untouched, false), settles(Work::Done));
+        assert_eq!(ready(Money::Untouched, true), settles(Work::Spent));
+        assert_eq!(ready(Money::Pending, false), settles(Work::Running));
+    }
+
+    #[test]
+    fn the_write_that_records_a_payment_also_takes_its_next_step() {
+        let mut record = held(Money::Pending, Work::NotStarted, 0);
+        (record.awaited, record.evidence) =
+            (Some("0xd".into()), Some(crate::rail::Evidence::new(&1)));
+        let settled =
+            |delivery, caller| step(&record, Event::Settled(success(), delivery), &by(caller));
+        assert_eq!(
+            settled(None, Caller::Upfront),
+            firm(held(paid(), Work::Running, 1), Action::Run)
+        );
+        assert_eq!(settled(Some(WHOLE), Caller::OnCredit), firm(delivered(Work::Done, 0), SERVED));
+        assert_eq!(settled(None, Caller::Bare), firm(delivered(Work::Spent, 0), SERVED));
+        assert_eq!(settled(None, Caller::Seller), firm(free(paid(), Work::NotStarted, 0), SERVED));
+    }
+
+    #[test]
+    fn a_doubt_keeps_the_transaction_that_it_was_told_of() {
+        let awaiting = |record| PaymentRecord { awaited: Some("0xe".into()), ..record };
+        let record = held(Money::Pending, Work::NotStarted, 0);
+        for (record, told) in [(record.clone(), Some("0xe".into())), (awaiting(record), None)] {
+            let next = step(&record, Event::Settled(Settlement::pending(told), None), &upfront());
+            let after = awaiting(free(Money::Pending, Work::NotStarted, 0));
+            assert_eq!(next, soft(after, error(ProblemKind::Pending)));
+        }
+    }
+
+    #[test]
+    fn a_failure_or_a_shortfall_is_told_only_once_it_is_stored() {
+        let record = held(Money::Pending, Work::NotStarted, 0);
+        for (settlement, money, ending) in [
+            (Settlement::Failed(Reason::Expired.into()), Money::Failed, error(Reason::Expired)),
+            (
+                Settlement::Short { transaction: None },
+                Money::Short { transaction: None },
+                shortfall(None),
+            ),
+        ] {
+            let next = step(&record, Event::Settled(settlement, None), &upfront());
+            assert_eq!(next, firm(free(money, Work::NotStarted, 0), Action::End(ending)));
+        }
+    }
+
+    #[test]
+    fn a_result_is_delivered_streamed_or_left_to_collect() {
+        let streaming =
+            PaymentRecord { lease_until: NOW + 600_000, ..held(paid(), Work::Running, 1) };
+        for (handover, once_only, after) in [
+            (Handover::Whole, false, delivered(Work::Done, 1)),
+            (Handover::Whole, true, delivered(Work::Spent, 1)),
+            (Handover::Begun, false, streaming),
+            (Handover::Missed, true, free(paid(), Work::Done, 1)),
+        ] {
+            let record = held(paid(), Work::Running, 1);
+            let event = Event::HandedOver(Delivery { handover, once_only });
+            assert_eq!(step(&record, event.clone(), &upfront()), firm(after.clone(), SERVED));
+            let after_own_run = step(&record, event, &Context { has_tried: true, ..upfront() });
+            assert_eq!(after_own_run, soft(after, Ending::Served));
+        }
+    }
+
+    #[test]
+    fn a_store_that_fails_during_a_doubt_is_not_said_to_have_charged_nothing() {
+        let told =
+            |money| unrecorded(&held(money, Work::NotStarted, 0), ProblemKind::StoreFull.into());
+        assert_eq!(told(Money::Pending), error(ProblemKind::Pending));
+        assert_eq!(told(Money::Untouched), error(ProblemKind::StoreFull));
+    }
+}
+
+mod delivering {
+    use super::*;
+
+    fn fenced(record: PaymentRecord) -> Option<PaymentRecord> {
+        Some(PaymentRecord { attempt: record.attempt + 1, ..record })
+    }
+
+    fn ended(record: PaymentRecord, end: StreamEnd) -> Option<PaymentRecord> {
+        end_stream(record, 1, &end, &by(Caller::Seller))
+    }
+
+    fn streaming() -> PaymentRecord {
+        held(paid(), Work::Running, 1)
+    }
+
+    #[test]
+    fn a_stream_that_ends_or_that_its_buyer_leaves_is_delivered() {
+        for end in [
+            StreamEnd::Complete(Some("all".into())),
+            StreamEnd::Complete(None),
+            StreamEnd::BuyerLeft,
+        ] {
+            assert_eq!(ended(streaming(), end), fenced(delivered(Work::Done, 1)));
+        }
+    }
+
+    #[test]
+    fn a_stream_that_fails_is_left_to_collect() {
+        assert_eq!(ended(streaming(), StreamEnd::Failed), fenced(free(paid(), Work::Done, 1)));
+    }
+
+    #[test]
+    fn a_buyer_who_can_collect_only_once_keeps_that_after_leaving() {
+        let without_secret = |mut record: PaymentRecord| {
+            record.buyer.ticket = None;
+            record
+        };
+        let after = fenced(without_secret(free(paid(), Work::Done, 1)));
+        assert_eq!(ended(without_secret(streaming()), StreamEnd::BuyerLeft), after);
+    }
+
+    #[test]
+    fn the_end_of_a_stream_that_is_spent_or_overtaken_changes_nothing() {
+        assert_eq!(ended(delivered(Work::Spent, 1), StreamEnd::BuyerLeft), None);
+        assert_eq!(ended(held(paid(), Work::Running, 2), StreamEnd::Failed), None);
+        assert_eq!(ended(delivered(Work::Done, 1), StreamEnd::Failed), None);
+    }
+
+    #[test]
+    fn a_rejected_result_makes_a_failed_run_of_the_latest_only() {
+        assert_eq!(reject_result(delivered(Work::Done, 1), 1), Some(free(paid(), RETRY_NOW, 1)));
+        assert_eq!(reject_result(delivered(Work::Done, 2), 1), None);
+        assert_eq!(reject_result(held(paid(), Work::Done, 1), 1), None);
+    }
+}

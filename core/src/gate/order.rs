@@ -1,0 +1,185 @@
+//! What a protocol or a transport asks of the gate, and what it gets back.
+
+use super::machine::Ending;
+use super::record::PaymentRecord;
+use super::{Discovery, Endpoint, Likeness, Price};
+use crate::codes::{PaymentError, Problem, ProblemKind, Reason, Refusal};
+use crate::host::{BoxFuture, Host};
+use crate::prelude::*;
+use crate::terms::{Credential, Receipt, Terms};
+use alloy_primitives::B256;
+use serde::Serialize;
+
+/// What is for sale in one request.
+#[derive(Default)]
+pub struct Item<'a> {
+    pub url: &'a str,
+    /// Replaces the gate's own price.
+    pub price: Option<Price>,
+    /// JSON text, given to a price that is a function.
+    pub arguments: Option<&'a str>,
+    pub endpoint: Endpoint<'a>,
+    /// Replaces the gate's own, even with nothing.
+    pub discovery: Option<&'a Option<Discovery>>,
+}
+
+/// One request to a gate.
+pub struct Order<'a> {
+    pub item: &'a Item<'a>,
+    /// The error says why a payment that was sent cannot be read, or is `None` if none was.
+    pub credential: Result<Credential, Option<Reason>>,
+    /// `None` for a bare verification, which settles and leaves the work to the caller.
+    pub job: Option<Job<'a>>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Job<'a> {
+    /// A hash of everything in the request that decides its result. A payment buys only this.
+    pub fingerprint: B256,
+    pub tool: &'a dyn Tool,
+}
+
+/// The work being sold.
+pub trait Tool: Sync {
+    fn run<'a>(&'a self, host: &'a dyn Host, context: RunContext) -> BoxFuture<'a, Run>;
+
+    /// Recorded with the first claim, if the job's fingerprint may differ at the next try.
+    fn likeness(&self) -> Option<&Likeness> {
+        None
+    }
+
+    /// Whether this may be the request that was recorded, although its fingerprint is another.
+    fn resembles(&self, _fingerprint: B256, _likeness: Option<&Likeness>) -> bool {
+        false
+    }
+
+    /// Asked just before a result is recorded as delivered.
+    fn handover<'a>(&'a self, _host: &'a dyn Host, _output: &'a Output) -> BoxFuture<'a, Handover> {
+        Box::pin(async { Handover::Whole })
+    }
+
+    /// Whether a stored result answers this request. If not, the tool is run again.
+    fn can_resend<'a>(
+        &'a self,
+        _host: &'a dyn Host,
+        _stored: &'a str,
+        _context: RunContext,
+    ) -> BoxFuture<'a, bool> {
+        Box::pin(async { true })
+    }
+}
+
+#[derive(Debug, Clone, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct RunContext {
+    /// `None` when the payment settles after the run.
+    pub receipt: Option<Receipt>,
+    /// The same for every run of one payment.
+    pub idempotency_key: String,
+    /// 1 for the payment's first run.
+    pub attempt: u32,
+    /// The most that the run may charge, on a gate that meters.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_amount: Option<String>,
+}
+
+pub enum Run {
+    Done(Output),
+    /// With the tool's own account of the failure, if it gave one.
+    Failed(Option<String>),
+    /// The tool has this question. The buyer answers by repeating the request, payment and all.
+    Asked(String),
+    /// It did nothing but send the buyer on, to the request with the fingerprint `to`.
+    Moved {
+        to: B256,
+        output: String,
+    },
+}
+
+#[derive(Default)]
+pub struct Output {
+    /// Opaque to the gate. Empty if the transport found the result too large to keep.
+    pub text: String,
+    /// `text` is not the whole result, as with a stream, so it cannot be delivered again.
+    pub once_only: bool,
+}
+
+/// What becomes of a result that is ready to leave.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Handover {
+    Whole,
+    /// The run is still writing it. The transport calls `Gate::end_stream` when that stops.
+    Begun,
+    /// The buyer has gone, and may collect later. A once-only result must now be dropped.
+    Missed,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum StreamEnd {
+    /// With the result, unless it is too large to keep.
+    Complete(Option<String>),
+    BuyerLeft,
+    Failed,
+}
+
+/// A request for payment.
+pub struct Challenge {
+    pub offers: Vec<Terms>,
+    /// A secret for the buyer to bring back with its payment.
+    pub ticket: String,
+    /// Why the payment that was sent does not do.
+    pub refusal: Option<Refusal>,
+}
+
+/// `C` is the challenge, which a protocol turns into its own.
+pub enum Answer<C = Challenge> {
+    Challenge(C),
+    Invalid {
+        refusal: Refusal,
+        challenge: C,
+    },
+    /// `output` is empty for a bare verification.
+    Served {
+        receipt: Receipt,
+        output: String,
+    },
+    /// The run failed, asked a question or cannot be tried now.
+    /// With a receipt, the buyer has been charged.
+    Unserved {
+        receipt: Option<Receipt>,
+        output: Option<String>,
+        problem: Problem,
+    },
+    Problem(Problem),
+}
+
+impl Answer {
+    pub(super) fn of(
+        ending: Ending,
+        record: &PaymentRecord,
+        output: String,
+    ) -> Result<Self, PaymentError> {
+        let receipt = record.receipt();
+        match ending {
+            Ending::Served => {
+                Ok(Self::Served { receipt: receipt.ok_or(ProblemKind::Pending)?, output })
+            }
+            Ending::Unserved(output, problem) => Ok(Self::Unserved { receipt, output, problem }),
+            Ending::Error(error) => Err(error),
+        }
+    }
+
+    pub fn map_challenge<C>(self, write: impl FnOnce(Challenge) -> C) -> Answer<C> {
+        match self {
+            Self::Challenge(challenge) => Answer::Challenge(write(challenge)),
+            Self::Invalid { refusal, challenge } => {
+                Answer::Invalid { refusal, challenge: write(challenge) }
+            }
+            Self::Served { receipt, output } => Answer::Served { receipt, output },
+            Self::Unserved { receipt, output, problem } => {
+                Answer::Unserved { receipt, output, problem }
+            }
+            Self::Problem(problem) => Answer::Problem(problem),
+        }
+    }
+}

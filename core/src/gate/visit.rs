@@ -1,0 +1,275 @@
+//! From a request to a claim: look for a record, admit or resume, and wait for copies.
+
+use super::claim::{Claim, Subject};
+use super::driver::drive;
+use super::machine::{self, Arrival, Caller, Context, Ending, Next};
+use super::offer::Offer;
+use super::record::{self, Buyer, Money, PaymentRecord};
+use super::{Answer, Gate, Order, Patience, RunContext, identifier, results};
+use crate::codes::{PaymentError, Problem, ProblemKind, Reason, Refusal};
+use crate::hash::hash_parts;
+use crate::host::{Host, Millis};
+use crate::prelude::*;
+use crate::rail::{Identity, Payment, identify_retired};
+use crate::store::{self, Liveness, Versioned, Watch, store_problem};
+use crate::terms::Credential;
+use alloy_primitives::{B256, U256, keccak256};
+
+/// A refusal older than this is checked against the record again before it leaves.
+const FRESH_FOR: Millis = 1_000;
+const MAX_RECHECKS: usize = 4;
+
+/// One request, whose payment has been read and identified.
+pub struct Visit<'a> {
+    pub gate: &'a Gate,
+    pub host: &'a dyn Host,
+    pub order: &'a Order<'a>,
+    pub credential: &'a Credential,
+    pub id: B256,
+    pub buyer: Buyer,
+    /// The reason says why the gate has no offer for the payment, which may still have a record.
+    matched: Result<Matched<'a>, Reason>,
+}
+
+/// An offer, and the payment as that offer's rail has read it.
+pub struct Matched<'a> {
+    pub offer: &'a Offer,
+    pub payment: Box<dyn Payment + 'a>,
+}
+
+impl Gate {
+    /// Challenges an order that brings no payment, and takes any other as far as it can go.
+    pub async fn sell(&self, host: &dyn Host, order: &Order<'_>) -> Answer {
+        let unreadable = match &order.credential {
+            Ok(credential) => match self.receive(host, order, credential).await {
+                Ok(Some(visit)) => return visit.answer().await,
+                Ok(None) => Some(Reason::PayloadMalformed),
+                Err(error) => return self.refuse(host, order, error).await,
+            },
+            Err(unreadable) => *unreadable,
+        };
+        // It is no verdict on a payment, so the answer stays a challenge, with its reason.
+        let refusal = unreadable.map(Refusal::from);
+        refusal.iter().for_each(|refusal| self.observers.refused(host, refusal));
+        let challenge = self.challenge(host, order.item, refusal).await;
+        challenge.map_or_else(Answer::Problem, Answer::Challenge)
+    }
+
+    async fn refuse(&self, host: &dyn Host, order: &Order<'_>, error: PaymentError) -> Answer {
+        let refusal = match error {
+            PaymentError::Problem(problem) => return Answer::Problem(self.with_fallback(problem)),
+            PaymentError::Refused(refusal) => refusal,
+        };
+        self.observers.refused(host, &refusal);
+        let challenge = self.challenge(host, order.item, Some(refusal.clone())).await;
+        challenge.map_or_else(Answer::Problem, |challenge| Answer::Invalid { refusal, challenge })
+    }
+
+    /// Only a certain failure may point to another rail: after a doubt, the buyer would pay twice.
+    fn with_fallback(&self, mut problem: Problem) -> Problem {
+        let other = self.routes().find(|route| route.abilities.buyer_transfers);
+        if let Some(route) = other.filter(|_| problem.kind == ProblemKind::SettlementFailed) {
+            problem.message += &format!(
+                " Or pay by the challenge's {} offer instead: make the transfer yourself, and \
+                 present it.",
+                route.scheme
+            );
+        }
+        problem
+    }
+
+    /// `None` if the payload is not of the form that its scheme demands.
+    async fn receive<'a>(
+        &'a self,
+        host: &'a dyn Host,
+        order: &'a Order<'a>,
+        credential: &'a Credential,
+    ) -> Result<Option<Visit<'a>>, PaymentError> {
+        let (Identity { id, digest }, matched) = match self.select(credential) {
+            Ok(offer) => {
+                let Some(payment) = offer.rail.read(credential) else {
+                    return Ok(offer.admits(credential).map(|()| None)?);
+                };
+                (payment.identity(host).await?, Ok(Matched { offer, payment }))
+            }
+            Err(reason) => (identify_retired(credential).ok_or(reason)?, Err(reason)),
+        };
+        // A bare verification has no request to bind the payment to. The price stands in for one,
+        // so that a payment claimed at a cheap gate cannot be finished at a dear one.
+        let price = || matched.as_ref().map(|it| it.offer.price_label()).unwrap_or_default();
+        let bare = || hash_parts(&[b"bare", price().as_bytes()]);
+        let buyer = Buyer {
+            digest,
+            fingerprint: order.job.map_or_else(bare, |job| job.fingerprint),
+            ticket: credential.ticket.as_ref().map(keccak256),
+            identifier: credential.identifier.as_ref().map(keccak256),
+            likeness: order.job.and_then(|job| job.tool.likeness().cloned()),
+        };
+        Ok(Some(Visit { gate: self, host, order, credential, id, buyer, matched }))
+    }
+}
+
+impl Visit<'_> {
+    async fn answer(&self) -> Answer {
+        let started_at = self.host.now();
+        let answer = match self.serve().await {
+            Ok(answer) => answer,
+            Err(error) => self.gate.refuse(self.host, self.order, error).await,
+        };
+        match answer {
+            Answer::Invalid { .. } => {
+                self.recheck(started_at).await.map_or_else(Answer::Problem, |()| answer)
+            }
+            answer => answer,
+        }
+    }
+
+    /// Finds or admits the payment, claims it and drives it. It starts again while another request
+    /// is in the way, whose result may then be collected.
+    async fn serve(&self) -> Result<Answer, PaymentError> {
+        let (mut patience, mut watch) = (Patience::default(), Watch::new(self.gate.lease));
+        let mut at = self.gate.context(self.host, self.caller());
+        loop {
+            let claimable = match self.load().await? {
+                None => self.admit_unless_claimed().await?,
+                Some(found) => {
+                    let record = &found.record;
+                    let holder = watch.judge(&found, self.host.now());
+                    match self.arrive(record, holder).await? {
+                        Next::End(ending) => return Answer::of(ending, record, String::new()),
+                        Next::Wait => None,
+                        Next::Watch => {
+                            watch.pause(self.host).await;
+                            continue;
+                        }
+                        Next::Collect => match self.stored_result(record).await? {
+                            Some(output) => return Answer::of(Ending::Served, record, output),
+                            None => Some(found),
+                        },
+                        Next::Claim => Some(found),
+                        Next::ClaimAtPrice => {
+                            self.check_price(record).await.map(|()| Some(found))?
+                        }
+                    }
+                }
+            };
+            if let Some(found) = claimable
+                && let Some(claim) = self.claim(found, &at).await?
+                && let Some(answer) = claim.lease.renewing(drive(self, &claim, &mut at)).await
+            {
+                return answer;
+            }
+            if !patience.wait(self.host).await {
+                return Err(ProblemKind::InProgress.into());
+            }
+        }
+    }
+
+    async fn load(&self) -> Result<Option<Versioned<PaymentRecord>>, Problem> {
+        let found = store::load(self.host, &record::key(self.id)).await;
+        found.map_err(|error| store_problem(self.host, error))
+    }
+
+    /// `None` if a copy has been claimed meanwhile, which may be the very cause of a refusal.
+    async fn admit_unless_claimed(&self) -> Result<Option<Versioned<PaymentRecord>>, PaymentError> {
+        match self.admit().await {
+            Ok(record) => Ok(Some(Versioned { record, version: 0 })),
+            Err(error) => self.load().await?.map(|_| None).ok_or(error),
+        }
+    }
+
+    async fn arrive(&self, record: &PaymentRecord, holder: Liveness) -> Result<Next, Problem> {
+        let at = self.gate.context(self.host, self.caller());
+        let repeats_request = self.is_due(record) && self.repeats_request(record).await?;
+        let has_rail = self.matched.is_ok();
+        let arrival = Arrival { buyer: &self.buyer, repeats_request, holder, has_rail };
+        Ok(machine::arrive(record, &arrival, &at))
+    }
+
+    async fn check_price(&self, record: &PaymentRecord) -> Result<(), PaymentError> {
+        self.matched()?.offer.admits(self.credential)?;
+        let is_covered = self.costs_at_most(record.terms.amount).await?;
+        if is_covered { Ok(()) } else { Err(Reason::AmountTooLow.into()) }
+    }
+
+    async fn claim(
+        &self,
+        found: Versioned<PaymentRecord>,
+        at: &Context,
+    ) -> Result<Option<Claim<'_>>, Problem> {
+        let Self { gate, host, id, credential, .. } = *self;
+        if found.record.is_unpaid() {
+            identifier::bind(host, id, &found.record, gate.redelivery()).await?;
+        }
+        let rail = self.matched().ok().map(|it| &*it.offer.rail);
+        let subject = Subject { gate, host, id, rail, credential: Some(credential) };
+        Claim::take(subject, found, at).await.map_err(|error| store_problem(host, error))
+    }
+
+    /// While a slow or stalled request held its refusal, a copy may have settled the payment. The
+    /// buyer would answer the challenge by paying twice.
+    async fn recheck(&self, mut looked_at: Millis) -> Result<(), Problem> {
+        // A store that is always this slow must not keep every refusal back.
+        for _ in 0..MAX_RECHECKS {
+            let now = self.host.now();
+            if now.saturating_sub(looked_at) < FRESH_FOR {
+                break;
+            }
+            looked_at = now;
+            if let Some(Versioned { record, .. }) = self.load().await?
+                && self.is_due(&record)
+                && (record.money == Money::Pending
+                    || record.is_paid() && self.gate.redelivery() > 0)
+                && self.repeats_request(&record).await?
+            {
+                return Err(ProblemKind::InProgress.into());
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether the record is this buyer's, and not used up. Sellers can share a store.
+    fn is_due(&self, record: &PaymentRecord) -> bool {
+        record.is_open_to(&self.buyer, self.host.now(), self.gate.redelivery())
+            && self.gate.routes().any(|route| route.pay_to == record.terms.pay_to)
+    }
+
+    fn caller(&self) -> Caller {
+        let abilities = self.matched().ok().map(|it| &it.offer.route().abilities);
+        match abilities {
+            _ if self.order.job.is_none() => Caller::Bare,
+            Some(it) if self.gate.settles_first(it) => Caller::Upfront,
+            Some(it) if it.meters => Caller::Metered,
+            Some(_) => Caller::OnCredit,
+            None => Caller::Upfront,
+        }
+    }
+
+    pub fn matched(&self) -> Result<&Matched<'_>, Reason> {
+        self.matched.as_ref().map_err(|reason| *reason)
+    }
+
+    /// By this request's present price. `false` if the payment matches no offer.
+    pub async fn costs_at_most(&self, paid: U256) -> Result<bool, Problem> {
+        let Ok(matched) = self.matched() else { return Ok(false) };
+        Ok(self.gate.terms(self.host, matched.offer, self.order.item).await?.amount <= paid)
+    }
+
+    /// The last run's result, if it is stored and answers this request.
+    pub async fn stored_result(&self, record: &PaymentRecord) -> Result<Option<String>, Problem> {
+        let stored = results::load(self.host, self.id, record.runs).await?;
+        let (Some(text), Some(job)) = (&stored, self.order.job) else { return Ok(stored) };
+        let serves = job.tool.can_resend(self.host, text, self.run_context(record)).await;
+        Ok(stored.filter(|_| serves))
+    }
+
+    pub fn run_context(&self, record: &PaymentRecord) -> RunContext {
+        let can_meter = self.gate.routes().any(|route| route.abilities.meters);
+        RunContext {
+            receipt: record.receipt(),
+            idempotency_key: self.id.to_string(),
+            attempt: record.tries(),
+            max_amount: can_meter.then(|| record.terms.amount.to_string()),
+        }
+    }
+}

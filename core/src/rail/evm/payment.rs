@@ -1,0 +1,201 @@
+//! Checks and settles one signed EVM payment.
+
+use super::payload::Payload;
+use super::signed::{Settler, SignedRail};
+use crate::chain::evm::Domain;
+use crate::chain::evm::grant::{Grant, SignedTransfer};
+use crate::chain::evm::permit2::Permit;
+use crate::chain::evm::signature::{self, Recovery};
+use crate::codes::{PaymentError, Reason};
+use crate::host::{BoxFuture, Host};
+use crate::prelude::*;
+use crate::rail::{
+    Checked, Evidence, Identity, Judging, MAX_EXTRA_VALIDITY, Payment, SETTLING_SECONDS,
+};
+use crate::settle::{Attempt, Auditor, Facilitator, Settlement, Witness, once_confirmed};
+use crate::terms::{Credential, Terms};
+use crate::wire::{FacilitatorRequest, TRANSFER_METHOD};
+use alloy_primitives::U256;
+use spin::Once;
+
+pub struct SignedPayment<'a> {
+    rail: &'a SignedRail,
+    credential: &'a Credential,
+    payload: Payload,
+    /// Kept from the first step that needs it, since the hash is much of a payment's cost.
+    hashed: Once<(Domain, SignedTransfer)>,
+}
+
+impl<'a> SignedPayment<'a> {
+    pub fn new(rail: &'a SignedRail, credential: &'a Credential, payload: Payload) -> Self {
+        Self { rail, credential, payload, hashed: Once::new() }
+    }
+
+    /// The transfer that would pay `terms`. It is the one that gave the payment its identity, or a
+    /// payload of two forms could be claimed under one and settled under the other.
+    fn transfer(&self, terms: &Terms) -> Result<SignedTransfer, Reason> {
+        if terms.extra_text(TRANSFER_METHOD).is_some_and(|it| it != self.payload.method()) {
+            return Err(Reason::UnsupportedScheme);
+        }
+        let SignedRail { chain, token, .. } = self.rail;
+        let domain = Domain {
+            name: terms.extra_text("name").unwrap_or_default().into(),
+            version: terms.extra_text("version").unwrap_or_default().into(),
+            chain_id: chain.id,
+            verifying_contract: token.address,
+        };
+        let hash = || self.payload.clone().hash_in(&domain, chain, token);
+        let (first, hashed) = self.hashed.call_once(|| (domain.clone(), hash()));
+        let transfer = if *first == domain { hashed.clone() } else { hash() };
+        Ok(SignedTransfer { grant: transfer.grant.drawing(terms.amount), ..transfer })
+    }
+
+    fn check_permit(&self, permit: &Permit) -> Result<(), Reason> {
+        if permit.permitted.token != self.rail.token.address {
+            return Err(Reason::WrongAsset);
+        }
+        if permit.spender != permit.proxy() {
+            return Err(Reason::WrongSpender);
+        }
+        // A facilitator may have several accounts, and judges this itself before the run.
+        match (&self.rail.settler, permit.witness.facilitator) {
+            (Settler::Relayer(relayer), Some(named)) if named.0 != relayer.address() => {
+                Err(Reason::WrongFacilitator)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Judges a signature that is not a plain key's.
+    async fn check_wallet(
+        &self,
+        host: &dyn Host,
+        terms: &Terms,
+        transfer: SignedTransfer,
+    ) -> Result<(), PaymentError> {
+        let facilitator = match &self.rail.settler {
+            Settler::Relayer(relayer) => return relayer.check_wallet(host, &transfer).await,
+            Settler::Facilitator(facilitator) => facilitator,
+        };
+        if self.rail.chain.own_node && !signature::is_wrapped(&transfer.signature) {
+            let (node, wallet) = (&self.rail.chain.node, transfer.payer());
+            let accepted =
+                signature::wallet_accepts(host, node, wallet, transfer.hash, transfer.signature);
+            if accepted.await.map_err(|error| error.report(host))? {
+                return Ok(());
+            }
+        } else if facilitator.can_verify() {
+            return self.verify(host, terms).await;
+        }
+        Err(Reason::SignatureInvalid.into())
+    }
+
+    async fn settle_through(
+        &self,
+        host: &dyn Host,
+        facilitator: &Facilitator,
+        terms: &Terms,
+        transfer: &SignedTransfer,
+        attempt: &Attempt<'_>,
+    ) -> Settlement {
+        let payload = transfer.payload();
+        // For `upto`, the terms hold the charge, and `accepted` keeps the ceiling.
+        let offer = Terms { amount: transfer.signed_amount(), ..terms.clone() };
+        let mut request = FacilitatorRequest::new(self.credential, terms, &payload);
+        request.payment_payload.accepted = &offer;
+        let auditor = Auditor::new(self.rail.inquiry(host, transfer.trace()), transfer);
+        match auditor.settle(facilitator, &request, attempt).await {
+            // Facilitators blame a permit that a stranger has submitted on anything but its nonce.
+            Settlement::Failed(error @ PaymentError::Refused(_))
+                if transfer.is_permit() && attempt.shared_store =>
+            {
+                match auditor.testify(host, attempt.counts_from(), None).await {
+                    Some(verdict) => verdict,
+                    None if auditor.glance(host, None).await == Some(true) => {
+                        Settlement::pending(None)
+                    }
+                    None => Settlement::Failed(error),
+                }
+            }
+            settlement => settlement,
+        }
+    }
+}
+
+impl Payment for SignedPayment<'_> {
+    fn identity<'a>(&'a self, _: &'a dyn Host) -> Judging<'a, Identity> {
+        let SignedRail { route, token, .. } = self.rail;
+        Box::pin(async { Ok(self.payload.identity(&route.network, token.address)) })
+    }
+
+    fn ceiling(&self) -> Option<U256> {
+        let Payload::Permit(signed) = &self.payload else { return None };
+        self.rail.route.abilities.meters.then_some(signed.permit2_authorization.permitted.amount)
+    }
+
+    fn check<'a>(&'a self, host: &'a dyn Host, terms: &'a Terms) -> Judging<'a, Checked> {
+        Box::pin(async move {
+            let transfer = self.transfer(terms)?;
+            let (payer, valid_until) = (transfer.payer(), transfer.trace().expires_at());
+            if terms.pay_to.parse() != Ok(transfer.recipient()) {
+                return Err(Reason::WrongRecipient.into());
+            }
+            if let Grant::Permit(draw) = &transfer.grant {
+                self.check_permit(&draw.permit)?;
+            }
+            terms.check_amount(transfer.signed_amount())?;
+            transfer.check_window(host.now(), SETTLING_SECONDS)?;
+            if valid_until > host.now() + terms.max_timeout_seconds * 1000 + MAX_EXTRA_VALIDITY {
+                return Err(Reason::ValidityTooLong.into());
+            }
+            let evidence = Some(Evidence::new(&transfer.grant));
+            match signature::recover(transfer.hash, &transfer.signature, payer) {
+                Recovery::Signer => {}
+                Recovery::Malleated => return Err(Reason::SignatureInvalid.into()),
+                Recovery::Unrecognised => self.check_wallet(host, terms, transfer).await?,
+            }
+            Ok(Checked { payer: payer.to_string(), valid_until, evidence })
+        })
+    }
+
+    fn verify<'a>(&'a self, host: &'a dyn Host, terms: &'a Terms) -> Judging<'a, ()> {
+        Box::pin(async move {
+            let transfer = self.transfer(terms)?;
+            let facilitator = match &self.rail.settler {
+                Settler::Relayer(relayer) => {
+                    return relayer.simulate(host, &transfer).await.map(drop);
+                }
+                Settler::Facilitator(facilitator) => facilitator,
+            };
+            let chain = self.rail.inquiry(host, transfer.trace());
+            if Auditor::new(chain, &transfer).is_spent_unnoticed().await {
+                return Err(Reason::AlreadyUsed.into());
+            }
+            let payload = transfer.payload();
+            facilitator
+                .verify(host, &FacilitatorRequest::new(self.credential, terms, &payload))
+                .await
+        })
+    }
+
+    fn settle<'a>(
+        &'a self,
+        host: &'a dyn Host,
+        terms: &'a Terms,
+        attempt: &'a Attempt<'a>,
+    ) -> BoxFuture<'a, Settlement> {
+        Box::pin(async move {
+            let Ok(transfer) = self.transfer(terms) else { return Settlement::pending(None) };
+            if transfer.amount().is_zero() {
+                return Settlement::Paid { transaction: String::new() };
+            }
+            match &self.rail.settler {
+                Settler::Relayer(relayer) => relayer.settle(host, &transfer, attempt).await,
+                Settler::Facilitator(facilitator) => {
+                    let said = self.settle_through(host, facilitator, terms, &transfer, attempt);
+                    once_confirmed(&self.rail.inquiry(host, transfer.trace()), said.await).await
+                }
+            }
+        })
+    }
+}

@@ -1,0 +1,109 @@
+//! The rails on which an EVM payer signs and the seller's side sends.
+
+use super::Target;
+use super::offer::Learnt;
+use super::payload::Payload;
+use super::payment::SignedPayment;
+use crate::chain::Confirmations;
+use crate::chain::evm::evidence::{Inquiry, Traceable};
+use crate::chain::evm::grant::Grant;
+use crate::chain::evm::{Chain, Node, Token};
+use crate::codes::Problem;
+use crate::host::{BoxFuture, Host};
+use crate::json::Object;
+use crate::prelude::*;
+use crate::rail::{Evidence, Payment, Rail, Route, checks};
+use crate::settle::{Attempt, Facilitator, Relayer, Settlement, Witness};
+use crate::store::conformance::Check;
+use crate::terms::{Credential, Terms};
+use crate::wire::UPTO;
+use alloc::sync::Arc;
+
+#[derive(Clone)]
+pub enum Settler {
+    Facilitator(Facilitator),
+    Relayer(Arc<Relayer>),
+}
+
+pub struct SignedRail {
+    /// Its method is `None` where only the token itself can tell.
+    pub route: Route,
+    pub chain: Chain,
+    pub token: Token,
+    pub settler: Settler,
+    pub learnt: Learnt,
+    confirmations: Confirmations,
+}
+
+impl SignedRail {
+    pub fn new(
+        target: &Target,
+        token: &Token,
+        scheme: &str,
+        method: Option<&'static str>,
+        settler: Settler,
+        confirmations: Confirmations,
+    ) -> Self {
+        let mut route = Route { method, ..target.route(scheme) };
+        route.abilities.meters = scheme == UPTO;
+        let (chain, token) = (target.chain.clone(), token.clone());
+        Self { route, chain, token, settler, confirmations, learnt: Learnt::default() }
+    }
+
+    pub fn inquiry<'a>(&'a self, host: &'a dyn Host, about: &'a dyn Traceable) -> Inquiry<'a> {
+        let Self { chain, token, confirmations, .. } = self;
+        let (node, token, confirmations) = (&chain.node, token.address, *confirmations);
+        Inquiry { host, node, token, authorization: about, confirmations }
+    }
+}
+
+impl Rail for SignedRail {
+    fn route(&self) -> &Route {
+        &self.route
+    }
+
+    fn extra<'a>(&'a self, host: &'a dyn Host) -> BoxFuture<'a, Result<Object, Problem>> {
+        Box::pin(self.offer_extra(host))
+    }
+
+    fn self_test<'a>(&'a self, host: &'a dyn Host) -> BoxFuture<'a, Vec<Check>> {
+        Box::pin(async move {
+            let mut found = self.check_contracts(host).await;
+            found.extend(match &self.settler {
+                Settler::Facilitator(it) => checks::facilitator(host, it, &self.route).await,
+                Settler::Relayer(relayer) => Some(relayer.self_test(host).await),
+            });
+            found
+        })
+    }
+
+    /// A payment by a method that is no longer offered is read too, since it may be under way.
+    fn read<'a>(&'a self, credential: &'a Credential) -> Option<Box<dyn Payment + 'a>> {
+        let is_offered = self.route.takes_method(credential.method.as_deref());
+        let payload = Payload::read(credential, self.route.method.filter(|_| is_offered))?;
+        Some(Box::new(SignedPayment::new(self, credential, payload)))
+    }
+
+    fn resolve<'a>(
+        &'a self,
+        host: &'a dyn Host,
+        terms: &'a Terms,
+        evidence: &'a Evidence,
+        attempt: &'a Attempt<'a>,
+    ) -> BoxFuture<'a, Option<Settlement>> {
+        Box::pin(async move {
+            if terms.amount.is_zero() {
+                return Some(Settlement::Paid { transaction: String::new() });
+            }
+            let grant = evidence.read::<Grant>()?.drawing(terms.amount);
+            let chain = self.inquiry(host, grant.trace());
+            chain.testify(host, attempt.counts_from(), attempt.known_transaction).await
+        })
+    }
+
+    /// A facilitator in this process or on this machine may settle on a chain of its own.
+    fn watched_node(&self) -> Option<&Node> {
+        let may_differ = matches!(&self.settler, Settler::Facilitator(it) if !it.is_remote());
+        (self.chain.own_node || !may_differ).then_some(&self.chain.node)
+    }
+}

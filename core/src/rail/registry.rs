@@ -1,0 +1,120 @@
+//! Every chain family, its rails and their options. A new one is added here, and nowhere else
+//! outside its own folder.
+
+use super::family::{AnyFamily, Entry, Family};
+use super::options::{SettleOptions, Storage};
+use super::proof::ProofOptions;
+use super::{Identity, Rails, Relay, Route, evm};
+#[cfg(feature = "full")]
+use super::{foreign, svm};
+use crate::chain::{EVM, SOLANA};
+use crate::error::Error;
+use crate::options::{Options, Setting, fold};
+use crate::prelude::*;
+use crate::terms::Credential;
+
+static FAMILIES: &[&dyn AnyFamily] = &[
+    &Family {
+        namespace: EVM,
+        network_named: |_| None,
+        read: evm::Target::read,
+        rails: &[evm::SIGNED, evm::PROOFS],
+    },
+    #[cfg(feature = "full")]
+    &Family {
+        namespace: SOLANA,
+        network_named: crate::chain::svm::Cluster::network_named,
+        read: svm::Target::read,
+        rails: &[svm::SPONSORED, svm::PROOFS],
+    },
+];
+
+/// The families that a facilitator of our own can settle for other sellers.
+static RELAYS: &[&Relay] = &[
+    &evm::RELAY,
+    #[cfg(feature = "full")]
+    &svm::RELAY,
+];
+
+/// The gate's options that concern how money moves.
+pub struct RailOptions {
+    pub(super) settling: SettleOptions,
+    pub(super) proofs: ProofOptions,
+    #[cfg(feature = "full")]
+    pub(super) drivers: Vec<foreign::Driver>,
+}
+
+impl RailOptions {
+    /// `verifies_first` says that the gate runs before it settles.
+    pub fn read(from: &mut Options, verifies_first: bool, storage: Storage) -> Result<Self, Error> {
+        Ok(Self {
+            settling: SettleOptions::read(from, verifies_first)?,
+            proofs: ProofOptions::read(from, storage)?,
+            #[cfg(feature = "full")]
+            drivers: from.read("drivers", foreign::Driver::read_all)?.unwrap_or_default(),
+        })
+    }
+}
+
+/// The chain's name or id, with a CAIP-2 namespace in lower case.
+pub fn name_of(chain: &Setting) -> String {
+    let name = chain.value.get("id").unwrap_or(&chain.value).as_str().unwrap_or_default().trim();
+    let (namespace, reference) = name.split_at(name.find(':').unwrap_or(name.len()));
+    namespace.to_ascii_lowercase() + reference
+}
+
+/// A name that is no CAIP-2 id, and begins with no namespace, is left to the EVM to know or refuse.
+fn namespace_of(name: &str) -> &str {
+    let mut known = FAMILIES.iter().map(|family| family.namespace()).chain([SOLANA]);
+    let given = name.split_once(':').filter(|_| crate::chain::is_caip2(name));
+    given.map(|it| it.0).or_else(|| known.find(|it| fold(name).starts_with(it))).unwrap_or(EVM)
+}
+
+fn family_of(name: &str) -> Option<&'static dyn AnyFamily> {
+    FAMILIES.iter().copied().find(|family| family.namespace() == namespace_of(name))
+}
+
+/// The rails for one `accept` entry. A driver of the user's own comes before any family.
+pub fn rails_for(entry: &Entry, options: &RailOptions) -> Result<Rails, Error> {
+    let name = name_of(entry.chain);
+    let family = family_of(&name);
+    #[cfg(feature = "full")]
+    {
+        let network = family
+            .and_then(|it| it.network_named(&name))
+            .unwrap_or_else(|| crate::chain::presets::caip2(&name));
+        let driver = options.drivers.iter().find(|driver| driver.serves(&network));
+        if driver.is_some() || family.is_none() {
+            return Ok(vec![foreign::rail_for(network, driver, entry, &options.settling)?]);
+        }
+    }
+    family.ok_or_else(|| not_in_build(entry.chain))?.rails(entry, options)
+}
+
+/// Identifies a payment for an offer that the gate no longer makes, so its buyer can still collect.
+pub fn identify_retired(credential: &Credential) -> Option<Identity> {
+    match family_of(&credential.network) {
+        Some(family) => family.identify(credential),
+        #[cfg(feature = "full")]
+        None => Some(foreign::identify(credential)),
+        #[cfg(not(feature = "full"))]
+        None => None,
+    }
+}
+
+/// For a chain of no family that can be relayed, it is the EVM's, which refuses it by name.
+pub fn relay_for(name: &str) -> &'static Relay {
+    RELAYS.iter().find(|relay| relay.namespace == namespace_of(name)).unwrap_or(&RELAYS[0])
+}
+
+/// What the operator should hear of a gate that has these routes.
+pub fn warnings(routes: &[&Route]) -> Option<String> {
+    let text = "This gate takes only proofs of a transfer, which stock x402 buyers cannot make. \
+                They need a token such as USDC, and a `facilitator` or a `relayer` to settle it.";
+    let has_mainnet = routes.iter().any(|route| !route.testnet);
+    (has_mainnet && routes.iter().all(|it| it.abilities.buyer_transfers)).then(|| text.into())
+}
+
+fn not_in_build(chain: &Setting) -> Error {
+    chain.error("is not an EVM chain, and this build has no others. Import from \"farebox/wasm\"")
+}

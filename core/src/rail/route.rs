@@ -1,0 +1,64 @@
+//! What the gate may know of a rail.
+
+use crate::amount;
+use crate::json::Object;
+use crate::prelude::*;
+use crate::terms::Terms;
+use crate::wire::TRANSFER_METHOD;
+use alloy_primitives::U256;
+
+/// The parts of an offer that only configuration decides.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Route {
+    pub scheme: String,
+    /// A CAIP-2 id.
+    pub network: String,
+    pub asset: String,
+    pub pay_to: String,
+    /// How the tokens move, where the scheme has several ways.
+    pub method: Option<&'static str>,
+    pub decimals: u8,
+    pub symbol: Option<String>,
+    pub testnet: bool,
+    pub abilities: Abilities,
+}
+
+/// How a rail differs from one that takes a fixed price, before the run or after it.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Abilities {
+    /// The price is a ceiling. The run comes first, and says how much to charge.
+    pub meters: bool,
+    /// The seller's function that gives the charge of a metered run that reported none.
+    pub charge_function: Option<String>,
+    /// Nothing runs on credit, whatever the gate's flow.
+    pub must_settle_first: bool,
+    /// The buyer moves the money, so the rail works while the seller's side cannot settle.
+    pub buyer_transfers: bool,
+}
+
+impl Route {
+    /// Hex ignores case. Base58 and the rest do not.
+    pub fn has_asset(&self, given: &str) -> bool {
+        let ours = &self.asset;
+        given == ours || (ours.starts_with("0x") && given.eq_ignore_ascii_case(ours))
+    }
+
+    /// A new payment must use the method that is offered now.
+    pub fn takes_method(&self, given: Option<&str>) -> bool {
+        given.zip(self.method).is_none_or(|(given, ours)| given == ours)
+    }
+
+    /// The offer at a price. `extra` is the rail's own, and gains what describes any offer.
+    pub fn terms(&self, amount: U256, seconds: u64, is_upfront: bool, mut extra: Object) -> Terms {
+        let texts = [
+            (TRANSFER_METHOD, self.method.map(String::from)),
+            ("paymentFlow", is_upfront.then(|| "upfront".into())),
+            ("symbol", self.symbol.clone()),
+            ("amountFormatted", Some(amount::format(amount, self.decimals))),
+        ];
+        extra.extend(texts.into_iter().filter_map(|(key, text)| Some((key.into(), text?.into()))));
+        extra.insert("decimals".into(), self.decimals.into());
+        let Self { scheme, network, asset, pay_to, .. } = self.clone();
+        Terms { scheme, network, amount, asset, pay_to, max_timeout_seconds: seconds, extra }
+    }
+}
