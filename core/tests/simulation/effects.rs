@@ -1,10 +1,10 @@
 //! Performs a gate's effects, and makes some of them go wrong.
 
-use farebox_core::chain::{PRICE, RPC_URL};
-use farebox_core::checks::RunLog;
+use crate::chain::{PRICE, RPC_URL};
+use crate::checks::RunLog;
+use crate::scenario::{LEASE, Sabotage};
+use crate::world::{Caller, Reply, World};
 use farebox_core::json::to_json;
-use farebox_core::scenario::{LEASE, Sabotage};
-use farebox_core::world::{Caller, Reply, World};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};

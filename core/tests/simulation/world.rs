@@ -1,14 +1,14 @@
 //! The scheduler, and the processes that it drives through the engine's steps.
 
-use farebox_core::buyer::{Purchase, Sender};
-use farebox_core::chain::Chain;
-use farebox_core::checks::{History, RequestLog};
-use farebox_core::effects::{Effect, Exchange};
+use crate::buyer::{Purchase, Sender};
+use crate::chain::Chain;
+use crate::checks::{History, RequestLog};
+use crate::effects::{Effect, Exchange};
+use crate::rails::Ledger;
+use crate::rails::relayer::Pool;
+use crate::scenario::{SKEW, Sabotage, Scenario};
 use farebox_core::engine::{Service, Task};
 use farebox_core::json::to_json;
-use farebox_core::rails::Ledger;
-use farebox_core::rails::relayer::Pool;
-use farebox_core::scenario::{SKEW, Sabotage, Scenario};
 use farebox_core::store::MemoryStore;
 use fastrand::Rng;
 use serde::Deserialize;
