@@ -1,7 +1,7 @@
-use farebox_core::Component;
+use crate::Component;
+use crate::text::{call, embed};
+use crate::wit::codec::{Error, Guest};
 use farebox_core::json::{RawObject, to_json};
-use farebox_core::text::{call, embed};
-use farebox_core::wit::codec::{Error, Guest};
 
 /// For the functions that give `null` where they find nothing.
 fn find(function: &str, input: &str) -> Option<String> {

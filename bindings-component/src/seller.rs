@@ -1,10 +1,10 @@
-use farebox_core::Component;
+use crate::Component;
+use crate::steps;
+use crate::text::error;
+use crate::wit::seller::{self, Error, Guest, GuestGate, Request, Task, ToolCall};
 use farebox_core::engine::Service;
 use farebox_core::json::reserved::{mark, unmark};
 use farebox_core::json::{RawObject, to_json};
-use farebox_core::steps;
-use farebox_core::text::error;
-use farebox_core::wit::seller::{self, Error, Guest, GuestGate, Request, Task, ToolCall};
 
 /// Fewer would make tickets guessable, with no sign that anything was wrong.
 const ENTROPY_BYTES: usize = 32;
@@ -53,8 +53,7 @@ fn operation_for(request: Request) -> (&'static str, RawObject) {
 
 fn tool_input(call: &ToolCall) -> RawObject {
     let params = RawObject::parse(&mark(&call.params));
-    // The core cannot price or bind arguments that it cannot see, so it is shown no payment for them.
-    let headers = if params.is_some() { call.headers.as_slice() } else { &[] };
+    let is_unreadable = params.is_none();
     let params = params.unwrap_or_default();
     let text = |name| params.get(name).map(|raw| unmark(raw.get().into()));
     RawObject::default()
@@ -62,7 +61,8 @@ fn tool_input(call: &ToolCall) -> RawObject {
         .with("arguments", &text("arguments"))
         .with("meta", &text("_meta"))
         .with("resourceUrl", &call.resource_url)
-        .with("headers", headers)
+        .with("hasUnwritableArguments", &is_unreadable)
+        .with("headers", &call.headers)
         .with("price", &call.price)
         .with("hasOutputSchema", &call.has_output_schema)
 }

@@ -1,19 +1,18 @@
-use farebox_core::Component;
-use farebox_core::host;
-use farebox_core::json::{RawObject, to_json};
-use farebox_core::settle::coinbase::SIGN_JWT;
-use farebox_core::text::{call, embed, error, field, json_field, object};
-use farebox_core::wit::steps::{
+use crate::Component;
+use crate::text::{call, embed, error, field, json_field, object};
+use crate::wit::steps::{
     Effect, Failure, Fault, FunctionCall, Guest, GuestTask, HttpRequest, Notification, Reply, Step,
     StoreGet, StoreSwap, Timer,
 };
+use farebox_core::json::{RawObject, to_json};
+use farebox_core::settle::coinbase::SIGN_JWT;
 use std::cell::RefCell;
 
 impl Guest for Component {
     type Task = Task;
 }
 
-pub struct Task(pub RefCell<host::Task>);
+pub struct Task(pub RefCell<farebox_core::engine::Task>);
 
 impl GuestTask for Task {
     fn start(&self, now: u64) -> Step {
@@ -105,9 +104,9 @@ fn reply_text(reply: Reply) -> Result<String, &'static str> {
                 // As decoding does in the other bindings.
                 .with("body", response.body.strip_prefix('\u{feff}').unwrap_or(&response.body)),
         )),
-        Reply::Get(found) => {
-            Ok(to_json(&found.map(|it| host::Stored { value: it.value, version: it.version })))
-        }
+        Reply::Get(found) => Ok(to_json(
+            &found.map(|it| farebox_core::host::Stored { value: it.value, version: it.version }),
+        )),
         Reply::Swap(written) => Ok(to_json(&written)),
         Reply::Sleep => Ok(to_json(&())),
         Reply::Call(returned) => Ok(embed(&returned).get().into()),

@@ -1,9 +1,9 @@
 //! Between WIT values and the engine's JSON.
 
+use crate::wit::types::Error;
 use farebox_core::engine;
 use farebox_core::json::RawObject;
 use farebox_core::json::reserved::{mark, unmark};
-use farebox_core::wit::types::Error;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 

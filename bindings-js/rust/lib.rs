@@ -18,6 +18,10 @@ impl Service {
         engine::Service::new(kind, options, environment).map(Self).map_err(|e| JsError::new(&e))
     }
 
+    pub fn prepare(&self, kind: &str, options: &str) -> Result<Service, JsError> {
+        self.0.prepare(kind, options).map(Self).map_err(|e| JsError::new(&e))
+    }
+
     pub fn warnings(&self) -> String {
         self.0.warnings()
     }

@@ -1,7 +1,7 @@
 // A paid A2A agent. It speaks the JSON of A2A 0.3 and 1.0, and imports no SDK.
 
-import { MAX_ARGUMENTS_LENGTH, RequestTexts } from './driver/json.js'
-import { encodeOptions, splitOptions } from './driver/options.js'
+import { MAX_ARGUMENTS_LENGTH, RequestTexts, textOnly } from './driver/json.js'
+import { splitOptions } from './driver/options.js'
 import { type CallContext, readOptions } from './driver/service.js'
 import type { Runtime } from './engine.js'
 import { type GateOrOptions, gateFrom, type PaymentGate, serviceOf } from './gate.js'
@@ -93,10 +93,12 @@ export function createAgent(runtime: Runtime, given: A2APaymentHandlerOptions): 
   const { gate: shared, ...rest } = readOptions(given)
   const [own, inline] = splitOptions(rest, ['fulfill', 'price', 'resourceUrl', 'x402Version'])
   const gate = gateFrom(runtime, shared, inline)
-  const service = serviceOf(gate)
-  const { json: options, callbacks } = encodeOptions(own)
-  type Both = [A2AAgentExtension, A2AAgentExtension]
-  const extensions = service.runNow<Both>('a2aExtensions', { options })
+  const agent = serviceOf(gate).prepare('agent', own)
+  const fulfill = own.fulfill as (run: object) => unknown
+  const extensions = agent.runNow('extensions', null) as unknown as [
+    A2AAgentExtension,
+    A2AAgentExtension,
+  ]
 
   return {
     gate,
@@ -108,18 +110,17 @@ export function createAgent(runtime: Runtime, given: A2APaymentHandlerOptions): 
     handleMessage(message, context) {
       const { task, a2aVersion, onStatus, signal } = context ?? {}
       const input = {
-        options,
         ...textsOf(message, task),
-        a2aVersion,
+        a2aVersion: textOnly(a2aVersion),
         isWatched: !!onStatus,
         tellsLeaving: !!signal,
       }
-      return service.run('a2a', input, context, {
-        ...Object.fromEntries(callbacks),
-        run: (run: never) => callbacks.get('fulfill')?.(run),
-        buyerLeft: () => signal?.aborted,
-        onStatus: async (working: A2ATask) => void (await onStatus?.(working)),
+      const answer: Promise<unknown> = agent.run('message', input, context, {
+        run: fulfill,
+        buyerLeft: () => signal?.aborted === true,
+        onStatus: async (working: unknown) => void (await onStatus?.(working as A2ATask)),
       })
+      return answer as Promise<A2ATask>
     },
   }
 }

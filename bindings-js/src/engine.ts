@@ -1,11 +1,10 @@
 // What the wasm and the addon both export. docs/engine.md describes the text that crosses.
 
+import type { FailureKind } from './boundary.generated.js'
 import type { Send } from './driver/http.js'
 import type { Store } from './stores/store.js'
 
 export type Backend = 'native' | 'wasm'
-
-export type FailureKind = 'unsent' | 'blocked' | 'timeout' | 'too_large' | 'full' | 'other'
 
 export interface EngineTask {
   /** The wasm has none: its stores are in another instance. */
@@ -17,6 +16,10 @@ export interface EngineTask {
 }
 
 export interface EngineService {
+  /** Throws as the constructor does. */
+  prepare(kind: string, options: string): EngineService
+  /** Only the wasm has it. A task that is under way keeps what it needs. */
+  free?(): void
   warnings(): string
   task(operation: string, input: string, entropy: Uint8Array): EngineTask
 }

@@ -1,3 +1,4 @@
+import type { EngineError } from './boundary.generated.js'
 import type { PaymentEntry, PolicyRule } from './wire.generated.js'
 
 /** The base of every error that Farebox throws or reports. */
@@ -49,14 +50,6 @@ const CLASSES: Record<string, typeof FareboxError> = {
   PaymentDeclinedError,
   PaymentError,
   SettlementError,
-}
-
-/** An error as the core describes it. */
-export interface EngineError {
-  name: string
-  code: string
-  message: string
-  fields?: Record<string, unknown>
 }
 
 export function fromEngine({ name, code, message, fields }: EngineError): FareboxError {

@@ -62,12 +62,6 @@ export interface Facilitator {
   listener(request: { url?: string | undefined }, response: { statusCode: number }): Promise<void>
 }
 
-interface Reply {
-  status: number
-  headers: [string, string][]
-  body: string
-}
-
 /** Beyond the core's limit, so that it can name it. */
 const MAX_READ_BYTES = 256 * 1024
 
@@ -76,22 +70,22 @@ export function createOwnFacilitator(runtime: Runtime, options: FacilitatorOptio
   return {
     verify: (request) => service.run('verify', toText(request) ?? null),
     settle: (request, context) => service.run('settle', toText(request) ?? null, context),
-    supported: () => service.run('supported', null),
+    supported: () => service.run('supported', null) as Promise<Supported>,
     async fetch(request) {
       const { method, url: target, headers } = request
       const body = await readText(chunksOf(request.body))
       const call = { method, target, authorization: headers.get('authorization'), body }
-      const reply = await service.run<Reply>('http', call)
+      const reply = await service.run('http', call)
       return new Response(reply.body, reply)
     },
     async listener(incoming, outgoing) {
       const request = incoming as IncomingMessage & { body?: unknown }
-      const { method, url: target, headers } = request
+      const { method = 'GET', url: target = '/', headers } = request
       const body = await (request.readableDidRead
         ? parsedText(request.body)
         : readText(request.iterator({ destroyOnReturn: false })))
       const call = { method, target, authorization: headers.authorization, body }
-      const reply = await service.run<Reply>('http', call)
+      const reply = await service.run('http', call)
       const response = outgoing as ServerResponse
       request.resume()
       if (response.headersSent) return

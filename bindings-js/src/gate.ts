@@ -64,8 +64,8 @@ const SERVICE = Symbol.for('farebox.service')
 export const isGate = (value: unknown): boolean => SERVICE in Object(value)
 
 /** How adapters run any operation of a gate. */
-export function serviceOf(gate: PaymentGate): Service {
-  const service = (gate as { [SERVICE]?: Service } | null)?.[SERVICE]
+export function serviceOf(gate: PaymentGate): Service<'gate'> {
+  const service = (gate as { [SERVICE]?: Service<'gate'> } | null)?.[SERVICE]
   if (!service) throw badOption('gate', 'must come from createPaymentGate')
   return service
 }
@@ -75,22 +75,25 @@ export function createGate<F extends Flow>(
   options: PaymentGateOptions<F>,
 ): PaymentGate<F> {
   const service = new Service(runtime, 'gate', adaptUpto(liftUsedSet(readOptions(options))))
-  const verifier = (operation: string) => (payment: unknown, context?: VerifyContext) => {
+  const verify = (payment: unknown, context?: VerifyContext) => {
     // The core refuses a long payment unread, so the rest of it need not be handed over.
     const text = toText(payment)?.slice(0, MAX_ARGUMENTS_LENGTH).toWellFormed()
     const input = { payment: text, url: urlText(context?.url) }
-    return service.run<VerifyPaymentResult>(operation, input, context)
+    return service.run('verify', input, context)
   }
   const gate: PaymentGate<F> = {
     challenge: (url) => service.run('challenge', { url: urlText(url) }),
-    verify: verifier('verify'),
-    verifyObject: verifier('verifyObject'),
-    selfTest: () => service.run('selfTest', {}),
-    describe: (url) => service.run('describe', { url: urlText(url) }),
+    verify,
+    verifyObject: verify,
+    selfTest: () => service.run('selfTest', null) as Promise<unknown> as Promise<SelfTest>,
+    describe: (url) =>
+      service.run('describe', {
+        url: urlText(url),
+      }) as Promise<unknown> as Promise<GateDescription>,
     landingPage(subject) {
-      const isChallenge = typeof subject === 'object' && !(subject instanceof URL)
-      const input = isChallenge ? { challenge: toText(subject) } : { url: urlText(subject) }
-      return service.runNow('landingPage', input)
+      return typeof subject === 'object' && subject !== null && !(subject instanceof URL)
+        ? service.runNow('challengePage', toText(subject) ?? 'null')
+        : service.runNow('landingPage', { url: urlText(subject) })
     },
   }
   return Object.assign(gate, { [SERVICE]: service })

@@ -3,7 +3,9 @@
 
 import { runtime } from '#runtime'
 import { type A2APaymentHandler, type A2APaymentHandlerOptions, createAgent } from './a2a.js'
-import { callFunction, Service } from './driver/service.js'
+import type { Functions } from './boundary.generated.js'
+import { callCore } from './driver/functions.js'
+import { Service } from './driver/service.js'
 import type { Backend } from './engine.js'
 import { badOption } from './errors.js'
 import { createOwnFacilitator, type Facilitator, type FacilitatorOptions } from './facilitator.js'
@@ -95,7 +97,8 @@ export type * from './stores/store.js'
 export type * from './wire.generated.js'
 export type { Backend, MemoryStoreOptions }
 
-const call = <T>(name: string, input: unknown) => callFunction<T>(runtime.engine, name, input)
+const call = <Name extends keyof Functions>(name: Name, input: Functions[Name]['input']) =>
+  callCore(runtime.engine, name, input)
 
 /** Which engine this entry point runs. Both give the same bytes. */
 export const backend: Backend = runtime.backend
@@ -162,12 +165,12 @@ export function memoryStore(options?: MemoryStoreOptions): SyncStore {
 /** Tests that a store does what payments rely on. It is safe on a store that is in service. */
 export async function checkStore(store: Store): Promise<StoreCheck> {
   if (!store) throw badOption('store', 'is missing')
-  return new Service(runtime, 'storeCheck', { store }).run('run', null)
+  return new Service(runtime, 'storeCheck', { store }).run('check', null)
 }
 
 /** The `isError` tool result that asks for payment. */
 export function toMcpPaymentRequired(challenge: X402Challenge): McpToolResult {
-  return call('toMcpPaymentRequired', challenge)
+  return call('toMcpPaymentRequired', challenge) as McpToolResult
 }
 
 /** A tool result with the settlement in its `_meta`. */
@@ -175,7 +178,7 @@ export function toMcpPaymentResponse(
   content: McpContentBlock[] | McpToolResult,
   receipt: X402Receipt,
 ): McpToolResult {
-  return call('toMcpPaymentResponse', { content, receipt })
+  return call('toMcpPaymentResponse', { content, receipt }) as McpToolResult
 }
 
 /** Whatever a call's `_meta` holds as its payment, unchecked, or `null`. */
@@ -185,7 +188,7 @@ export function fromMcpPayment(params: unknown): unknown {
 
 /** The challenge in a tool result, or `null`. */
 export function fromMcpPaymentRequired(result: unknown): X402Challenge | null {
-  return call('fromMcpPaymentRequired', result)
+  return call('fromMcpPaymentRequired', result) as X402Challenge | null
 }
 
 /** Whether a tool result asks for payment. */
@@ -195,7 +198,7 @@ export function isMcpPaymentRequired(result: unknown): boolean {
 
 /** The settlement in a tool result, or `null`. */
 export function fromMcpPaymentResponse(result: unknown): SettleOutcome | null {
-  return call('fromMcpPaymentResponse', result)
+  return call('fromMcpPaymentResponse', result) as SettleOutcome | null
 }
 
 /** The `_meta` that carries a signed payment. It signs nothing itself. */
@@ -206,12 +209,12 @@ export function buildMcpPaymentMeta(payment: {
   x402Version?: number | undefined
   extensions?: Record<string, unknown> | undefined
 }): { 'x402/payment': PaymentPayload } {
-  return call('buildMcpPaymentMeta', payment)
+  return call('buildMcpPaymentMeta', payment) as { 'x402/payment': PaymentPayload }
 }
 
 /** The JSON in an x402 header, unchecked, or `null` if it is not base64 of JSON. */
 export function decodeBase64Json<T = PaymentPayload>(header: string | null | undefined): T | null {
-  return call('decodeBase64Json', header)
+  return call('decodeBase64Json', header) as T | null
 }
 
 export interface AuthorizationCheck {

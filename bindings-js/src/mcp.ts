@@ -1,3 +1,4 @@
+import type { RunContext, ToolCall } from './boundary.generated.js'
 import { isMapLike, RequestTexts } from './driver/json.js'
 import type { Meter } from './driver/meter.js'
 import { type CallContext, readOptions } from './driver/service.js'
@@ -75,21 +76,21 @@ export function createTool<F extends Flow>(
   return {
     gate,
     handleToolCall(params, context) {
-      const run = (paid: Omit<FulfillContext, 'params'>) => fulfill({ ...paid, params })
+      const run = (paid: RunContext) => fulfill({ ...paid, params })
       const call = callText(params, context?.headers)
       const input = { ...call, ...tool, tellsLeaving: !!context?.signal }
-      return service.run('mcp', input, context, { run, buyerLeft: () => context?.signal?.aborted })
+      const buyerLeft = () => context?.signal?.aborted === true
+      return service.run('mcp', input, context, { run, buyerLeft }) as Promise<McpToolResult>
     },
   }
 }
 
 export function headerPairs(headers: RequestHeaders | undefined): [string, string][] {
   const pairs = isMapLike(headers) ? [...headers] : Object.entries(headers ?? {})
-  return pairs.map(([name, value]) => [name, String(value).toWellFormed()])
+  return pairs.map(([name, value]) => [String(name).toWellFormed(), String(value).toWellFormed()])
 }
 
-/** The members of a call, as the `mcp` operation takes them. */
-export function callText(params: unknown, headers?: RequestHeaders) {
+function callText(params: unknown, headers?: RequestHeaders): ToolCall {
   const texts = new RequestTexts()
   const text = (name: keyof McpToolCallParams) =>
     texts.of(() => (params as McpToolCallParams | null)?.[name])
@@ -97,9 +98,9 @@ export function callText(params: unknown, headers?: RequestHeaders) {
   return {
     name: text('name'),
     arguments: args,
-    // The core cannot price arguments that it cannot see, so it is shown no payment for them.
-    meta: args === null ? null : text('_meta'),
-    headers: headerPairs(args === null ? undefined : headers),
+    hasUnwritableArguments: args === null,
+    meta: text('_meta'),
+    headers: headerPairs(headers),
     isOversized: texts.isOversized,
   }
 }

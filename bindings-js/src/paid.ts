@@ -1,13 +1,13 @@
 // Puts a gate in front of a tool's handler, on the 1.x and 2.x MCP SDKs, importing neither.
 
-import { RequestTexts } from './driver/json.js'
+import type { RunContext, WrappedCall } from './boundary.generated.js'
+import { MAX_ARGUMENTS_LENGTH, RequestTexts, textOnly } from './driver/json.js'
 import type { Meter } from './driver/meter.js'
-import { encodeOptions } from './driver/options.js'
 import { readOptions } from './driver/service.js'
 import { badOption, FareboxError } from './errors.js'
 import { type PaymentGate, serviceOf } from './gate.js'
 import type { DiscoveryOptions } from './gate-options.js'
-import { currentBatch, describe } from './mcp/naming.js'
+import { identify } from './mcp/naming.js'
 import { type OutputSchema, outputCheck, verdictsAreIn, watchVerdict } from './mcp/output.js'
 import { asTask, type TaskStore } from './mcp/tasks.js'
 import { headerPairs, type RequestHeaders } from './mcp.js'
@@ -70,54 +70,50 @@ export function paid<Params extends HandlerParams, Result>(
   if (typeof handler !== 'function') throw badOption('handler', 'must be a function')
   const { outputSchema, ...rest } = readOptions(options)
   const check = outputSchema == null ? undefined : outputCheck(outputSchema as OutputSchema)
-  const { json, callbacks } = encodeOptions(rest)
-  const tool = { wrapper: { options: json, handler: options.name ? null : describe(handler) } }
-  const { name } = service.runNow<{ name: string | null }>('mcpTool', tool)
-  const { derivedNames: siblings } = currentBatch()
-  if (name) siblings.push(name)
-  const identity = { name, isNameDerived: name !== null, siblings }
-  const label = name ?? String(options.name)
+  const tool = service.prepare('tool', rest)
+  const identity = identify(tool, handler)
+  const label = identity.derivedName ?? String(options.name)
 
   return async function wrapped(this: { createTask?: unknown } | undefined, ...params) {
     // A tool without an input schema gets only the context.
     const args = params.length > 1 ? params[0] : {}
     const context: HandlerContext = params.at(-1) ?? {}
-    const protocolVersion = context.mcpReq?.envelope?.[PROTOCOL_VERSION]
     const texts = new RequestTexts()
-    const input = {
-      arguments: texts.of(() => JSON.parse(JSON.stringify(args ?? null, spell))),
+    const input: WrappedCall = {
+      arguments: texts.of(() => args ?? null, MAX_ARGUMENTS_LENGTH, writeValidated),
       meta: texts.of(() => context.mcpReq?._meta ?? context._meta),
       isOversized: texts.isOversized,
       headers: headerPairs(context.http?.req?.headers ?? context.requestInfo?.headers),
-      wrapper: { options: json, ...identity, protocolVersion },
-      tellsLeaving: true,
+      protocolVersion: textOnly(context.mcpReq?.envelope?.[PROTOCOL_VERSION]),
+      ...identity,
     }
-    let ran: PaidRun | undefined
+    let ran: RunContext | undefined
     await verdictsAreIn(label)
-    const result = await service.run<McpToolResult>('mcp', input, null, {
-      price: () => callbacks.get('price')?.(args as never),
+    const result = (await tool.run('call', input, null, {
+      price: () => (rest.price as (args: unknown) => unknown)(args),
       buyerLeft: () => (context.mcpReq?.signal ?? context.signal)?.aborted === true,
-      async run(run: PaidRun) {
+      async run(run) {
         ran = run
         rememberPayment(context, run)
         const returned = await handler(...params)
         await check?.(returned)
         return returned
       },
-    })
+    })) as McpToolResult
     if (this?.createTask === wrapped && context.taskStore) {
       return (await asTask(result, context.taskStore)) as Result
     }
     const isFromSdk = (context.mcpReq ?? context).signal !== undefined
     if (!ran || check || !isFromSdk) return result as Result
-    const run = { wrapper: { idempotencyKey: ran.idempotencyKey, attempt: ran.attempt } }
-    const onRejected = () => service.run('mcpRejected', run)
+    const { idempotencyKey, attempt } = ran
+    const onRejected = () => tool.run('rejected', { idempotencyKey, attempt })
     return watchVerdict(label, result, onRejected, (work) => service.keepAlive(work)) as Result
   }
 }
 
-export function rememberPayment(context: object, run: PaidRun): void {
-  runs.set(context, run)
+/** The driver has added `charge` to `run`, on a gate that offers `upto`. */
+export function rememberPayment(context: object, run: RunContext): void {
+  runs.set(context, run as PaidRun)
 }
 
 /** Inside a paid handler, gives its payment. Takes a tool's last argument, or an HTTP request. */
@@ -133,13 +129,16 @@ export function getPayment(context: object): PaidRun {
 /** For a tool's `_meta`, so that `tools/list` shows the price. Takes the options of `paid`. */
 export function priceMeta(gate: PaymentGate, options: PaidOptions = {}): Record<string, unknown> {
   const { outputSchema: _, ...rest } = readOptions(options)
-  const { json } = encodeOptions(rest)
-  const tool = { wrapper: { options: json } }
-  return serviceOf(gate).runNow<{ meta: Record<string, unknown> }>('mcpTool', tool).meta
+  return serviceOf(gate).prepare('tool', rest).runNow('priceMeta', null)
 }
 
-/** A schema may turn arguments into values that JSON would write as `{}`, and so make alike. */
-function spell(_key: string, value: unknown): unknown {
-  if (value instanceof Map || value instanceof Set) return [...value]
-  return typeof value === 'bigint' || value instanceof RegExp ? String(value) : value
+/**
+ * A schema may turn arguments into values that JSON would write as `{}`, and so make alike. Only
+ * JavaScript can read those, so they cross as their items or their text. Payments are bound to this.
+ */
+function writeValidated(args: unknown): string {
+  return JSON.stringify(args, (_key, value) => {
+    if (value instanceof Map || value instanceof Set) return [...value]
+    return typeof value === 'bigint' || value instanceof RegExp ? String(value) : value
+  })
 }

@@ -2,7 +2,8 @@
 // held lock. So nothing that must last is kept in the instance that reads requests, and after a trap
 // it is replaced.
 
-import type { Engine, EngineMemoryStore, EngineService, EngineTask, FailureKind } from './engine.js'
+import type { FailureKind } from './boundary.generated.js'
+import type { Engine, EngineMemoryStore, EngineService, EngineTask } from './engine.js'
 import { FareboxError } from './errors.js'
 
 /** With the allocator's overhead, it fits in the 128 MiB that a Worker has. */
@@ -11,10 +12,18 @@ const DEFAULT_STORE_BYTES = 64 << 20
 /** In characters. A task that has said and heard more than this is not kept for replaying. */
 const MAX_LOG_LENGTH = 64 << 20
 
+/**
+ * For each gate. A stateless server prepares its tools for every request, and a Worker may have no
+ * finalizers. So equal options share one object, and the oldest is freed to make room.
+ */
+const MAX_PREPARED = 1024
+
 /** It alone refers to the objects inside it, so that dropping it frees all of its memory. */
 interface Instance {
   engine: Engine
   services: WeakMap<object, EngineService>
+  /** By gate, and then by kind and options. */
+  prepared: WeakMap<EngineService, Map<string, EngineService>>
   tasks: WeakMap<object, EngineTask>
 }
 
@@ -28,9 +37,24 @@ function failure(cause?: unknown): FareboxError {
   return new FareboxError('ENGINE_FAILED', message, cause === undefined ? {} : { cause })
 }
 
+function remember<Key, Value>(
+  map: { get(key: Key): Value | undefined; set(key: Key, value: Value): unknown },
+  key: Key,
+  make: () => Value,
+): Value {
+  const value = map.get(key) ?? make()
+  map.set(key, value)
+  return value
+}
+
 /** `instantiate` gives a new instance each time. */
 export function wasmEngine(instantiate: () => Engine): Engine {
-  const open = () => ({ engine: instantiate(), services: new WeakMap(), tasks: new WeakMap() })
+  const open = (): Instance => ({
+    engine: instantiate(),
+    services: new WeakMap(),
+    prepared: new WeakMap(),
+    tasks: new WeakMap(),
+  })
   let current: Instance | undefined = open()
 
   /** Tries twice, since other requests may have used up the memory. */
@@ -46,26 +70,44 @@ export function wasmEngine(instantiate: () => Engine): Engine {
     }
   }
 
-  class Service implements EngineService {
-    readonly #settings: [string, string, string]
+  /** `find` gives its object in an instance, and makes it there if it is missing. */
+  class Handle implements EngineService {
+    readonly #find: (instance: Instance) => EngineService
 
-    constructor(...settings: [string, string, string]) {
-      this.#settings = settings
-      attempt((instance) => this.#within(instance))
+    constructor(find: (instance: Instance) => EngineService) {
+      this.#find = find
+      attempt(find)
+    }
+
+    prepare(kind: string, options: string): EngineService {
+      const key = `${kind} ${options}`
+      return new Handle((instance) => {
+        const gate = this.#find(instance)
+        const prepared = remember(instance.prepared, gate, () => new Map())
+        const child = remember(prepared, key, () => gate.prepare(kind, options))
+        if (prepared.size > MAX_PREPARED) {
+          const oldest = prepared.keys().next().value as string
+          prepared.get(oldest)?.free?.()
+          prepared.delete(oldest)
+        }
+        return child
+      })
     }
 
     warnings(): string {
-      return attempt((instance) => this.#within(instance).warnings())
+      return attempt((instance) => this.#find(instance).warnings())
     }
 
     task(operation: string, input: string, entropy: Uint8Array): EngineTask {
-      return new Task((instance) => this.#within(instance).task(operation, input, entropy))
+      return new Task((instance) => this.#find(instance).task(operation, input, entropy))
     }
+  }
 
-    #within({ engine, services }: Instance): EngineService {
-      const service = services.get(this) ?? new engine.Service(...this.#settings)
-      services.set(this, service)
-      return service
+  class Service extends Handle {
+    constructor(...settings: [string, string, string]) {
+      super(({ engine, services }) =>
+        remember(services, settings, () => new engine.Service(...settings)),
+      )
     }
   }
 

@@ -1,4 +1,20 @@
 // Generated from the Rust types by `cargo xtask types`. Do not edit.
+// biome-ignore-all format: generated
+
+/** The seller's full record of a settled payment. */
+export type X402Receipt = {
+  scheme: string
+  success: boolean
+  network: string
+  transaction: string
+  asset: string
+  /** In the token's smallest unit. */
+  amount: string
+  payer: string
+  payTo: string
+  /** RFC 3339, in UTC. */
+  verifiedAt: string
+}
 
 /** A payer's permission to move tokens once. Times are Unix seconds. */
 export type Authorization = {
@@ -81,6 +97,15 @@ export type PaymentRequirements = {
   extra: Record<string, unknown>
 }
 
+/** What a seller answers to an unpaid request: the specification's `PaymentRequired`. */
+export type X402Challenge = {
+  x402Version: number
+  resource: Resource
+  accepts: PaymentRequirements[]
+  error?: string
+  extensions?: Record<string, unknown>
+}
+
 /** A buyer's payment. */
 export type PaymentPayload = {
   x402Version: number
@@ -95,21 +120,6 @@ export type FacilitatorRequest = {
   x402Version: number
   paymentPayload: PaymentPayload
   paymentRequirements: PaymentRequirements
-}
-
-/** The seller's full record of a settled payment. */
-export type X402Receipt = {
-  scheme: string
-  success: boolean
-  network: string
-  transaction: string
-  asset: string
-  /** In the token's smallest unit. */
-  amount: string
-  payer: string
-  payTo: string
-  /** RFC 3339, in UTC. */
-  verifiedAt: string
 }
 
 /** Given to `onFailed`. With the code `paid_unfulfilled`, `receipt` says what to refund. */
@@ -261,13 +271,4 @@ export type VerifyResponse = {
   invalidReason?: string
   invalidMessage?: string
   payer?: string
-}
-
-/** What a seller answers to an unpaid request: the specification's `PaymentRequired`. */
-export type X402Challenge = {
-  x402Version: number
-  resource: Resource
-  accepts: PaymentRequirements[]
-  error?: string
-  extensions?: Record<string, unknown>
 }

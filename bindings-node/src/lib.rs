@@ -21,6 +21,11 @@ impl Service {
     }
 
     #[napi(catch_unwind)]
+    pub fn prepare(&self, kind: String, options: String) -> Result<Service> {
+        self.0.prepare(&kind, &options).map(Self).map_err(Error::from_reason)
+    }
+
+    #[napi(catch_unwind)]
     pub fn warnings(&self) -> String {
         self.0.warnings()
     }

@@ -29,6 +29,11 @@ mod _native {
             service.map(Self).map_err(PyValueError::new_err)
         }
 
+        /// Raises as `new` does.
+        fn prepare(&self, kind: &str, options: &str) -> PyResult<Self> {
+            self.0.prepare(kind, options).map(Self).map_err(PyValueError::new_err)
+        }
+
         fn warnings(&self) -> String {
             self.0.warnings()
         }

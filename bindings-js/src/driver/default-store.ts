@@ -1,3 +1,4 @@
+import type { Environment } from '../boundary.generated.js'
 import type { Runtime } from '../engine.js'
 import { ConfigError } from '../errors.js'
 import type { Host } from './host.js'
@@ -17,7 +18,7 @@ const WITHOUT_A_DISK = {
 export function withDefaultStore<T>(
   runtime: Runtime,
   host: Host,
-  environment: { defaultStore: boolean; memorySince: number | undefined },
+  environment: Environment,
   create: () => T,
 ): T {
   try {

@@ -1,7 +1,9 @@
+import type { Environment } from '../boundary.generated.js'
 import type { EngineMemoryStore, Runtime, WaitUntil } from '../engine.js'
 import { badOption, FareboxError } from '../errors.js'
 import { defaultStore, entriesOf } from '../stores/memory.js'
 import type { Store } from '../stores/store.js'
+import { callCore } from './functions.js'
 import type { Fetch, Send } from './http.js'
 
 /** The options that the binding serves itself. Every service takes them. */
@@ -53,8 +55,7 @@ export function takeHost(runtime: Runtime, options: Record<string, unknown>) {
   }
   // Looked up for each request, so that instrumentation installed later is used.
   const send: Fetch = fetch ?? ((url, init) => globalThis.fetch(url, init))
-  const isPublic = (address: string) =>
-    JSON.parse(runtime.engine.call('isPublicAddress', JSON.stringify(address))).value === true
+  const isPublic = (address: string) => callCore(runtime.engine, 'isPublicAddress', address)
   const host: Host = {
     store: store ?? defaultStore(runtime.engine),
     // It would go by the task's clock, and the user's `now` must expire nothing.
@@ -67,7 +68,7 @@ export function takeHost(runtime: Runtime, options: Record<string, unknown>) {
     waitUntil: waitUntil ?? runtime.waitUntil,
   }
   const { memorySince } = host.store
-  const environment = {
+  const environment: Environment = {
     runtime: runtime.name,
     defaultStore: store == null,
     memorySince,

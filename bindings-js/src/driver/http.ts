@@ -1,4 +1,4 @@
-import type { FailureKind } from '../engine.js'
+import type { EffectHttp, FailureKind, HttpResponse } from '../boundary.generated.js'
 
 /** A `fetch`. It must not retry, because the core has to know what may have been sent. */
 export type Fetch = (url: string, init: RequestInit) => Promise<Response>
@@ -17,21 +17,6 @@ export type Send = (
 
 type Body = ReadableStream<Uint8Array> | null
 
-export interface HttpRequest {
-  method: string
-  url: string
-  headers: [string, string][]
-  body?: string
-  maxBytes: number
-  publicOnly?: boolean
-}
-
-interface HttpResponse {
-  status: number
-  headers: [string, string][]
-  body: string
-}
-
 class ReplyTooLarge extends Error {}
 
 export class PrivateAddress extends Error {
@@ -40,7 +25,7 @@ export class PrivateAddress extends Error {
 
 export async function exchange(
   send: Send,
-  request: HttpRequest,
+  request: EffectHttp,
   signal: AbortSignal,
 ): Promise<HttpResponse> {
   const { method, body = null, maxBytes } = request

@@ -39,10 +39,14 @@ export class RequestTexts {
   isOversized = false
 
   /** `undefined` if the value is absent, and `null` if it is cut out or cannot be written. */
-  of(read: () => unknown, maxLength = MAX_ARGUMENTS_LENGTH): string | null | undefined {
+  of(
+    read: () => unknown,
+    maxLength = MAX_ARGUMENTS_LENGTH,
+    write = toJson,
+  ): string | null | undefined {
     try {
       const value = read()
-      const text = value === undefined ? value : toJson(value)
+      const text = value === undefined ? value : write(value)
       if (text === undefined || text.length <= maxLength) return text
       this.isOversized = true
     } catch (error) {
@@ -52,6 +56,10 @@ export class RequestTexts {
     return null
   }
 }
+
+/** A stranger's value, if it is text. The core reads only well-formed text. */
+export const textOnly = (value: unknown): string | undefined =>
+  typeof value === 'string' ? value.toWellFormed() : undefined
 
 /** Throws if a promise is somewhere in `value`, which JSON would write as `{}`. */
 export function refusePromises(value: unknown): void {

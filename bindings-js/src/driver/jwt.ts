@@ -1,9 +1,4 @@
-interface SigningJob {
-  algorithm: keyof typeof ALGORITHMS
-  /** PKCS#8, in base64. */
-  key: string
-  message: string
-}
+import type { SigningJob } from '../boundary.generated.js'
 
 const ALGORITHMS = {
   EdDSA: { name: 'Ed25519' },

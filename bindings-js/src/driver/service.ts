@@ -1,8 +1,9 @@
+import type { Functions, Services, Step } from '../boundary.generated.js'
 import type { Engine, EngineService, Runtime, WaitUntil } from '../engine.js'
-import { badOption, type EngineError, fromEngine } from '../errors.js'
+import { badOption, fromEngine } from '../errors.js'
 import { withDefaultStore } from './default-store.js'
+import { callCore } from './functions.js'
 import { type Host, takeHost } from './host.js'
-import { toText } from './json.js'
 import { signJwt } from './jwt.js'
 import { withMeter } from './meter.js'
 import { type Callback, encodeOptions, membersOf } from './options.js'
@@ -14,46 +15,72 @@ export interface CallContext {
   waitUntil?: WaitUntil | undefined
 }
 
-/** A configured object in the core (a gate, a payer), with the host that performs its effects. */
-export class Service {
+type Operations<Kind> = Services[Kind & keyof Services]
+type Part<Operation, Name extends string> = Operation[Name & keyof Operation]
+type Context = CallContext | null | undefined
+type Callbacks = TaskContext['callbacks']
+
+/** An operation's last arguments. Its callbacks serve that one task. */
+type Extras<Operation> = Operation extends { callbacks: infer Own }
+  ? [context: Context, callbacks: Own]
+  : [context?: Context]
+
+/** An object in the core, with the host that performs its effects. */
+export class Handle<Kind extends string = string> {
   readonly #service: EngineService
   readonly #host: Host
   readonly #callbacks: Map<string, Callback>
 
-  constructor(runtime: Runtime, kind: string, options: object) {
-    const { host, environment, rest } = takeHost(runtime, readOptions(options))
-    const { json, callbacks } = encodeOptions(rest)
+  constructor(service: EngineService, host: Host, callbacks: Map<string, Callback>) {
+    this.#service = service
     this.#host = host
-    this.#callbacks = callbacks.set('signJwt', signJwt).set('watch', () => this.#watch(runtime))
-    this.#service = withDefaultStore(runtime, host, environment, () => {
-      try {
-        return new runtime.engine.Service(kind, json, JSON.stringify(environment))
-      } catch (error) {
-        const { message } = error as Error
-        throw message.startsWith('{') ? fromEngine(JSON.parse(message)) : error
-      }
-    })
-    for (const warning of JSON.parse(this.#service.warnings())) warnOnce(warning)
+    this.#callbacks = callbacks
+    for (const warning of JSON.parse(service.warnings())) warnOnce(warning)
   }
 
-  /** Runs one of the operations in docs/engine.md. `callbacks` serve this task alone. */
+  /** Has a gate read the options of a tool, a route or an agent. Throws `ConfigError`. */
+  prepare<Child extends 'tool' | 'route' | 'agent'>(
+    kind: Child,
+    options: Record<string, unknown>,
+  ): Handle<Child> {
+    const { json, callbacks } = encodeOptions(options)
+    const child = throwingOurs(() => this.#service.prepare(kind, json))
+    return new Handle(child, this.#host, new Map([...this.#callbacks, ...callbacks]))
+  }
+
+  run<Name extends keyof Operations<Kind>>(
+    operation: Kind extends keyof Services ? Name : never,
+    input: Part<Operations<Kind>[Name], 'input'>,
+    ...extras: Extras<Operations<Kind>[Name]>
+  ): Promise<Part<Operations<Kind>[Name], 'output'>>
+  /** For a service that does not declare its operations. */
   run<T>(
-    operation: string,
+    operation: Kind extends keyof Services ? never : string,
     input: unknown,
-    context?: CallContext | null,
-    callbacks?: TaskContext['callbacks'],
-  ): Promise<T> {
+    context?: Context,
+    callbacks?: Callbacks,
+  ): Promise<T>
+  run(operation: PropertyKey, input: unknown, ...extras: unknown[]): Promise<unknown> {
+    const [context, callbacks] = extras as [Context, Callbacks]
     try {
       const waitUntil =
         typeof context?.waitUntil === 'function' ? context.waitUntil.bind(context) : undefined
-      const task = this.#service.task(operation, JSON.stringify(input), this.#host.entropy())
-      const store = this.#host.directStore()
-      if (store) task.useStore?.(store)
-      const own = { callbacks: withMeter(callbacks), waitUntil }
-      return new TaskDriver<T>(task, this.#host, this.#callbacks, own).run()
+      return this.drive(operation as string, input, { callbacks: withMeter(callbacks), waitUntil })
     } catch (error) {
       return Promise.reject(error)
     }
+  }
+
+  /** Runs an operation that needs no effect, time or randomness: Workers allow none at start-up. */
+  runNow<Name extends keyof Operations<Kind> & string>(
+    operation: Name,
+    input: Part<Operations<Kind>[Name], 'input'>,
+  ): Part<Operations<Kind>[Name], 'output'> {
+    const task = this.#service.task(operation, JSON.stringify(input), new Uint8Array())
+    const step: Step = JSON.parse(task.start(0))
+    task.free()
+    if (step.error) throw fromEngine(step.error)
+    return step.value as never
   }
 
   /** Keeps a Worker alive for work that follows its response. `work` must not reject. */
@@ -65,24 +92,42 @@ export class Service {
     }
   }
 
-  /** A Worker's request lasts until this ends. Elsewhere nothing waits for it, not even the process. */
-  #watch(runtime: Runtime): Promise<unknown> | undefined {
-    const task = this.#service.task('watch', '{}', this.#host.entropy())
+  protected drive(operation: string, input: unknown, context: TaskContext): Promise<unknown> {
+    const task = this.#service.task(operation, JSON.stringify(input), this.#host.entropy())
     const store = this.#host.directStore()
     if (store) task.useStore?.(store)
+    return new TaskDriver(task, this.#host, this.#callbacks, context).run()
+  }
+}
+
+/** A gate, a payer or another object that is made from a user's options. */
+export class Service<Kind extends string = string> extends Handle<Kind> {
+  /** A command gives `optionNames`: each option's path, and the flag that messages name for it. */
+  constructor(runtime: Runtime, kind: Kind, options: object, optionNames?: [string, string][]) {
+    const { host, environment, rest } = takeHost(runtime, readOptions(options))
+    const { json, callbacks } = encodeOptions(rest)
+    const create = () =>
+      new runtime.engine.Service(kind, json, JSON.stringify({ ...environment, optionNames }))
+    const service = withDefaultStore(runtime, host, environment, () => throwingOurs(create))
+    super(service, host, callbacks)
+    callbacks.set('signJwt', signJwt).set('watch', () => this.#watch(runtime))
+  }
+
+  /** A Worker's request lasts until this ends. Elsewhere nothing waits for it, not even the process. */
+  #watch(runtime: Runtime): Promise<unknown> | undefined {
     const isBackground = runtime.name !== 'workerd'
-    const ended = new TaskDriver(task, this.#host, this.#callbacks, { isBackground }).run()
+    const ended = this.drive('watch', null, { isBackground })
     // The next payment starts another.
     return isBackground ? void ended.catch(() => {}) : ended
   }
+}
 
-  /** Runs an operation that needs no effect, time or randomness: Workers allow none at start-up. */
-  runNow<T>(operation: string, input: unknown): T {
-    const task = this.#service.task(operation, JSON.stringify(input), new Uint8Array())
-    const step: { value: T; error?: EngineError } = JSON.parse(task.start(0))
-    task.free()
-    if (step.error) throw fromEngine(step.error)
-    return step.value
+function throwingOurs(create: () => EngineService): EngineService {
+  try {
+    return create()
+  } catch (error) {
+    const { message } = error as Error
+    throw message.startsWith('{') ? fromEngine(JSON.parse(message)) : error
   }
 }
 
@@ -94,13 +139,9 @@ export function readOptions(options: unknown): Record<string, unknown> {
   return membersOf(options)
 }
 
-/** Runs one of the core's pure functions. */
-export function callFunction<T>(engine: Engine, name: string, input: unknown): T {
-  const outcome: { value: T; error?: EngineError } = JSON.parse(
-    engine.call(name, toText(input) ?? 'null'),
-  )
-  if (outcome.error) throw fromEngine(outcome.error)
-  return outcome.value
+/** As `callCore`, for a caller that names the value's type itself. */
+export function callFunction<T>(engine: Engine, name: keyof Functions, input: unknown): T {
+  return callCore(engine, name, input) as T
 }
 
 const WARNED = Symbol.for('farebox.warned')

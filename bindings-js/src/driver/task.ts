@@ -1,39 +1,16 @@
 // The one loop that drives both engines. It is not built on wasm-bindgen-futures, whose shared
 // queue would resume one request's work in another request's I/O context in workerd.
 
-import type { EngineTask, FailureKind, WaitUntil } from '../engine.js'
-import { type EngineError, FareboxError, fromEngine } from '../errors.js'
+import type { Effect, EffectReport, FailureKind, Step } from '../boundary.generated.js'
+import type { EngineTask, WaitUntil } from '../engine.js'
+import { FareboxError, fromEngine } from '../errors.js'
 import { type HeldText, heldIn, restore } from './held-text.js'
 import type { Fault, Host } from './host.js'
-import { exchange, type HttpRequest, httpFailure } from './http.js'
+import { exchange, httpFailure } from './http.js'
 import { isMapLike, refusePromises, toJson } from './json.js'
 import type { Callback } from './options.js'
 
-type Timed = { id: number; timeoutMs: number | null }
-type Get = Timed & { type: 'get'; key: string }
-type Swap = Timed & {
-  type: 'swap'
-  key: string
-  expectedVersion: number
-  value: string
-  keepMs: number | null
-}
-type Call = Timed & { type: 'call'; name: string; argument: never }
-type Http = Timed & HttpRequest & { type: 'http' }
-type Request = Get | Swap | Call | Http
-type Report = Fault & { type: 'report'; cause?: number; original?: boolean }
-type Effect =
-  | Request
-  | Report
-  | { type: 'sleep'; id: number; ms: number }
-  | { type: 'notify'; name: string; argument: never }
-
-interface Step {
-  effects: Effect[]
-  cancel?: number[]
-  value?: unknown
-  error?: EngineError
-}
+type Request = Extract<Effect, { type: 'get' | 'swap' | 'call' | 'http' }>
 
 type Reply = { id: number; json: string } | { id: number; failure: FailureKind }
 
@@ -63,7 +40,7 @@ const ignore = () => {}
 const isThenable = (value: unknown): value is PromiseLike<unknown> =>
   typeof (value as PromiseLike<unknown> | null)?.then === 'function'
 
-export class TaskDriver<T> {
+export class TaskDriver {
   readonly #task: EngineTask
   readonly #host: Host
   readonly #callbacks: Map<string, Callback>
@@ -73,7 +50,7 @@ export class TaskDriver<T> {
   #exceptions: Map<number, unknown> | undefined
   #held: HeldText | undefined
   #finished = false
-  #resolve: (value: T) => void = ignore
+  #resolve: (value: unknown) => void = ignore
   #reject: (error: unknown) => void = ignore
 
   constructor(
@@ -88,8 +65,8 @@ export class TaskDriver<T> {
     this.#context = context
   }
 
-  run(): Promise<T> {
-    const outcome = new Promise<T>((resolve, reject) => {
+  run(): Promise<unknown> {
+    const outcome = new Promise((resolve, reject) => {
       this.#resolve = resolve
       this.#reject = reject
     })
@@ -107,7 +84,7 @@ export class TaskDriver<T> {
         for (const id of step.cancel ?? []) this.#forget(id)?.abort?.abort()
         if (step.error) throw fromEngine(step.error)
         if ('value' in step) {
-          this.#resolve(step.value as T)
+          this.#resolve(step.value)
           this.#finish()
           return
         }
@@ -171,9 +148,9 @@ export class TaskDriver<T> {
     }
   }
 
-  #call(name: string, argument: never): unknown {
+  #call(name: string, argument: unknown): unknown {
     const callback = (this.#context.callbacks?.[name] ?? this.#callbacks.get(name)) as Callback
-    return callback(this.#held ? restore(argument, this.#held) : argument)
+    return callback((this.#held ? restore(argument, this.#held) : argument) as never)
   }
 
   #answer(request: Request, value: unknown): Reply {
@@ -235,14 +212,14 @@ export class TaskDriver<T> {
     this.#task.free()
   }
 
-  #notify(name: string, argument: never): void {
+  #notify(name: string, argument: unknown): void {
     this.#detach(
       () => this.#call(name, argument),
       (error) => this.#tell(error, { code: 'observer_failed', message: `\`${name}\` threw.` }),
     )
   }
 
-  #report({ code, message, cause: id, original }: Report): void {
+  #report({ code, message, cause: id, original }: EffectReport): void {
     const cause = id === undefined ? undefined : this.#exceptions?.get(id)
     const wrap = () => new FareboxError(code, message, cause === undefined ? {} : { cause })
     this.#tell(original && cause !== undefined ? cause : wrap(), { code, message })

@@ -1,10 +1,11 @@
 // A gate in front of a function from `Request` to `Response`.
 
+import type { Hold, RouteLimits, Started } from '../boundary.generated.js'
 import type { CallContext } from '../driver/service.js'
 import { badOption } from '../errors.js'
 import type { PaymentGate } from '../gate.js'
 import type { MaybePromise } from '../stores/store.js'
-import { createRoute, type Limits, type Reply, type RouteOptions, type Seen } from './route.js'
+import { createRoute, type HeldBody, type Reply, type RouteOptions } from './route.js'
 import type { StreamCopy } from './stream-copy.js'
 
 const ignore = () => {}
@@ -36,19 +37,24 @@ export function withPayment<Incoming extends Request = Request, Rest extends unk
     const hono = rest.find(isHono)
     const responseHeaders = [...(hono?.res?.headers ?? [])]
     let held: HeldResponse | undefined
-    const run = async (limits: Limits): Promise<Seen> => {
-      if (request.signal.aborted) return { disconnected: true }
+    const hasLeft = () => request.signal.aborted
+    const start = async ({ maxHeldBytes }: RouteLimits): Promise<Started> => {
+      if (hasLeft()) return { disconnected: true }
       const response = await handler(request, ...rest)
-      if (typeof response?.status !== 'number') return {}
+      if (typeof response?.status !== 'number') return { disconnected: false }
       if (hono) hono.res = response
-      held = new HeldResponse(hono?.res ?? response)
-      return { ...(await held.inspect(limits)), disconnected: request.signal.aborted }
+      const own = hono?.res ?? response
+      held = new HeldResponse(own, maxHeldBytes)
+      return { head: { status: own.status, headers: [...own.headers] }, disconnected: hasLeft() }
     }
+    const hold = async (wanted: Hold) => ({
+      ...(await (held as HeldResponse).hold(wanted)),
+      disconnected: hasLeft(),
+    })
     const target = pathname + search
     const head = { method: request.method, origin, target, headers, responseHeaders }
-    const hasLeft = () => request.signal.aborted
     const reply = await serve(
-      { request, head, readBody: (maxBytes) => readCopy(request, maxBytes), run, hasLeft },
+      { request, head, readBody: (maxBytes) => readCopy(request, maxBytes), start, hold, hasLeft },
       rest.find((argument) => (argument as CallContext | null)?.waitUntil) as CallContext,
     )
     if (reply.copy) {
@@ -92,37 +98,36 @@ async function readCopy(request: Request, maxBytes: number): Promise<Uint8Array[
 class HeldResponse {
   readonly #response: Response
   readonly #reader: ReadableStreamDefaultReader<Uint8Array> | undefined
+  readonly #maxBytes: number
   readonly #chunks: Uint8Array[] = []
   /** The read that was under way when the holding ended. */
   #next: Promise<ReadableStreamReadResult<Uint8Array>> | undefined
   #isComplete = false
 
-  constructor(response: Response) {
+  constructor(response: Response, maxBytes: number) {
+    this.#maxBytes = maxBytes
     this.#response = response
     this.#reader = response.body?.getReader()
   }
 
-  async inspect({ maxHeldBytes, holdMs }: Limits): Promise<Seen> {
-    const { status, headers } = this.#response
-    const head = { status, headers: [...headers] }
-    // A WebSocket has no body, and can no more be delivered again than a stream.
-    if (!this.#reader) return status === 101 ? { ...head, streamed: true } : { ...head, body: [] }
+  async hold({ waitMs }: Hold): Promise<Omit<HeldBody, 'disconnected'>> {
+    if (!this.#reader) return { until: 'end', body: [] }
     let timer: ReturnType<typeof setTimeout> | undefined
     const late = new Promise<undefined>((resolve) => {
-      if (!headers.has('content-length')) timer = setTimeout(() => resolve(undefined), holdMs)
+      if (waitMs !== null) timer = setTimeout(() => resolve(undefined), waitMs)
     })
     try {
-      for (let size = 0; size <= maxHeldBytes; ) {
+      for (let size = 0; size <= this.#maxBytes; ) {
         this.#next = this.#reader.read()
         const read = await Promise.race([this.#next, late])
-        if (!read) return { ...head, streamed: true }
+        if (!read) return { until: 'gaveUp' }
         this.#next = undefined
         this.#isComplete = read.done
-        if (read.done) return { ...head, body: this.#chunks }
+        if (read.done) return { until: 'end', body: this.#chunks }
         this.#chunks.push(read.value)
         size += read.value.byteLength
       }
-      return head
+      return { until: 'limit' }
     } finally {
       if (timer !== undefined) clearTimeout(timer)
     }

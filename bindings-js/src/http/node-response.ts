@@ -1,7 +1,8 @@
 // Holds back what a handler writes to a Node response, until the core says what to send.
 
 import type { OutgoingHttpHeaders, ServerResponse } from 'node:http'
-import type { HeaderPairs, Limits, Reply, Seen } from './route.js'
+import type { Hold, HoldEnd, RouteLimits, Started } from '../boundary.generated.js'
+import type { HeaderPairs, HeldBody, Reply } from './route.js'
 import type { StreamCopy } from './stream-copy.js'
 
 type Method = (...args: unknown[]) => unknown
@@ -29,7 +30,7 @@ function setPairs(response: ServerResponse, pairs: HeaderPairs): void {
 
 export class HeldResponse {
   readonly #response: ServerResponse
-  readonly #limits: Limits
+  readonly #limits: RouteLimits
   readonly #hasLeft: () => boolean
   /** As they were, with the wrappers of earlier middleware. */
   readonly #inner = {} as Methods
@@ -44,24 +45,31 @@ export class HeldResponse {
   #wantsFlush = false
   #hasEnded = false
   #hasClosed = false
-  #wasSeen = false
-  #resolve: (seen: Seen) => void = () => {}
-  #reject: (error: unknown) => void = () => {}
+  #hasStopped = false
+  readonly #started = deferred<Started>()
+  readonly #held = deferred<HeldBody>()
 
-  constructor(response: ServerResponse, limits: Limits, hasLeft: () => boolean) {
+  constructor(response: ServerResponse, limits: RouteLimits, hasLeft: () => boolean) {
     this.#response = response
     this.#limits = limits
     this.#hasLeft = hasLeft
   }
 
-  /** Runs the handler, and waits until its response is whole, too large to hold, or a stream. */
-  inspect(handler: () => unknown): Promise<Seen> {
-    return new Promise((resolve, reject) => {
-      this.#resolve = resolve
-      this.#reject = reject
-      this.#intercept()
+  /** Runs the handler. Node sends a head with the first write, so this waits for that. */
+  async start(handler: () => unknown): Promise<Started> {
+    this.#intercept()
+    try {
       Promise.resolve(handler()).catch((error) => this.#fail(error))
-    })
+    } catch (error) {
+      this.#started.reject(error)
+      this.#held.reject(error)
+    }
+    return this.#started.promise
+  }
+
+  hold({ waitMs }: Hold): Promise<HeldBody> {
+    if (waitMs !== null) this.#timers.push(setTimeout(() => this.#stop('gaveUp'), waitMs))
+    return this.#held.promise
   }
 
   /** Sends the reply, with the handler's body or in place of it. */
@@ -160,14 +168,12 @@ export class HeldResponse {
     const callback = this.#keep(args)
     if (this.#isFull()) {
       if (callback) this.#waiting.push(callback)
-      this.#see({})
+      this.#stop('limit')
       return false
     }
     if (callback) process.nextTick(callback)
-    if (this.#timers.length === 0 && !this.#response.hasHeader('content-length')) {
-      this.#timers.push(setTimeout(() => this.#see({ streamed: true }), this.#limits.holdMs))
-    }
-    if (this.#hasClosed) this.#see({ streamed: true })
+    if (this.#hasClosed) this.#stop('gaveUp')
+    else this.#reportHead()
     return true
   }
 
@@ -176,7 +182,7 @@ export class HeldResponse {
     const callback = this.#keep(args)
     if (callback) this.#waiting.push(callback)
     this.#hasEnded = true
-    this.#see({ body: this.#isFull() ? undefined : this.#chunks })
+    this.#stop(this.#isFull() ? 'limit' : 'end')
   }
 
   /** Takes the arguments of `write` or `end`, and gives their callback. */
@@ -197,25 +203,42 @@ export class HeldResponse {
     const isCutByUs = socket.destroyed && !socket.readableEnded && !socket.errored
     this.#copy?.end(isCutByUs ? 'failed' : 'left')
     if (this.#state !== 'holding') return
-    if (this.#head) this.#see({ streamed: true })
-    else this.#timers.push(setTimeout(() => this.#see({}), this.#limits.maxOrphanMs).unref())
+    const giveUp = () => this.#stop('gaveUp')
+    if (this.#head) giveUp()
+    else this.#timers.push(setTimeout(giveUp, this.#limits.maxOrphanMs).unref())
   }
 
   /** Once part of a stream has been promised, a failure can only cut the connection. */
   #fail(error: unknown): void {
-    this.#reject(error)
+    this.#started.reject(error)
+    this.#held.reject(error)
     this.#copy?.end('failed')
-    if (this.#wasSeen && !this.#hasEnded) this.#inner.destroy()
+    if ((this.#hasStopped || this.#copy) && !this.#hasEnded) this.#inner.destroy()
   }
 
-  #see(seen: Seen): void {
-    this.#wasSeen = true
-    this.#resolve({ ...this.#head, ...seen, disconnected: this.#hasClosed })
+  #reportHead(): void {
+    this.#started.resolve({ head: this.#head, disconnected: this.#hasClosed })
+  }
+
+  /** Only the first counts: a handler may end early for a buyer who has left. */
+  #stop(until: HoldEnd): void {
+    this.#hasStopped = true
+    this.#reportHead()
+    const body = until === 'end' ? this.#chunks : undefined
+    this.#held.resolve({ until, body, disconnected: this.#hasClosed })
   }
 
   #isFull(): boolean {
     return this.#size > this.#limits.maxHeldBytes
   }
+}
+
+/** As `Promise.withResolvers`, which Node 20 lacks. Nobody need wait for it. */
+function deferred<T>(): PromiseWithResolvers<T> {
+  const parts = {} as PromiseWithResolvers<T>
+  parts.promise = new Promise((resolve, reject) => Object.assign(parts, { resolve, reject }))
+  parts.promise.catch(() => {})
+  return parts
 }
 
 /** The bytes in the arguments of `write` or `end`. */
@@ -231,4 +254,4 @@ function pairUp(list: unknown[]): HeaderPairs {
 }
 
 const pairsOf = (name: string, value: unknown): HeaderPairs =>
-  [value ?? []].flat().map((text) => [name, String(text)])
+  [value ?? []].flat().map((text) => [name, String(text).toWellFormed()])

@@ -50,11 +50,12 @@ export function createMiddleware(
       head: { ...headOf(request), responseHeaders: responseHeaders(response) },
       readBody: (maxBytes) => readBody(request, maxBytes),
       hasLeft,
-      async run(limits) {
+      hold: (wanted) => (held as HeldResponse).hold(wanted),
+      async start(limits) {
         // Body parsers skip a request whose connection has closed, and the result would be wrong.
         if (hasLeft()) return { disconnected: true }
         held = new HeldResponse(response, limits, hasLeft)
-        return held.inspect(next)
+        return held.start(next)
       },
     })
     // Node drains only a body that nobody has touched.
@@ -68,8 +69,8 @@ function headOf({ method = 'GET', url, originalUrl, protocol, headers, socket }:
   const scheme = protocol ?? ('encrypted' in socket ? 'https' : 'http')
   return {
     method,
-    origin: `${scheme}://${headers.host ?? headers[':authority'] ?? 'localhost'}`,
-    target: originalUrl ?? url ?? '/',
+    origin: `${scheme}://${headers.host ?? headers[':authority'] ?? 'localhost'}`.toWellFormed(),
+    target: (originalUrl ?? url ?? '/').toWellFormed(),
     headers: headerPairs(headers),
   }
 }

@@ -1,11 +1,19 @@
 // What the Node and the fetch adapters share: a route's options, and its exchange with the core.
 
+import type {
+  BodyRead,
+  BodyWanted,
+  Held,
+  Hold,
+  RequestHead,
+  RouteLimits,
+  Started,
+} from '../boundary.generated.js'
 import { HeldText } from '../driver/held-text.js'
-import { encodeOptions } from '../driver/options.js'
-import { type CallContext, readOptions, warnOnce } from '../driver/service.js'
+import { type CallContext, readOptions } from '../driver/service.js'
 import { type PaymentGate, serviceOf } from '../gate.js'
 import type { DiscoveryOptions } from '../gate-options.js'
-import { type PaidRun, rememberPayment } from '../paid.js'
+import { rememberPayment } from '../paid.js'
 import type { MaybePromise } from '../stores/store.js'
 import { StreamCopy } from './stream-copy.js'
 
@@ -31,23 +39,8 @@ export interface RouteOptions {
 
 export type HeaderPairs = [string, string][]
 
-export interface Limits {
-  maxHeldBytes: number
-  /** How long a body of unknown length may take before it counts as a stream. */
-  holdMs: number
-  /** How long a handler may stay silent once its buyer has left. */
-  maxOrphanMs: number
-}
-
-/** What has been seen of a handler's response. */
-export interface Seen {
-  status?: number
-  headers?: HeaderPairs
-  /** Only if it is complete and within the limit. */
-  body?: Uint8Array[] | undefined
-  streamed?: boolean
-  disconnected?: boolean
-}
+/** With the body still as bytes. */
+export type HeldBody = Omit<Held, 'body'> & { body?: Uint8Array[] | undefined }
 
 export interface Reply {
   status: number
@@ -58,28 +51,17 @@ export interface Reply {
   copy?: StreamCopy | undefined
 }
 
-interface CoreReply {
-  status: number
-  headers: HeaderPairs
-  body: string | null
-  stream?: string
-}
-
 /** One request, as a framework's adapter presents it. */
 export interface Exchange {
   /** The object under which `getPayment` finds the payment. */
   request: object
-  head: {
-    method: string
-    origin: string
-    target: string
-    headers: HeaderPairs
-    responseHeaders?: HeaderPairs
-  }
+  head: RequestHead
   /** May stop once it has more than `maxBytes`. `null` if the buyer broke off. */
   readBody(maxBytes: number): Promise<Uint8Array[] | null>
-  /** Runs the handler, and lets nothing of its response out. */
-  run(limits: Limits): Promise<Seen>
+  /** Runs the handler until its head is ready to leave, and lets nothing out. */
+  start(limits: RouteLimits): Promise<Started>
+  /** Only after `start` has given a head. */
+  hold(hold: Hold): Promise<HeldBody>
   /** Whether a reply could no longer reach the buyer. */
   hasLeft(): boolean
 }
@@ -88,47 +70,42 @@ export interface Exchange {
 const behindGate = new WeakSet<object>()
 
 export function createRoute(gate: PaymentGate, routeOptions: object) {
-  const service = serviceOf(gate)
-  const { json: options, callbacks } = encodeOptions(readOptions(routeOptions))
-  const limits = service.runNow<Limits & { warning: string | null }>('httpRoute', { options })
-  if (limits.warning) warnOnce(limits.warning)
+  const route = serviceOf(gate).prepare('route', readOptions(routeOptions))
+  const limits = route.runNow('limits', null)
 
   return async (exchange: Exchange, context?: CallContext): Promise<Reply> => {
-    const input = { options, ...exchange.head, isBehindGate: behindGate.has(exchange.request) }
-    const { status, headers, body, stream } = await service.run<CoreReply>('http', input, context, {
-      ...Object.fromEntries(callbacks),
-      body: (wanted: BodyWanted) => describeBody(exchange, wanted),
+    const input = { ...exchange.head, isBehindGate: behindGate.has(exchange.request) }
+    const { status, headers, body, stream } = await route.run('http', input, context, {
+      body: (wanted) => describeBody(exchange, wanted),
       buyerLeft: () => exchange.hasLeft(),
-      async run(run: PaidRun) {
+      run(run) {
         rememberPayment(exchange.request, run)
         behindGate.add(exchange.request)
-        const leave = () => behindGate.delete(exchange.request)
-        const { body, ...seen } = await exchange.run(limits).finally(leave)
-        return { ...seen, body: body && toBase64(join(body)) }
+        return exchange.start(limits).finally(() => behindGate.delete(exchange.request))
+      },
+      async hold(hold) {
+        const held = await exchange.hold(hold)
+        return { ...held, body: held.body && toBase64(join(held.body)) }
       },
     })
     if (body !== null) return { status, headers, body: fromBase64(body) }
     if (!stream) return { status, headers, body }
     const copy = new StreamCopy(limits.maxHeldBytes, (end, whole) =>
-      service.run('httpStreamEnd', { stream, end, body: whole && toBase64(join(whole)) }, context),
+      route.run('endStream', { stream, end, body: whole && toBase64(join(whole)) }, context),
     )
     return { status, headers, body, copy }
   }
 }
 
-interface BodyWanted {
-  maxBytes: number
-  asText: boolean
-}
-
-async function describeBody(exchange: Exchange, { maxBytes, asText }: BodyWanted) {
-  const chunks = await exchange.readBody(maxBytes)
-  if (!chunks) return {}
+async function describeBody(exchange: Exchange, wanted: BodyWanted): Promise<BodyRead | null> {
+  const chunks = await exchange.readBody(wanted.maxBytes)
+  if (!chunks) return null
   const body = join(chunks)
-  if (body.length > maxBytes) return { tooLarge: true }
-  const sha256 = toBase64(new Uint8Array(await crypto.subtle.digest('SHA-256', body)))
-  const decoder = asText ? new TextDecoder('utf-8', { ignoreBOM: true }) : undefined
-  return { sha256, text: decoder && new HeldText(decoder.decode(body)) }
+  const digest = toBase64(new Uint8Array(await crypto.subtle.digest(wanted.hash, body)))
+  const decoder = wanted.asText ? new TextDecoder('utf-8', { ignoreBOM: true }) : undefined
+  // It crosses as a short string, and the driver puts the text back for the price function.
+  const text = decoder && (new HeldText(decoder.decode(body)) as unknown as string)
+  return { length: body.length, digest, text }
 }
 
 function join(chunks: Uint8Array[]): Uint8Array<ArrayBuffer> {

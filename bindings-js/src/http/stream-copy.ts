@@ -1,8 +1,8 @@
 // Copies a stream on its way to the buyer, so that one which ends can be collected again.
 
-export type StreamEnd = 'complete' | 'left' | 'failed'
+import type { StreamEnding } from '../boundary.generated.js'
 
-type Report = (end: StreamEnd, body: Uint8Array[] | undefined) => Promise<unknown>
+type Report = (end: StreamEnding, body: Uint8Array[] | undefined) => Promise<unknown>
 
 export class StreamCopy {
   readonly #report: Report
@@ -24,7 +24,7 @@ export class StreamCopy {
   }
 
   /** Only the first end counts. Wait for it before ending the response: the buyer may be right back. */
-  end(end: StreamEnd): Promise<unknown> {
+  end(end: StreamEnding): Promise<unknown> {
     const body = end === 'complete' ? this.#chunks : undefined
     this.#chunks = undefined
     // The core tells `onError` of a store's fault, and the buyer must still get the end.

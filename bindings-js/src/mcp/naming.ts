@@ -1,35 +1,25 @@
-// The SDKs do not tell a handler which tool it is, so a tool without `name` gets one from its code.
+// The SDKs do not tell a handler which tool it is, so the core names it from its code.
 
-import { warnOnce } from '../driver/service.js'
+import { type Handle, warnOnce } from '../driver/service.js'
 
 /** The tools that are wrapped in one synchronous run, which is how a server is built. */
-interface Batch {
-  /** How often each handler's code has been wrapped. */
-  counts: Map<string, number>
-  derivedNames: string[]
-}
+let batch: { codeHashes: string[]; names: string[] } | undefined
 
-let batch: Batch | undefined
-
-/** It starts afresh after each run, because a stateless server is built for every request. */
-export function currentBatch(): Batch {
+/** A tool with a `name` gets no other. `siblings` grows until the whole server is built. */
+export function identify(tool: Handle<'tool'>, handler: (...params: never) => unknown) {
   if (!batch) {
-    batch = { counts: new Map(), derivedNames: [] }
+    batch = { codeHashes: [], names: [] }
+    // It starts afresh after each run, because a stateless server is built for every request.
     void Promise.resolve().then(() => {
       batch = undefined
     })
   }
-  return batch
-}
-
-/** A handler's code, and its place among handlers with that code, as a loop or a factory makes. */
-export function describe(handler: (...params: never) => unknown): [string, number] {
-  const { counts } = currentBatch()
-  const code = `${handler.name} ${handler}`
-  const place = counts.get(code) ?? 0
-  counts.set(code, place + 1)
-  if (place > 0) {
-    warnOnce('Paid tools with the same code are told apart only by order. Give each its `name`.')
+  const [name, source] = [`${handler.name}`.toWellFormed(), `${handler}`.toWellFormed()]
+  const identity = tool.runNow('identify', { name, source, earlier: batch.codeHashes })
+  if (identity) {
+    if (identity.warning) warnOnce(identity.warning)
+    batch.codeHashes.push(identity.codeHash)
+    batch.names.push(identity.name)
   }
-  return [code, place]
+  return { derivedName: identity?.name, siblings: batch.names }
 }

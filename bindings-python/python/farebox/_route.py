@@ -2,23 +2,34 @@
 
 from __future__ import annotations
 
+import hashlib
 from base64 import b64decode, b64encode
 from collections.abc import Awaitable, Callable, Iterator, Mapping, MutableMapping
 from contextlib import contextmanager
 from decimal import Decimal
-from hashlib import sha256
-from typing import Any, Literal, NamedTuple, TypedDict
+from typing import TYPE_CHECKING, Any, NamedTuple, TypedDict
 
 from ._engine.callback import Callback
-from ._engine.departure import run_for_buyer, run_for_buyer_sync
-from ._engine.host import warn
-from ._engine.service import Callbacks, Service
-from .decorator import options_text, service_of
+from ._engine.departure import buyer_left
+from ._engine.services import RouteService
+from .decorator import service_of
 from .gate import PaymentGate
 
+if TYPE_CHECKING:
+    from ._engine.boundary import (
+        BodyRead,
+        BodyWanted,
+        Hold,
+        RequestHead,
+        RouteHttpCallbacks,
+        RouteReply,
+        RunContext,
+        Stream,
+        StreamEnding,
+        StreamReport,
+    )
+
 Headers = list[tuple[str, str]]
-Step = Callable[..., object]
-StreamEnd = Literal["complete", "left", "failed"]
 
 #: In the scope or environ of a request for which a gate is running its handler.
 BEHIND_GATE = "farebox.behind_gate"
@@ -45,24 +56,19 @@ class RouteOptions(TypedDict, total=False):
     discovery: bool | Mapping[str, Any]
 
 
-class Head(TypedDict):
-    method: str
-    origin: str
-    #: The path and query.
-    target: str
-    headers: Headers
-    isBehindGate: bool
+class Exchange(NamedTuple):
+    """One request, as an adapter presents it. The first three are the core's callbacks."""
 
+    body: Callable[[BodyWanted], object]
+    run: Callable[[RunContext], object]
+    hold: Callable[[Hold], object]
+    has_hung_up: Callable[[], bool]
 
-class Seen(TypedDict, total=False):
-    """What has been seen of a handler's response."""
-
-    status: int
-    headers: Headers
-    #: Base64. Only if it is complete and within the limit.
-    body: str
-    streamed: bool
-    disconnected: bool
+    def callbacks(self, left: Callback) -> RouteHttpCallbacks:
+        body, run, hold = (
+            Callback(it, left.is_async, 1) for it in (self.body, self.run, self.hold)
+        )
+        return {"body": body, "run": run, "hold": hold, "buyerLeft": left}
 
 
 class StreamCopy:
@@ -72,7 +78,7 @@ class StreamCopy:
     It does nothing where the core has named no `stream`.
     """
 
-    def __init__(self, service: Service, stream: str | None, max_bytes: int) -> None:
+    def __init__(self, service: RouteService, stream: Stream | None, max_bytes: int) -> None:
         self._service, self._stream, self._max_bytes = service, stream, max_bytes
         self._body = bytearray() if stream else None
 
@@ -86,16 +92,16 @@ class StreamCopy:
         else:
             self._body = None
 
-    async def end(self, end: StreamEnd) -> None:
+    async def end(self, end: StreamEnding) -> None:
         if self._stream:
-            await self._service.run("httpStreamEnd", self._report(end))
+            await self._service.end_stream(self._report(self._stream, end))
 
-    def end_sync(self, end: StreamEnd) -> None:
+    def end_sync(self, end: StreamEnding) -> None:
         if self._stream:
-            self._service.run_sync("httpStreamEnd", self._report(end))
+            self._service.end_stream_sync(self._report(self._stream, end))
 
-    def _report(self, end: StreamEnd) -> dict[str, Any]:
-        stream, body, self._stream, self._body = self._stream, self._body, None, None
+    def _report(self, stream: Stream, end: StreamEnding) -> StreamReport:
+        body, self._stream, self._body = self._body, None, None
         whole = to_base64(bytes(body)) if end == "complete" and body is not None else None
         return {"stream": stream, "end": end, "body": whole}
 
@@ -109,37 +115,19 @@ class Reply(NamedTuple):
 
 
 class Route:
-    """`read_body` and `run` are the core's `body` and `run`, as docs/engine.md describes them."""
-
     def __init__(self, gate: PaymentGate, options: Mapping[str, Any]) -> None:
-        self._service, self._options = service_of(gate), options_text(options)
-        limits = self._service.run_sync("httpRoute", {"options": self._options})
-        if limits["warning"]:
-            warn(limits["warning"])
-        self.max_held_bytes: int = limits["maxHeldBytes"]
-        self.hold_seconds: float = limits["holdMs"] / 1000
-        price = options.get("price")
-        self._callbacks = {"price": Callback.of(price)} if callable(price) else {}
+        self._service = RouteService(options, service_of(gate))
+        self.max_held_bytes = self._service.limits_sync()["maxHeldBytes"]
 
-    async def serve(
-        self, head: Head, read_body: Step, run: Step, has_hung_up: Callable[[], bool]
-    ) -> Reply:
-        task = self._task(head, read_body, run, True)
-        return self._reply(await run_for_buyer(self._service, "http", *task, has_hung_up))
+    async def serve(self, head: RequestHead, exchange: Exchange) -> Reply:
+        with buyer_left(is_async=True, has_hung_up=exchange.has_hung_up) as left:
+            return self._reply(await self._service.http(head, exchange.callbacks(left)))
 
-    def serve_sync(
-        self, head: Head, read_body: Step, run: Step, has_hung_up: Callable[[], bool]
-    ) -> Reply:
-        task = self._task(head, read_body, run, False)
-        return self._reply(run_for_buyer_sync(self._service, "http", *task, has_hung_up))
+    def serve_sync(self, head: RequestHead, exchange: Exchange) -> Reply:
+        with buyer_left(is_async=False, has_hung_up=exchange.has_hung_up) as left:
+            return self._reply(self._service.http_sync(head, exchange.callbacks(left)))
 
-    def _task(
-        self, head: Head, read_body: Step, run: Step, is_async: bool
-    ) -> tuple[dict[str, Any], Callbacks]:
-        own = {"body": Callback(read_body, is_async, 1), "run": Callback(run, is_async, 1)}
-        return {"options": self._options, **head}, self._callbacks | own
-
-    def _reply(self, value: Mapping[str, Any]) -> Reply:
+    def _reply(self, value: RouteReply) -> Reply:
         headers = [(name, text) for name, text in value["headers"]]
         body = None if value["body"] is None else b64decode(value["body"])
         copy = StreamCopy(self._service, value.get("stream"), self.max_held_bytes)
@@ -155,18 +143,10 @@ def behind_gate(request: MutableMapping[str, Any]) -> Iterator[None]:
         request.pop(BEHIND_GATE, None)
 
 
-def describe_body(body: bytes | None, wanted: Mapping[str, Any]) -> dict[str, Any]:
-    """`body` is None if the buyer broke off."""
-    if body is None:
-        return {}
-    if len(body) > wanted["maxBytes"]:
-        return {"tooLarge": True}
+def describe_body(body: bytes, wanted: BodyWanted) -> BodyRead:
+    digest = hashlib.new(wanted["hash"].replace("-", "").lower(), body).digest()
     text = body.decode(errors="replace") if wanted["asText"] else None
-    return {"sha256": to_base64(sha256(body).digest()), "text": text}
-
-
-def has_length(headers: Headers) -> bool:
-    return any(name.lower() == "content-length" for name, _ in headers)
+    return {"length": len(body), "digest": to_base64(digest), "text": text}
 
 
 def to_base64(data: bytes) -> str:

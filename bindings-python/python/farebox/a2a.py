@@ -6,19 +6,20 @@ from collections.abc import Awaitable, Callable, Mapping
 from copy import deepcopy
 from decimal import Decimal
 from types import EllipsisType
-from typing import TYPE_CHECKING, Any, Literal, cast
+from typing import TYPE_CHECKING, Any, Literal
 
 from ._engine.callback import Callback
-from ._engine.departure import run_for_buyer, run_for_buyer_sync
+from ._engine.departure import buyer_left
 from ._engine.host import member
-from ._engine.service import Callbacks
-from ._engine.text import RequestTexts, dump_untrusted, snake_keys, url_text
-from .decorator import options_text
+from ._engine.services import AgentService
+from ._engine.text import RequestTexts, dump_untrusted, snake_keys, text_only, url_text
 from .gate import GateOptions, PaymentGate, gate_from
 from .mcp import PaidRun
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
+
+    from ._engine.boundary import AgentCall, AgentMessageCallbacks, AgentRun
 
 A2ATask = dict[str, Any]
 StatusObserver = Callable[[A2ATask], object]
@@ -39,11 +40,9 @@ class A2APaymentHandler:
 
     def __init__(self, gate: PaymentGate, options: Mapping[str, Any]) -> None:
         self.gate = gate
-        self._options = options_text(options)
-        self._extensions = gate._service.run_sync("a2aExtensions", {"options": self._options})
-        self._callbacks: dict[str, Callback] = {}
-        if callable(price := options.get("price")):
-            self._callbacks["price"] = Callback.of(price)
+        self._agent = AgentService(options, gate._service)
+        self._extensions = self._agent.extensions_sync()
+        self._callbacks: AgentMessageCallbacks = {}
         if fulfill := options["fulfill"]:
             self._callbacks["run"] = Callback.of(fulfill).preparing(_context)
 
@@ -69,8 +68,9 @@ class A2APaymentHandler:
         history holds the request. `on_status` hears that it is `working`, before `fulfill` runs.
         `a2a_version` is the buyer's, such as "0.3", if an SDK has translated its message.
         """
-        call = self._call(message, task, on_status, a2a_version)
-        return cast(A2ATask, await run_for_buyer(self.gate._service, "a2a", *call))
+        call = _call(message, task, on_status, a2a_version)
+        with buyer_left(is_async=True) as left:
+            return await self._agent.message(call, self._callbacks_for(on_status, left))
 
     def handle_message_sync(
         self,
@@ -80,36 +80,33 @@ class A2APaymentHandler:
         *,
         a2a_version: str | None = None,
     ) -> A2ATask:
-        call = self._call(message, task, on_status, a2a_version)
-        return cast(A2ATask, run_for_buyer_sync(self.gate._service, "a2a", *call))
+        call = _call(message, task, on_status, a2a_version)
+        with buyer_left(is_async=False) as left:
+            return self._agent.message_sync(call, self._callbacks_for(on_status, left))
 
-    def _call(
-        self,
-        message: object,
-        task: object,
-        on_status: StatusObserver | None,
-        a2a_version: str | None,
-    ) -> tuple[dict[str, Any], Callbacks]:
-        callbacks = dict(self._callbacks)
+    def _callbacks_for(
+        self, on_status: StatusObserver | None, left: Callback
+    ) -> AgentMessageCallbacks:
+        callbacks: AgentMessageCallbacks = {**self._callbacks, "buyerLeft": left}
         if on_status:
             callbacks["onStatus"] = Callback.of(on_status)._replace(convert=lambda _: None)
-        call = {
-            "options": self._options,
-            **_texts_of(message, task),
-            "a2aVersion": a2a_version,
-            "isWatched": on_status is not None,
-        }
-        return call, callbacks
+        return callbacks
 
 
-def _texts_of(message: object, task: object) -> dict[str, Any]:
+def _call(message: object, task: object, on_status: object, a2a_version: object) -> AgentCall:
     texts = RequestTexts()
-    whole = {"message": texts.of(lambda: message), "task": texts.of(lambda: task)}
-    if not texts.is_oversized:
-        return whole
-    ids = ("id", "taskId", "contextId", "role")
-    outlines = {"message": _outline(message, *ids), "task": _outline(task, *ids, "status")}
-    return {**outlines, "isOversized": True}
+    call: AgentCall = {
+        "message": texts.of(lambda: message),
+        "task": texts.of(lambda: task),
+        "isOversized": texts.is_oversized,
+        "a2aVersion": text_only(a2a_version),
+        "isWatched": on_status is not None,
+        "tellsLeaving": True,
+    }
+    if texts.is_oversized:
+        ids = ("id", "taskId", "contextId", "role")
+        call["message"], call["task"] = _outline(message, *ids), _outline(task, *ids, "status")
+    return call
 
 
 def _outline(value: object, *names: str) -> str | None:
@@ -117,7 +114,7 @@ def _outline(value: object, *names: str) -> str | None:
     return dump_untrusted({name: member(value, name) for name in names})
 
 
-def _context(run: Mapping[str, Any]) -> A2AFulfillContext:
+def _context(run: AgentRun) -> A2AFulfillContext:
     return A2AFulfillContext(snake_keys(run))
 
 

@@ -4,23 +4,20 @@ from __future__ import annotations
 
 import asyncio
 from collections import deque
-from collections.abc import Awaitable, Callable, Iterable, Mapping, MutableMapping
+from collections.abc import Awaitable, Callable, Iterable, MutableMapping
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
 from ._engine.lasting import LastingTask
 from ._route import (
     BEHIND_GATE,
-    Head,
+    Exchange,
     Headers,
     Reply,
     Route,
     RouteOptions,
-    Seen,
-    StreamEnd,
     behind_gate,
     describe_body,
-    has_length,
     to_base64,
 )
 from ._unrouted import is_starlettes_refusal, is_unrouted_in_starlette
@@ -29,6 +26,19 @@ from .gate import PaymentGate
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
+
+    from ._engine.boundary import (
+        BodyRead,
+        BodyWanted,
+        Held,
+        Hold,
+        HoldEnd,
+        RequestHead,
+        ResponseHead,
+        RunContext,
+        Started,
+        StreamEnding,
+    )
 
 Scope = MutableMapping[str, Any]
 Message = MutableMapping[str, Any]
@@ -84,12 +94,14 @@ async def charge_for(app: App, route: Route, scope: Scope, receive: Receive, sen
     request = _Request(receive)
     response = _HeldResponse(route, request)
 
-    async def run(context: Mapping[str, Any]) -> Seen:
+    async def run(context: RunContext) -> Started:
         with running_for(context), behind_gate(scope):
-            return await response.inspect(app, _with_plain_responses(scope))
+            return await response.start(app, _with_plain_responses(scope))
 
     try:
-        reply = await route.serve(_head(scope), request.describe, run, request.has_left)
+        reply = await route.serve(
+            _head(scope), Exchange(request.describe, run, response.hold, request.has_left)
+        )
         await response.answer(reply, send)
     finally:
         response.discard()
@@ -106,12 +118,12 @@ class _Request:
         self._departure: asyncio.Future[Message] | None = None
         self._is_closed = False
 
-    async def describe(self, wanted: Mapping[str, Any]) -> dict[str, Any]:
+    async def describe(self, wanted: BodyWanted) -> BodyRead | None:
         body = bytearray()
         while len(body) <= wanted["maxBytes"]:
             message = await self._receive()
             if message["type"] != "http.request":
-                return describe_body(None, wanted)
+                return None
             body += message.get("body", b"")
             if not message.get("more_body"):
                 break
@@ -146,36 +158,49 @@ class _HeldResponse:
 
     def __init__(self, route: Route, request: _Request) -> None:
         self._route, self._request = route, request
-        self._head: Seen = {}
+        self._head: ResponseHead | None = None
         self._body = bytearray()
         self._is_complete = False
-        self._seen: asyncio.Future[Seen] = asyncio.get_running_loop().create_future()
+        self._started: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+        self._held: asyncio.Future[Held] = asyncio.get_running_loop().create_future()
         self._answered = asyncio.Event()
         self._send: Send | None = None
-        self._app: asyncio.Future[None] | None = None
+        self._app: LastingTask | None = None
 
-    async def inspect(self, app: App, scope: Scope) -> Seen:
-        """Runs the app, and waits until its response is whole, too large to hold, or a stream."""
-        self._app = task = LastingTask(lambda: app(scope, self._request.receive, self._take))
-        either: list[asyncio.Future[Any]] = [self._app, self._seen]
-        await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
-        task.release()
-        if not self._seen.done():
-            app_task, self._app = self._app, None
-            app_task.result()
-            return {"disconnected": self._request.has_left()}
+    async def start(self, app: App, scope: Scope) -> Started:
+        """Runs the app until it has sent its head, or has ended."""
+        self._app = LastingTask(lambda: app(scope, self._request.receive, self._take))
+        await self._wait_for(self._started, None)
+        return {"head": self._head, "disconnected": self._request.has_left()}
+
+    async def hold(self, hold: Hold) -> Held:
+        await self._wait_for(self._held, None if hold["waitMs"] is None else hold["waitMs"] / 1000)
+        if not self._app and not self._request.has_left():
+            raise RuntimeError("The app returned before its response had ended.")
+        self._stop("gaveUp")
         if self._answered.is_set():
             self.discard()
-        return self._seen.result()
+        return self._held.result()
+
+    async def _wait_for(self, progress: asyncio.Future[Any], seconds: float | None) -> None:
+        """If the app ends first, this forgets it, and raises what it raised."""
+        if app := self._app:
+            await asyncio.wait(
+                [app, progress], timeout=seconds, return_when=asyncio.FIRST_COMPLETED
+            )
+            if app.done() and not progress.done():
+                self._app = None
+                app.result()
 
     async def answer(self, reply: Reply, send: Send) -> None:
         """Sends the reply, with the app's body or in place of it, and lets the app finish."""
+        self._stop("gaveUp")
         headers = [(name.encode("latin-1"), text.encode("latin-1")) for name, text in reply.headers]
         is_own = reply.body is None
         body = bytes(self._body) if is_own else reply.body
         more_body = is_own and not self._is_complete
 
-        async def end_copy(end: StreamEnd) -> None:
+        async def end_copy(end: StreamEnding) -> None:
             # An app may end early for a buyer who has left, and that is not the whole.
             await reply.copy.end("left" if self._request.has_left() else end)
 
@@ -205,37 +230,47 @@ class _HeldResponse:
         """An app is stopped only in mid-stream. A whole response is kept for its buyer."""
         self._send = None
         self._answered.set()
-        if self._app and self._seen.done() and not self._is_complete:
+        if self._app and self._held.done() and not self._is_complete:
             self._app.cancel()
 
     async def _take(self, message: Message) -> None:
-        if self._seen.done():
+        if self._held.done():
             await self._answered.wait()
             if self._send:
                 await self._send(message)
         elif message["type"] == "http.response.start":
             headers = _decode(message.get("headers", ()))
             self._head = {"status": message["status"], "headers": headers}
-            if not has_length(headers):
-                loop = asyncio.get_running_loop()
-                loop.call_later(self._route.hold_seconds, self._see, Seen(streamed=True))
+            self._report_head()
         elif message["type"] == "http.response.body":
             self._body += message.get("body", b"")
             self._is_complete = not message.get("more_body")
             if len(self._body) > self._route.max_held_bytes:
-                self._see({})
+                self._stop("limit")
             elif self._is_complete:
-                self._see({"body": to_base64(bytes(self._body))})
-            if self._seen.done():
+                self._stop("end")
+            if self._held.done():
                 # What the app does next, such as a background task, comes after the reply.
                 await self._answered.wait()
 
-    def _see(self, seen: Seen) -> None:
-        if not self._seen.done():
-            self._seen.set_result({**self._head, **seen, "disconnected": self._request.has_left()})
+    def _report_head(self) -> None:
+        if not self._started.done():
+            self._started.set_result(None)
+
+    def _stop(self, until: HoldEnd) -> None:
+        """Only the first counts. From then on no payment waits for the app."""
+        if self._held.done():
+            return
+        self._report_head()
+        body = to_base64(bytes(self._body)) if until == "end" else None
+        self._held.set_result(
+            {"until": until, "body": body, "disconnected": self._request.has_left()}
+        )
+        if self._app:
+            self._app.release()
 
 
-def _head(scope: Scope) -> Head:
+def _head(scope: Scope) -> RequestHead:
     headers = _decode(scope["headers"])
     host = next((text for name, text in headers if name.lower() == "host"), "localhost")
     path = (scope.get("raw_path") or b"").decode("latin-1").partition("?")[0]

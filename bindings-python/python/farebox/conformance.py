@@ -1,8 +1,8 @@
 """The conformance suite for stores."""
 
-from typing import TypedDict, cast
+from typing import TypedDict
 
-from ._engine.service import Service
+from ._engine.services import StoreCheckService
 from .store import Store
 
 
@@ -23,8 +23,8 @@ class StoreCheck(TypedDict):
 
 async def check_store(store: Store) -> StoreCheck:
     """Tests that `store` keeps the contract of `Store`, using random keys of its own."""
-    return cast(StoreCheck, await Service("storeCheck", {"store": store}).run("run", None))
+    return await StoreCheckService({"store": store}).check()
 
 
 def check_store_sync(store: Store) -> StoreCheck:
-    return cast(StoreCheck, Service("storeCheck", {"store": store}).run_sync("run", None))
+    return StoreCheckService({"store": store}).check_sync()

@@ -8,12 +8,12 @@ from collections.abc import Awaitable, Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from decimal import Decimal
-from typing import TYPE_CHECKING, Any, ParamSpec, TypedDict, cast
+from typing import TYPE_CHECKING, Any, ParamSpec, TypedDict
 
 from ._engine.callback import Callback
-from ._engine.departure import run_for_buyer
-from ._engine.service import Service
-from ._engine.text import RequestTexts, dump, snake_keys
+from ._engine.departure import buyer_left
+from ._engine.services import GateService, ToolService
+from ._engine.text import RequestTexts, snake_keys, text_only
 from ._free_routes import has_flask_route, has_free_asgi_route
 from ._runtimes import current_call, official_context_class, registered_name
 from ._runtimes.call import ToolCall, to_json, to_result
@@ -23,6 +23,8 @@ from .mcp import PaidRun, header_pairs
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
+
+    from ._engine.boundary import RunContext, ToolCallCallbacks, WrappedCall
 
 P = ParamSpec("P")
 
@@ -51,8 +53,7 @@ def paid(
 
     Raises `ConfigError` for bad options, and above the server's decorator.
     """
-    service, text = service_of(gate), options_text(options)
-    service.run_sync("mcpTool", {"wrapper": {"options": text}})
+    tool = ToolService(options, service_of(gate))
     price = options.get("price")
 
     def decorate(function: Callable[P, object]) -> Callable[P, Awaitable[Any]]:
@@ -73,14 +74,15 @@ def paid(
         async def wrapper(*args: Any, **keywords: Any) -> Any:
             call = await current_call(wrapper, keywords)
 
-            async def run(context: Mapping[str, Any]) -> Any:
+            async def run(context: RunContext) -> Any:
                 with running_for(context):
                     return await call.run(functools.partial(function, *args))
 
-            callbacks = {"run": Callback.of(run)}
-            if callable(price):
-                callbacks["price"] = Callback.of(price).preparing(lambda _: call.arguments)
-            return to_result(await run_for_buyer(service, "mcp", _input(call, text), callbacks))
+            with buyer_left(is_async=True) as left:
+                callbacks: ToolCallCallbacks = {"run": Callback.of(run), "buyerLeft": left}
+                if callable(price):
+                    callbacks["price"] = Callback.of(price).preparing(lambda _: call.arguments)
+                return to_result(await tool.call(_input(call), callbacks))
 
         wrapper.__annotations__ = {
             **inspect.get_annotations(function),
@@ -92,7 +94,7 @@ def paid(
 
 
 @contextmanager
-def running_for(context: Mapping[str, Any]) -> Iterator[None]:
+def running_for(context: RunContext) -> Iterator[None]:
     """Lets `get_payment` find the core's description of a run."""
     token = _run.set(PaidRun(snake_keys(context)))
     try:
@@ -113,32 +115,24 @@ def get_payment() -> PaidRun:
 
 def price_meta(gate: PaymentGate, **options: Unpack[PaidOptions]) -> dict[str, Any]:
     """For a tool's `meta`, so that `tools/list` shows the price. Takes the options of `paid`."""
-    tool = service_of(gate).run_sync("mcpTool", {"wrapper": {"options": options_text(options)}})
-    return cast(dict[str, Any], tool["meta"])
+    return ToolService(options, service_of(gate)).price_meta_sync()
 
 
-def service_of(gate: object) -> Service:
+def service_of(gate: object) -> GateService:
     if not isinstance(gate, PaymentGate):
         raise ConfigError("`gate` must come from create_payment_gate(), as in `@paid(gate)`.")
     return gate._service
 
 
-def options_text(options: Mapping[str, Any]) -> str:
-    return dump({name: {"$call": name} if callable(it) else it for name, it in options.items()})
-
-
-def _input(call: ToolCall, options: str) -> dict[str, Any]:
+def _input(call: ToolCall) -> WrappedCall:
     texts = RequestTexts()
     return {
         "arguments": texts.of(lambda: to_json(call.arguments)),
+        "sentArguments": texts.of(lambda: call.sent_arguments),
         "meta": texts.of(lambda: call.meta),
-        "headers": header_pairs(getattr(call.request, "headers", None)),
-        "wrapper": {
-            "options": options,
-            "name": call.name,
-            "hasOutputSchema": call.has_output_schema,
-            "protocolVersion": call.protocol_version,
-            "sentArguments": texts.of(lambda: call.sent_arguments),
-        },
         "isOversized": texts.is_oversized,
+        "headers": header_pairs(getattr(call.request, "headers", None)),
+        "name": call.name,
+        "hasOutputSchema": call.has_output_schema,
+        "protocolVersion": text_only(call.protocol_version),
     }

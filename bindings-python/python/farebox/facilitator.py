@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from decimal import Decimal
 from http import HTTPStatus
-from typing import TYPE_CHECKING, Any, Literal, TypedDict, cast
+from typing import TYPE_CHECKING, Any, Literal, TypedDict
 
-from ._engine.service import Service
+from ._engine.services import FacilitatorService
 from ._engine.text import dump_untrusted, url_text
 from .store import Store
 
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     import httpx
     from typing_extensions import Unpack
 
+    from ._engine.boundary import FacilitatorCall
     from .wire import SettleOutcome, VerifyResponse
 
 #: Beyond the core's limit, so that it can name it.
@@ -57,29 +58,29 @@ class Facilitator:
     """Make one with `create_facilitator`. It can be a gate's `facilitator` as it is."""
 
     def __init__(self, options: Mapping[str, Any]) -> None:
-        self._service = Service("facilitator", options)
+        self._service = FacilitatorService(options)
         #: The three endpoints, under any path, for uvicorn or Starlette's `Mount`.
         self.asgi = _Asgi(self._service)
 
     async def verify(self, request: object) -> VerifyResponse:
         """Takes `{"paymentPayload", "paymentRequirements"}`, and moves nothing."""
-        return cast("VerifyResponse", await self._service.run("verify", dump_untrusted(request)))
+        return await self._service.verify(dump_untrusted(request))
 
     def verify_sync(self, request: object) -> VerifyResponse:
-        return cast("VerifyResponse", self._service.run_sync("verify", dump_untrusted(request)))
+        return self._service.verify_sync(dump_untrusted(request))
 
     async def settle(self, request: object) -> SettleOutcome:
         """Takes the same as `verify`. A payment succeeds once."""
-        return cast("SettleOutcome", await self._service.run("settle", dump_untrusted(request)))
+        return await self._service.settle(dump_untrusted(request))
 
     def settle_sync(self, request: object) -> SettleOutcome:
-        return cast("SettleOutcome", self._service.run_sync("settle", dump_untrusted(request)))
+        return self._service.settle_sync(dump_untrusted(request))
 
     async def supported(self) -> dict[str, Any]:
-        return dict(await self._service.run("supported", None))
+        return dict(await self._service.supported())
 
     def supported_sync(self) -> dict[str, Any]:
-        return dict(self._service.run_sync("supported", None))
+        return dict(self._service.supported_sync())
 
     def wsgi(
         self, environ: Mapping[str, Any], start_response: Callable[..., object]
@@ -94,16 +95,18 @@ class Facilitator:
             environ.get("HTTP_AUTHORIZATION"),
             environ["wsgi.input"].read(length),
         )
-        reply = self._service.run_sync("http", call)
+        reply = self._service.http_sync(call)
         status = HTTPStatus(reply["status"])
-        start_response(f"{status.value} {status.phrase}", list(map(tuple, reply["headers"])))
+        start_response(
+            f"{status.value} {status.phrase}", [(name, value) for name, value in reply["headers"]]
+        )
         return [reply["body"].encode()]
 
 
 class _Asgi:
     """An object, because servers take a bound method for the older form of ASGI."""
 
-    def __init__(self, service: Service) -> None:
+    def __init__(self, service: FacilitatorService) -> None:
         self._service = service
 
     async def __call__(
@@ -123,7 +126,7 @@ class _Asgi:
             has_more = message.get("more_body", False)
         authorization = dict(scope["headers"]).get(b"authorization", b"").decode("latin-1")
         call = _call(scope["method"], scope["path"], authorization, bytes(body))
-        reply = await self._service.run("http", call)
+        reply = await self._service.http(call)
         headers = [(name.encode(), value.encode()) for name, value in reply["headers"]]
         await send({"type": "http.response.start", "status": reply["status"], "headers": headers})
         await send({"type": "http.response.body", "body": reply["body"].encode()})
@@ -134,11 +137,11 @@ def create_facilitator(**options: Unpack[FacilitatorOptions]) -> Facilitator:
     return Facilitator(options)
 
 
-def _call(method: str, path: str, authorization: str | None, body: bytes) -> dict[str, Any]:
+def _call(method: str, path: str, authorization: str | None, body: bytes) -> FacilitatorCall:
     text = body.decode(errors="replace")
     return {
         "method": method,
-        "target": url_text(path),
+        "target": url_text(path) or "",
         "authorization": authorization,
         "body": text,
     }

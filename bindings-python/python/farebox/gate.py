@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypedDict, cast
 
 from ._engine.callback import Callback
 from ._engine.host import member
-from ._engine.service import Service
+from ._engine.services import GateService
 from ._engine.text import dump, dump_untrusted, snake_keys, url_text
 from .errors import ConfigError
 from .facilitator import Facilitator
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     import httpx
     from typing_extensions import Unpack
 
+    from ._engine.boundary import PresentedPayment
     from .wire import FailedEvent, PaidEvent, PendingEvent, X402Challenge, X402Receipt
 
 
@@ -121,51 +122,51 @@ class PaymentGate:
 
     def __init__(self, options: Mapping[str, Any]) -> None:
         #: For our transports, which run its other operations.
-        self._service = Service("gate", _adapt(options))
+        self._service = GateService(_adapt(options))
 
     async def challenge(self, url: str | None = None) -> Challenge:
         """A request for payment, as an object and as the value of `HEADER_REQUIRED`."""
-        return _challenge(await self._service.run("challenge", {"url": url_text(url)}))
+        return _challenge(await self._service.challenge({"url": url_text(url)}))
 
     def challenge_sync(self, url: str | None = None) -> Challenge:
-        return _challenge(self._service.run_sync("challenge", {"url": url_text(url)}))
+        return _challenge(self._service.challenge_sync({"url": url_text(url)}))
 
     async def verify(self, header: Header, url: str | None = None) -> Verdict:
         """Checks and settles the payment in a `HEADER_SIGNATURE` header. It is `paid` only once.
 
         Raises `SettlementError` if settlement fails on our side or is pending.
         """
-        return _verdict(await self._service.run("verify", _presented(header, url)))
+        return _verdict(await self._service.verify(_presented(header, url)))
 
     def verify_sync(self, header: Header, url: str | None = None) -> Verdict:
-        return _verdict(self._service.run_sync("verify", _presented(header, url)))
+        return _verdict(self._service.verify_sync(_presented(header, url)))
 
     async def verify_object(self, payment: object, url: str | None = None) -> Verdict:
         """As `verify`, for a payment that is already decoded."""
-        return _verdict(await self._service.run("verifyObject", _presented(payment, url)))
+        return _verdict(await self._service.verify(_presented(payment, url)))
 
     def verify_object_sync(self, payment: object, url: str | None = None) -> Verdict:
-        return _verdict(self._service.run_sync("verifyObject", _presented(payment, url)))
+        return _verdict(self._service.verify_sync(_presented(payment, url)))
 
     async def self_test(self) -> SelfTest:
         """Tries the RPC, token, facilitator and store. It moves no money and never raises."""
-        return cast(SelfTest, await self._service.run("selfTest", {}))
+        return cast(SelfTest, await self._service.self_test())
 
     def self_test_sync(self) -> SelfTest:
-        return cast(SelfTest, self._service.run_sync("selfTest", {}))
+        return cast(SelfTest, self._service.self_test_sync())
 
     async def describe(self, url: str | None = None) -> dict[str, Any]:
         """What the resource at `url` costs, in a form that can be cached and published."""
-        return cast(dict[str, Any], await self._service.run("describe", {"url": url_text(url)}))
+        return await self._service.describe({"url": url_text(url)})
 
     def describe_sync(self, url: str | None = None) -> dict[str, Any]:
-        return cast(dict[str, Any], self._service.run_sync("describe", {"url": url_text(url)}))
+        return self._service.describe_sync({"url": url_text(url)})
 
     def landing_page(self, subject: X402Challenge | str | None = None) -> str:
         """The HTML that browsers get on a 402: for a challenge, or for the resource at a URL."""
-        is_challenge = isinstance(subject, Mapping)
-        given = {"challenge": dump(subject)} if is_challenge else {"url": url_text(subject)}
-        return cast(str, self._service.run_sync("landingPage", given))
+        if isinstance(subject, Mapping):
+            return self._service.challenge_page_sync(dump(subject))
+        return self._service.landing_page_sync({"url": url_text(subject)})
 
 
 def create_payment_gate(**options: Unpack[GateOptions]) -> PaymentGate:
@@ -187,7 +188,7 @@ def gate_from(gate: PaymentGate | None, options: Mapping[str, Any]) -> PaymentGa
     return gate
 
 
-def _presented(payment: object, url: object) -> dict[str, Any]:
+def _presented(payment: object, url: object) -> PresentedPayment:
     return {"payment": dump_untrusted(payment), "url": url_text(url)}
 
 

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from decimal import Decimal
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
 from ._engine.callback import Callback
-from ._engine.departure import run_for_buyer, run_for_buyer_sync
+from ._engine.departure import buyer_left
 from ._engine.host import member
-from ._engine.service import Callbacks
 from ._engine.text import RequestTexts, snake_keys, url_text
 from .errors import ConfigError
 from .gate import GateOptions, PaymentGate, gate_from
@@ -17,6 +16,7 @@ from .gate import GateOptions, PaymentGate, gate_from
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
+    from ._engine.boundary import GateMcpCallbacks, RunContext, ToolCall
     from .wire import X402Receipt
 
 McpToolResult = dict[str, Any]
@@ -71,16 +71,18 @@ class McpPaymentTool:
         is cancelled, the payment and the run go on, and the buyer can collect by calling again.
         `headers` are those of the HTTP request, where some buyers put their payment.
         """
-        task = self._task(params, headers)
-        return cast(McpToolResult, await run_for_buyer(self.gate._service, "mcp", *task))
+        with buyer_left(is_async=True) as left:
+            return await self.gate._service.mcp(*self._task(params, headers, left))
 
     def handle_tool_call_sync(self, params: object, headers: Headers = None) -> McpToolResult:
         """As `handle_tool_call`, blocking. A plain `fulfill` runs on the calling thread."""
-        task = self._task(params, headers)
-        return cast(McpToolResult, run_for_buyer_sync(self.gate._service, "mcp", *task))
+        with buyer_left(is_async=False) as left:
+            return self.gate._service.mcp_sync(*self._task(params, headers, left))
 
-    def _task(self, params: object, headers: Headers) -> tuple[dict[str, Any], Callbacks]:
-        def context(run: Mapping[str, Any]) -> FulfillContext:
+    def _task(
+        self, params: object, headers: Headers, left: Callback
+    ) -> tuple[ToolCall, GateMcpCallbacks]:
+        def context(run: RunContext) -> FulfillContext:
             return FulfillContext({**snake_keys(run), "params": params})
 
         arguments = member(params, "arguments")
@@ -88,22 +90,23 @@ class McpPaymentTool:
         text = texts.of(lambda: arguments)
         # The SDKs' models call it `meta`.
         meta = member(params, "_meta" if isinstance(params, Mapping) else "meta")
-        # The core cannot bind a payment to arguments that it cannot see, so it is shown none.
-        is_hidden = text is None and arguments is not None
-        call = {
+        call: ToolCall = {
             "name": texts.of(lambda: member(params, "name")),
             "arguments": text,
-            "meta": None if is_hidden else texts.of(lambda: meta),
+            "hasUnwritableArguments": text is None and arguments is not None,
+            "meta": texts.of(lambda: meta),
             "isOversized": texts.is_oversized,
             "resourceUrl": self._resource_url,
             "hasOutputSchema": self._has_output_schema,
-            "headers": header_pairs(None if is_hidden else headers),
+            "headers": header_pairs(headers),
+            "tellsLeaving": True,
         }
-        return call, {"run": self._fulfill.preparing(context)}
+        return call, {"run": self._fulfill.preparing(context), "buyerLeft": left}
 
 
-def header_pairs(headers: Headers) -> list[tuple[str | None, str | None]]:
-    return [(url_text(name), url_text(value or "")) for name, value in (headers or {}).items()]
+def header_pairs(headers: Headers) -> list[tuple[str, str]]:
+    pairs = (headers or {}).items()
+    return [(url_text(name) or "", url_text(value or "") or "") for name, value in pairs]
 
 
 def create_mcp_payment_tool(

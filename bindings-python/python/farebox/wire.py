@@ -1,8 +1,22 @@
 """Generated from the Rust types by `cargo xtask types`. Do not edit."""
 
 # fmt: off
-# ruff: noqa: I001
 from typing import Any, Literal, TypedDict
+
+
+#: The seller's full record of a settled payment.
+class X402Receipt(TypedDict):
+    scheme: str
+    success: bool
+    network: str
+    transaction: str
+    asset: str
+    #: In the token's smallest unit.
+    amount: str
+    payer: str
+    payTo: str
+    #: RFC 3339, in UTC.
+    verifiedAt: str
 
 
 #: A payer's permission to move tokens once. Times are Unix seconds.
@@ -101,6 +115,18 @@ class PaymentRequirements(TypedDict):
     extra: dict[str, Any]
 
 
+class _X402Challenge(TypedDict):
+    x402Version: int
+    resource: Resource
+    accepts: list[PaymentRequirements]
+
+
+#: What a seller answers to an unpaid request: the specification's `PaymentRequired`.
+class X402Challenge(_X402Challenge, total=False):
+    error: str
+    extensions: dict[str, Any]
+
+
 class _PaymentPayload(TypedDict):
     x402Version: int
     accepted: PaymentRequirements
@@ -118,21 +144,6 @@ class FacilitatorRequest(TypedDict):
     x402Version: int
     paymentPayload: PaymentPayload
     paymentRequirements: PaymentRequirements
-
-
-#: The seller's full record of a settled payment.
-class X402Receipt(TypedDict):
-    scheme: str
-    success: bool
-    network: str
-    transaction: str
-    asset: str
-    #: In the token's smallest unit.
-    amount: str
-    payer: str
-    payTo: str
-    #: RFC 3339, in UTC.
-    verifiedAt: str
 
 
 class _FailedEvent(TypedDict):
@@ -311,15 +322,3 @@ class VerifyResponse(_VerifyResponse, total=False):
     invalidReason: str
     invalidMessage: str
     payer: str
-
-
-class _X402Challenge(TypedDict):
-    x402Version: int
-    resource: Resource
-    accepts: list[PaymentRequirements]
-
-
-#: What a seller answers to an unpaid request: the specification's `PaymentRequired`.
-class X402Challenge(_X402Challenge, total=False):
-    error: str
-    extensions: dict[str, Any]

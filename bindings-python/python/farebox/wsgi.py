@@ -5,7 +5,7 @@ from __future__ import annotations
 import selectors
 import socket
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from http.client import responses
 from io import BytesIO
 from typing import IO, TYPE_CHECKING, Any
@@ -13,16 +13,13 @@ from urllib.parse import quote
 
 from ._route import (
     BEHIND_GATE,
-    Head,
+    Exchange,
     Headers,
     Route,
     RouteOptions,
-    Seen,
     StreamCopy,
-    StreamEnd,
     behind_gate,
     describe_body,
-    has_length,
     to_base64,
 )
 from ._unrouted import refusal_in_flask
@@ -31,6 +28,18 @@ from .gate import PaymentGate
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
+
+    from ._engine.boundary import (
+        BodyRead,
+        BodyWanted,
+        Held,
+        Hold,
+        RequestHead,
+        ResponseHead,
+        RunContext,
+        Started,
+        StreamEnding,
+    )
 
 Environ = dict[str, Any]
 StartResponse = Callable[..., Any]
@@ -79,16 +88,17 @@ def charge_for(
 ) -> Iterable[bytes]:
     response = _HeldResponse(route.max_held_bytes, environ)
 
-    def describe(wanted: Mapping[str, Any]) -> dict[str, Any]:
-        return describe_body(read_body(wanted["maxBytes"]), wanted)
+    def describe(wanted: BodyWanted) -> BodyRead | None:
+        body = read_body(wanted["maxBytes"])
+        return None if body is None else describe_body(body, wanted)
 
-    def run(context: Mapping[str, Any]) -> Seen:
+    def run(context: RunContext) -> Started:
         with behind_gate(environ):
-            return response.inspect(app, environ, context)
+            return response.start(app, environ, context)
 
     try:
-        reply = route.serve_sync(_head(environ), describe, run, lambda: _has_hung_up(environ))
-        status, headers, body, response.copy = reply
+        exchange = Exchange(describe, run, response.hold, lambda: _has_hung_up(environ))
+        status, headers, body, response.copy = route.serve_sync(_head(environ), exchange)
         start_response(f"{status} {responses.get(status, 'Unknown')}", headers)
     except BaseException:
         response.close()
@@ -104,22 +114,35 @@ class _HeldResponse:
 
     def __init__(self, max_bytes: int, environ: Environ) -> None:
         self._max_bytes, self._environ = max_bytes, environ
-        self._head: Seen = {}
+        self._head: ResponseHead | None = None
         self._chunks: deque[bytes] = deque()
         self._size = 0
         self._body: Iterable[bytes] = ()
         self._rest: Iterator[bytes] = iter(())
-        self._was_seen = False
+        self._is_head_final = self._has_ended = False
         self.copy: StreamCopy | None = None
 
-    def inspect(self, app: App, environ: Environ, context: Mapping[str, Any]) -> Seen:
-        """Runs the app, and reads until its response is whole, too large to hold, or a stream."""
+    def start(self, app: App, environ: Environ, context: RunContext) -> Started:
+        """Runs the app. A server sends the head with the first chunk, so this reads that too."""
         with running_for(context):
-            self._body = app(environ, self._start)
+            self._body = app(environ, self._start_response)
             self._rest = _each_made_for(context, iter(self._body))
-        seen = self._read()
-        self._was_seen = True
-        return {**self._head, **seen}
+        self._read_chunk()
+        while not self._head and not self._has_ended and self._size <= self._max_bytes:
+            self._read_chunk()
+        self._is_head_final = True
+        return {"head": self._head, "disconnected": False}
+
+    def hold(self, hold: Hold) -> Held:
+        # The read of a generator's next chunk cannot be timed, and may take for ever.
+        can_read = hold["waitMs"] is None or isinstance(self._body, list | tuple)
+        while can_read and not self._has_ended and self._size <= self._max_bytes:
+            self._read_chunk()
+        if self._size > self._max_bytes:
+            return {"until": "limit", "disconnected": False}
+        if not self._has_ended:
+            return {"until": "gaveUp", "disconnected": False}
+        return {"until": "end", "body": to_base64(b"".join(self._chunks)), "disconnected": False}
 
     def __iter__(self) -> Iterator[bytes]:
         try:
@@ -133,7 +156,7 @@ class _HeldResponse:
             raise
         self._end_copy("complete")
 
-    def _end_copy(self, end: StreamEnd) -> None:
+    def _end_copy(self, end: StreamEnding) -> None:
         if self.copy and self.copy.is_open:
             self.copy.end_sync("left" if _has_hung_up(self._environ) else end)
 
@@ -142,21 +165,14 @@ class _HeldResponse:
         if close := getattr(self._body, "close", None):
             close()
 
-    def _read(self) -> Seen:
-        for chunk in self._rest:
+    def _read_chunk(self) -> None:
+        if (chunk := next(self._rest, None)) is None:
+            self._has_ended = True
+        else:
             self._write(chunk)
-            if self._size > self._max_bytes:
-                return {}
-            # A generator cannot be waited for briefly: its next chunk may take for ever.
-            if self._head and not self._is_bounded():
-                return {"streamed": True}
-        return {"body": to_base64(b"".join(self._chunks))} if self._size <= self._max_bytes else {}
 
-    def _is_bounded(self) -> bool:
-        return isinstance(self._body, list | tuple) or has_length(self._head["headers"])
-
-    def _start(self, status: str, headers: Headers, exc_info: Any = None) -> object:
-        if exc_info and (self._was_seen or self._size):
+    def _start_response(self, status: str, headers: Headers, exc_info: Any = None) -> object:
+        if exc_info and (self._is_head_final or self._size):
             raise exc_info[1]
         self._head = {"status": int(status[:3]), "headers": list(headers)}
         return self._write
@@ -173,7 +189,7 @@ class _HeldResponse:
             yield chunk
 
 
-def _each_made_for(context: Mapping[str, Any], chunks: Iterator[bytes]) -> Iterator[bytes]:
+def _each_made_for(context: RunContext, chunks: Iterator[bytes]) -> Iterator[bytes]:
     """The server draws a stream after the run, and `get_payment` must still work inside it."""
     while True:
         with running_for(context):
@@ -224,7 +240,7 @@ def _read_and_restore(environ: Environ, max_bytes: int) -> bytes | None:
     return None if length is not None and len(body) < limit else body
 
 
-def _head(environ: Environ) -> Head:
+def _head(environ: Environ) -> RequestHead:
     host = environ.get("HTTP_HOST") or f"{environ['SERVER_NAME']}:{environ['SERVER_PORT']}"
     path = environ.get("SCRIPT_NAME", "") + environ.get("PATH_INFO", "")
     query = environ.get("QUERY_STRING")

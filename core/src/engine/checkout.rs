@@ -34,3 +34,6 @@ impl Operations for Checkout {
         })
     }
 }
+
+#[cfg(feature = "schema")]
+pub(super) fn list_types(_: &mut crate::schema::Catalog) {}

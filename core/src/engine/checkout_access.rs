@@ -132,3 +132,6 @@ fn store_failed(host: &dyn Host, error: StoreError) -> Error {
     host.report(error.report());
     Error::new("FareboxError", "STORE_UNAVAILABLE", "The store could not be used.")
 }
+
+#[cfg(feature = "schema")]
+pub(super) fn list_types(_: &mut crate::schema::Catalog) {}

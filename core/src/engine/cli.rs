@@ -51,3 +51,6 @@ impl Operations for CliService {
         })
     }
 }
+
+#[cfg(feature = "schema")]
+pub(super) fn list_types(_: &mut crate::schema::Catalog) {}

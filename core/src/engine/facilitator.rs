@@ -1,22 +1,47 @@
-//! The operations of the `facilitator` service.
+//! The `facilitator` service.
 
-use super::{Operations, Outcome, parse_input, unknown};
-use crate::facilitator::FacilitatorService;
+use super::{Environment, Returned, Serve};
+use crate::error::Error;
+use crate::facilitator::{FacilitatorService, HttpCall, HttpReply};
 use crate::host::Host;
-use crate::json::to_json;
+use crate::options::Options;
 use crate::prelude::*;
-use crate::rail::WATCH;
+use crate::wire::{SettleOutcome, VerifyResponse};
 
-impl Operations for FacilitatorService {
-    async fn run(&self, host: &dyn Host, operation: &str, input: &str) -> Outcome {
-        let body = || parse_input::<Option<String>>(input);
+operations! {
+    /// A standard x402 facilitator that settles with the user's own account.
+    enum FacilitatorOperation for "facilitator" {
+        /// The body of `/supported`.
+        Supported() -> serde_json::Value,
+        /// Takes the text of a request's body.
+        Verify(Option<String>) -> VerifyResponse,
+        /// Takes the text of a request's body.
+        Settle(Option<String>) -> SettleOutcome,
+        /// Serves the three endpoints.
+        Http(HttpCall) -> HttpReply,
+        /// Watches settled payments for a reorganisation.
+        Watch() -> (),
+    }
+    exports { crate::wire::FacilitatorRequest, VerifyResponse, SettleOutcome }
+}
+
+pub(super) fn create(options: Options, place: &Environment) -> Result<FacilitatorService, Error> {
+    let mut facilitator = FacilitatorService::new(options, place.default_store)?;
+    facilitator.watch.background = place.background();
+    Ok(facilitator)
+}
+
+impl Serve for FacilitatorService {
+    type Operation = FacilitatorOperation;
+
+    async fn serve(&self, host: &dyn Host, operation: Self::Operation) -> Result<Returned, Error> {
+        use FacilitatorOperation::*;
         Ok(match operation {
-            "supported" => to_json(&self.supported()),
-            "verify" => to_json(&self.verify(host, body()?.as_deref()).await),
-            "settle" => to_json(&self.settle(host, body()?.as_deref()).await),
-            "http" => to_json(&self.handle(host, &parse_input(input)?).await),
-            WATCH => to_json(&self.keep_watch(host).await),
-            _ => return Err(unknown("operation", operation)),
+            Supported(returns) => returns.value(self.supported()),
+            Verify(body, returns) => returns.value(self.verify(host, body.as_deref()).await),
+            Settle(body, returns) => returns.value(self.settle(host, body.as_deref()).await),
+            Http(call, returns) => returns.value(self.handle(host, &call).await),
+            Watch(returns) => returns.value(self.keep_watch(host).await),
         })
     }
 }

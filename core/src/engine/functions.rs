@@ -1,56 +1,149 @@
 //! The functions that need no host.
 
-use super::{parse_input, unknown};
-use crate::chain::evm::Domain;
+use super::{Operation, Returned};
 use crate::chain::evm::authorization::{AuthorizationVerdict, SignedAuthorization};
 use crate::error::Error;
-use crate::json::reserved::mark;
+use crate::json::reserved::{mark, unmark};
 use crate::json::{RawObject, from_base64, stringify, to_json};
 use crate::prelude::*;
 use crate::wire::{self, mcp};
+use alloc::collections::BTreeMap;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
 use serde_json::value::RawValue;
-use serde_json::{Value, json};
 
-pub(super) fn call(function: &str, input: &str) -> Result<String, Error> {
-    let object = || RawObject::parse(&mark(input)).unwrap_or_default();
-    Ok(match function {
-        "constants" => to_json(&constants()),
-        "toMcpPaymentRequired" => {
-            to_json(&mcp::challenge_result(&stringify(&parse_input::<Value>(input)?)))
-        }
-        "toMcpPaymentResponse" => to_json(&payment_response(&object())?),
-        "fromMcpPayment" => to_json(&mcp::payment_in(&object())),
-        "fromMcpPaymentRequired" => to_json(&mcp::challenge_in(&object())),
-        "isMcpPaymentRequired" => to_json(&mcp::challenge_in(&object()).is_some()),
-        "fromMcpPaymentResponse" => to_json(&mcp::settlement_in(&object())),
-        "buildMcpPaymentMeta" => to_json(&payment_meta(&object())),
+/// A user's or a stranger's value, of any type. A binding sends null for one that it cannot write.
+type Anything = Box<RawValue>;
+
+operations! {
+    /// The functions that need no host.
+    enum Function for "functions" {
+        /// The names of headers and `_meta` keys.
+        Constants() -> BTreeMap<&'static str, &'static str>,
+        /// From a challenge to a tool result.
+        ToMcpPaymentRequired(Value) -> RawObject,
+        ToMcpPaymentResponse(PaidContent) -> RawObject,
+        /// Takes a call's `params`.
+        FromMcpPayment(Anything) -> Option<Anything>,
+        /// Takes a tool result, as do the next two.
+        FromMcpPaymentRequired(Anything) -> Option<RawObject>,
+        IsMcpPaymentRequired(Anything) -> bool,
+        FromMcpPaymentResponse(Anything) -> Option<Anything>,
+        /// Takes the members of a payment.
+        BuildMcpPaymentMeta(Anything) -> RawObject,
+        /// Takes a header's text, and gives null unless it is base64 of JSON.
+        DecodeBase64Json(Anything) -> Option<Anything>,
+        VerifyAuthorization(AuthorizationCheck) -> AuthorizationVerdict,
+        /// Gives false for text that is not an IP address.
         #[cfg(any(feature = "full", feature = "checkout"))]
-        "isPublicAddress" => {
-            let address = parse_input::<String>(input)?.parse();
-            to_json(&address.is_ok_and(crate::guard::is_public))
+        IsPublicAddress(String) -> bool,
+        /// From the `toolPrefix` option to the tools' definitions.
+        #[cfg(feature = "checkout")]
+        CheckoutTools(Anything) -> Vec<Value>,
+        /// Takes a seller's reply, as the payer does.
+        #[cfg(feature = "full")]
+        ReceiptOf(Anything) -> Option<wire::SettleOutcome>,
+        /// Takes a `SigningJob`.
+        #[cfg(feature = "full")]
+        SignJwt(RawObject) -> String,
+    }
+    exports { crate::chain::evm::authorization::Authorization, AuthorizationVerdict }
+}
+
+/// What a function gave.
+#[derive(Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(rename_all = "camelCase")]
+pub(super) enum FunctionOutcome {
+    Value(Box<RawValue>),
+    Error(Error),
+}
+
+/// Runs a function that needs no host. Gives `{"value": …}` or `{"error": …}`.
+pub fn call(function: &str, input: &str) -> String {
+    unmark(to_json(&match Function::parse(function, &mark(input)).and_then(evaluate) {
+        Ok(Returned(value)) => FunctionOutcome::Value(value),
+        Err(error) => FunctionOutcome::Error(error),
+    }))
+}
+
+fn evaluate(function: Function) -> Result<Returned, Error> {
+    use Function::*;
+    let object = |given: Anything| RawObject::parse(given.get()).unwrap_or_default();
+    Ok(match function {
+        Constants(returns) => returns.value(CONSTANTS.into()),
+        ToMcpPaymentRequired(challenge, returns) => {
+            returns.value(mcp::challenge_result(&stringify(&challenge)))
+        }
+        ToMcpPaymentResponse(paid, returns) => returns.value(paid.into_result()?),
+        FromMcpPayment(params, returns) => returns.value(mcp::payment_in(&object(params))),
+        FromMcpPaymentRequired(result, returns) => {
+            returns.value(mcp::challenge_in(&object(result)))
+        }
+        IsMcpPaymentRequired(result, returns) => {
+            returns.value(mcp::challenge_in(&object(result)).is_some())
+        }
+        FromMcpPaymentResponse(result, returns) => {
+            returns.value(mcp::settlement_in(&object(result)))
+        }
+        BuildMcpPaymentMeta(payment, returns) => returns.value(payment_meta(&object(payment))),
+        DecodeBase64Json(header, returns) => returns.value(decode_base64_json(&header)),
+        VerifyAuthorization(check, returns) => returns.value(check.verdict()?),
+        #[cfg(any(feature = "full", feature = "checkout"))]
+        IsPublicAddress(text, returns) => {
+            returns.value(text.parse().is_ok_and(crate::guard::is_public))
         }
         #[cfg(feature = "checkout")]
-        "checkoutTools" => to_json(&super::checkout::definitions(input)?),
+        CheckoutTools(prefix, returns) => {
+            returns.value(super::checkout::definitions(prefix.get())?)
+        }
         #[cfg(feature = "full")]
-        "receiptOf" => to_json(&crate::payer::receipt_in(&parse_input(input).unwrap_or_default())),
-        "decodeBase64Json" => to_json(&decode_base64_json(input)),
-        "verifyAuthorization" => to_json(&verify_authorization(input)?),
+        ReceiptOf(reply, returns) => {
+            let reply = serde_json::from_str(reply.get()).unwrap_or_default();
+            returns.value(crate::payer::receipt_in(&reply))
+        }
         #[cfg(feature = "full")]
-        "signJwt" => to_json(&crate::settle::coinbase::sign_jwt(&object())?),
-        _ => return Err(unknown("function", function)),
+        SignJwt(job, returns) => returns.value(crate::settle::coinbase::sign_jwt(&job)?),
     })
 }
 
-fn constants() -> Value {
-    json!({
-        "HEADER_REQUIRED": wire::HEADER_REQUIRED,
-        "HEADER_SIGNATURE": wire::HEADER_SIGNATURE,
-        "HEADER_RESPONSE": wire::HEADER_RESPONSE,
-        "HEADER_SIGNATURE_V1": wire::HEADER_SIGNATURE_V1,
-        "HEADER_RESPONSE_V1": wire::HEADER_RESPONSE_V1,
-        "MCP_PAYMENT_META_KEY": wire::MCP_PAYMENT_META_KEY,
-        "MCP_PAYMENT_RESPONSE_META_KEY": wire::MCP_PAYMENT_RESPONSE_META_KEY,
-    })
+const CONSTANTS: [(&str, &str); 7] = [
+    ("HEADER_REQUIRED", wire::HEADER_REQUIRED),
+    ("HEADER_SIGNATURE", wire::HEADER_SIGNATURE),
+    ("HEADER_RESPONSE", wire::HEADER_RESPONSE),
+    ("HEADER_SIGNATURE_V1", wire::HEADER_SIGNATURE_V1),
+    ("HEADER_RESPONSE_V1", wire::HEADER_RESPONSE_V1),
+    ("MCP_PAYMENT_META_KEY", wire::MCP_PAYMENT_META_KEY),
+    ("MCP_PAYMENT_RESPONSE_META_KEY", wire::MCP_PAYMENT_RESPONSE_META_KEY),
+];
+
+#[derive(Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub(super) struct PaidContent {
+    /// Content blocks, or a tool result.
+    content: Option<Anything>,
+    receipt: Option<Anything>,
+}
+
+impl PaidContent {
+    fn into_result(self) -> Result<RawObject, Error> {
+        let result = self.content.and_then(|content| mcp::read_result(content.get()));
+        let receipt = self.receipt.and_then(|receipt| RawObject::parse(receipt.get()));
+        let (result, receipt) =
+            result.and_then(mcp::with_content).zip(receipt).ok_or_else(|| {
+                Error::argument("Give a list of content blocks or a tool result, and a receipt.")
+            })?;
+        let outcome = RawObject::default().with("success", &true);
+        let outcome = pick(&receipt, &["success", "transaction", "network", "payer"], outcome);
+        Ok(mcp::edit_meta(result, |meta| meta.set(wire::MCP_PAYMENT_RESPONSE_META_KEY, &outcome)))
+    }
+}
+
+fn payment_meta(given: &RawObject) -> RawObject {
+    let payment = RawObject::default().with("x402Version", &2);
+    let payment =
+        pick(given, &["x402Version", "resource", "accepted", "payload", "extensions"], payment);
+    RawObject::default().with(wire::MCP_PAYMENT_META_KEY, &payment)
 }
 
 /// Copies the members that are present, in the order given.
@@ -59,41 +152,38 @@ fn pick(from: &RawObject, keys: &[&str], into: RawObject) -> RawObject {
     members.fold(into, |into, (key, value)| into.with(key, value))
 }
 
-fn payment_response(input: &RawObject) -> Result<RawObject, Error> {
-    let result = input.get("content").and_then(|content| mcp::as_result(content.get()));
-    let (result, receipt) = result.zip(input.read::<RawObject>("receipt")).ok_or_else(|| {
-        Error::argument("Give a list of content blocks or a tool result, and a receipt.")
-    })?;
-    let outcome = RawObject::default().with("success", &true);
-    let outcome = pick(&receipt, &["success", "transaction", "network", "payer"], outcome);
-    Ok(mcp::with_meta(result, wire::MCP_PAYMENT_RESPONSE_META_KEY, &outcome))
+fn decode_base64_json(header: &RawValue) -> Option<Box<RawValue>> {
+    RawValue::from_string(from_base64(&serde_json::from_str::<String>(header.get()).ok()?)?).ok()
 }
 
-fn payment_meta(input: &RawObject) -> RawObject {
-    let payment = RawObject::default().with("x402Version", &2);
-    let payment =
-        pick(input, &["x402Version", "resource", "accepted", "payload", "extensions"], payment);
-    RawObject::default().with(wire::MCP_PAYMENT_META_KEY, &payment)
+/// A bad `authorization` or `signature` is the buyer's, and gets a verdict. The rest is the caller's.
+#[derive(Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub(super) struct AuthorizationCheck {
+    authorization: Option<Anything>,
+    signature: Option<Anything>,
+    domain: Option<Anything>,
+    /// Unix milliseconds.
+    now: u64,
 }
 
-fn decode_base64_json(input: &str) -> Option<Box<RawValue>> {
-    RawValue::from_string(from_base64(&serde_json::from_str::<String>(input).ok()?)?).ok()
-}
-
-fn verify_authorization(input: &str) -> Result<AuthorizationVerdict, Error> {
-    let object = RawObject::parse(input).unwrap_or_default();
-    let (domain, now) =
-        object.read::<Domain>("domain").zip(object.read("now")).ok_or_else(|| {
+impl AuthorizationCheck {
+    fn verdict(&self) -> Result<AuthorizationVerdict, Error> {
+        let domain = self.domain.as_ref().and_then(|raw| serde_json::from_str(raw.get()).ok());
+        let domain = domain.ok_or_else(|| {
             Error::argument(
                 "The domain needs a name, a version, a chainId and a verifyingContract.",
             )
         })?;
-    Ok(match serde_json::from_str::<SignedAuthorization>(input) {
-        Ok(signed) => signed.verify(&domain, now),
-        Err(_) => AuthorizationVerdict {
-            is_valid: false,
-            payer: None,
-            invalid_reason: Some("invalid_payload".into()),
-        },
-    })
+        let signed = RawObject::default().with("authorization", &self.authorization);
+        let signed = to_json(&signed.with("signature", &self.signature));
+        Ok(match serde_json::from_str::<SignedAuthorization>(&signed) {
+            Ok(signed) => signed.verify(&domain, self.now),
+            Err(_) => AuthorizationVerdict {
+                is_valid: false,
+                payer: None,
+                invalid_reason: Some("invalid_payload".into()),
+            },
+        })
+    }
 }

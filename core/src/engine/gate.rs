@@ -1,98 +1,157 @@
-//! The operations of the `gate` service.
+//! The `gate` service.
 
-use super::{Environment, Operations, Outcome, parse_input, unknown};
+use super::{Created, Environment, Returned, Serve, parse_input, unknown};
 use crate::error::Error;
-use crate::gate::{Deployment, Gate, Price};
+use crate::gate::{Deployment, Gate};
 use crate::host::Host;
-use crate::json::{RawObject, to_json};
+use crate::json::RawObject;
 use crate::options::{Options, Setting};
 use crate::prelude::*;
-use crate::rail::WATCH;
-use crate::transport::{bare, http, mcp};
+use crate::protocol::x402;
+use crate::transport::a2a::Agent;
+use crate::transport::bare::{self, Challenge, Verdict};
+use crate::transport::http::{self, HttpRoute};
+use crate::transport::mcp::{self, Wrapper};
+use crate::transport::{Headers, landing};
+use alloc::sync::Arc;
 use serde::Deserialize;
 use serde_json::Value;
+
+operations! {
+    /// A price, and the means to collect it. It prepares a `tool`, a `route` or an `agent`.
+    enum GateOperation for "gate" {
+        /// A fresh challenge.
+        Challenge(ResourceUrl) -> Challenge,
+        /// Checks and settles a payment, and leaves the work to the caller.
+        Verify(PresentedPayment) -> Verdict,
+        /// Answers one `tools/call` with a tool result.
+        Mcp(ToolCall) -> RawObject
+            where calls { run(crate::gate::RunContext) -> Value }
+            where may_call { buyerLeft(()) -> bool },
+        /// What a resource costs, in a form that can be published.
+        Describe(ResourceUrl) -> RawObject,
+        /// The HTML of a 402 for a resource. It needs no effect.
+        LandingPage(ResourceUrl) -> String,
+        /// The HTML of a 402, from the text of its challenge. It needs no effect.
+        ChallengePage(String) -> String,
+        /// Tries everything that the gate depends on.
+        SelfTest() -> RawObject,
+        /// Watches settled payments for a reorganisation.
+        Watch() -> (),
+    }
+    exports {
+        crate::wire::X402Challenge, crate::terms::Receipt, crate::codes::Status,
+        crate::gate::PaidEvent, crate::gate::FailedEvent, crate::gate::PendingEvent,
+    }
+}
+
+#[derive(Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub(super) struct ResourceUrl {
+    url: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub(super) struct PresentedPayment {
+    /// JSON text of a payment, of its header, or of a list of headers.
+    payment: Option<String>,
+    /// The resource that a new challenge names.
+    url: Option<String>,
+}
+
+/// One `tools/call`. `name`, `arguments` and `meta` are JSON text, and absent if the call lacks them.
+#[derive(Default, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(default, rename_all = "camelCase")]
+pub(super) struct ToolCall {
+    name: Option<String>,
+    arguments: Option<String>,
+    meta: Option<String>,
+    /// Of the HTTP request that carried the call.
+    headers: Headers,
+    resource_url: Option<String>,
+    /// Replaces the gate's, for this call alone.
+    price: Option<Value>,
+    has_output_schema: bool,
+    /// The call has arguments, but they cannot be written as JSON.
+    has_unwritable_arguments: bool,
+    /// A member was left out, as too large to hand over or too deep to write.
+    is_oversized: bool,
+    /// The binding supplies `buyerLeft`.
+    tells_leaving: bool,
+}
+
+/// A tool, a route or an agent, with the gate that it sells through.
+pub(super) struct Prepared<T> {
+    pub gate: Arc<Gate>,
+    pub options: T,
+}
 
 pub(super) fn create(options: Options, environment: &Environment) -> Result<Gate, Error> {
     let deployment = Deployment {
         memory_since: environment.memory_since,
         default_store: environment.default_store,
-        workerd: environment.runtime == "workerd",
+        workerd: environment.is_workerd(),
     };
     let mut gate = Gate::new(options, deployment)?;
     gate.watch.background = environment.background();
     Ok(gate)
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Input {
-    url: Option<String>,
-    payment: Option<String>,
-    resource_url: Option<String>,
-    name: Option<String>,
-    arguments: Option<String>,
-    meta: Option<String>,
-    headers: Vec<(String, String)>,
-    price: Option<Value>,
-    has_output_schema: bool,
-    is_oversized: bool,
-    tells_leaving: bool,
-    wrapper: Option<RawObject>,
-}
+impl Serve for Gate {
+    type Operation = GateOperation;
 
-impl Input {
-    fn price(&self, gate: &Gate) -> Result<Option<Price>, Error> {
-        let setting = self.price.clone().map(|value| Setting { name: "price".into(), value });
-        setting.map(|setting| gate.check_price(&setting)).transpose()
-    }
-}
-
-impl Operations for Gate {
     fn warnings(&self) -> Vec<String> {
         self.warnings()
     }
 
-    async fn run(&self, host: &dyn Host, operation: &str, input: &str) -> Outcome {
-        if super::web::OPERATIONS.contains(&operation) {
-            return super::web::run(self, host, operation, input).await;
-        }
-        if operation == WATCH {
-            return Ok(to_json(&self.keep_watch(host).await));
-        }
-        let input: Input = parse_input(input)?;
-        let url = input.url.as_deref().unwrap_or_default();
-        let value = match operation {
-            "challenge" => bare::challenge(self, host, url).await?,
-            "verify" | "verifyObject" => {
-                bare::verify(self, host, url, input.payment.as_deref()).await?
-            }
-            "mcp" => {
-                let call = mcp::Call {
-                    resource_url: input.resource_url.clone().unwrap_or_default(),
-                    name: input.name.clone(),
-                    arguments: input.arguments.as_deref(),
-                    meta: input.meta.as_deref(),
-                    header: http::payment_header(&input.headers),
-                    price: input.price(self)?,
-                    has_output_schema: input.has_output_schema,
-                    is_oversized: input.is_oversized,
-                    tells_leaving: input.tells_leaving,
-                    ..mcp::Call::default()
-                };
-                let call = match &input.wrapper {
-                    Some(wrapper) => super::mcp::complete(self, call, wrapper)?,
-                    None => call,
-                };
-                mcp::handle(self, host, call).await
-            }
-            "mcpTool" => super::mcp::describe_tool(self, &input.wrapper.unwrap_or_default())?,
-            "mcpRejected" => {
-                super::mcp::reject_result(self, host, &input.wrapper.unwrap_or_default()).await;
-                RawObject::default()
-            }
-            "selfTest" => self.self_test(host).await,
-            _ => return Err(unknown("operation", operation)),
-        };
-        Ok(to_json(&value))
+    fn prepare(self: Arc<Self>, kind: &str, given: Options) -> Created {
+        Ok(match kind {
+            "tool" => Arc::new(Prepared { options: Wrapper::new(&self, given)?, gate: self }),
+            "route" => Arc::new(Prepared { options: HttpRoute::new(&self, given)?, gate: self }),
+            "agent" => Arc::new(Prepared { options: Agent::new(&self, given)?, gate: self }),
+            _ => return Err(unknown("service", kind)),
+        })
     }
+
+    async fn serve(&self, host: &dyn Host, operation: Self::Operation) -> Result<Returned, Error> {
+        use GateOperation::*;
+        let text = |resource: ResourceUrl| resource.url.unwrap_or_default();
+        Ok(match operation {
+            Challenge(url, returns) => {
+                returns.value(bare::challenge(self, host, &text(url)).await?)
+            }
+            Verify(PresentedPayment { payment, url }, returns) => {
+                let url = url.unwrap_or_default();
+                returns.value(bare::verify(self, host, &url, payment.as_deref()).await?)
+            }
+            Mcp(call, returns) => returns.value(call_tool(self, host, call).await?),
+            Describe(url, returns) => returns.value(x402::describe(self, host, &text(url)).await?),
+            LandingPage(url, returns) => returns.value(landing::of_gate(self, &text(url))),
+            ChallengePage(challenge, returns) => {
+                returns.value(landing::of_challenge(&parse_input(&challenge)?))
+            }
+            SelfTest(returns) => returns.value(self.self_test(host).await),
+            Watch(returns) => returns.value(self.keep_watch(host).await),
+        })
+    }
+}
+
+async fn call_tool(gate: &Gate, host: &dyn Host, given: ToolCall) -> Result<RawObject, Error> {
+    let price = given.price.map(|value| Setting { name: "price".into(), value });
+    let call = mcp::Call {
+        resource_url: given.resource_url.unwrap_or_default(),
+        name: given.name,
+        arguments: given.arguments.as_deref(),
+        meta: given.meta.as_deref(),
+        header: http::payment_header(&given.headers),
+        price: price.map(|price| gate.check_price(&price)).transpose()?,
+        has_output_schema: given.has_output_schema,
+        has_unwritable_arguments: given.has_unwritable_arguments,
+        is_oversized: given.is_oversized,
+        tells_leaving: given.tells_leaving,
+        ..mcp::Call::default()
+    };
+    Ok(mcp::handle(gate, host, call).await)
 }

@@ -1,144 +1,146 @@
-//! The text interface that every binding exposes. `docs/engine.md` describes it.
+//! The interface that every binding exposes. `docs/engine.md` describes it.
 
+#[macro_use]
+mod operation;
+
+mod agent;
 #[cfg(feature = "checkout")]
 mod checkout;
 #[cfg(feature = "checkout")]
 mod checkout_access;
 #[cfg(feature = "full")]
 mod cli;
+mod environment;
 mod facilitator;
 mod functions;
 mod gate;
-mod mcp;
 #[cfg(feature = "full")]
 mod payer;
-mod steps;
+mod route;
+#[cfg(feature = "schema")]
+mod shapes;
+mod step;
 mod store_check;
-mod web;
+mod task;
+mod tool;
+#[allow(dead_code)]
+mod untyped;
 
-pub use steps::Task;
+pub use functions::call;
+pub use task::Task;
 
-use crate::error::Error;
-use crate::facilitator::FacilitatorService;
-use crate::host::{BoxFuture, Host, Millis};
-use crate::json::reserved::unmark;
+use crate::error::{Error, Spelling};
+use crate::host::{BoxFuture, Host};
 use crate::json::to_json;
-use crate::options::{Options, in_snake_case};
+use crate::options::Options;
 use crate::prelude::*;
-use crate::rail::Background;
 use alloc::sync::Arc;
-use serde::Deserialize;
+use environment::Environment;
+use operation::{Operation, Returned, Returns, parse_input, unknown};
+#[allow(unused_imports)]
+use untyped::{Operations, Outcome};
 
-/// What a binding knows about where it runs.
-#[derive(Debug, Clone, Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct Environment {
-    /// `node`, `workerd`, `browser`, `python` or `component`.
-    pub runtime: String,
-    /// The user named no store, and the binding has opened no data file.
-    pub default_store: bool,
-    /// When the store was created, if replicas elsewhere cannot see it: memory, or the data file.
-    pub memory_since: Option<Millis>,
-    /// The user gave an HTTP client, whose connections the binding cannot see.
-    pub own_http: bool,
-}
+/// A configured object, and the operations that it performs.
+trait Serve: Send + Sync {
+    type Operation: Operation;
 
-impl Environment {
-    /// Only our own bindings know how to start the `watch` operation.
-    fn background(&self) -> Background {
-        match self.runtime.as_str() {
-            "node" | "browser" | "python" => Background::Lasting,
-            "workerd" => Background::Brief,
-            _ => Background::None,
-        }
-    }
-}
-
-/// An operation's value, as JSON text.
-type Outcome = Result<String, Error>;
-
-/// A configured object whose operations take and give JSON text.
-trait Operations: Send + Sync {
     fn warnings(&self) -> Vec<String> {
         Vec::new()
     }
 
-    fn run(
+    fn serve(
         &self,
         host: &dyn Host,
-        operation: &str,
-        input: &str,
-    ) -> impl Future<Output = Outcome> + Send;
+        operation: Self::Operation,
+    ) -> impl Future<Output = Result<Returned, Error>> + Send;
+
+    /// See [`Service::prepare`].
+    fn prepare(self: Arc<Self>, kind: &str, _options: Options) -> Created {
+        Err(unknown("service", kind))
+    }
 }
 
-/// [`Operations`], in a form that can stand behind a pointer.
-trait Boxed: Send + Sync {
+type Created = Result<Arc<dyn AnyService>, Error>;
+
+/// [`Serve`], in a form that can stand behind a pointer.
+trait AnyService: Send + Sync {
     fn warnings(&self) -> Vec<String>;
 
+    fn prepare(self: Arc<Self>, kind: &str, options: Options) -> Created;
+
     fn run<'a>(
         &'a self,
         host: &'a dyn Host,
-        name: &'a str,
-        input: &'a str,
-    ) -> BoxFuture<'a, Outcome>;
+        name: &str,
+        input: String,
+    ) -> Result<BoxFuture<'a, Result<Returned, Error>>, Error>;
 }
 
-impl<T: Operations> Boxed for T {
+impl<T: Serve> AnyService for T {
     fn warnings(&self) -> Vec<String> {
-        Operations::warnings(self)
+        Serve::warnings(self)
     }
 
+    fn prepare(self: Arc<Self>, kind: &str, options: Options) -> Created {
+        Serve::prepare(self, kind, options)
+    }
+
+    /// It takes `input`, so that a large one is freed as soon as it has been read.
     fn run<'a>(
         &'a self,
         host: &'a dyn Host,
-        name: &'a str,
-        input: &'a str,
-    ) -> BoxFuture<'a, Outcome> {
-        Box::pin(Operations::run(self, host, name, input))
+        name: &str,
+        input: String,
+    ) -> Result<BoxFuture<'a, Result<Returned, Error>>, Error> {
+        Ok(Box::pin(self.serve(host, T::Operation::parse(name, &input)?)))
     }
 }
 
+/// A gate, a payer or another object that was made from a user's options.
 #[derive(Clone)]
 pub struct Service {
-    operations: Arc<dyn Boxed>,
-    python: bool,
+    inner: Arc<dyn AnyService>,
+    spelling: Spelling,
 }
 
 impl Service {
     /// Fails with an [`Error`] as JSON text.
     pub fn new(kind: &str, options: &str, environment: &str) -> Result<Self, String> {
         let environment: Environment = parse_input(environment).map_err(|e| to_json(&e))?;
-        let python = environment.runtime == "python";
-        match Options::parse(options).and_then(|options| create(kind, options, &environment)) {
-            Ok(operations) => Ok(Self { operations, python }),
-            Err(error) => {
-                Err(to_json(&Error { message: respell(&error.message, python), ..error }))
-            }
-        }
+        let created = Options::parse(options).and_then(|it| create(kind, it, &environment));
+        Self::wrap(created, environment.spelling())
+    }
+
+    /// Reads the options of a gate's `tool`, `route` or `agent`, and gives a service that holds
+    /// them and shares the gate. Fails as [`Service::new`] does.
+    pub fn prepare(&self, kind: &str, options: &str) -> Result<Self, String> {
+        let created = Options::parse(options).and_then(|it| self.inner.clone().prepare(kind, it));
+        Self::wrap(created, self.spelling.clone())
+    }
+
+    fn wrap(created: Created, spelling: Spelling) -> Result<Self, String> {
+        let inner = created.map_err(|error| to_json(&error.spelt(&spelling)))?;
+        Ok(Self { inner, spelling })
     }
 
     /// A JSON array of messages for stderr, each to be printed once in a process.
     pub fn warnings(&self) -> String {
-        let warnings = self.operations.warnings();
-        to_json(&warnings.iter().map(|text| respell(text, self.python)).collect::<Vec<_>>())
+        to_json(&Vec::from_iter(self.inner.warnings().iter().map(|it| self.spelling.write(it))))
     }
 
+    /// Begins one operation. All of its randomness is drawn from `entropy`.
     pub fn task(&self, operation: String, input: String, entropy: &[u8]) -> Task {
-        let Self { operations, python } = self.clone();
+        let Self { inner, spelling } = self.clone();
         Task::new(entropy, |host| {
             Box::pin(async move {
-                let outcome = operations.run(&*host, &operation, &input).await;
-                outcome.map_err(|error| Error { message: respell(&error.message, python), ..error })
+                let outcome = async { inner.run(&*host, &operation, input)?.await };
+                outcome.await.map_err(|error| error.spelt(&spelling))
             })
         })
     }
 }
 
-fn create(
-    kind: &str,
-    options: Options,
-    environment: &Environment,
-) -> Result<Arc<dyn Boxed>, Error> {
+fn create(kind: &str, options: Options, environment: &Environment) -> Created {
     match kind {
         // The wasm of `farebox/checkout` leaves the gate out.
         "gate" if cfg!(any(feature = "full", not(feature = "checkout"))) => {
@@ -149,15 +151,13 @@ fn create(
         #[cfg(feature = "full")]
         "cli" => Ok(Arc::new(cli::create(options, environment)?)),
         "facilitator" if cfg!(feature = "full") => {
-            let mut facilitator = FacilitatorService::new(options, environment.default_store)?;
-            facilitator.watch.background = environment.background();
-            Ok(Arc::new(facilitator))
+            Ok(Arc::new(facilitator::create(options, environment)?))
         }
         #[cfg(not(feature = "full"))]
         "payer" | "facilitator" => {
             Err(Error::config(format!("In a Worker, import the {kind} from \"farebox/wasm\".")))
         }
-        "storeCheck" => Ok(Arc::new(store_check::StoreCheck)),
+        "storeCheck" => Ok(Arc::new(store_check::StoreChecker)),
         #[cfg(feature = "checkout")]
         "checkout" => Ok(Arc::new(checkout::create(options, environment)?)),
         #[cfg(feature = "checkout")]
@@ -166,24 +166,29 @@ fn create(
     }
 }
 
-/// Runs a function that needs no host. Gives `{"value": …}` or `{"error": …}`.
-pub fn call(function: &str, input: &str) -> String {
-    match functions::call(function, input) {
-        Ok(value) => unmark(format!(r#"{{"value":{value}}}"#)),
-        Err(error) => format!(r#"{{"error":{}}}"#, to_json(&error)),
-    }
-}
-
-fn respell(message: &str, python: bool) -> String {
-    if python { in_snake_case(message) } else { message.to_owned() }
-}
-
-fn unknown(what: &str, name: &str) -> Error {
-    Error::argument(format!("This build of Farebox has no {what} named \"{name}\"."))
-}
-
-/// serde's message is left out, because it quotes the input.
-fn parse_input<'a, T: Deserialize<'a>>(input: &'a str) -> Result<T, Error> {
-    serde_json::from_str(input)
-        .map_err(|_| Error::argument("An argument is missing or has the wrong type."))
+/// Lists everything that crosses to a binding.
+#[cfg(feature = "schema")]
+pub(crate) fn list_types(catalog: &mut crate::schema::Catalog) {
+    catalog.receives::<Environment>();
+    catalog.sends::<functions::FunctionOutcome>();
+    step::list_types(catalog);
+    shapes::list_types(catalog);
+    let services: &[fn(&mut _)] = &[
+        functions::list_types,
+        gate::list_types,
+        tool::list_types,
+        route::list_types,
+        agent::list_types,
+        facilitator::list_types,
+        store_check::list_types,
+        #[cfg(feature = "full")]
+        payer::list_types,
+        #[cfg(feature = "full")]
+        cli::list_types,
+        #[cfg(feature = "checkout")]
+        checkout::list_types,
+        #[cfg(feature = "checkout")]
+        checkout_access::list_types,
+    ];
+    services.iter().for_each(|list| list(catalog));
 }

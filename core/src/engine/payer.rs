@@ -1,7 +1,7 @@
 //! The operations of the `payer` service.
 
-use super::{Environment, Operations, Outcome, parse_input, respell, unknown};
-use crate::error::Error;
+use super::{Environment, Operations, Outcome, parse_input, unknown};
+use crate::error::{Error, Spelling};
 use crate::host::Host;
 use crate::json::to_json;
 use crate::options::Options;
@@ -11,16 +11,14 @@ use serde::Deserialize;
 
 pub(super) struct PayerService {
     pub(super) payer: Payer,
-    python: bool,
+    spelling: Spelling,
 }
 
 pub(super) fn create(options: Options, environment: &Environment) -> Result<PayerService, Error> {
-    let deployment = Deployment {
-        default_store: environment.default_store,
-        workerd: environment.runtime == "workerd",
-    };
+    let deployment =
+        Deployment { default_store: environment.default_store, workerd: environment.is_workerd() };
     let payer = Payer::new(options, deployment)?;
-    Ok(PayerService { payer, python: environment.runtime == "python" })
+    Ok(PayerService { payer, spelling: environment.spelling() })
 }
 
 #[derive(Default, Deserialize)]
@@ -47,7 +45,7 @@ impl Operations for PayerService {
             "quote" => {
                 let mut quote = payer.quote(host, &reply, seller.as_deref()).await?;
                 for refusal in quote.iter_mut().flat_map(|quote| quote.refusals()) {
-                    refusal.message = respell(&refusal.message, self.python);
+                    refusal.message = self.spelling.write(&refusal.message);
                 }
                 to_json(&quote)
             }
@@ -56,4 +54,9 @@ impl Operations for PayerService {
             _ => return Err(unknown("operation", operation)),
         })
     }
+}
+
+#[cfg(feature = "schema")]
+pub(super) fn list_types(catalog: &mut crate::schema::Catalog) {
+    catalog.export::<(crate::payer::Quote, crate::payer::Budget, crate::payer::PaymentEntry)>();
 }

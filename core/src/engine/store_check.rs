@@ -1,17 +1,25 @@
-//! The `storeCheck` service: the conformance suite, run on the binding's store.
+//! The `storeCheck` service.
 
-use super::{Operations, Outcome, unknown};
+use super::{Returned, Serve};
+use crate::error::Error;
 use crate::host::Host;
-use crate::json::to_json;
-use crate::store::conformance::check_store;
+use crate::store::conformance::{StoreCheck, check_store};
 
-pub struct StoreCheck;
+operations! {
+    /// The conformance suite for stores.
+    enum StoreCheckOperation for "storeCheck" {
+        /// Runs it on the binding's store.
+        Check() -> StoreCheck,
+    }
+}
 
-impl Operations for StoreCheck {
-    async fn run(&self, host: &dyn Host, operation: &str, _input: &str) -> Outcome {
-        match operation {
-            "run" => Ok(to_json(&check_store(host).await)),
-            _ => Err(unknown("operation", operation)),
-        }
+pub(super) struct StoreChecker;
+
+impl Serve for StoreChecker {
+    type Operation = StoreCheckOperation;
+
+    async fn serve(&self, host: &dyn Host, operation: Self::Operation) -> Result<Returned, Error> {
+        let StoreCheckOperation::Check(returns) = operation;
+        Ok(returns.value(check_store(host).await))
     }
 }

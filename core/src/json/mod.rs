@@ -106,7 +106,10 @@ pub fn from_base64(encoded: &str) -> Option<String> {
 
 /// A JSON object whose members stay as they were written, in their order.
 #[derive(Debug, Clone, Default)]
-pub struct RawObject(Vec<(String, Box<RawValue>)>);
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema), schemars(inline, description = ""))]
+pub struct RawObject(
+    #[cfg_attr(feature = "schema", schemars(with = "Object"))] Vec<(String, Box<RawValue>)>,
+);
 
 impl RawObject {
     pub fn parse(text: &str) -> Option<Self> {
@@ -119,7 +122,7 @@ impl RawObject {
         (value.get() != "null").then_some(value)
     }
 
-    /// A member, if it has the type `T`.
+    /// A member, if it has the type `T`. For strangers' JSON, where a wrong type means nothing.
     pub fn read<'a, T: Deserialize<'a>>(&'a self, key: &str) -> Option<T> {
         serde_json::from_str(self.get(key)?.get()).ok()
     }

@@ -3,17 +3,65 @@
 use crate::error::Error;
 use crate::gate::{Gate, Item};
 use crate::host::Host;
-use crate::json::{RawObject, stringify, to_base64, to_json};
+use crate::json::{stringify, to_base64, to_json};
 use crate::prelude::*;
 use crate::protocol::x402::{self, Answer, Order};
+use crate::terms::Receipt;
 use crate::wire::{MAX_PAYMENT_BYTES, Payment, Unreadable, X402Challenge};
+use serde::Serialize;
+use serde_json::value::RawValue;
 
 /// Room for several headers of the largest payment.
 const MAX_HEADER_LIST_BYTES: usize = 8 * MAX_PAYMENT_BYTES;
 
-pub async fn challenge(gate: &Gate, host: &dyn Host, url: &str) -> Result<RawObject, Error> {
-    let challenge = x402::challenge(gate, host, &Item { url, ..Item::default() }).await?;
-    Ok(with_challenge(RawObject::default(), &challenge))
+#[derive(Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(rename_all = "camelCase")]
+pub struct Challenge {
+    #[cfg_attr(feature = "schema", schemars(with = "X402Challenge"))]
+    challenge: Box<RawValue>,
+    /// The challenge as the value of the `payment-required` header.
+    required_header: String,
+}
+
+#[derive(Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(tag = "kind", rename_all = "camelCase", rename_all_fields = "camelCase")]
+pub enum Verdict {
+    Paid {
+        receipt: Receipt,
+        receipt_header: String,
+    },
+    /// There was no payment, or none that could be read.
+    Challenge(Unpaid),
+    /// The payment was refused. `error` is a stable reason code.
+    Invalid {
+        error: String,
+        detail: &'static str,
+        #[serde(flatten)]
+        unpaid: Unpaid,
+    },
+}
+
+#[derive(Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(rename_all = "camelCase")]
+pub struct Unpaid {
+    #[serde(flatten)]
+    challenge: Challenge,
+    #[cfg_attr(feature = "schema", schemars(extend("const" = 402)))]
+    status_code: u16,
+}
+
+impl Challenge {
+    fn new(challenge: &X402Challenge) -> Self {
+        let challenge = stringify(challenge);
+        Self { required_header: to_base64(challenge.get()), challenge }
+    }
+}
+
+pub async fn challenge(gate: &Gate, host: &dyn Host, url: &str) -> Result<Challenge, Error> {
+    Ok(Challenge::new(&x402::challenge(gate, host, &Item { url, ..Item::default() }).await?))
 }
 
 /// `payment` is the JSON text of an object, of a header, or of a list whose first item is a header.
@@ -22,7 +70,7 @@ pub async fn verify(
     host: &dyn Host,
     url: &str,
     payment: Option<&str>,
-) -> Result<RawObject, Error> {
+) -> Result<Verdict, Error> {
     let payment = payment.ok_or(Unreadable::Absent).and_then(|text| {
         if text.len() > MAX_HEADER_LIST_BYTES {
             return Err(Unreadable::TooLarge);
@@ -33,22 +81,16 @@ pub async fn verify(
         }
     });
     let order = Order { item: Item { url, ..Item::default() }, payment, job: None };
-    let verdict = |kind| RawObject::default().with("kind", kind);
-    let unpaid = |verdict, challenge| with_challenge(verdict, challenge).with("statusCode", &402);
-    match &x402::sell(gate, host, &order).await {
-        Answer::Served { receipt, .. } => Ok(verdict("paid")
-            .with("receipt", receipt)
-            .with("receiptHeader", &to_base64(&to_json(&receipt.outcome())))),
-        Answer::Challenge(challenge) => Ok(unpaid(verdict("challenge"), challenge)),
-        Answer::Invalid { refusal, challenge } => Ok(unpaid(
-            verdict("invalid").with("error", &refusal.code).with("detail", refusal.detail),
-            challenge,
-        )),
-        Answer::Unserved { problem, .. } | Answer::Problem(problem) => Err(problem.clone().into()),
+    let unpaid = |challenge| Unpaid { challenge: Challenge::new(&challenge), status_code: 402 };
+    match x402::sell(gate, host, &order).await {
+        Answer::Served { receipt, .. } => {
+            Ok(Verdict::Paid { receipt_header: to_base64(&to_json(&receipt.outcome())), receipt })
+        }
+        Answer::Challenge(challenge) => Ok(Verdict::Challenge(unpaid(challenge))),
+        Answer::Invalid { refusal, challenge } => {
+            let (error, detail) = (refusal.code.to_string(), refusal.detail);
+            Ok(Verdict::Invalid { error, detail, unpaid: unpaid(challenge) })
+        }
+        Answer::Unserved { problem, .. } | Answer::Problem(problem) => Err(problem.into()),
     }
-}
-
-fn with_challenge(object: RawObject, challenge: &X402Challenge) -> RawObject {
-    let printed = stringify(challenge);
-    object.with("challenge", &printed).with("requiredHeader", &to_base64(printed.get()))
 }

@@ -4,7 +4,7 @@ use crate::chain::presets;
 use crate::gate::{Gate, Item};
 use crate::prelude::*;
 use crate::terms::Resource;
-use crate::wire::{HEADER_REQUIRED, HEADER_SIGNATURE, X402Challenge};
+use crate::wire::{HEADER_REQUIRED, HEADER_SIGNATURE, UPTO, X402Challenge};
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 const STYLE: &str = include_str!("landing.css");
@@ -91,7 +91,7 @@ impl Fare<'_> {
     fn price(&self) -> String {
         let symbol = self.symbol.unwrap_or("tokens");
         match &self.amount {
-            Some(amount) if self.scheme == "upto" => format!("Up to {amount} {symbol}"),
+            Some(amount) if self.scheme == UPTO => format!("Up to {amount} {symbol}"),
             Some(amount) => format!("{amount} {symbol}"),
             None => format!("Priced by request, in {symbol}"),
         }

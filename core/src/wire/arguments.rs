@@ -6,7 +6,7 @@ const MAX_DEPTH: usize = 1024;
 /// Of the objects and lists that the engine takes apart, at some cost for each member.
 const MAX_MEMBERS: usize = 10_000;
 
-pub struct Limit {
+pub struct SizeLimit {
     bytes: usize,
     depth: usize,
     /// Counted in the outermost `levels`.
@@ -14,16 +14,16 @@ pub struct Limit {
     levels: usize,
 }
 
-pub const ARGUMENTS: Limit =
-    Limit { bytes: MAX_BYTES, depth: MAX_DEPTH, members: MAX_MEMBERS, levels: 0 };
-pub const META: Limit = Limit { levels: 1, ..ARGUMENTS };
+pub const ARGUMENTS: SizeLimit =
+    SizeLimit { bytes: MAX_BYTES, depth: MAX_DEPTH, members: MAX_MEMBERS, levels: 0 };
+pub const META: SizeLimit = SizeLimit { levels: 1, ..ARGUMENTS };
 /// Its levels reach the parts and the metadata.
-pub const A2A_MESSAGE: Limit = Limit { levels: 2, ..ARGUMENTS };
+pub const A2A_MESSAGE: SizeLimit = SizeLimit { levels: 2, ..ARGUMENTS };
 /// Its history may hold the request twice, two levels further in.
-pub const A2A_TASK: Limit =
-    Limit { bytes: 2 * MAX_BYTES, depth: 2 * MAX_DEPTH, members: 2 * MAX_MEMBERS, levels: 4 };
+pub const A2A_TASK: SizeLimit =
+    SizeLimit { bytes: 2 * MAX_BYTES, depth: 2 * MAX_DEPTH, members: 2 * MAX_MEMBERS, levels: 4 };
 
-impl Limit {
+impl SizeLimit {
     /// One pass that needs no memory. The text need not be valid JSON.
     pub fn allows(&self, json: Option<&str>) -> bool {
         let json = json.unwrap_or_default().as_bytes();
@@ -58,7 +58,7 @@ mod tests {
         let deep = |levels| "[".repeat(levels) + &"]".repeat(levels);
         let wide = |members: usize| format!("[{}[0,0]]", "0,".repeat(members - 1));
         type Make = fn(usize) -> String;
-        let cases: [(Limit, Make, usize); 3] =
+        let cases: [(SizeLimit, Make, usize); 3] =
             [(ARGUMENTS, long, 4 << 20), (ARGUMENTS, deep, 1024), (META, wide, 10_000)];
         for (limit, make, most) in cases {
             assert!(limit.allows(Some(&make(most))));

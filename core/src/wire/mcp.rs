@@ -22,24 +22,29 @@ pub fn challenge_result(challenge: &RawValue) -> RawObject {
         .with("content", &text_content(challenge.get()))
 }
 
-/// Reads content blocks, or a whole tool result.
-pub fn as_result(text: &str) -> Option<RawObject> {
-    if text.trim_start().starts_with('[') {
-        let content: &RawValue = serde_json::from_str(text).ok()?;
-        return Some(RawObject::default().with("content", content));
+/// Reads what a tool returned: an object, or a list of content blocks.
+pub fn read_result(text: &str) -> Option<RawObject> {
+    match text.trim_start().starts_with('[') {
+        true => Some(
+            RawObject::default().with("content", serde_json::from_str::<&RawValue>(text).ok()?),
+        ),
+        false => RawObject::parse(text),
     }
-    let result = RawObject::parse(text)?;
-    match (result.get("content"), result.get("structuredContent")) {
-        (Some(content), _) => content.get().starts_with('[').then_some(result.clone()),
-        (None, Some(_)) => Some(result.with("content", &json!([]))),
-        (None, None) => None,
+}
+
+/// Gives `structuredContent` an empty `content` beside it. `None` for what is no tool result.
+pub fn with_content(result: RawObject) -> Option<RawObject> {
+    match result.get("content") {
+        Some(content) => content.get().starts_with('[').then_some(result),
+        None => {
+            result.get("structuredContent").is_some().then(|| result.with("content", &json!([])))
+        }
     }
 }
 
 /// Whether every content block has the members without which runtimes refuse the whole result.
 pub fn has_whole_blocks(result: &RawObject) -> bool {
-    let is_whole = |block: &&RawValue| {
-        let block = RawObject::parse(block.get()).unwrap_or_default();
+    let is_whole = |block: &RawObject| {
         let starts = |key, first| block.get(key).is_some_and(|raw| raw.get().starts_with(first));
         match block.read("type") {
             Some("text") => starts("text", '"'),
@@ -49,7 +54,9 @@ pub fn has_whole_blocks(result: &RawObject) -> bool {
             other => other.is_some(),
         }
     };
-    result.read::<Vec<&RawValue>>("content").is_some_and(|blocks| blocks.iter().all(is_whole))
+    result.read::<Vec<&RawValue>>("content").is_some_and(|blocks| {
+        blocks.iter().all(|block| RawObject::parse(block.get()).as_ref().is_some_and(is_whole))
+    })
 }
 
 pub fn asks_for_input(result: &RawObject) -> bool {
@@ -68,12 +75,9 @@ pub fn is_error(result: &RawObject) -> bool {
 }
 
 /// Adds to a result's `_meta`, keeping what the tool put there.
-pub fn with_meta<T: serde::Serialize + ?Sized>(
-    result: RawObject,
-    key: &str,
-    value: &T,
-) -> RawObject {
-    let meta = result.read::<RawObject>("_meta").unwrap_or_default().with(key, value);
+pub fn edit_meta(result: RawObject, edit: impl FnOnce(&mut RawObject)) -> RawObject {
+    let mut meta = result.read("_meta").unwrap_or_default();
+    edit(&mut meta);
     result.with("_meta", &meta)
 }
 

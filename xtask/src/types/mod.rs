@@ -1,4 +1,4 @@
-//! Generates the TypeScript and Python wire types from the core's JSON Schemas.
+//! Generates the TypeScript and Python types from the core's JSON Schemas.
 
 mod python;
 mod schema;
@@ -26,17 +26,21 @@ pub fn check() -> Result<()> {
     Ok(())
 }
 
-fn generate() -> Result<[(&'static str, String); 2]> {
+fn generate() -> Result<[(&'static str, String); 6]> {
     let printed = Command::new(env::var_os("CARGO").unwrap_or("cargo".into()))
         .args("run --quiet --package farebox-core --features schema --example schema".split(' '))
         .current_dir(root())
         .stderr(Stdio::inherit())
         .output()?;
     ensure!(printed.status.success(), "The core did not print its schemas.");
-    let definitions = schema::read(&serde_json::from_slice(&printed.stdout)?)?;
+    let catalog = schema::read(&serde_json::from_slice(&printed.stdout)?)?;
     Ok([
-        ("bindings-js/src/wire.generated.ts", typescript::module(&definitions)),
-        ("bindings-python/python/farebox/wire.py", python::module(&definitions)),
+        ("bindings-js/src/wire.generated.ts", typescript::exported(&catalog)),
+        ("bindings-js/src/boundary.generated.ts", typescript::boundary(&catalog)),
+        ("bindings-python/python/farebox/wire.py", python::exported(&catalog)),
+        ("bindings-python/python/farebox/_engine/boundary.py", python::boundary(&catalog)),
+        ("bindings-python/python/farebox/_engine/services.py", python::services(&catalog)),
+        ("bindings-python/python/farebox/_engine/functions.py", python::functions(&catalog)),
     ])
 }
 

@@ -1,7 +1,8 @@
 //! The part of JSON Schema that schemars writes for our types. Anything else is an error.
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Map, Value};
+use std::collections::{BTreeMap, BTreeSet};
 
 pub enum Type {
     Any,
@@ -10,11 +11,14 @@ pub enum Type {
     Integer,
     Number,
     Text,
-    Literal(String),
+    Literal(Value),
     Named(String),
     List(Box<Type>),
+    Tuple(Vec<Type>),
     Dictionary(Box<Type>),
     Union(Vec<Type>),
+    /// Plain or async. `Null` stands for no argument, or for a reply that is not read.
+    Function(Box<[Type; 2]>),
 }
 
 pub struct Field {
@@ -35,89 +39,248 @@ pub struct Definition {
     pub name: String,
     pub description: String,
     pub shape: Shape,
+    /// Users can import it.
+    pub is_exported: bool,
 }
 
-/// Each definition comes after those that it names, which Python needs.
-pub fn read(schemas: &Map<String, Value>) -> Result<Vec<Definition>> {
-    let mut reader = Reader { schemas, started: Vec::new(), definitions: Vec::new() };
-    let mut names: Vec<_> = schemas.keys().collect();
-    names.sort();
-    for name in names {
+pub struct Operation {
+    /// In camelCase.
+    pub name: String,
+    pub description: String,
+    pub input: Option<Type>,
+    pub output: Type,
+    pub callbacks: Option<Type>,
+}
+
+pub struct Service {
+    pub name: String,
+    pub description: String,
+    pub operations: Vec<Operation>,
+}
+
+pub struct Catalog {
+    /// Each comes after those that it names, which Python needs.
+    pub definitions: Vec<Definition>,
+    pub services: Vec<Service>,
+    /// The operations that need no service.
+    pub functions: Service,
+}
+
+pub type Names<'a> = BTreeSet<&'a str>;
+
+impl Type {
+    pub fn names(&self) -> Names<'_> {
+        match self {
+            Self::Named(name) => [name.as_str()].into(),
+            Self::List(inner) | Self::Dictionary(inner) => inner.names(),
+            Self::Tuple(all) | Self::Union(all) => all.iter().flat_map(Self::names).collect(),
+            Self::Function(both) => both.iter().flat_map(Self::names).collect(),
+            _ => Names::new(),
+        }
+    }
+}
+
+impl Definition {
+    pub fn names(&self) -> Names<'_> {
+        match &self.shape {
+            Shape::Object(fields) => fields.iter().flat_map(|field| field.kind.names()).collect(),
+            Shape::Alias(kind) => kind.names(),
+        }
+    }
+}
+
+impl Service {
+    pub fn names(&self) -> Names<'_> {
+        let operations = self.operations.iter();
+        let kinds =
+            operations.flat_map(|it| it.input.iter().chain([&it.output]).chain(&it.callbacks));
+        kinds.flat_map(Type::names).collect()
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Group {
+    Exported,
+    Sent,
+    Received,
+}
+
+/// Reads what `farebox_core::schema::definitions` gives.
+pub fn read(printed: &Value) -> Result<Catalog> {
+    let mut reader = Reader::default();
+    let groups =
+        [("exported", Group::Exported), ("sent", Group::Sent), ("received", Group::Received)];
+    for (key, group) in groups {
+        for (name, schema) in printed[key].as_object().context(key)? {
+            let (first, _) = reader.schemas.entry(name).or_insert((schema, group));
+            let members = |schema: &Value| properties(schema).into_iter().map(|(key, _)| key);
+            ensure!(
+                members(first).eq(members(schema)),
+                "Two types are named {name}. Give one `schemars(rename)`."
+            );
+        }
+    }
+    for name in Vec::from_iter(reader.schemas.keys().copied()) {
         reader.define(name)?;
     }
-    Ok(reader.definitions)
+    let listed = printed["services"].as_array().context("services")?;
+    let mut services = listed.iter().map(|it| reader.service(it)).collect::<Result<Vec<_>>>()?;
+    let at = services.iter().position(|it| it.name == "functions").context("functions")?;
+    Ok(Catalog { definitions: reader.definitions, functions: services.remove(at), services })
 }
 
+#[derive(Default)]
 struct Reader<'a> {
-    schemas: &'a Map<String, Value>,
-    started: Vec<String>,
+    schemas: BTreeMap<&'a str, (&'a Value, Group)>,
+    started: BTreeSet<String>,
     definitions: Vec<Definition>,
 }
 
 impl Reader<'_> {
-    fn define(&mut self, name: &str) -> Result<()> {
-        if self.started.iter().any(|started| started == name) {
-            return Ok(());
+    fn service(&mut self, service: &Value) -> Result<Service> {
+        let name = service["name"].as_str().context("a service's name")?;
+        let mut operations = Vec::new();
+        for entry in service["operations"].as_array().context("operations")? {
+            let variant = entry["name"].as_str().context("an operation's name")?;
+            let mut part = |key: &str, group| {
+                let place = format!("{}{variant}{}", pascal_case(name), pascal_case(key));
+                entry.get(key).map(|schema| self.kind(schema, &place, group)).transpose()
+            };
+            let has_callbacks = !properties(&entry["callbacks"]).is_empty();
+            operations.push(Operation {
+                name: variant[..1].to_lowercase() + &variant[1..],
+                description: about(entry),
+                input: part("input", Group::Received)?,
+                output: part("output", Group::Sent)?.context("an operation's output")?,
+                callbacks: if has_callbacks { part("callbacks", Group::Received)? } else { None },
+            });
         }
-        self.started.push(name.into());
-        let schema = self.schemas.get(name).with_context(|| format!("{name} has no schema"))?;
-        let shape = self.shape(schema).with_context(|| format!("In {name}"))?;
-        self.definitions.push(Definition { name: name.into(), description: about(schema), shape });
+        Ok(Service { name: name.into(), description: about(service), operations })
+    }
+
+    fn define(&mut self, name: &str) -> Result<()> {
+        let &(schema, group) =
+            self.schemas.get(name).with_context(|| format!("{name} has no schema"))?;
+        if self.started.insert(name.into()) { self.add(name, schema, group) } else { Ok(()) }
+    }
+
+    fn add(&mut self, name: &str, schema: &Value, group: Group) -> Result<()> {
+        let shape = self.shape(name, schema, group).with_context(|| format!("In {name}"))?;
+        let (description, is_exported) = (about(schema), group == Group::Exported);
+        self.definitions.push(Definition { name: name.into(), description, shape, is_exported });
         Ok(())
     }
 
-    fn shape(&mut self, schema: &Value) -> Result<Shape> {
-        let Some(properties) = schema["properties"].as_object() else {
-            return Ok(Shape::Alias(self.kind(schema)?));
-        };
+    fn shape(&mut self, name: &str, schema: &Value, group: Group) -> Result<Shape> {
+        if !is_struct(schema) {
+            return Ok(Shape::Alias(self.kind(schema, name, group)?));
+        }
+        // A variant that holds a struct refers to it, beside its own tag.
+        let held = reference(schema).and_then(|name| self.schemas.get(name)).map(|(held, _)| *held);
         let mut fields = Vec::new();
-        for (name, property) in properties {
-            let required = schema["required"]
-                .as_array()
-                .is_some_and(|all| all.contains(&name.as_str().into()));
-            let mut kind = self.kind(property)?;
-            // The core leaves an optional field out, and never writes it as null.
-            if let (false, Type::Union(choices)) = (required, &mut kind) {
-                choices.retain(|choice| !matches!(choice, Type::Null));
+        for part in [schema].into_iter().chain(held) {
+            for (key, property) in properties(part) {
+                let required = part["required"]
+                    .as_array()
+                    .is_some_and(|all| all.contains(&key.as_str().into()));
+                let mut kind =
+                    self.kind(&property, &format!("{name}{}", pascal_case(&key)), group)?;
+                // The core leaves an optional field out, and never writes it as null.
+                if let (false, Type::Union(choices)) =
+                    (required || group == Group::Received, &mut kind)
+                {
+                    choices.retain(|choice| !matches!(choice, Type::Null));
+                }
+                let (description, is_ours) = (about(&property), part["x-ours"] == true);
+                fields.push(Field { name: key, is_ours, description, required, kind });
             }
-            let (name, is_ours) = (name.clone(), schema["x-ours"] == true);
-            fields.push(Field { name, is_ours, description: about(property), required, kind });
         }
         Ok(Shape::Object(fields))
     }
 
-    fn kind(&mut self, schema: &Value) -> Result<Type> {
-        if let Some(name) = schema["$ref"].as_str().and_then(|path| path.rsplit('/').next()) {
+    /// An object without a name is given `place` as one, since Python cannot write it in line.
+    fn kind(&mut self, schema: &Value, place: &str, group: Group) -> Result<Type> {
+        if is_struct(schema) {
+            let is_new = !self.schemas.contains_key(place) && self.started.insert(place.into());
+            ensure!(is_new, "Two types are named {place}.");
+            self.add(place, schema, group)?;
+            return Ok(Type::Named(place.into()));
+        }
+        if let Some(name) = reference(schema) {
             self.define(name)?;
             return Ok(Type::Named(name.into()));
         }
-        if let Some(choices) = schema["anyOf"].as_array().or(schema["oneOf"].as_array()) {
-            return union(choices, |choice| self.kind(choice));
+        if let Some(function) = schema.get("x-function") {
+            let mut part =
+                |key| self.kind(&function[key], &format!("{place}{}", pascal_case(key)), group);
+            return Ok(Type::Function([part("argument")?, part("reply")?].into()));
+        }
+        if let Some(choices) = choices(schema) {
+            return union(choices, |choice| {
+                let mut choice = choice.clone();
+                let place = format!("{place}{}", variant_name(&choice));
+                add_shared_members(&mut choice, schema);
+                self.kind(&choice, &place, group)
+            });
         }
         if let Some(values) = schema["enum"].as_array() {
-            return union(values, literal);
+            return union(values, |value| Ok(literal(value)));
         }
         match (schema.get("const"), &schema["type"]) {
-            (Some(value), _) => literal(value),
+            (Some(value), _) => Ok(literal(value)),
             (_, Value::Null) => Ok(Type::Any),
-            (_, Value::Array(names)) => union(names, |name| self.basic(name, schema)),
-            (_, name) => self.basic(name, schema),
+            (_, Value::Array(names)) => union(names, |name| self.basic(name, schema, place, group)),
+            (_, name) => self.basic(name, schema, place, group),
         }
     }
 
-    fn basic(&mut self, name: &Value, schema: &Value) -> Result<Type> {
-        Ok(match name.as_str().unwrap_or_default() {
-            "null" => Type::Null,
-            "boolean" => Type::Boolean,
-            "integer" => Type::Integer,
-            "number" => Type::Number,
-            "string" => Type::Text,
-            "array" => Type::List(self.kind(&schema["items"])?.into()),
-            "object" if schema["properties"].is_null() => {
-                Type::Dictionary(self.kind(&schema["additionalProperties"])?.into())
-            }
-            _ => bail!("This needs a named struct of its own: {schema}"),
+    fn basic(&mut self, name: &Value, schema: &Value, place: &str, group: Group) -> Result<Type> {
+        let mut inner = |schema| self.kind(schema, &format!("{place}Item"), group);
+        Ok(match (name.as_str().unwrap_or_default(), schema["prefixItems"].as_array()) {
+            ("null", _) => Type::Null,
+            ("boolean", _) => Type::Boolean,
+            ("integer", _) => Type::Integer,
+            ("number", _) => Type::Number,
+            ("string", _) => Type::Text,
+            ("array", Some(items)) => Type::Tuple(items.iter().map(inner).collect::<Result<_>>()?),
+            ("array", None) => Type::List(inner(&schema["items"])?.into()),
+            ("object", _) => Type::Dictionary(inner(&schema["additionalProperties"])?.into()),
+            _ => bail!("This has no spelling: {schema}"),
         })
+    }
+}
+
+fn properties(schema: &Value) -> Map<String, Value> {
+    schema["properties"].as_object().cloned().unwrap_or_default()
+}
+
+fn choices(schema: &Value) -> Option<&Vec<Value>> {
+    schema["anyOf"].as_array().or(schema["oneOf"].as_array())
+}
+
+fn is_struct(schema: &Value) -> bool {
+    schema["properties"].is_object() && choices(schema).is_none()
+}
+
+fn reference(schema: &Value) -> Option<&str> {
+    schema["$ref"].as_str()?.rsplit('/').next()
+}
+
+/// Its tag, or else its first member.
+fn variant_name(choice: &Value) -> String {
+    let members = properties(choice);
+    let tag = members.values().find_map(|member| member["const"].as_str());
+    tag.or(members.keys().next().map(String::as_str)).map(pascal_case).unwrap_or_default()
+}
+
+/// A struct with a flattened enum has its own members beside the choices.
+fn add_shared_members(choice: &mut Value, whole: &Value) {
+    for (key, member) in properties(whole) {
+        choice["properties"][key] = member;
+    }
+    if let Some(shared) = whole["required"].as_array() {
+        let own = choice["required"].as_array().into_iter().flatten();
+        choice["required"] = own.chain(shared).cloned().collect();
     }
 }
 
@@ -125,14 +288,15 @@ fn union(choices: &[Value], read: impl FnMut(&Value) -> Result<Type>) -> Result<
     choices.iter().map(read).collect::<Result<_>>().map(Type::Union)
 }
 
-fn literal(value: &Value) -> Result<Type> {
-    match value {
-        Value::Null => Ok(Type::Null),
-        Value::String(text) => Ok(Type::Literal(text.clone())),
-        _ => bail!("Only a string can be a literal: {value}"),
-    }
+fn literal(value: &Value) -> Type {
+    if value.is_null() { Type::Null } else { Type::Literal(value.clone()) }
 }
 
 fn about(schema: &Value) -> String {
     schema["description"].as_str().unwrap_or_default().into()
+}
+
+pub fn pascal_case(name: &str) -> String {
+    let words = name.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
+    words.map(|word| word[..1].to_uppercase() + &word[1..]).collect()
 }

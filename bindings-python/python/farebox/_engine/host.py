@@ -1,27 +1,34 @@
 """Splits a user's options into what the core reads and what Python serves."""
 
+from __future__ import annotations
+
 import math
 import os
 import sys
 import traceback
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from ..errors import ConfigError
 from ..store import DEFAULT_STORE, MemoryStore, unix_ms
-from . import http
+from . import functions, http
 from .callback import Callback
 from .data_folder import open_data_file
 from .signer import signer_options
-from .text import call, plain
+from .text import plain
 from .threads import Lane, PerProcess
+
+if TYPE_CHECKING:
+    import asyncio
+
+    from .boundary import Environment
 
 T = TypeVar("T")
 
 _STORE_THREADS = 32
 _ENTROPY_BYTES = 32
-_SIGN_JWT = Callback.of(lambda job: call("signJwt", job))
+_SIGN_JWT = Callback.of(functions.sign_jwt)
 
 
 class Host:
@@ -36,12 +43,14 @@ class Host:
         self.send = http.sender(client)
 
         store = options.pop("store", None)
-        self.environment: dict[str, Any] = {"runtime": "python", "defaultStore": store is None}
+        self.environment: Environment = {"runtime": "python", "defaultStore": store is None}
         self.environment["ownHttp"] = client is not None
         self._use(DEFAULT_STORE if store is None else store)
         #: Unpaid requests reach the store too, so a hung one must not cost a thread for each.
         self.store_lane = PerProcess(lambda: Lane(_STORE_THREADS))
 
+        #: That of the latest async operation, to which the user's async clients belong.
+        self.loop: asyncio.AbstractEventLoop | None = None
         self.callbacks: dict[str, Callback] = {"signJwt": _SIGN_JWT}
         self.options = {name: self._mark(value, name) for name, value in options.items()}
 

@@ -1,15 +1,20 @@
 """The `http` effect, over httpx."""
 
+from __future__ import annotations
+
 import time
 from collections.abc import Mapping
 from contextvars import ContextVar
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ..errors import ConfigError
 from .callback import Callback, is_async
-from .text import call
+from .functions import is_public_address
 from .threads import PerProcess
+
+if TYPE_CHECKING:
+    from .boundary import EffectHttp, FailureKind, HttpResponse
 
 # By name, so that httpx need not be imported, and its forks work too.
 _UNSENT = {"ConnectError", "ConnectTimeout", "PoolTimeout", "UnsupportedProtocol", "InvalidURL"}
@@ -24,7 +29,7 @@ class ReplyTooLargeError(Exception):
     """A reply's body passed the core's limit."""
 
 
-def failure_kind(error: BaseException) -> str:
+def failure_kind(error: BaseException) -> FailureKind:
     if isinstance(error, ReplyTooLargeError):
         return "too_large"
     names = {kind.__name__ for kind in type(error).__mro__}
@@ -44,7 +49,7 @@ def sender(client: Any) -> Callback:
     return Callback(partial(_send, client), False, 1)
 
 
-def _send_by_default(request: Mapping[str, Any]) -> dict[str, Any]:
+def _send_by_default(request: EffectHttp) -> HttpResponse:
     client = _public_client() if request.get("publicOnly") else _default_client()
     token = _may_log.set(False)
     try:
@@ -81,7 +86,7 @@ def _make_public_client() -> Any:
     from .public_transport import PublicTransport
 
     # A proxy from the environment would choose the address itself.
-    transport = PublicTransport(partial(call, "isPublicAddress"))
+    transport = PublicTransport(is_public_address)
     headers = {"user-agent": "farebox", "accept-encoding": "identity"}
     return _make_client(transport=transport, trust_env=False, headers=headers)
 
@@ -93,7 +98,7 @@ _public_client = PerProcess(_make_public_client)
 class _Exchange:
     """The driver keeps the deadline for the core; this one only frees the thread and socket."""
 
-    def __init__(self, request: Mapping[str, Any]) -> None:
+    def __init__(self, request: EffectHttp) -> None:
         self._request = request
         self._seconds: float = request["timeoutMs"] / 1000
         self.deadline = time.monotonic() + self._seconds
@@ -119,7 +124,7 @@ class _Exchange:
         if time.monotonic() > self.deadline:
             raise TimeoutError
 
-    def reply(self, response: Any) -> dict[str, Any]:
+    def reply(self, response: Any) -> HttpResponse:
         return {
             "status": response.status_code,
             "headers": response.headers.multi_items(),
@@ -147,7 +152,7 @@ def _bound_reads(event: str, info: Mapping[str, Any]) -> None:
     stream.read = read_in_time
 
 
-def _send(client: Any, request: Mapping[str, Any]) -> dict[str, Any]:
+def _send(client: Any, request: EffectHttp) -> HttpResponse:
     exchange = _Exchange(request)
     token = _deadline.set(exchange.deadline)
     try:
@@ -159,7 +164,7 @@ def _send(client: Any, request: Mapping[str, Any]) -> dict[str, Any]:
     return exchange.reply(response)
 
 
-async def _send_async(client: Any, request: Mapping[str, Any]) -> dict[str, Any]:
+async def _send_async(client: Any, request: EffectHttp) -> HttpResponse:
     exchange = _Exchange(request)
     async with exchange.open(client) as response:
         async for chunk in response.aiter_bytes():

@@ -4,6 +4,8 @@ Replies move an operation forward from callbacks. It needs no task or thread of 
 runs to its end, record included, even when its caller has stopped waiting.
 """
 
+from __future__ import annotations
+
 import atexit
 import contextvars
 import json
@@ -12,7 +14,7 @@ from collections import deque
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from functools import partial
 from inspect import isawaitable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from .. import _native
 from ..errors import FareboxError
@@ -24,13 +26,30 @@ from .lasting import LastingTask
 from .text import dump, to_exception
 from .threads import Action, Lane, PerProcess, Workers, workers
 
+if TYPE_CHECKING:
+    from .boundary import (
+        Effect,
+        EffectCall,
+        EffectGet,
+        EffectHttp,
+        EffectReport,
+        EffectSleep,
+        EffectSwap,
+        FailureKind,
+        Step,
+    )
+
+    Request = EffectGet | EffectSwap | EffectCall | EffectHttp
+
+#: The calls in which the seller's code runs. They have no timeout, yet a payment waits for them.
+_PAID_WORK = ("run", "hold")
+
 #: Observers are not awaited, but a quick one has run by the time the caller gets its answer.
 _OBSERVER_GRACE_SECONDS = 0.1
 
 _observer_workers = PerProcess(Workers)
 atexit.register(lambda: _observer_workers().drain(5))
 
-Effect = dict[str, Any]
 Pool = Workers | Lane
 
 
@@ -117,7 +136,7 @@ class Operation(ABC):
         try:
             while ready and not self._ended:
                 method, arguments = ready.popleft()
-                step = json.loads(method(*arguments, int(self._host.now())))
+                step: Step = json.loads(method(*arguments, int(self._host.now())))
                 for effect in step["effects"]:
                     if reply := self._perform(effect):
                         ready.append(reply)
@@ -163,10 +182,10 @@ class Operation(ABC):
 
     def _perform(self, effect: Effect) -> tuple[Callable[..., str], tuple[Any, ...]] | None:
         """Starts an effect. Gives the core's next input if the reply is already known."""
-        kind, host = effect["type"], self._host
-        if kind == "get" or kind == "swap":
-            arguments = [effect["key"]] if kind == "get" else _swap_arguments(effect)
-            method = host.get if kind == "get" else host.swap
+        host = self._host
+        if effect["type"] == "get" or effect["type"] == "swap":
+            arguments = [effect["key"]] if effect["type"] == "get" else _swap_arguments(effect)
+            method = host.get if effect["type"] == "get" else host.swap
             if not host.memory:
                 self._start(effect, method, arguments, host.store_lane)
                 return None
@@ -174,15 +193,15 @@ class Operation(ABC):
                 return self._task.resume, (effect["id"], dump(method.function(*arguments)))
             except FareboxError as error:
                 return self._task.fail, self._failure(effect, error)
-        if kind == "sleep":
+        if effect["type"] == "sleep":
             wake = partial(self._reply, effect, None, None, None)
             self._awaited[effect["id"]] = self._after(effect["ms"] / 1000, wake)
-        elif kind == "call":
+        elif effect["type"] == "call":
             pool = None if effect["timeoutMs"] is None else workers
             self._start(effect, self._callback(effect["name"]), [effect["argument"]], pool)
-        elif kind == "http":
+        elif effect["type"] == "http":
             self._requests[effect["id"]] = self._start(effect, host.send, [effect], workers)
-        elif kind == "notify":
+        elif effect["type"] == "notify":
             name = effect["name"]
             self._observe(self._callback(name), [effect["argument"]], name)
         else:
@@ -194,7 +213,7 @@ class Operation(ABC):
 
     def _start(
         self,
-        effect: Effect,
+        effect: Request,
         callback: Callback,
         arguments: Sequence[Any],
         pool: Callable[[], Pool] | None,
@@ -205,7 +224,7 @@ class Operation(ABC):
             self._has_threads = True
         job = Job(callback, arguments, partial(self._reply, effect, callback.convert))
         timeout = effect["timeoutMs"]
-        job.is_needed = timeout is not None or effect.get("name") == "run"
+        job.is_needed = timeout is not None or effect.get("name") in _PAID_WORK
         self._jobs[effect["id"]] = job
         self._awaited[effect["id"]] = (
             None
@@ -215,7 +234,7 @@ class Operation(ABC):
         self._launch(job, pool)
         return job
 
-    def _time_out(self, effect: Effect, job: Job) -> None:
+    def _time_out(self, effect: Request, job: Job) -> None:
         # The user's own function may be settling, and is never cut off.
         if effect["type"] != "call":
             job.stop()
@@ -223,7 +242,7 @@ class Operation(ABC):
 
     def _reply(
         self,
-        effect: Effect,
+        effect: Request | EffectSleep,
         convert: Callable[[Any], Any] | None,
         value: Any,
         error: BaseException | None,
@@ -240,7 +259,9 @@ class Operation(ABC):
                 return self._advance(self._task.resume, effect["id"], reply)
         self._advance(self._task.fail, *self._failure(effect, error))
 
-    def _failure(self, effect: Effect, error: BaseException) -> tuple[int, str]:
+    def _failure(
+        self, effect: Request | EffectSleep, error: BaseException
+    ) -> tuple[int, FailureKind]:
         self._failures[effect["id"]] = error
         if effect["type"] == "http":
             return effect["id"], http.failure_kind(error)
@@ -248,7 +269,7 @@ class Operation(ABC):
             return effect["id"], "full"
         return effect["id"], "timeout" if isinstance(error, TimeoutError) else "other"
 
-    def _report(self, effect: Effect) -> None:
+    def _report(self, effect: EffectReport) -> None:
         error = cause = self._failures.get(effect.get("cause", 0))
         if error is None or not effect.get("original"):
             error = FareboxError(effect["message"], effect["code"])
@@ -328,6 +349,6 @@ class Operation(ABC):
             task.release()
 
 
-def _swap_arguments(effect: Effect) -> list[Any]:
+def _swap_arguments(effect: EffectSwap) -> list[Any]:
     expires_at = None if effect["keepMs"] is None else unix_ms() + effect["keepMs"]
     return [effect["key"], effect["expectedVersion"], effect["value"], expires_at]

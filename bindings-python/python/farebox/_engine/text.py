@@ -1,14 +1,19 @@
 """Python values to and from the JSON text that the core speaks."""
 
+from __future__ import annotations
+
 import json
 import re
 from collections.abc import Callable, Mapping
 from datetime import date
 from decimal import Decimal
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from .. import _native, errors
+
+if TYPE_CHECKING:
+    from .boundary import EngineError
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _CAPITAL = re.compile("[A-Z]")
@@ -81,6 +86,11 @@ def url_text(url: object) -> str | None:
     return None if url is None else _SURROGATE.sub("\ufffd", str(url))
 
 
+def text_only(value: object) -> str | None:
+    """A stranger's value, if it is text."""
+    return url_text(value) if isinstance(value, str) else None
+
+
 @cache
 def snake_case(name: str) -> str:
     return _CAPITAL.sub(lambda match: f"_{match[0].lower()}", name)
@@ -91,7 +101,7 @@ def snake_keys(value: Mapping[str, Any]) -> Any:
     return {snake_case(key): item for key, item in value.items()}
 
 
-def to_exception(error: Mapping[str, Any]) -> errors.FareboxError:
+def to_exception(error: EngineError) -> errors.FareboxError:
     kind: type[errors.FareboxError] = getattr(errors, error["name"], errors.FareboxError)
     exception = kind(error["message"], error["code"])
     vars(exception).update(snake_keys(error.get("fields", {})))

@@ -1,6 +1,6 @@
 //! Keeps a message that is past the limits from being taken apart.
 
-use super::Call;
+use super::AgentCall;
 use crate::codes::{Problem, ProblemKind};
 use crate::json::reserved::mark;
 use crate::json::to_json;
@@ -23,9 +23,9 @@ struct Outline<'a> {
 }
 
 /// The message and the task as far as they may be read, and why they are refused if they are.
-pub(super) fn screen<'a>(call: &Call<'a>) -> ([Option<Cow<'a, str>>; 2], Option<Problem>) {
-    let texts = [call.message, call.task];
-    if !call.is_oversized && A2A_MESSAGE.allows(call.message) && A2A_TASK.allows(call.task) {
+pub(super) fn within_limits(call: &AgentCall) -> ([Option<Cow<'_, str>>; 2], Option<Problem>) {
+    let texts @ [message, task] = [call.message.as_deref(), call.task.as_deref()];
+    if !call.is_oversized && A2A_MESSAGE.allows(message) && A2A_TASK.allows(task) {
         return (texts.map(|text| text.map(mark)), None);
     }
     let outline = |text| {

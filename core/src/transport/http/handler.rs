@@ -1,23 +1,22 @@
 //! The seller's handler as the gate's tool: which responses are failures, and which are kept.
 
+use super::hold::{self, NoResponse, Response};
 use super::reply::SET_COOKIE;
-use super::{Headers, Reply, Request, header, range, redirect, stream};
+use super::stream::Stream;
+use super::{Headers, Reply, RequestHead, header, range, redirect};
 use crate::gate::{Handover, Output, Run, RunContext, Tool};
 use crate::host::{BoxFuture, Host};
-use crate::json::{RawObject, to_json};
+use crate::json::to_json;
 use crate::prelude::*;
-use crate::transport::{NOT_A_CHALLENGE, call_seller, handover, report_bad_return};
+use crate::transport::handover;
 use alloy_primitives::B256;
 use core::sync::atomic::{AtomicBool, Ordering};
-
-/// As base64, and with its headers, this fits in a stored result.
-pub(super) const MAX_HELD_BYTES: u64 = 750 << 10;
 
 /// These describe one transmission, not the result.
 const NOT_KEPT: [&str; 4] = ["connection", "date", "keep-alive", "transfer-encoding"];
 
 #[derive(PartialEq)]
-enum Kind {
+enum ResponseKind {
     Result,
     Failure,
     /// To the same URL, with or without its trailing slash.
@@ -29,36 +28,27 @@ struct Ran {
     reply: Reply,
     /// What the gate is given.
     text: String,
-    kind: Kind,
-}
-
-enum Unanswered {
-    BuyerLeft,
-    Fault,
-}
-
-/// What the handler knows of its route.
-pub(super) struct Route<'a> {
-    pub request: &'a Request,
-    /// As buyers see it.
-    pub origin: &'a str,
-    /// The fingerprint of this request with or without its trailing slash.
-    pub twin: B256,
-    /// Anyone who reads the chain can present a payment that has no secret, and must get no session.
-    pub keeps_cookies: bool,
+    kind: ResponseKind,
 }
 
 pub(super) struct Handler<'a> {
-    route: Route<'a>,
+    request: &'a RequestHead,
+    /// As buyers see it.
+    origin: &'a str,
+    /// The fingerprint of this request with or without its trailing slash.
+    twin: B256,
+    /// Anyone who reads the chain can present a payment that has no secret, and must get no session.
+    keeps_cookies: bool,
     /// A request can be handed on only once, though it may lose its claim and win another.
-    ran: spin::Once<Result<Ran, Unanswered>>,
+    ran: spin::Once<Result<Ran, NoResponse>>,
     /// The gate was told that nobody would get the stream, and has not counted it.
     is_stream_dropped: AtomicBool,
 }
 
 impl<'a> Handler<'a> {
-    pub fn new(route: Route<'a>) -> Self {
-        Self { route, ran: spin::Once::new(), is_stream_dropped: AtomicBool::new(false) }
+    pub fn new(request: &'a RequestHead, origin: &'a str, twin: B256, keeps_cookies: bool) -> Self {
+        let (ran, is_stream_dropped) = (spin::Once::new(), AtomicBool::new(false));
+        Self { request, origin, twin, keeps_cookies, ran, is_stream_dropped }
     }
 
     /// The reply for a result, which is this request's own or a stored one.
@@ -67,7 +57,7 @@ impl<'a> Handler<'a> {
         if let Some(ran) = own.filter(|ran| ran.text == output) {
             return (!self.is_stream_dropped.load(Ordering::Relaxed)).then(|| ran.reply.clone());
         }
-        let (stored, request) = (read_stored(output)?, self.route.request);
+        let (stored, request) = (read_stored(output)?, self.request);
         if range::is_download(&stored) {
             return own.map(|ran| Reply { stream: None, ..ran.reply.clone() });
         }
@@ -79,65 +69,46 @@ impl<'a> Handler<'a> {
         self.ran.is_completed()
     }
 
-    async fn run_once(&self, host: &dyn Host, context: RunContext) -> &Result<Ran, Unanswered> {
+    async fn run_once(&self, host: &dyn Host, context: RunContext) -> &Result<Ran, NoResponse> {
         if let Some(ran) = self.ran.get() {
             return ran;
         }
-        let ran = self.call(host, context).await;
+        let ran = hold::run(host, &context).await.map(|response| self.classify(response, context));
         self.ran.call_once(|| ran)
     }
 
-    async fn call(&self, host: &dyn Host, context: RunContext) -> Result<Ran, Unanswered> {
-        let returned = call_seller(host, &context).await.ok_or(Unanswered::Fault)?;
-        let seen = RawObject::parse(&returned).unwrap_or_default();
-        let flag = |key| seen.read::<bool>(key).unwrap_or_default();
-        let (response, streamed) = (Reply::read(&seen), flag("streamed"));
-        // A stream that nobody reads has no end to keep.
-        if flag("disconnected") && (response.is_none() || streamed) {
-            return Err(Unanswered::BuyerLeft);
-        }
-        // There is no body for a stream, or for one too large to hold.
-        let Some(mut response) = response.filter(|it| it.status >= 100) else {
-            report_bad_return(host, "a response");
-            return Err(Unanswered::Fault);
-        };
-        if response.status == 402 {
-            report_bad_return(host, NOT_A_CHALLENGE);
-            return Err(Unanswered::Fault);
-        }
-        response.headers.iter_mut().for_each(|(name, _)| name.make_ascii_lowercase());
-        Ok(self.judge(response, streamed, &context))
-    }
-
-    fn judge(&self, mut response: Reply, streamed: bool, context: &RunContext) -> Ran {
-        let Request { method, origin, target, .. } = self.route.request;
-        let origins = [origin, self.route.origin];
+    fn classify(&self, response: Response, context: RunContext) -> Ran {
+        let Response { reply: mut response, is_stream } = response;
+        let RequestHead { method, origin, target, .. } = self.request;
+        let origins = [origin, self.origin];
         if let Some(reply) = redirect::to_twin(&response, method, origins, target) {
-            return Ran { text: to_json(&reply), reply, kind: Kind::Redirect };
+            return Ran { text: to_json(&reply), reply, kind: ResponseKind::Redirect };
         }
         // A 304 holds nothing, and would be wrong for the same request without its condition.
         let is_failure = response.status >= 400 || response.status == 304;
         let download = range::download_head(&response, method);
         let headers = self.kept_headers(&response.headers);
         let kept = Reply { headers, ..Reply::new(response.status, response.body.take()) };
-        if streamed && !is_failure && download.is_none() {
-            response.stream = Some(stream::handle_for(context, &kept));
+        if is_stream && !is_failure && download.is_none() {
+            let RunContext { idempotency_key: payment, attempt, .. } = context;
+            let (status, headers) = (kept.status, kept.headers.clone());
+            response.stream = Some(Stream { payment, attempt, status, headers });
         }
         // With no text the gate keeps nothing.
         let stored = download.or(Some(kept).filter(|kept| kept.body.is_some()));
-        let kind = if is_failure { Kind::Failure } else { Kind::Result };
+        let kind = if is_failure { ResponseKind::Failure } else { ResponseKind::Result };
         Ran { reply: response, text: stored.as_ref().map(to_json).unwrap_or_default(), kind }
     }
 
     fn kept_headers(&self, headers: &Headers) -> Headers {
-        let earlier = &self.route.request.response_headers;
+        let earlier = &self.request.response_headers;
         let values = |headers: &Headers, name: &str| -> Vec<String> {
             let named = headers.iter().filter(|(key, _)| key.eq_ignore_ascii_case(name));
             named.map(|(_, value)| value.clone()).collect()
         };
         // Earlier middleware sets its headers afresh for each request, such as a CORS origin.
         let is_kept = |pair: &&(String, String)| match pair.0.as_str() {
-            SET_COOKIE => self.route.keeps_cookies && !earlier.contains(pair),
+            SET_COOKIE => self.keeps_cookies && !earlier.contains(pair),
             name => !NOT_KEPT.contains(&name) && values(headers, name) != values(earlier, name),
         };
         headers.iter().filter(is_kept).cloned().collect()
@@ -145,7 +116,7 @@ impl<'a> Handler<'a> {
 }
 
 fn read_stored(output: &str) -> Option<Reply> {
-    Reply::read(&RawObject::parse(output)?)
+    serde_json::from_str(output).ok()
 }
 
 /// Such a stream may never end, so its buyer has been served once it begins.
@@ -162,9 +133,11 @@ impl Tool for Handler<'_> {
             };
             let text = text.clone();
             match kind {
-                Kind::Result => Run::Done(Output { text, once_only: reply.stream.is_some() }),
-                Kind::Failure => Run::Failed(Some(text)),
-                Kind::Redirect => Run::Moved { to: self.route.twin, output: text },
+                ResponseKind::Result => {
+                    Run::Done(Output { text, once_only: reply.stream.is_some() })
+                }
+                ResponseKind::Failure => Run::Failed(Some(text)),
+                ResponseKind::Redirect => Run::Moved { to: self.twin, output: text },
             }
         })
     }
@@ -196,8 +169,10 @@ impl Tool for Handler<'_> {
                 return false;
             }
             match self.run_once(host, context).await {
-                Ok(ran) => ran.kind == Kind::Redirect || range::continues(&stored, &ran.reply),
-                Err(unanswered) => matches!(unanswered, Unanswered::BuyerLeft),
+                Ok(ran) => {
+                    ran.kind == ResponseKind::Redirect || range::continues(&stored, &ran.reply)
+                }
+                Err(unanswered) => matches!(unanswered, NoResponse::BuyerLeft),
             }
         })
     }

@@ -1,14 +1,15 @@
 //! The status, headers and body that go to the buyer.
 
+use super::stream::Stream;
 use super::{Headers, fit, header};
 use crate::codes::Problem;
-use crate::json::{RawObject, stringify, to_base64, to_json};
+use crate::json::{stringify, to_base64, to_json};
 use crate::prelude::*;
 use crate::terms::Receipt;
 use crate::wire::{
     HEADER_REQUIRED, HEADER_RESPONSE, HEADER_RESPONSE_V1, HEADER_STATUS, X402Challenge, v1,
 };
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 const CACHE_CONTROL: &str = "cache-control";
 const EXPOSE: &str = "access-control-expose-headers";
@@ -24,15 +25,16 @@ const EXPOSED: [&str; 5] =
 const PAGE_POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; base-uri 'none'";
 
 /// This is also the form in which a response is stored. Header names are in lower case.
-#[derive(Clone, Serialize)]
+#[derive(Clone, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema), schemars(rename = "RouteReply"))]
 pub struct Reply {
     pub(super) status: u16,
     pub(super) headers: Headers,
-    /// Base64. `None` stands for the handler's own body, which the binding holds.
+    /// Base64. Null stands for the handler's own body, which the binding holds.
     pub(super) body: Option<String>,
-    /// Set if the handler is still writing that body. The binding gives it to `end_stream`.
+    /// Set if the handler is still writing that body. The binding gives it to `endStream`.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub(super) stream: Option<String>,
+    pub(super) stream: Option<Stream>,
 }
 
 impl Reply {
@@ -42,11 +44,6 @@ impl Reply {
 
     pub(super) fn empty(status: u16) -> Self {
         Self::new(status, Some(String::new()))
-    }
-
-    pub(super) fn read(response: &RawObject) -> Option<Self> {
-        let (status, headers) = (response.read("status")?, response.read("headers")?);
-        Some(Self { headers, ..Self::new(status, response.read("body")) })
     }
 
     fn of_text(status: u16, content_type: &str, text: &str) -> Self {

@@ -2,29 +2,53 @@
 //! reports its end.
 
 use super::Reply;
-use crate::gate::{Gate, RunContext, StreamEnd};
+use crate::gate::{Gate, StreamEnd};
 use crate::host::Host;
-use crate::json::{RawObject, to_json};
+use crate::json::to_json;
 use crate::prelude::*;
+use crate::transport::Headers;
+use serde::{Deserialize, Serialize};
 
-/// What a binding hands back at the end. `kept` is the head as it would be stored.
-pub(super) fn handle_for(context: &RunContext, kept: &Reply) -> String {
-    let handle = RawObject::default().with("payment", &context.idempotency_key);
-    to_json(&handle.with("attempt", &context.attempt).with("head", kept))
+/// Names a run, and has its head as it would be stored. A binding hands it back unread.
+#[derive(Clone, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub(super) struct Stream {
+    pub payment: String,
+    pub attempt: u32,
+    pub status: u16,
+    pub headers: Headers,
 }
 
-/// `report` is `{ stream, end, body? }`.
-pub async fn end_stream(gate: &Gate, host: &dyn Host, report: &RawObject) -> Option<()> {
-    let handle = RawObject::parse(&report.read::<String>("stream")?)?;
-    let head = Reply::read(&handle.read("head")?)?;
-    let end = match report.read("end")? {
-        "complete" => {
-            let whole = report.read("body").map(|body| Reply { body: Some(body), ..head });
-            StreamEnd::Complete(whole.as_ref().map(to_json))
+#[derive(Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct StreamReport {
+    stream: Stream,
+    end: StreamEnding,
+    /// Base64 of a complete stream of at most `maxHeldBytes`.
+    body: Option<String>,
+}
+
+/// `left` is the buyer's doing, and `failed` the handler's.
+#[derive(Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(rename_all = "camelCase")]
+enum StreamEnding {
+    Complete,
+    Left,
+    Failed,
+}
+
+impl StreamReport {
+    pub async fn record(self, gate: &Gate, host: &dyn Host) {
+        let Stream { payment, attempt, status, headers } = self.stream;
+        let stored = |body| to_json(&Reply { headers, ..Reply::new(status, Some(body)) });
+        let end = match self.end {
+            StreamEnding::Complete => StreamEnd::Complete(self.body.map(stored)),
+            StreamEnding::Left => StreamEnd::BuyerLeft,
+            StreamEnding::Failed => StreamEnd::Failed,
+        };
+        if let Ok(id) = payment.parse() {
+            gate.end_stream(host, id, attempt, &end).await;
         }
-        "failed" => StreamEnd::Failed,
-        _ => StreamEnd::BuyerLeft,
-    };
-    gate.end_stream(host, handle.read("payment")?, handle.read("attempt")?, &end).await;
-    Some(())
+    }
 }

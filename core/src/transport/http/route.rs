@@ -1,31 +1,40 @@
 //! The options of one paid route.
 
 use super::fit;
-use super::handler::MAX_HELD_BYTES;
+use super::hold::MAX_HELD_BYTES;
 use crate::error::Error;
 use crate::gate::{Discovery, Endpoint, Gate, Item, Price};
 use crate::host::Millis;
-use crate::json::RawObject;
 use crate::options::{Options, Setting};
 use crate::prelude::*;
+use serde::Serialize;
 
 const DEFAULT_MAX_BODY_BYTES: u64 = 10 << 20;
 
-/// A body of unknown length that takes longer than this is a stream.
-const HOLD: Millis = 50;
-
-pub struct HttpOptions {
+pub struct HttpRoute {
     pub(super) price: Option<Price>,
     pub(super) origin: Option<String>,
     pub(super) max_body_bytes: u64,
     pub(super) landing_page: bool,
     /// Replaces the gate's, even with nothing.
     pub(super) discovery: Option<Option<Discovery>>,
+    /// Says what the header of its challenge will lack.
+    pub warning: Option<String>,
 }
 
-impl HttpOptions {
+#[derive(Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(rename_all = "camelCase")]
+pub struct RouteLimits {
+    /// How much of a response's body is held back, and how much of a stream is copied.
+    max_held_bytes: u64,
+    /// How long a handler may stay silent once its buyer has left.
+    max_orphan_ms: Millis,
+}
+
+impl HttpRoute {
     pub fn new(gate: &Gate, mut options: Options) -> Result<Self, Error> {
-        let read = Self {
+        let route = Self {
             price: gate.read_price(&mut options)?,
             origin: options.read("origin", read_origin)?,
             max_body_bytes: options
@@ -33,25 +42,21 @@ impl HttpOptions {
                 .unwrap_or(DEFAULT_MAX_BODY_BYTES),
             landing_page: options.read("landingPage", Setting::flag)?.unwrap_or(true),
             discovery: options.read("discovery", Discovery::read)?,
+            warning: None,
         };
         options.finish()?;
-        Ok(read)
+        Ok(Self { warning: fit::check_route(gate, &route.item("GET"))?, ..route })
     }
 
-    /// Checks a route once, at start-up. Gives how much of a response a binding holds, and how long
-    /// it waits for one whose buyer has left.
-    pub fn check(self, gate: &Gate) -> Result<RawObject, Error> {
-        let item = Item {
-            price: self.price,
-            endpoint: Endpoint::Http { method: "GET" },
-            discovery: self.discovery.as_ref(),
-            ..Item::default()
-        };
-        Ok(RawObject::default()
-            .with("warning", &fit::check_route(gate, &item)?)
-            .with("maxHeldBytes", &MAX_HELD_BYTES)
-            .with("holdMs", &HOLD)
-            .with("maxOrphanMs", &(gate.max_timeout_seconds() * 1000)))
+    pub(super) fn item<'a>(&'a self, method: &'a str) -> Item<'a> {
+        let (price, discovery) = (self.price.clone(), self.discovery.as_ref());
+        Item { price, discovery, endpoint: Endpoint::Http { method }, ..Item::default() }
+    }
+}
+
+impl RouteLimits {
+    pub fn of(gate: &Gate) -> Self {
+        Self { max_held_bytes: MAX_HELD_BYTES, max_orphan_ms: gate.max_timeout_seconds() * 1000 }
     }
 }
 

@@ -1,6 +1,10 @@
 //! A paid MCP tool call.
 
-use super::mcp_likeness::{Guesswork, Request};
+mod fingerprint;
+mod wrapper;
+
+pub(crate) use wrapper::{HandlerCode, RejectedRun, ToolIdentity, WrappedCall, Wrapper};
+
 use super::{NOT_A_CHALLENGE, call_seller, handover, report_bad_return};
 use crate::codes::{Problem, ProblemKind};
 use crate::gate::{
@@ -8,53 +12,70 @@ use crate::gate::{
 };
 use crate::host::{BoxFuture, Host};
 use crate::json::reserved::mark;
-use crate::json::{RawObject, stringify, to_json};
+use crate::json::{RawObject, stringify, to_json, to_raw};
 use crate::prelude::*;
 use crate::protocol::x402::{self, Answer, Order};
 use crate::terms::Receipt;
 use crate::wire::arguments::{ARGUMENTS, META};
 use crate::wire::mcp::{
-    as_result, asks_for_input, challenge_in, challenge_result, error_result, has_whole_blocks,
-    is_error, is_task, meta_member, text_content, with_meta,
+    asks_for_input, challenge_in, challenge_result, edit_meta, error_result, has_whole_blocks,
+    is_error, is_task, meta_member, read_result, text_content, with_content,
 };
 use crate::wire::{
     MCP_CHALLENGE_META_KEY, MCP_DOTTED_PAYMENT_KEY, MCP_DOTTED_RESPONSE_KEY, MCP_PAYMENT_META_KEY,
     MCP_PAYMENT_RESPONSE_META_KEY, MCP_STATUS_META_KEY, Payment, Unreadable, X402Challenge,
 };
 use alloy_primitives::B256;
+use fingerprint::{Fingerprint, ToolNames};
 
-/// One `tools/call`. `name`, `arguments` and `meta` are JSON text.
+/// One `tools/call`.
 #[derive(Default)]
 pub struct Call<'a> {
+    /// Named in the challenge.
     pub resource_url: String,
+    /// JSON text of the tool's name.
     pub name: Option<String>,
+    /// JSON text.
     pub arguments: Option<&'a str>,
     /// The arguments before validation, if they differ: a default may change from try to try.
-    pub sent_arguments: Option<String>,
+    pub sent_arguments: Option<&'a str>,
+    /// JSON text of `_meta`.
     pub meta: Option<&'a str>,
     /// The payment header of the HTTP request that carried the call.
     pub header: Option<&'a str>,
+    /// Replaces the gate's.
     pub price: Option<Price>,
-    pub discovery: Option<Option<Discovery>>,
+    /// Replaces the gate's, even with nothing.
+    pub discovery: Option<&'a Option<Discovery>>,
     /// The tool may have an output schema, to which some clients hold even an error.
     pub has_output_schema: bool,
     /// The client is known to let an error's `structuredContent` differ from that schema.
     pub lenient_client: bool,
-    /// The binding supplies `buyerLeft`.
+    /// The host supplies `buyerLeft`.
     pub tells_leaving: bool,
-    /// The binding left a member out, as too large to hand over or too deep to write.
+    /// The call has arguments, but they cannot be written as JSON.
+    pub has_unwritable_arguments: bool,
+    /// A member was left out, as too large to hand over or too deep to write.
     pub is_oversized: bool,
-    /// What the runtime did not tell of the call.
-    pub guesswork: Option<Guesswork>,
+    /// Set by `paid`, whose runtime may tell it neither the tool's name nor the arguments as sent.
+    pub names: Option<ToolNames>,
 }
 
 impl Call<'_> {
     fn is_within_limits(&self) -> bool {
         !self.is_oversized
-            && [self.arguments, self.sent_arguments.as_deref()]
-                .iter()
-                .all(|it| ARGUMENTS.allows(*it))
+            && [self.arguments, self.sent_arguments].iter().all(|it| ARGUMENTS.allows(*it))
             && [self.meta, self.name.as_deref()].iter().all(|it| META.allows(*it))
+    }
+
+    fn payment(&self, meta: &RawObject) -> Result<Payment, Unreadable> {
+        // It could be neither priced by the arguments nor bound to them.
+        if self.has_unwritable_arguments {
+            return Err(Unreadable::Absent);
+        }
+        let in_meta = meta.get(MCP_PAYMENT_META_KEY).or(meta.get(MCP_DOTTED_PAYMENT_KEY));
+        let payment = in_meta.ok_or(Unreadable::Absent).and_then(|it| Payment::from_json(it.get()));
+        payment.or_else(|unreadable| Payment::from_header(self.header.ok_or(unreadable)?))
     }
 }
 
@@ -64,37 +85,33 @@ pub async fn handle(gate: &Gate, host: &dyn Host, call: Call<'_>) -> RawObject {
         return problem_result(&ProblemKind::ArgumentsTooLarge.into());
     }
     let meta = call.meta.and_then(|meta| RawObject::parse(&mark(meta))).unwrap_or_default();
-    let dotted = meta.get(MCP_DOTTED_PAYMENT_KEY);
-    let in_meta = meta.get(MCP_PAYMENT_META_KEY).or(dotted).ok_or(Unreadable::Absent);
-    let payment = match (in_meta.and_then(|raw| Payment::from_json(raw.get())), call.header) {
-        (Err(_), Some(header)) => Payment::from_header(header),
-        (payment, _) => payment,
-    };
-    let fulfill = payment.as_ref().ok().map(|it| Fulfill {
-        request: Request::new(&call, it, host.now()),
+    let payment = call.payment(&meta);
+    let work = payment.as_ref().ok().map(|payment| ToolWork {
+        fingerprint: Fingerprint::new(&call, payment, host.now()),
         tells_leaving: call.tells_leaving,
     });
-    let job = fulfill.as_ref().map(|tool| Job { fingerprint: tool.request.fingerprint, tool });
+    let job = work.as_ref().map(|tool| Job { fingerprint: tool.fingerprint.exact, tool });
     let tool = call.name.as_deref().and_then(|name| serde_json::from_str::<String>(name).ok());
     let item = Item {
         url: &call.resource_url,
         price: call.price,
         arguments: call.arguments,
         endpoint: Endpoint::Mcp { tool: tool.as_deref().unwrap_or_default() },
-        discovery: call.discovery.as_ref(),
+        discovery: call.discovery,
     };
-    let with_receipt = |mut result, receipt: &Receipt| {
-        if dotted.is_some() {
-            result = with_meta(result, MCP_DOTTED_RESPONSE_KEY, &receipt.outcome());
+    let add_receipt = |result_meta: &mut RawObject, receipt: &Receipt| {
+        let outcome = receipt.outcome();
+        if meta.get(MCP_DOTTED_PAYMENT_KEY).is_some() {
+            result_meta.set(MCP_DOTTED_RESPONSE_KEY, &outcome);
         }
-        with_meta(result, MCP_PAYMENT_RESPONSE_META_KEY, &receipt.outcome())
+        result_meta.set(MCP_PAYMENT_RESPONSE_META_KEY, &outcome);
     };
     match x402::sell(gate, host, &Order { item, payment, job }).await {
         Answer::Challenge(challenge) | Answer::Invalid { challenge, .. } => {
             challenged(&challenge, call.has_output_schema && !call.lenient_client)
         }
         Answer::Served { receipt, output } => match RawObject::parse(&mark(&output)) {
-            Some(result) => with_receipt(result, &receipt),
+            Some(result) => edit_meta(result, |meta| add_receipt(meta, &receipt)),
             None => problem_result(&ProblemKind::StoreUnreadable.into()),
         },
         Answer::Unserved { receipt, output, problem } => {
@@ -104,8 +121,10 @@ pub async fn handle(gate: &Gate, host: &dyn Host, call: Call<'_>) -> RawObject {
                 (None, Some(receipt)) => settled_note(receipt, &problem, call.has_output_schema),
                 (None, None) => problem_result(&problem),
             };
-            let result = with_meta(result, MCP_STATUS_META_KEY, &problem.status());
-            receipt.iter().fold(result, with_receipt)
+            edit_meta(result, |meta| {
+                meta.set(MCP_STATUS_META_KEY, &problem.status());
+                receipt.inspect(|receipt| add_receipt(meta, receipt));
+            })
         }
         Answer::Problem(problem) => problem_result(&problem),
     }
@@ -117,7 +136,7 @@ fn challenged(challenge: &X402Challenge, text_only: bool) -> RawObject {
         true => error_result(printed.get()),
         false => challenge_result(&printed),
     };
-    with_meta(result, MCP_CHALLENGE_META_KEY, &printed)
+    edit_meta(result, |meta| meta.set(MCP_CHALLENGE_META_KEY, &printed))
 }
 
 /// Not an error result, because buyers take those as uncharged. A tool with an output schema
@@ -138,29 +157,29 @@ fn problem_result(problem: &Problem) -> RawObject {
         _ => "payment not completed",
     };
     let result = error_result(&format!("x402 {what} ({}): {message}", kind.code()));
-    with_meta(result, MCP_STATUS_META_KEY, &problem.status())
+    edit_meta(result, |meta| meta.set(MCP_STATUS_META_KEY, &problem.status()))
 }
 
 fn asks_for_payment(result: &RawObject) -> bool {
     challenge_in(result).is_some() || meta_member(result, MCP_CHALLENGE_META_KEY).is_some()
 }
 
-struct Fulfill {
-    request: Request,
+struct ToolWork {
+    fingerprint: Fingerprint,
     tells_leaving: bool,
 }
 
-impl Tool for Fulfill {
+impl Tool for ToolWork {
     fn handover<'a>(&'a self, host: &'a dyn Host, _: &'a Output) -> BoxFuture<'a, Handover> {
         Box::pin(handover(host, self.tells_leaving))
     }
 
     fn run<'a>(&'a self, host: &'a dyn Host, context: RunContext) -> BoxFuture<'a, Run> {
         Box::pin(async move {
-            let Some(returned) = call_seller(host, &context).await else {
+            let Some(returned) = call_seller(host, "run", to_raw(&context)).await else {
                 return Run::Failed(None);
             };
-            judge(returned).unwrap_or_else(|expected| {
+            classify(returned).unwrap_or_else(|expected| {
                 report_bad_return(host, expected);
                 Run::Failed(None)
             })
@@ -168,23 +187,22 @@ impl Tool for Fulfill {
     }
 
     fn likeness(&self) -> Option<&Likeness> {
-        self.request.likeness.as_ref()
+        self.fingerprint.likeness.as_ref()
     }
 
     fn resembles(&self, fingerprint: B256, likeness: Option<&Likeness>) -> bool {
-        self.request.resembles(fingerprint, likeness)
+        self.fingerprint.resembles(fingerprint, likeness)
     }
 }
 
 /// The error says what the tool should have returned.
-fn judge(returned: String) -> Result<Run, &'static str> {
+fn classify(returned: String) -> Result<Run, &'static str> {
     let done = |text| Ok(Run::Done(Output { text, once_only: false }));
-    match RawObject::parse(&returned) {
+    let result = match read_result(&returned) {
         Some(object) if asks_for_input(&object) => return Ok(Run::Asked(returned)),
         Some(object) if is_task(&object) => return done(returned),
-        _ => {}
-    }
-    let result = as_result(&returned).filter(has_whole_blocks);
+        read => read.and_then(with_content).filter(has_whole_blocks),
+    };
     match result.ok_or("a list of whole content blocks, or a tool result that has them")? {
         result if !is_error(&result) => done(to_json(&result)),
         result if asks_for_payment(&result) => Err(NOT_A_CHALLENGE),

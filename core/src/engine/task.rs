@@ -1,6 +1,7 @@
 //! Turns a future written against [`Host`] into steps that any language can drive.
-//! `docs/engine.md` describes the messages.
 
+use super::Returned;
+use super::step::{Step, StepEffect, failure_kind};
 use crate::error::Error;
 use crate::host::{
     BoxFuture, Effect, Failure, FailureKind, Host, HttpRequest, HttpResponse, Millis, Report,
@@ -16,25 +17,23 @@ use alloy_primitives::keccak256;
 use core::future::ready;
 use core::pin::Pin;
 use core::task::{Context, Poll, Waker};
-use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 use spin::Mutex;
 
 const STORE_TIMEOUT: Millis = 5_000;
 
+type Running = BoxFuture<'static, Result<Returned, Error>>;
+
 /// One operation in progress.
 pub struct Task {
     host: Arc<StepHost>,
-    future: Option<BoxFuture<'static, Result<String, Error>>>,
+    future: Option<Running>,
 }
 
 impl Task {
     /// All of the task's randomness is drawn from `entropy`, so equal inputs give equal steps.
-    pub fn new(
-        entropy: &[u8],
-        operation: impl FnOnce(Arc<dyn Host>) -> BoxFuture<'static, Result<String, Error>>,
-    ) -> Self {
+    pub(super) fn new(entropy: &[u8], operation: impl FnOnce(Arc<dyn Host>) -> Running) -> Self {
         let mailbox = Mailbox { entropy: entropy.to_vec(), ..Mailbox::default() };
         let host = Arc::new(StepHost(Mutex::new(mailbox)));
         Self { future: Some(operation(host.clone())), host }
@@ -50,14 +49,18 @@ impl Task {
         self.host.0.lock().now = now;
         // Every reply is followed by a poll, so nothing needs waking.
         let mut context = Context::from_waker(Waker::noop());
-        let outcome = match self.future.as_mut().map(|future| future.as_mut().poll(&mut context)) {
-            Some(Poll::Ready(outcome)) => {
-                self.future = None;
-                Some(outcome)
+        let polled = self.future.as_mut().map(|future| future.as_mut().poll(&mut context));
+        let (mut value, mut error) = (None, None);
+        if let Some(Poll::Ready(outcome)) = polled {
+            // Dropping it cancels the effects that it still awaited, in this step.
+            self.future = None;
+            match outcome {
+                Ok(Returned(returned)) => value = Some(returned),
+                Err(thrown) => error = Some(thrown),
             }
-            _ => None,
-        };
-        self.host.0.lock().take_step(outcome)
+        }
+        let step = Step { value, error, ..core::mem::take(&mut self.host.0.lock().step) };
+        unmark(to_json(&step))
     }
 
     /// Delivers an effect's reply, as JSON text. A reply that nothing awaits is ignored.
@@ -67,15 +70,7 @@ impl Task {
 
     /// Tells the task that an effect failed.
     pub fn fail(&mut self, id: u32, kind: &str, now: Millis) -> String {
-        let kind = match kind {
-            "unsent" => FailureKind::Unsent,
-            "blocked" => FailureKind::Blocked,
-            "timeout" => FailureKind::Timeout,
-            "too_large" => FailureKind::TooLarge,
-            "full" => FailureKind::Full,
-            _ => FailureKind::Other,
-        };
-        self.deliver(id, Err(Failure { kind, cause: Some(id) }), now)
+        self.deliver(id, Err(Failure { kind: failure_kind(kind), cause: Some(id) }), now)
     }
 
     fn deliver(&mut self, id: u32, reply: Reply, now: Millis) -> String {
@@ -96,82 +91,33 @@ struct Mailbox {
     store: Option<Arc<MemoryStore>>,
     last_id: u32,
     awaited: BTreeMap<u32, Option<Reply>>,
-    effects: Vec<String>,
-    abandoned: Vec<u32>,
-}
-
-impl Mailbox {
-    fn take_step(&mut self, outcome: Option<Result<String, Error>>) -> String {
-        let mut step = format!(r#"{{"effects":[{}]"#, core::mem::take(&mut self.effects).join(","));
-        if !self.abandoned.is_empty() {
-            step += r#","cancel":"#;
-            step += &to_json(&core::mem::take(&mut self.abandoned));
-        }
-        match outcome {
-            Some(Ok(value)) => step.extend([r#","value":"#, &value]),
-            Some(Err(error)) => step.extend([r#","error":"#, &to_json(&error)]),
-            None => {}
-        }
-        unmark(step + "}")
-    }
-}
-
-#[derive(Serialize)]
-#[serde(tag = "type", rename_all = "camelCase", rename_all_fields = "camelCase")]
-enum Request<'a> {
-    Http(&'a HttpRequest),
-    Get {
-        key: &'a str,
-        timeout_ms: Millis,
-    },
-    Swap {
-        key: &'a str,
-        expected_version: u64,
-        value: &'a str,
-        keep_ms: Option<Millis>,
-        timeout_ms: Millis,
-    },
-    Sleep {
-        ms: Millis,
-    },
-    Call {
-        name: &'a str,
-        argument: &'a RawValue,
-        timeout_ms: Option<Millis>,
-    },
-    Notify {
-        name: &'a str,
-        argument: &'a RawValue,
-    },
-    Report(&'a Report),
+    /// What the next step will hold.
+    step: Step,
 }
 
 struct StepHost(Mutex<Mailbox>);
 
 impl StepHost {
-    fn ask(&self, request: &Request) -> Awaited<'_> {
-        let fields = to_json(request);
+    fn ask(&self, effect: impl FnOnce(u32) -> StepEffect) -> Awaited<'_> {
+        let id = self.next_id();
+        self.tell(effect(id));
+        Awaited { host: self, id }
+    }
+
+    fn next_id(&self) -> u32 {
         let mut mailbox = self.0.lock();
         mailbox.last_id += 1;
         let id = mailbox.last_id;
         mailbox.awaited.insert(id, None);
-        mailbox.effects.push(format!(r#"{{"id":{id},{}"#, &fields[1..]));
-        Awaited { host: self, id }
+        id
     }
 
-    fn ask_for<T: DeserializeOwned>(&self, request: &Request) -> Effect<'_, T> {
-        let reply = self.ask(request);
-        Box::pin(async move {
-            serde_json::from_str(&reply.await?).map_err(|_| FailureKind::Other.into())
-        })
+    fn tell(&self, effect: StepEffect) {
+        self.0.lock().step.effects.push(effect);
     }
 
     fn own_store(&self) -> Option<Arc<MemoryStore>> {
         self.0.lock().store.clone()
-    }
-
-    fn tell(&self, request: &Request) {
-        self.0.lock().effects.push(to_json(request));
     }
 }
 
@@ -187,19 +133,19 @@ impl Host for StepHost {
     }
 
     fn sleep(&self, ms: Millis) -> BoxFuture<'_, ()> {
-        let reply = self.ask(&Request::Sleep { ms });
+        let reply = self.ask(|id| StepEffect::Sleep { id, ms });
         Box::pin(async move { drop(reply.await) })
     }
 
     fn http(&self, request: HttpRequest) -> Effect<'_, HttpResponse> {
-        self.ask_for(&Request::Http(&request))
+        self.ask(|id| StepEffect::Http { id, request }).parsed()
     }
 
     fn get(&self, key: &str) -> Effect<'_, Option<Stored>> {
         if let Some(store) = self.own_store() {
             return Box::pin(ready(Ok(store.get(key, self.now()))));
         }
-        self.ask_for(&Request::Get { key, timeout_ms: STORE_TIMEOUT })
+        self.ask(|id| StepEffect::Get { id, key: key.into(), timeout_ms: STORE_TIMEOUT }).parsed()
     }
 
     fn swap(
@@ -215,8 +161,9 @@ impl Host for StepHost {
             let swapped = store.swap(key, expected_version, value.into(), expires_at, now);
             return Box::pin(ready(swapped.map_err(|Full| FailureKind::Full.into())));
         }
-        let timeout_ms = STORE_TIMEOUT;
-        self.ask_for(&Request::Swap { key, expected_version, value, keep_ms, timeout_ms })
+        let (key, value, timeout_ms) = (key.into(), value.into(), STORE_TIMEOUT);
+        let swap = |id| StepEffect::Swap { id, key, expected_version, value, keep_ms, timeout_ms };
+        self.ask(swap).parsed()
     }
 
     fn call(
@@ -225,21 +172,29 @@ impl Host for StepHost {
         argument: Box<RawValue>,
         timeout_ms: Option<Millis>,
     ) -> Effect<'_, String> {
-        Box::pin(self.ask(&Request::Call { name, argument: &argument, timeout_ms }))
+        Box::pin(self.ask(|id| StepEffect::Call { id, name: name.into(), argument, timeout_ms }))
     }
 
     fn notify(&self, name: &str, argument: Box<RawValue>) {
-        self.tell(&Request::Notify { name, argument: &argument });
+        self.tell(StepEffect::Notify { name: name.into(), argument });
     }
 
     fn report(&self, report: Report) {
-        self.tell(&Request::Report(&report));
+        self.tell(StepEffect::Report(report));
     }
 }
 
 struct Awaited<'a> {
     host: &'a StepHost,
     id: u32,
+}
+
+impl<'a> Awaited<'a> {
+    fn parsed<T: DeserializeOwned>(self) -> Effect<'a, T> {
+        Box::pin(async {
+            serde_json::from_str(&self.await?).map_err(|_| FailureKind::Other.into())
+        })
+    }
 }
 
 impl Future for Awaited<'_> {
@@ -259,7 +214,7 @@ impl Drop for Awaited<'_> {
     fn drop(&mut self) {
         let mut mailbox = self.host.0.lock();
         if let Some(None) = mailbox.awaited.remove(&self.id) {
-            mailbox.abandoned.push(self.id);
+            mailbox.step.cancel.push(self.id);
         }
     }
 }

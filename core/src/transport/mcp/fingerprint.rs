@@ -1,13 +1,15 @@
 //! What an MCP payment is bound to. Some runtimes tell a handler neither its tool's name nor which
-//! arguments are defaults, so one call need not look the same twice.
+//! arguments are defaults, so one call need not look the same twice. Stored payments hold these
+//! hashes, so they must never change.
 
-use super::mcp::Call;
+use super::Call;
 use crate::clock::iso_time;
 use crate::gate::Likeness;
 use crate::hash::hash_parts;
 use crate::host::Millis;
 use crate::json::{Leaf, canonical, canonical_without, to_json};
 use crate::prelude::*;
+use crate::transport::has_secret;
 use crate::wire::Payment;
 use alloy_primitives::B256;
 use core::cell::Cell;
@@ -20,60 +22,66 @@ pub(super) const DERIVED_NAME_LENGTH: usize = 16;
 /// How long before the gate sees a call its runtime may have filled in the time.
 const RECENT: Millis = 60_000;
 
-pub struct Guesswork {
+/// What is known of which tool a call is for.
+pub struct ToolNames {
     /// The options that name the tool, which a deployment leaves as they are.
     pub(super) label: String,
     /// The name that was derived from the tool's code, for want of another.
-    pub(super) derived_name: Option<String>,
+    pub(super) derived: Option<String>,
     /// The derived names of the tools beside this one, which are therefore not its earlier selves.
     pub(super) siblings: Vec<String>,
 }
 
-pub(super) struct Request {
+pub(super) struct Fingerprint {
     /// It leaves out `_meta`, where progress tokens and trace ids change from one try to the next.
-    pub fingerprint: B256,
+    pub exact: B256,
+    /// It also leaves out what may differ at the next try: generated defaults and a derived name.
     pub likeness: Option<Likeness>,
     /// The fingerprint under the derived name that the payment's challenge had, if that is gone.
-    former_fingerprint: Option<B256>,
+    former: Option<B256>,
     siblings: Vec<String>,
 }
 
-impl Request {
+impl Fingerprint {
     pub fn new(call: &Call, payment: &Payment, now: Millis) -> Self {
-        let given = call.sent_arguments.as_deref().or(call.arguments);
+        let given = call.sent_arguments.or(call.arguments);
         let given = given.filter(|text| *text != "null").unwrap_or("{}");
-        let guesswork = call.guesswork.as_ref();
+        let names = call.names.as_ref();
 
         let (present, has_generated) = (Present::at(now), Cell::new(false));
-        let hides_defaults = guesswork.is_some() && call.sent_arguments.is_none();
+        let hides_defaults = names.is_some() && call.sent_arguments.is_none();
         // A payment with no secret is public on chain, and an id may be all that guards its result.
-        let has_secret = payment.ticket().is_some() || payment.identifier().is_some();
-        let steady = canonical_without(given, &|leaf| {
+        let is_secret = has_secret(payment);
+        let without_defaults = canonical_without(given, &|leaf| {
             let is_generated =
-                hides_defaults && (present.is(leaf) || (has_secret && is_random_id(leaf)));
+                hides_defaults && (present.is(leaf) || (is_secret && is_random_id(leaf)));
             has_generated.set(has_generated.get() || is_generated);
             is_generated
         });
-        let likeness = guesswork.filter(|it| it.derived_name.is_some() || has_generated.get());
+        let likeness = names.filter(|it| it.derived.is_some() || has_generated.get());
         let likeness = likeness.map(|it| Likeness {
-            request: hash_parts(&[b"mcp likeness", it.label.as_bytes(), steady.as_bytes()]),
-            tool: it.derived_name.clone(),
+            request: hash_parts(&[
+                b"mcp likeness",
+                it.label.as_bytes(),
+                without_defaults.as_bytes(),
+            ]),
+            tool: it.derived.clone(),
         });
 
-        let arguments = if has_generated.get() { canonical(given) } else { steady };
+        let arguments = if has_generated.get() { canonical(given) } else { without_defaults };
         let fingerprint = |url: &str, name: &str| {
             hash_parts(&[b"mcp", url.as_bytes(), canonical(name).as_bytes(), arguments.as_bytes()])
         };
-        let siblings = guesswork.map(|it| it.siblings.clone()).unwrap_or_default();
+        let siblings = names.map(|it| it.siblings.clone()).unwrap_or_default();
         let former_url = payment.resource_url.as_deref().filter(|url| *url != call.resource_url);
-        let former_fingerprint = former_url.filter(|_| guesswork.is_some()).and_then(|url| {
+        let former = former_url.filter(|_| names.is_some()).and_then(|url| {
             let name = url.strip_prefix(TOOL_URL).filter(|name| is_derived(name))?;
             (!siblings.iter().any(|it| it == name)).then(|| fingerprint(url, &to_json(name)))
         });
         Self {
-            fingerprint: fingerprint(&call.resource_url, call.name.as_deref().unwrap_or("null")),
+            exact: fingerprint(&call.resource_url, call.name.as_deref().unwrap_or("null")),
             likeness,
-            former_fingerprint,
+            former,
             siblings,
         }
     }
@@ -83,7 +91,7 @@ impl Request {
             let is_sibling = first.tool.as_ref().is_some_and(|name| self.siblings.contains(name));
             ours.request == first.request && (ours.tool == first.tool || !is_sibling)
         });
-        is_alike || self.former_fingerprint == Some(fingerprint)
+        is_alike || self.former == Some(fingerprint)
     }
 }
 

@@ -1,0 +1,580 @@
+// Generated from the Rust types by `cargo xtask types`. Do not edit.
+// biome-ignore-all format: generated
+// biome-ignore-all assist/source/organizeImports: generated
+
+import type {
+  AuthorizationVerdict,
+  SettleOutcome,
+  VerifyResponse,
+  X402Challenge,
+  X402Receipt,
+} from './wire.generated.js'
+
+/** One message to the agent. `message` and `task` are JSON text. */
+export type AgentCall = {
+  message?: string | null
+  task?: string | null
+  /** The version of A2A that the buyer speaks, where an SDK has translated its message. */
+  a2aVersion?: string | null
+  /** The binding supplies `onStatus`. */
+  isWatched?: boolean
+  /** Only their outlines are given, as they are too large to hand over or too deep to write. */
+  isOversized?: boolean
+  /** The binding supplies `buyerLeft`. */
+  tellsLeaving?: boolean
+}
+
+/** What an agent's `fulfill` is told. */
+export type AgentRun = {
+  receipt: X402Receipt | null
+  idempotencyKey: string
+  attempt: number
+  maxAmount?: string
+  message: Record<string, unknown>
+  taskId: string
+  contextId: string
+}
+
+/**
+ * A bad `authorization` or `signature` is the buyer's, and gets a verdict. The rest is the
+ * caller's.
+ */
+export type AuthorizationCheck = {
+  authorization?: unknown
+  signature?: unknown
+  domain?: unknown
+  /** Unix milliseconds. */
+  now: number
+}
+
+export type BodyRead = {
+  /** How many bytes were read. */
+  length: number
+  /** Base64 of their hash. */
+  digest: string
+  text?: string | null
+}
+
+/**
+ * Read the request's body, and leave it for the handler. A binding hashes it where it
+ * lies, because copies of it could fill a Worker's memory.
+ */
+export type BodyWanted = {
+  /** Reading may stop anywhere past this. */
+  maxBytes: number
+  /** The hash function, as WebCrypto names it. */
+  hash: string
+  /** Decode it as UTF-8 too. */
+  asText: boolean
+}
+
+export type Challenge = {
+  challenge: X402Challenge
+  /** The challenge as the value of the `payment-required` header. */
+  requiredHeader: string
+}
+
+export type Check = {
+  name: string
+  ok: boolean
+  detail?: string
+}
+
+/** Send a request, without following redirects or retrying. The reply is an `HttpResponse`. */
+export type EffectHttp = {
+  type: 'http'
+  id: number
+  method: string
+  url: string
+  headers: [string, string][]
+  timeoutMs: number
+  maxBytes: number
+  body?: string
+  publicOnly?: boolean
+}
+
+/** Read from the store. The reply is a `Stored`, or null. */
+export type EffectGet = {
+  type: 'get'
+  id: number
+  key: string
+  timeoutMs: number
+}
+
+/**
+ * Write if the key is at `expectedVersion`, and reply whether it was. Keep the value for
+ * `keepMs` of real time, or for good if that is null.
+ */
+export type EffectSwap = {
+  type: 'swap'
+  id: number
+  key: string
+  expectedVersion: number
+  value: string
+  keepMs: number | null
+  timeoutMs: number
+}
+
+/** The reply is null. */
+export type EffectSleep = {
+  type: 'sleep'
+  id: number
+  ms: number
+}
+
+/** Call a function, and reply with what it returned. */
+export type EffectCall = {
+  type: 'call'
+  id: number
+  name: string
+  argument: unknown
+  timeoutMs: number | null
+}
+
+/** Call a function without waiting for it. */
+export type EffectNotify = {
+  type: 'notify'
+  name: string
+  argument: unknown
+}
+
+/** Tell `onError` of a fault. */
+export type EffectReport = {
+  type: 'report'
+  code: string
+  message: string
+  cause?: number
+  original?: boolean
+}
+
+/** Something for the binding to do. One with an `id` needs a reply or a failure. */
+export type Effect =
+  | EffectHttp
+  | EffectGet
+  | EffectSwap
+  | EffectSleep
+  | EffectCall
+  | EffectNotify
+  | EffectReport
+
+/**
+ * An error for the programmer or operator. A buyer's bad input is a verdict, never one of
+ * these.
+ */
+export type EngineError = {
+  /** The class that bindings throw. */
+  name: string
+  /** A stable identifier. */
+  code: string
+  /** It has the names of options in backticks, as the caller spells them. */
+  message: string
+  /** Further properties of the thrown object. */
+  fields?: Record<string, unknown>
+}
+
+export type RuntimeName = 'node' | 'workerd' | 'browser' | 'python' | 'component'
+
+/** What a binding knows about where it runs. */
+export type Environment = {
+  /** Absent for a host that is not one of our bindings. */
+  runtime?: RuntimeName | null
+  /** The user named no store, and the binding has opened no data file. */
+  defaultStore?: boolean
+  /**
+   * When the store was created, if replicas elsewhere cannot see it: memory, or the data
+   * file.
+   */
+  memorySince?: number | null
+  /** The user gave an HTTP client, whose connections the binding cannot see. */
+  ownHttp?: boolean
+  /** For a command: each option's path, and the flag that messages name in its place. */
+  optionNames?: [string, string][] | null
+}
+
+export type FacilitatorCall = {
+  method: string
+  target: string
+  authorization?: string | null
+  body?: string | null
+}
+
+export type FacilitatorReply = {
+  status: number
+  headers: [string, string][]
+  body: string
+}
+
+/** Why an effect gave no reply. */
+export type FailureKind = 'unsent' | 'blocked' | 'timeout' | 'too_large' | 'full' | 'other'
+
+export type FunctionOutcomeValue = {
+  value: unknown
+}
+
+export type FunctionOutcomeError = {
+  error: EngineError
+}
+
+/** What a function gave. */
+export type FunctionOutcome = FunctionOutcomeValue | FunctionOutcomeError
+
+/** What can be read of a function. */
+export type HandlerCode = {
+  name: string
+  source: string
+  /** The `codeHash` of each handler that was wrapped before this one, for the same server. */
+  earlier: string[]
+}
+
+/** What came first: the body's end, the limit on its size, or a wait that was given up. */
+export type HoldEnd = 'end' | 'limit' | 'gaveUp'
+
+export type Held = {
+  until: HoldEnd
+  /** Base64, if it was held until its `end`. */
+  body?: string | null
+  /** The buyer has hung up. */
+  disconnected: boolean
+}
+
+/** Keep the body until it ends or passes the route's `maxHeldBytes`. */
+export type Hold = {
+  /** The longest wait, if there is one. A read that cannot be timed must then not be begun. */
+  waitMs: number | null
+}
+
+export type HttpResponse = {
+  status: number
+  headers: [string, string][]
+  body: string
+}
+
+export type PaidContent = {
+  /** Content blocks, or a tool result. */
+  content?: unknown
+  receipt?: unknown
+}
+
+export type PresentedPayment = {
+  /** JSON text of a payment, of its header, or of a list of headers. */
+  payment?: string | null
+  /** The resource that a new challenge names. */
+  url?: string | null
+}
+
+/** Names a run, as its `RunContext` did. */
+export type RejectedRun = {
+  idempotencyKey: string
+  attempt: number
+}
+
+export type Report = {
+  code: string
+  message: string
+  cause?: number
+  original?: boolean
+}
+
+export type RequestHead = {
+  method: string
+  /** The scheme and host, as the server saw them. */
+  origin: string
+  /** The path and query. */
+  target: string
+  headers: [string, string][]
+  /** What earlier middleware has already put on the response. */
+  responseHeaders?: [string, string][]
+  /** Another gate is running its handler for this request. */
+  isBehindGate?: boolean
+}
+
+export type ResourceUrl = {
+  url?: string | null
+}
+
+export type ResponseHead = {
+  status: number
+  headers: [string, string][]
+}
+
+export type RouteLimits = {
+  /** How much of a response's body is held back, and how much of a stream is copied. */
+  maxHeldBytes: number
+  /** How long a handler may stay silent once its buyer has left. */
+  maxOrphanMs: number
+}
+
+/** Names a run, and has its head as it would be stored. A binding hands it back unread. */
+export type Stream = {
+  payment: string
+  attempt: number
+  status: number
+  headers: [string, string][]
+}
+
+/** This is also the form in which a response is stored. Header names are in lower case. */
+export type RouteReply = {
+  status: number
+  headers: [string, string][]
+  /** Base64. Null stands for the handler's own body, which the binding holds. */
+  body: string | null
+  /** Set if the handler is still writing that body. The binding gives it to `endStream`. */
+  stream?: Stream
+}
+
+export type RunContext = {
+  receipt: X402Receipt | null
+  idempotencyKey: string
+  attempt: number
+  maxAmount?: string
+}
+
+/** What the `signJwt` callback and function take. They give the signature in base64. */
+export type SigningJob = {
+  algorithm: 'EdDSA' | 'ES256'
+  /** PKCS#8, in base64. */
+  key: string
+  message: string
+}
+
+/** The handler's head is ready to leave, or it has ended without one. */
+export type Started = {
+  head?: ResponseHead | null
+  /** The buyer has hung up. */
+  disconnected: boolean
+}
+
+/** What a task wants next. It has ended if there is a `value` or an `error`. */
+export type Step = {
+  /** To be started, even in the last step. They may overlap. */
+  effects: Effect[]
+  /** The ids of sleeps and requests whose replies are no longer wanted. */
+  cancel?: number[]
+  value?: unknown
+  error?: EngineError
+}
+
+export type StoreCheck = {
+  ok: boolean
+  checks: Check[]
+}
+
+export type Stored = {
+  value: string
+  version: number
+}
+
+/** `left` is the buyer's doing, and `failed` the handler's. */
+export type StreamEnding = 'complete' | 'left' | 'failed'
+
+export type StreamReport = {
+  stream: Stream
+  end: StreamEnding
+  /** Base64 of a complete stream of at most `maxHeldBytes`. */
+  body?: string | null
+}
+
+/**
+ * One `tools/call`. `name`, `arguments` and `meta` are JSON text, and absent if the call
+ * lacks them.
+ */
+export type ToolCall = {
+  name?: string | null
+  arguments?: string | null
+  meta?: string | null
+  /** Of the HTTP request that carried the call. */
+  headers?: [string, string][]
+  resourceUrl?: string | null
+  /** Replaces the gate's, for this call alone. */
+  price?: unknown
+  hasOutputSchema?: boolean
+  /** The call has arguments, but they cannot be written as JSON. */
+  hasUnwritableArguments?: boolean
+  /** A member was left out, as too large to hand over or too deep to write. */
+  isOversized?: boolean
+  /** The binding supplies `buyerLeft`. */
+  tellsLeaving?: boolean
+}
+
+export type ToolIdentity = {
+  name: string
+  codeHash: string
+  warning: string | null
+}
+
+export type Unpaid = {
+  challenge: X402Challenge
+  /** The challenge as the value of the `payment-required` header. */
+  requiredHeader: string
+  statusCode: 402
+}
+
+export type VerdictPaid = {
+  kind: 'paid'
+  receipt: X402Receipt
+  receiptHeader: string
+}
+
+/** There was no payment, or none that could be read. */
+export type VerdictChallenge = {
+  kind: 'challenge'
+  challenge: X402Challenge
+  /** The challenge as the value of the `payment-required` header. */
+  requiredHeader: string
+  statusCode: 402
+}
+
+/** The payment was refused. `error` is a stable reason code. */
+export type VerdictInvalid = {
+  kind: 'invalid'
+  error: string
+  detail: string
+  challenge: X402Challenge
+  /** The challenge as the value of the `payment-required` header. */
+  requiredHeader: string
+  statusCode: 402
+}
+
+export type Verdict = VerdictPaid | VerdictChallenge | VerdictInvalid
+
+/** One call, as a handler sees it. `arguments`, `sentArguments` and `meta` are JSON text. */
+export type WrappedCall = {
+  /** As validated. Absent if they cannot be written. */
+  arguments?: string | null
+  /** As they came, where the runtime tells. */
+  sentArguments?: string | null
+  meta?: string | null
+  /** Of the HTTP request that carried the call. */
+  headers?: [string, string][]
+  /** A member was left out, as too large to hand over or too deep to write. */
+  isOversized?: boolean
+  /** What the runtime calls the tool, where it tells. */
+  name?: string | null
+  /** Otherwise, the name from `identify`. */
+  derivedName?: string | null
+  /** The names from `identify` of all the tools of the same server. */
+  siblings?: string[]
+  hasOutputSchema?: boolean | null
+  protocolVersion?: string | null
+}
+
+export type GateMcpCallbacks = {
+  run: (argument: RunContext) => unknown
+  buyerLeft?: () => boolean | PromiseLike<boolean>
+}
+
+export type ToolCallCallbacks = {
+  run: (argument: RunContext) => unknown
+  buyerLeft: () => boolean | PromiseLike<boolean>
+  price?: () => unknown
+}
+
+export type RouteHttpCallbacks = {
+  body: (argument: BodyWanted) => BodyRead | null | PromiseLike<BodyRead | null>
+  run: (argument: RunContext) => Started | PromiseLike<Started>
+  hold: (argument: Hold) => Held | PromiseLike<Held>
+  buyerLeft: () => boolean | PromiseLike<boolean>
+}
+
+export type AgentMessageCallbacks = {
+  run?: (argument: AgentRun) => unknown
+  onStatus?: (argument: Record<string, unknown>) => unknown
+  buyerLeft?: () => boolean | PromiseLike<boolean>
+}
+
+export type Functions = {
+  /** The names of headers and `_meta` keys. */
+  constants: { input: null; output: Record<string, string> }
+  /** From a challenge to a tool result. */
+  toMcpPaymentRequired: { input: unknown; output: Record<string, unknown> }
+  toMcpPaymentResponse: { input: PaidContent; output: Record<string, unknown> }
+  /** Takes a call's `params`. */
+  fromMcpPayment: { input: unknown; output: unknown }
+  /** Takes a tool result, as do the next two. */
+  fromMcpPaymentRequired: { input: unknown; output: Record<string, unknown> | null }
+  isMcpPaymentRequired: { input: unknown; output: boolean }
+  fromMcpPaymentResponse: { input: unknown; output: unknown }
+  /** Takes the members of a payment. */
+  buildMcpPaymentMeta: { input: unknown; output: Record<string, unknown> }
+  /** Takes a header's text, and gives null unless it is base64 of JSON. */
+  decodeBase64Json: { input: unknown; output: unknown }
+  verifyAuthorization: { input: AuthorizationCheck; output: AuthorizationVerdict }
+  /** Gives false for text that is not an IP address. */
+  isPublicAddress: { input: string; output: boolean }
+  /** From the `toolPrefix` option to the tools' definitions. */
+  checkoutTools: { input: unknown; output: unknown[] }
+  /** Takes a seller's reply, as the payer does. */
+  receiptOf: { input: unknown; output: SettleOutcome | null }
+  /** Takes a `SigningJob`. */
+  signJwt: { input: Record<string, unknown>; output: string }
+}
+
+export type Services = {
+  /** A price, and the means to collect it. It prepares a `tool`, a `route` or an `agent`. */
+  gate: {
+    /** A fresh challenge. */
+    challenge: { input: ResourceUrl; output: Challenge }
+    /** Checks and settles a payment, and leaves the work to the caller. */
+    verify: { input: PresentedPayment; output: Verdict }
+    /** Answers one `tools/call` with a tool result. */
+    mcp: { input: ToolCall; output: Record<string, unknown>; callbacks: GateMcpCallbacks }
+    /** What a resource costs, in a form that can be published. */
+    describe: { input: ResourceUrl; output: Record<string, unknown> }
+    /** The HTML of a 402 for a resource. It needs no effect. */
+    landingPage: { input: ResourceUrl; output: string }
+    /** The HTML of a 402, from the text of its challenge. It needs no effect. */
+    challengePage: { input: string; output: string }
+    /** Tries everything that the gate depends on. */
+    selfTest: { input: null; output: Record<string, unknown> }
+    /** Watches settled payments for a reorganisation. */
+    watch: { input: null; output: null }
+  }
+  /** An MCP tool's own handler behind a gate, with the options of `paid`. */
+  tool: {
+    /** The `_meta` of the tool's entry in `tools/list`. It needs no effect. */
+    priceMeta: { input: null; output: Record<string, unknown> }
+    /** Names a tool whose runtime does not. Null if its options do. It needs no effect. */
+    identify: { input: HandlerCode; output: ToolIdentity | null }
+    /** Answers one call with a tool result. The binding gives `price` the validated arguments. */
+    call: { input: WrappedCall; output: Record<string, unknown>; callbacks: ToolCallCallbacks }
+    /** The runtime has refused a run's result, so the buyer may run it again. */
+    rejected: { input: RejectedRun; output: null }
+  }
+  /** An HTTP handler behind a gate. */
+  route: {
+    /** It needs no effect. */
+    limits: { input: null; output: RouteLimits }
+    /**
+     * Answers one request. `body` gives null if the buyer broke off. `run` starts the handler,
+     * and neither it nor `hold` lets any of the response out.
+     */
+    http: { input: RequestHead; output: RouteReply; callbacks: RouteHttpCallbacks }
+    /** For a reply with a `stream`. It must come before the end of the response. */
+    endStream: { input: StreamReport; output: null }
+  }
+  /** An A2A agent behind a gate. */
+  agent: {
+    /** The entries for the agent's card: versions 0.1 and 0.2. It needs no effect. */
+    extensions: { input: null; output: Record<string, unknown>[] }
+    /** Answers one message with its task. */
+    message: { input: AgentCall; output: Record<string, unknown>; callbacks: AgentMessageCallbacks }
+  }
+  /** A standard x402 facilitator that settles with the user's own account. */
+  facilitator: {
+    /** The body of `/supported`. */
+    supported: { input: null; output: unknown }
+    /** Takes the text of a request's body. */
+    verify: { input: string | null; output: VerifyResponse }
+    /** Takes the text of a request's body. */
+    settle: { input: string | null; output: SettleOutcome }
+    /** Serves the three endpoints. */
+    http: { input: FacilitatorCall; output: FacilitatorReply }
+    /** Watches settled payments for a reorganisation. */
+    watch: { input: null; output: null }
+  }
+  /** The conformance suite for stores. */
+  storeCheck: {
+    /** Runs it on the binding's store. */
+    check: { input: null; output: StoreCheck }
+  }
+}

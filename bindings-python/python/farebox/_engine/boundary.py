@@ -1,0 +1,649 @@
+"""Generated from the Rust types by `cargo xtask types`. Do not edit."""
+
+# fmt: off
+# ruff: noqa: I001
+from typing import Any, Literal, TypedDict
+from ..wire import PaymentStatus, PolicyRefusal, PolicyRule, X402Challenge, X402Receipt
+from .callback import Callback
+
+
+#: One message to the agent. `message` and `task` are JSON text.
+class AgentCall(TypedDict, total=False):
+    message: str | None
+    task: str | None
+    #: The version of A2A that the buyer speaks, where an SDK has translated its message.
+    a2aVersion: str | None
+    #: The binding supplies `onStatus`.
+    isWatched: bool
+    #: Only their outlines are given, as they are too large to hand over or too deep to write.
+    isOversized: bool
+    #: The binding supplies `buyerLeft`.
+    tellsLeaving: bool
+
+
+class _AgentRun(TypedDict):
+    receipt: X402Receipt | None
+    idempotencyKey: str
+    attempt: int
+    message: dict[str, Any]
+    taskId: str
+    contextId: str
+
+
+#: What an agent's `fulfill` is told.
+class AgentRun(_AgentRun, total=False):
+    maxAmount: str
+
+
+class _AuthorizationCheck(TypedDict):
+    #: Unix milliseconds.
+    now: int
+
+
+#: A bad `authorization` or `signature` is the buyer's, and gets a verdict. The rest is the
+#: caller's.
+class AuthorizationCheck(_AuthorizationCheck, total=False):
+    authorization: Any
+    signature: Any
+    domain: Any
+
+
+class _BodyRead(TypedDict):
+    #: How many bytes were read.
+    length: int
+    #: Base64 of their hash.
+    digest: str
+
+
+class BodyRead(_BodyRead, total=False):
+    text: str | None
+
+
+#: Read the request's body, and leave it for the handler. A binding hashes it where it
+#: lies, because copies of it could fill a Worker's memory.
+class BodyWanted(TypedDict):
+    #: Reading may stop anywhere past this.
+    maxBytes: int
+    #: The hash function, as WebCrypto names it.
+    hash: str
+    #: Decode it as UTF-8 too.
+    asText: bool
+
+
+class _BudgetLimit(TypedDict):
+    rule: PolicyRule
+    max: str
+    spent: str
+    reserved: str
+    remaining: str
+
+
+#: One limit, in whole tokens of its denomination, or in payments if it has none.
+class BudgetLimit(_BudgetLimit, total=False):
+    denomination: str
+    windowSeconds: int
+
+
+class _Budget(TypedDict):
+    denomination: str
+    spent: str
+    #: Signed for, and not yet known to be spent or void.
+    reserved: str
+    #: The least that the total and the window leave.
+    remaining: str
+    limits: list[BudgetLimit]
+    expired: bool
+
+
+#: The amounts at the top are in whole tokens of the first of `policy.tokens`.
+class Budget(_Budget, total=False):
+    #: The payer's account on the first of `policy.chains`.
+    address: str
+    #: RFC 3339, in UTC.
+    expiresAt: str
+
+
+class Challenge(TypedDict):
+    challenge: X402Challenge
+    #: The challenge as the value of the `payment-required` header.
+    requiredHeader: str
+
+
+class _Check(TypedDict):
+    name: str
+    ok: bool
+
+
+class Check(_Check, total=False):
+    detail: str
+
+
+class _EffectHttp(TypedDict):
+    type: Literal["http"]
+    id: int
+    method: str
+    url: str
+    headers: list[tuple[str, str]]
+    timeoutMs: int
+    maxBytes: int
+
+
+#: Send a request, without following redirects or retrying. The reply is an `HttpResponse`.
+class EffectHttp(_EffectHttp, total=False):
+    body: str
+    publicOnly: bool
+
+
+#: Read from the store. The reply is a `Stored`, or null.
+class EffectGet(TypedDict):
+    type: Literal["get"]
+    id: int
+    key: str
+    timeoutMs: int
+
+
+#: Write if the key is at `expectedVersion`, and reply whether it was. Keep the value for
+#: `keepMs` of real time, or for good if that is null.
+class EffectSwap(TypedDict):
+    type: Literal["swap"]
+    id: int
+    key: str
+    expectedVersion: int
+    value: str
+    keepMs: int | None
+    timeoutMs: int
+
+
+#: The reply is null.
+class EffectSleep(TypedDict):
+    type: Literal["sleep"]
+    id: int
+    ms: int
+
+
+#: Call a function, and reply with what it returned.
+class EffectCall(TypedDict):
+    type: Literal["call"]
+    id: int
+    name: str
+    argument: Any
+    timeoutMs: int | None
+
+
+#: Call a function without waiting for it.
+class EffectNotify(TypedDict):
+    type: Literal["notify"]
+    name: str
+    argument: Any
+
+
+class _EffectReport(TypedDict):
+    type: Literal["report"]
+    code: str
+    message: str
+
+
+#: Tell `onError` of a fault.
+class EffectReport(_EffectReport, total=False):
+    cause: int
+    original: bool
+
+
+#: Something for the binding to do. One with an `id` needs a reply or a failure.
+Effect = (
+    EffectHttp
+    | EffectGet
+    | EffectSwap
+    | EffectSleep
+    | EffectCall
+    | EffectNotify
+    | EffectReport
+)
+
+
+class _EngineError(TypedDict):
+    #: The class that bindings throw.
+    name: str
+    #: A stable identifier.
+    code: str
+    #: It has the names of options in backticks, as the caller spells them.
+    message: str
+
+
+#: An error for the programmer or operator. A buyer's bad input is a verdict, never one of
+#: these.
+class EngineError(_EngineError, total=False):
+    #: Further properties of the thrown object.
+    fields: dict[str, Any]
+
+
+RuntimeName = (
+    Literal["node"]
+    | Literal["workerd"]
+    | Literal["browser"]
+    | Literal["python"]
+    | Literal["component"]
+)
+
+
+#: What a binding knows about where it runs.
+class Environment(TypedDict, total=False):
+    #: Absent for a host that is not one of our bindings.
+    runtime: RuntimeName | None
+    #: The user named no store, and the binding has opened no data file.
+    defaultStore: bool
+    #: When the store was created, if replicas elsewhere cannot see it: memory, or the data
+    #: file.
+    memorySince: int | None
+    #: The user gave an HTTP client, whose connections the binding cannot see.
+    ownHttp: bool
+    #: For a command: each option's path, and the flag that messages name in its place.
+    optionNames: list[tuple[str, str]] | None
+
+
+class _FacilitatorCall(TypedDict):
+    method: str
+    target: str
+
+
+class FacilitatorCall(_FacilitatorCall, total=False):
+    authorization: str | None
+    body: str | None
+
+
+class FacilitatorReply(TypedDict):
+    status: int
+    headers: list[tuple[str, str]]
+    body: str
+
+
+#: Why an effect gave no reply.
+FailureKind = (
+    Literal["unsent"]
+    | Literal["blocked"]
+    | Literal["timeout"]
+    | Literal["too_large"]
+    | Literal["full"]
+    | Literal["other"]
+)
+
+
+class FunctionOutcomeValue(TypedDict):
+    value: Any
+
+
+class FunctionOutcomeError(TypedDict):
+    error: EngineError
+
+
+#: What a function gave.
+FunctionOutcome = FunctionOutcomeValue | FunctionOutcomeError
+
+
+#: What can be read of a function.
+class HandlerCode(TypedDict):
+    name: str
+    source: str
+    #: The `codeHash` of each handler that was wrapped before this one, for the same server.
+    earlier: list[str]
+
+
+#: What came first: the body's end, the limit on its size, or a wait that was given up.
+HoldEnd = Literal["end"] | Literal["limit"] | Literal["gaveUp"]
+
+
+class _Held(TypedDict):
+    until: HoldEnd
+    #: The buyer has hung up.
+    disconnected: bool
+
+
+class Held(_Held, total=False):
+    #: Base64, if it was held until its `end`.
+    body: str | None
+
+
+#: Keep the body until it ends or passes the route's `maxHeldBytes`.
+class Hold(TypedDict):
+    #: The longest wait, if there is one. A read that cannot be timed must then not be begun.
+    waitMs: int | None
+
+
+class HttpResponse(TypedDict):
+    status: int
+    headers: list[tuple[str, str]]
+    body: str
+
+
+class PaidContent(TypedDict, total=False):
+    #: Content blocks, or a tool result.
+    content: Any
+    receipt: Any
+
+
+class _PaymentEntry(TypedDict):
+    #: Rises with each payment in the ledger.
+    number: int
+    #: When it was signed: RFC 3339, in UTC.
+    at: str
+    status: PaymentStatus
+    #: The seller gave the result.
+    delivered: bool
+    #: The tool's name, or the request's method.
+    resource: str
+    scheme: str
+    network: str
+    asset: str
+    payTo: str
+    #: In the token's smallest unit: what was taken if it is paid, and else what was signed
+    #: for.
+    amount: str
+    amountFormatted: str
+    validUntil: str
+
+
+#: One signed payment. It holds neither the signature nor the ticket.
+class PaymentEntry(_PaymentEntry, total=False):
+    seller: str
+    symbol: str
+    transaction: str
+    #: Why it was released: `expired`, `canceled`, `reverted`, `replaced` or `unsent`.
+    reason: str
+    idempotencyKey: str
+
+
+class PresentedPayment(TypedDict, total=False):
+    #: JSON text of a payment, of its header, or of a list of headers.
+    payment: str | None
+    #: The resource that a new challenge names.
+    url: str | None
+
+
+class _QuotedOffer(TypedDict):
+    scheme: str
+    network: str
+    asset: str
+    payTo: str
+    #: In the token's smallest unit. For `upto`, the ceiling.
+    amount: str
+    #: Paying would send a transaction from the payer's account.
+    spendsGas: bool
+
+
+#: One way to pay. The symbol and decimals are ours, and absent for a token that we do not
+#: know.
+class QuotedOffer(_QuotedOffer, total=False):
+    #: In whole tokens.
+    amountFormatted: str
+    symbol: str
+    decimals: int
+    #: What the limits count it in, such as `USD`.
+    denomination: str
+    refusal: PolicyRefusal
+
+
+class _Quote(TypedDict):
+    #: The policy allows an offer. `onBeforePay` has not been asked, nor the balance read.
+    payable: bool
+    #: Every offer that could be read, in the seller's order.
+    offers: list[QuotedOffer]
+
+
+#: What the policy makes of a challenge.
+class Quote(_Quote, total=False):
+    #: The offer that would be paid, or else the one that came closest.
+    offer: QuotedOffer
+    refusal: PolicyRefusal
+    #: Where the request went, without its query.
+    seller: str
+    #: The tool's name, or the request's method. For a bare challenge, the URL that it names.
+    resource: str
+    #: The seller's own words, shortened.
+    description: str
+
+
+#: Names a run, as its `RunContext` did.
+class RejectedRun(TypedDict):
+    idempotencyKey: str
+    attempt: int
+
+
+class _Report(TypedDict):
+    code: str
+    message: str
+
+
+class Report(_Report, total=False):
+    cause: int
+    original: bool
+
+
+class _RequestHead(TypedDict):
+    method: str
+    #: The scheme and host, as the server saw them.
+    origin: str
+    #: The path and query.
+    target: str
+    headers: list[tuple[str, str]]
+
+
+class RequestHead(_RequestHead, total=False):
+    #: What earlier middleware has already put on the response.
+    responseHeaders: list[tuple[str, str]]
+    #: Another gate is running its handler for this request.
+    isBehindGate: bool
+
+
+class ResourceUrl(TypedDict, total=False):
+    url: str | None
+
+
+class ResponseHead(TypedDict):
+    status: int
+    headers: list[tuple[str, str]]
+
+
+class RouteLimits(TypedDict):
+    #: How much of a response's body is held back, and how much of a stream is copied.
+    maxHeldBytes: int
+    #: How long a handler may stay silent once its buyer has left.
+    maxOrphanMs: int
+
+
+#: Names a run, and has its head as it would be stored. A binding hands it back unread.
+class Stream(TypedDict):
+    payment: str
+    attempt: int
+    status: int
+    headers: list[tuple[str, str]]
+
+
+class _RouteReply(TypedDict):
+    status: int
+    headers: list[tuple[str, str]]
+    #: Base64. Null stands for the handler's own body, which the binding holds.
+    body: str | None
+
+
+#: This is also the form in which a response is stored. Header names are in lower case.
+class RouteReply(_RouteReply, total=False):
+    #: Set if the handler is still writing that body. The binding gives it to `endStream`.
+    stream: Stream
+
+
+class _RunContext(TypedDict):
+    receipt: X402Receipt | None
+    idempotencyKey: str
+    attempt: int
+
+
+class RunContext(_RunContext, total=False):
+    maxAmount: str
+
+
+#: What the `signJwt` callback and function take. They give the signature in base64.
+class SigningJob(TypedDict):
+    algorithm: Literal["EdDSA"] | Literal["ES256"]
+    #: PKCS#8, in base64.
+    key: str
+    message: str
+
+
+class _Started(TypedDict):
+    #: The buyer has hung up.
+    disconnected: bool
+
+
+#: The handler's head is ready to leave, or it has ended without one.
+class Started(_Started, total=False):
+    head: ResponseHead | None
+
+
+class _Step(TypedDict):
+    #: To be started, even in the last step. They may overlap.
+    effects: list[Effect]
+
+
+#: What a task wants next. It has ended if there is a `value` or an `error`.
+class Step(_Step, total=False):
+    #: The ids of sleeps and requests whose replies are no longer wanted.
+    cancel: list[int]
+    value: Any
+    error: EngineError
+
+
+class StoreCheck(TypedDict):
+    ok: bool
+    checks: list[Check]
+
+
+class Stored(TypedDict):
+    value: str
+    version: int
+
+
+#: `left` is the buyer's doing, and `failed` the handler's.
+StreamEnding = Literal["complete"] | Literal["left"] | Literal["failed"]
+
+
+class _StreamReport(TypedDict):
+    stream: Stream
+    end: StreamEnding
+
+
+class StreamReport(_StreamReport, total=False):
+    #: Base64 of a complete stream of at most `maxHeldBytes`.
+    body: str | None
+
+
+#: One `tools/call`. `name`, `arguments` and `meta` are JSON text, and absent if the call
+#: lacks them.
+class ToolCall(TypedDict, total=False):
+    name: str | None
+    arguments: str | None
+    meta: str | None
+    #: Of the HTTP request that carried the call.
+    headers: list[tuple[str, str]]
+    resourceUrl: str | None
+    #: Replaces the gate's, for this call alone.
+    price: Any
+    hasOutputSchema: bool
+    #: The call has arguments, but they cannot be written as JSON.
+    hasUnwritableArguments: bool
+    #: A member was left out, as too large to hand over or too deep to write.
+    isOversized: bool
+    #: The binding supplies `buyerLeft`.
+    tellsLeaving: bool
+
+
+class ToolIdentity(TypedDict):
+    name: str
+    codeHash: str
+    warning: str | None
+
+
+class Unpaid(TypedDict):
+    challenge: X402Challenge
+    #: The challenge as the value of the `payment-required` header.
+    requiredHeader: str
+    statusCode: Literal[402]
+
+
+class VerdictPaid(TypedDict):
+    kind: Literal["paid"]
+    receipt: X402Receipt
+    receiptHeader: str
+
+
+#: There was no payment, or none that could be read.
+class VerdictChallenge(TypedDict):
+    kind: Literal["challenge"]
+    challenge: X402Challenge
+    #: The challenge as the value of the `payment-required` header.
+    requiredHeader: str
+    statusCode: Literal[402]
+
+
+#: The payment was refused. `error` is a stable reason code.
+class VerdictInvalid(TypedDict):
+    kind: Literal["invalid"]
+    error: str
+    detail: str
+    challenge: X402Challenge
+    #: The challenge as the value of the `payment-required` header.
+    requiredHeader: str
+    statusCode: Literal[402]
+
+
+Verdict = VerdictPaid | VerdictChallenge | VerdictInvalid
+
+
+#: One call, as a handler sees it. `arguments`, `sentArguments` and `meta` are JSON text.
+class WrappedCall(TypedDict, total=False):
+    #: As validated. Absent if they cannot be written.
+    arguments: str | None
+    #: As they came, where the runtime tells.
+    sentArguments: str | None
+    meta: str | None
+    #: Of the HTTP request that carried the call.
+    headers: list[tuple[str, str]]
+    #: A member was left out, as too large to hand over or too deep to write.
+    isOversized: bool
+    #: What the runtime calls the tool, where it tells.
+    name: str | None
+    #: Otherwise, the name from `identify`.
+    derivedName: str | None
+    #: The names from `identify` of all the tools of the same server.
+    siblings: list[str]
+    hasOutputSchema: bool | None
+    protocolVersion: str | None
+
+
+class _GateMcpCallbacks(TypedDict):
+    run: Callback
+
+
+class GateMcpCallbacks(_GateMcpCallbacks, total=False):
+    buyerLeft: Callback
+
+
+class _ToolCallCallbacks(TypedDict):
+    run: Callback
+    buyerLeft: Callback
+
+
+class ToolCallCallbacks(_ToolCallCallbacks, total=False):
+    price: Callback
+
+
+class RouteHttpCallbacks(TypedDict):
+    body: Callback
+    run: Callback
+    hold: Callback
+    buyerLeft: Callback
+
+
+class AgentMessageCallbacks(TypedDict, total=False):
+    run: Callback
+    onStatus: Callback
+    buyerLeft: Callback

@@ -1,0 +1,211 @@
+"""Generated from the Rust types by `cargo xtask types`. Do not edit."""
+
+# fmt: off
+# ruff: noqa: E501, I001
+# mypy: warn-return-any=False
+from __future__ import annotations
+from collections.abc import Mapping
+from typing import Any, TYPE_CHECKING
+from .service import Service
+
+if TYPE_CHECKING:
+    from ..wire import SettleOutcome, VerifyResponse
+    from .boundary import AgentCall, AgentMessageCallbacks, Challenge, FacilitatorCall, FacilitatorReply, GateMcpCallbacks, HandlerCode, PresentedPayment, RejectedRun, RequestHead, ResourceUrl, RouteHttpCallbacks, RouteLimits, RouteReply, StoreCheck, StreamReport, ToolCall, ToolCallCallbacks, ToolIdentity, Verdict, WrappedCall
+
+
+#: A price, and the means to collect it. It prepares a `tool`, a `route` or an `agent`.
+class GateService(Service):
+    def __init__(self, options: Mapping[str, Any], gate: Service | None = None) -> None:
+        super().__init__("gate", options, gate)
+
+    #: A fresh challenge.
+    async def challenge(self, input: ResourceUrl) -> Challenge:
+        return await self.run("challenge", input)
+
+    def challenge_sync(self, input: ResourceUrl) -> Challenge:
+        return self.run_sync("challenge", input)
+
+    #: Checks and settles a payment, and leaves the work to the caller.
+    async def verify(self, input: PresentedPayment) -> Verdict:
+        return await self.run("verify", input)
+
+    def verify_sync(self, input: PresentedPayment) -> Verdict:
+        return self.run_sync("verify", input)
+
+    #: Answers one `tools/call` with a tool result.
+    async def mcp(self, input: ToolCall, callbacks: GateMcpCallbacks) -> dict[str, Any]:
+        return await self.run("mcp", input, callbacks)
+
+    def mcp_sync(self, input: ToolCall, callbacks: GateMcpCallbacks) -> dict[str, Any]:
+        return self.run_sync("mcp", input, callbacks)
+
+    #: What a resource costs, in a form that can be published.
+    async def describe(self, input: ResourceUrl) -> dict[str, Any]:
+        return await self.run("describe", input)
+
+    def describe_sync(self, input: ResourceUrl) -> dict[str, Any]:
+        return self.run_sync("describe", input)
+
+    #: The HTML of a 402 for a resource. It needs no effect.
+    async def landing_page(self, input: ResourceUrl) -> str:
+        return await self.run("landingPage", input)
+
+    def landing_page_sync(self, input: ResourceUrl) -> str:
+        return self.run_sync("landingPage", input)
+
+    #: The HTML of a 402, from the text of its challenge. It needs no effect.
+    async def challenge_page(self, input: str) -> str:
+        return await self.run("challengePage", input)
+
+    def challenge_page_sync(self, input: str) -> str:
+        return self.run_sync("challengePage", input)
+
+    #: Tries everything that the gate depends on.
+    async def self_test(self) -> dict[str, Any]:
+        return await self.run("selfTest", None)
+
+    def self_test_sync(self) -> dict[str, Any]:
+        return self.run_sync("selfTest", None)
+
+    #: Watches settled payments for a reorganisation.
+    async def watch(self) -> None:
+        return await self.run("watch", None)
+
+    def watch_sync(self) -> None:
+        return self.run_sync("watch", None)
+
+
+#: An MCP tool's own handler behind a gate, with the options of `paid`.
+class ToolService(Service):
+    def __init__(self, options: Mapping[str, Any], gate: Service | None = None) -> None:
+        super().__init__("tool", options, gate)
+
+    #: The `_meta` of the tool's entry in `tools/list`. It needs no effect.
+    async def price_meta(self) -> dict[str, Any]:
+        return await self.run("priceMeta", None)
+
+    def price_meta_sync(self) -> dict[str, Any]:
+        return self.run_sync("priceMeta", None)
+
+    #: Names a tool whose runtime does not. Null if its options do. It needs no effect.
+    async def identify(self, input: HandlerCode) -> ToolIdentity | None:
+        return await self.run("identify", input)
+
+    def identify_sync(self, input: HandlerCode) -> ToolIdentity | None:
+        return self.run_sync("identify", input)
+
+    #: Answers one call with a tool result. The binding gives `price` the validated arguments.
+    async def call(self, input: WrappedCall, callbacks: ToolCallCallbacks) -> dict[str, Any]:
+        return await self.run("call", input, callbacks)
+
+    def call_sync(self, input: WrappedCall, callbacks: ToolCallCallbacks) -> dict[str, Any]:
+        return self.run_sync("call", input, callbacks)
+
+    #: The runtime has refused a run's result, so the buyer may run it again.
+    async def rejected(self, input: RejectedRun) -> None:
+        return await self.run("rejected", input)
+
+    def rejected_sync(self, input: RejectedRun) -> None:
+        return self.run_sync("rejected", input)
+
+
+#: An HTTP handler behind a gate.
+class RouteService(Service):
+    def __init__(self, options: Mapping[str, Any], gate: Service | None = None) -> None:
+        super().__init__("route", options, gate)
+
+    #: It needs no effect.
+    async def limits(self) -> RouteLimits:
+        return await self.run("limits", None)
+
+    def limits_sync(self) -> RouteLimits:
+        return self.run_sync("limits", None)
+
+    #: Answers one request. `body` gives null if the buyer broke off. `run` starts the handler,
+    #: and neither it nor `hold` lets any of the response out.
+    async def http(self, input: RequestHead, callbacks: RouteHttpCallbacks) -> RouteReply:
+        return await self.run("http", input, callbacks)
+
+    def http_sync(self, input: RequestHead, callbacks: RouteHttpCallbacks) -> RouteReply:
+        return self.run_sync("http", input, callbacks)
+
+    #: For a reply with a `stream`. It must come before the end of the response.
+    async def end_stream(self, input: StreamReport) -> None:
+        return await self.run("endStream", input)
+
+    def end_stream_sync(self, input: StreamReport) -> None:
+        return self.run_sync("endStream", input)
+
+
+#: An A2A agent behind a gate.
+class AgentService(Service):
+    def __init__(self, options: Mapping[str, Any], gate: Service | None = None) -> None:
+        super().__init__("agent", options, gate)
+
+    #: The entries for the agent's card: versions 0.1 and 0.2. It needs no effect.
+    async def extensions(self) -> list[dict[str, Any]]:
+        return await self.run("extensions", None)
+
+    def extensions_sync(self) -> list[dict[str, Any]]:
+        return self.run_sync("extensions", None)
+
+    #: Answers one message with its task.
+    async def message(self, input: AgentCall, callbacks: AgentMessageCallbacks) -> dict[str, Any]:
+        return await self.run("message", input, callbacks)
+
+    def message_sync(self, input: AgentCall, callbacks: AgentMessageCallbacks) -> dict[str, Any]:
+        return self.run_sync("message", input, callbacks)
+
+
+#: A standard x402 facilitator that settles with the user's own account.
+class FacilitatorService(Service):
+    def __init__(self, options: Mapping[str, Any], gate: Service | None = None) -> None:
+        super().__init__("facilitator", options, gate)
+
+    #: The body of `/supported`.
+    async def supported(self) -> Any:
+        return await self.run("supported", None)
+
+    def supported_sync(self) -> Any:
+        return self.run_sync("supported", None)
+
+    #: Takes the text of a request's body.
+    async def verify(self, input: str | None) -> VerifyResponse:
+        return await self.run("verify", input)
+
+    def verify_sync(self, input: str | None) -> VerifyResponse:
+        return self.run_sync("verify", input)
+
+    #: Takes the text of a request's body.
+    async def settle(self, input: str | None) -> SettleOutcome:
+        return await self.run("settle", input)
+
+    def settle_sync(self, input: str | None) -> SettleOutcome:
+        return self.run_sync("settle", input)
+
+    #: Serves the three endpoints.
+    async def http(self, input: FacilitatorCall) -> FacilitatorReply:
+        return await self.run("http", input)
+
+    def http_sync(self, input: FacilitatorCall) -> FacilitatorReply:
+        return self.run_sync("http", input)
+
+    #: Watches settled payments for a reorganisation.
+    async def watch(self) -> None:
+        return await self.run("watch", None)
+
+    def watch_sync(self) -> None:
+        return self.run_sync("watch", None)
+
+
+#: The conformance suite for stores.
+class StoreCheckService(Service):
+    def __init__(self, options: Mapping[str, Any], gate: Service | None = None) -> None:
+        super().__init__("storeCheck", options, gate)
+
+    #: Runs it on the binding's store.
+    async def check(self) -> StoreCheck:
+        return await self.run("check", None)
+
+    def check_sync(self) -> StoreCheck:
+        return self.run_sync("check", None)

@@ -1,0 +1,60 @@
+//! What a binding knows about where it runs.
+
+use crate::error::Spelling;
+use crate::host::Millis;
+use crate::prelude::*;
+use crate::rail::Background;
+use serde::Deserialize;
+
+/// What a binding knows about where it runs.
+#[derive(Default, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(default, rename_all = "camelCase")]
+pub(super) struct Environment {
+    /// Absent for a host that is not one of our bindings.
+    pub runtime: Option<Runtime>,
+    /// The user named no store, and the binding has opened no data file.
+    pub default_store: bool,
+    /// When the store was created, if replicas elsewhere cannot see it: memory, or the data file.
+    pub memory_since: Option<Millis>,
+    /// The user gave an HTTP client, whose connections the binding cannot see.
+    #[cfg_attr(not(feature = "checkout"), allow(dead_code))]
+    pub own_http: bool,
+    /// For a command: each option's path, and the flag that messages name in its place.
+    pub option_names: Option<Vec<(String, String)>>,
+}
+
+#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema), schemars(rename = "RuntimeName"))]
+#[serde(rename_all = "camelCase")]
+pub(super) enum Runtime {
+    Node,
+    Workerd,
+    Browser,
+    Python,
+    Component,
+}
+
+impl Environment {
+    pub fn is_workerd(&self) -> bool {
+        self.runtime == Some(Runtime::Workerd)
+    }
+
+    /// Only our own bindings know how to start the `watch` operation.
+    pub fn background(&self) -> Background {
+        match self.runtime {
+            Some(Runtime::Node | Runtime::Browser | Runtime::Python) => Background::Lasting,
+            Some(Runtime::Workerd) => Background::Brief,
+            Some(Runtime::Component) | None => Background::None,
+        }
+    }
+
+    /// The engine applies it to errors and warnings. A service applies it to messages in a value.
+    pub fn spelling(&self) -> Spelling {
+        match (&self.option_names, self.runtime) {
+            (Some(names), _) => Spelling::Flags(names.as_slice().into()),
+            (None, Some(Runtime::Python)) => Spelling::SnakeCase,
+            (None, _) => Spelling::CamelCase,
+        }
+    }
+}

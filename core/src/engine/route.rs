@@ -1,0 +1,44 @@
+//! The `route` service, which a gate prepares.
+
+use super::gate::Prepared;
+use super::{Returned, Serve};
+use crate::error::Error;
+use crate::host::Host;
+use crate::prelude::*;
+use crate::transport::http::{self, HttpRoute, Reply, RequestHead, RouteLimits, StreamReport};
+
+operations! {
+    /// An HTTP handler behind a gate.
+    enum RouteOperation for "route" {
+        /// It needs no effect.
+        Limits() -> RouteLimits,
+        /// Answers one request. `body` gives null if the buyer broke off. `run` starts the handler,
+        /// and neither it nor `hold` lets any of the response out.
+        Http(RequestHead) -> Reply where calls {
+            body(http::BodyWanted) -> Option<http::BodyRead>,
+            run(crate::gate::RunContext) -> http::Started,
+            hold(http::Hold) -> http::Held,
+            buyerLeft(()) -> bool,
+        },
+        /// For a reply with a `stream`. It must come before the end of the response.
+        EndStream(StreamReport) -> (),
+    }
+}
+
+impl Serve for Prepared<HttpRoute> {
+    type Operation = RouteOperation;
+
+    fn warnings(&self) -> Vec<String> {
+        Vec::from_iter(self.options.warning.clone())
+    }
+
+    async fn serve(&self, host: &dyn Host, operation: Self::Operation) -> Result<Returned, Error> {
+        use RouteOperation::*;
+        let Self { gate, options: route } = self;
+        Ok(match operation {
+            Limits(returns) => returns.value(RouteLimits::of(gate)),
+            Http(request, returns) => returns.value(route.handle(gate, host, &request).await),
+            EndStream(report, returns) => returns.value(report.record(gate, host).await),
+        })
+    }
+}

@@ -1,0 +1,81 @@
+//! The messages between a task and the binding that drives it.
+
+use crate::error::Error;
+use crate::host::{FailureKind, HttpRequest, Millis, Report};
+use crate::prelude::*;
+use serde::de::value::StrDeserializer;
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+
+/// What a task wants next. It has ended if there is a `value` or an `error`.
+#[derive(Default, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub(super) struct Step {
+    /// To be started, even in the last step. They may overlap.
+    pub effects: Vec<StepEffect>,
+    /// The ids of sleeps and requests whose replies are no longer wanted.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub cancel: Vec<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub value: Option<Box<RawValue>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<Error>,
+}
+
+/// Something for the binding to do. One with an `id` needs a reply or a failure.
+#[derive(Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema), schemars(rename = "Effect"))]
+#[serde(tag = "type", rename_all = "camelCase", rename_all_fields = "camelCase")]
+pub(super) enum StepEffect {
+    /// Send a request, without following redirects or retrying. The reply is an `HttpResponse`.
+    Http {
+        id: u32,
+        #[serde(flatten)]
+        request: HttpRequest,
+    },
+    /// Read from the store. The reply is a `Stored`, or null.
+    Get { id: u32, key: String, timeout_ms: Millis },
+    /// Write if the key is at `expectedVersion`, and reply whether it was. Keep the value for
+    /// `keepMs` of real time, or for good if that is null.
+    Swap {
+        id: u32,
+        key: String,
+        expected_version: u64,
+        value: String,
+        keep_ms: Option<Millis>,
+        timeout_ms: Millis,
+    },
+    /// The reply is null.
+    Sleep { id: u32, ms: Millis },
+    /// Call a function, and reply with what it returned.
+    Call { id: u32, name: String, argument: Box<RawValue>, timeout_ms: Option<Millis> },
+    /// Call a function without waiting for it.
+    Notify { name: String, argument: Box<RawValue> },
+    /// Tell `onError` of a fault.
+    Report(Report),
+}
+
+/// Why an effect gave no reply.
+#[derive(Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(remote = "FailureKind", rename_all = "snake_case")]
+enum FailureName {
+    Unsent,
+    Blocked,
+    Timeout,
+    TooLarge,
+    Full,
+    Other,
+}
+
+/// An unknown name counts as `Other`, which promises nothing about what was done.
+pub(super) fn failure_kind(name: &str) -> FailureKind {
+    let name = StrDeserializer::<serde_json::Error>::new(name);
+    FailureName::deserialize(name).unwrap_or(FailureKind::Other)
+}
+
+#[cfg(feature = "schema")]
+pub(super) fn list_types(catalog: &mut crate::schema::Catalog) {
+    catalog.sends::<Step>();
+    catalog.receives::<(FailureName, crate::host::HttpResponse, crate::host::Stored)>();
+}

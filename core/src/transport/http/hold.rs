@@ -1,0 +1,104 @@
+//! Runs the handler and holds its response back, to learn whether it is a result or a stream.
+//!
+//! A body is a stream if it has no `Content-Length` and has not ended soon after its head was ready
+//! to leave. A binding only waits for as long as it is told, and reports what stopped the wait.
+
+use super::{Reply, header};
+use crate::gate::RunContext;
+use crate::host::{Host, Millis};
+use crate::json::to_raw;
+use crate::prelude::*;
+use crate::transport::{Headers, NOT_A_CHALLENGE, call_seller, report_bad_return};
+use serde::{Deserialize, Serialize};
+
+/// As base64, and with its headers, this fits in a stored result.
+pub(super) const MAX_HELD_BYTES: u64 = 750 << 10;
+
+const STREAM_AFTER: Millis = 50;
+
+/// The handler's head is ready to leave, or it has ended without one.
+#[derive(Default, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct Started {
+    head: Option<ResponseHead>,
+    /// The buyer has hung up.
+    disconnected: bool,
+}
+
+#[derive(Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+struct ResponseHead {
+    status: u16,
+    headers: Headers,
+}
+
+/// Keep the body until it ends or passes the route's `maxHeldBytes`.
+#[derive(Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(rename_all = "camelCase")]
+pub struct Hold {
+    /// The longest wait, if there is one. A read that cannot be timed must then not be begun.
+    wait_ms: Option<Millis>,
+}
+
+#[derive(Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct Held {
+    until: HoldEnd,
+    /// Base64, if it was held until its `end`.
+    body: Option<String>,
+    /// The buyer has hung up.
+    disconnected: bool,
+}
+
+/// What came first: the body's end, the limit on its size, or a wait that was given up.
+#[derive(PartialEq, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(rename_all = "camelCase")]
+enum HoldEnd {
+    End,
+    Limit,
+    GaveUp,
+}
+
+pub(super) struct Response {
+    /// It has no body if that is a stream, or too large to hold.
+    pub reply: Reply,
+    pub is_stream: bool,
+}
+
+pub(super) enum NoResponse {
+    BuyerLeft,
+    Fault,
+}
+
+pub(super) async fn run(host: &dyn Host, context: &RunContext) -> Result<Response, NoResponse> {
+    let bad_return = |expected| {
+        report_bad_return(host, expected);
+        NoResponse::Fault
+    };
+    let started = call_seller(host, "run", to_raw(context)).await.ok_or(NoResponse::Fault)?;
+    let Started { head, disconnected } = serde_json::from_str(&started).unwrap_or_default();
+    let ResponseHead { status, mut headers } = match head {
+        None if disconnected => return Err(NoResponse::BuyerLeft),
+        head => head.filter(|head| head.status >= 100).ok_or_else(|| bad_return("a response"))?,
+    };
+    headers.iter_mut().for_each(|(name, _)| name.make_ascii_lowercase());
+    let held = match status {
+        // A WebSocket has no body, and can no more be delivered again than a stream.
+        101 => Held { until: HoldEnd::GaveUp, body: None, disconnected },
+        _ => hold(host, &headers).await.ok_or(NoResponse::Fault)?,
+    };
+    let is_stream = held.until == HoldEnd::GaveUp;
+    match status {
+        // A stream that nobody reads has no end to keep.
+        _ if is_stream && held.disconnected => Err(NoResponse::BuyerLeft),
+        402 => Err(bad_return(NOT_A_CHALLENGE)),
+        _ => Ok(Response { reply: Reply { headers, ..Reply::new(status, held.body) }, is_stream }),
+    }
+}
+
+async fn hold(host: &dyn Host, headers: &Headers) -> Option<Held> {
+    let wait_ms = header(headers, "content-length").is_none().then_some(STREAM_AFTER);
+    serde_json::from_str(&call_seller(host, "hold", to_raw(&Hold { wait_ms })).await?).ok()
+}

@@ -1,0 +1,191 @@
+//! `paid(gate, handler)`: a tool's own handler behind a gate. A runtime tells a handler less than
+//! the call held, and this makes up for it.
+
+use super::Call;
+use super::fingerprint::{DERIVED_NAME_LENGTH, TOOL_URL, ToolNames};
+use crate::codes::ProblemKind;
+use crate::error::Error;
+use crate::gate::{Discovery, Gate, Price, PriceTag};
+use crate::hash::hash_parts;
+use crate::host::{Host, Report};
+use crate::json::{RawObject, to_json};
+use crate::options::{Options, Setting};
+use crate::prelude::*;
+use crate::transport::{Headers, http};
+use alloy_primitives::{B256, hex};
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+
+/// No 1.x SDK speaks this version of MCP or a later one, and the 2.x clients let an error's
+/// `structuredContent` differ from the output schema.
+const LENIENT_SINCE: &str = "2026-07-28";
+
+/// The options of `paid`.
+pub(crate) struct Wrapper {
+    name: Option<String>,
+    price: Option<Price>,
+    resource_url: Option<String>,
+    discovery: Option<Option<Discovery>>,
+    has_output_schema: Option<bool>,
+}
+
+/// What can be read of a function.
+#[derive(Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub(crate) struct HandlerCode {
+    name: String,
+    source: String,
+    /// The `codeHash` of each handler that was wrapped before this one, for the same server.
+    earlier: Vec<String>,
+}
+
+#[derive(Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct ToolIdentity {
+    name: String,
+    code_hash: String,
+    warning: Option<&'static str>,
+}
+
+/// One call, as a handler sees it. `arguments`, `sentArguments` and `meta` are JSON text.
+#[derive(Default, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct WrappedCall {
+    /// As validated. Absent if they cannot be written.
+    arguments: Option<String>,
+    /// As they came, where the runtime tells.
+    sent_arguments: Option<String>,
+    meta: Option<String>,
+    /// Of the HTTP request that carried the call.
+    headers: Headers,
+    /// A member was left out, as too large to hand over or too deep to write.
+    is_oversized: bool,
+    /// What the runtime calls the tool, where it tells.
+    name: Option<String>,
+    /// Otherwise, the name from `identify`.
+    derived_name: Option<String>,
+    /// The names from `identify` of all the tools of the same server.
+    siblings: Vec<String>,
+    has_output_schema: Option<bool>,
+    protocol_version: Option<String>,
+}
+
+/// Names a run, as its `RunContext` did.
+#[derive(Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct RejectedRun {
+    #[cfg_attr(feature = "schema", schemars(with = "String"))]
+    idempotency_key: B256,
+    attempt: u32,
+}
+
+impl Wrapper {
+    pub fn new(gate: &Gate, mut options: Options) -> Result<Self, Error> {
+        let wrapper = Self {
+            name: options.read("name", read_name)?,
+            price: gate.read_price(&mut options)?,
+            resource_url: options.read("resourceUrl", Setting::text)?,
+            discovery: options.read("discovery", Discovery::read)?,
+            has_output_schema: options.read("hasOutputSchema", Setting::flag)?,
+        };
+        options.finish()?;
+        Ok(wrapper)
+    }
+
+    /// Derives a name that every replica of one program repeats: from the handler's code, and its
+    /// place among handlers with that code, as a loop or a factory makes. The price is part of it
+    /// so that a cheap tool's payment can never rerun as a dear one's.
+    pub fn identify(
+        &self,
+        gate: &Gate,
+        handler: &HandlerCode,
+    ) -> Result<Option<ToolIdentity>, Error> {
+        if self.name.is_some() {
+            return Ok(None);
+        }
+        if gate.lists_called_name(self.discovery.as_ref()) {
+            return Err(Error::config(
+                "`name` is needed beside `discovery`: a catalogue lists the tool under it.",
+            ));
+        }
+        let short_hash =
+            |parts: &[&[u8]]| hex::encode(&hash_parts(parts)[..DERIVED_NAME_LENGTH / 2]);
+        let code = format!("{} {}", handler.name, handler.source);
+        let code_hash = short_hash(&[code.as_bytes()]);
+        let place = handler.earlier.iter().filter(|earlier| **earlier == code_hash).count();
+        let price = gate.price_tags(self.price.as_ref()).first().and_then(PriceTag::formatted);
+        let parts = [to_json(&(code, place)), price.unwrap_or_default()];
+        Ok(Some(ToolIdentity {
+            name: short_hash(&parts.each_ref().map(|part| part.as_bytes())),
+            code_hash,
+            warning: (place > 0).then_some(
+                "Paid tools with the same code are told apart only by order. Give each its `name`.",
+            ),
+        }))
+    }
+
+    /// The `_meta` of the tool's entry in `tools/list`: ours, and what Cloudflare's buyer reads.
+    pub fn price_meta(&self, gate: &Gate) -> RawObject {
+        let tags = gate.price_tags(self.price.as_ref());
+        let accepts: Vec<_> = tags.iter().map(PriceTag::describe).collect();
+        let meta = RawObject::default()
+            .with("farebox/price", &RawObject::default().with("accepts", &accepts))
+            .with("agents-x402/paymentRequired", &true);
+        let is_dollar = |symbol: &String| symbol.to_ascii_uppercase().contains("USD");
+        let in_dollars = tags.iter().find(|tag| tag.route.symbol.as_ref().is_some_and(is_dollar));
+        let number = in_dollars.and_then(|tag| RawValue::from_string(tag.formatted()?).ok());
+        number.iter().fold(meta, |meta, number| meta.with("agents-x402/priceUSD", number))
+    }
+
+    pub async fn handle(
+        &self,
+        gate: &Gate,
+        host: &dyn Host,
+        given: WrappedCall,
+    ) -> Result<RawObject, Error> {
+        if given.arguments.is_none() && !given.is_oversized {
+            return Err(Error::argument(
+                "The tool's arguments cannot be written as JSON, so nothing was charged.",
+            ));
+        }
+        let known_name = self.name.as_ref().or(given.name.as_ref());
+        let name = known_name.or(given.derived_name.as_ref()).map_or("", String::as_str);
+        let call = Call {
+            resource_url: self.resource_url.clone().unwrap_or_else(|| format!("{TOOL_URL}{name}")),
+            name: Some(to_json(name)),
+            arguments: given.arguments.as_deref(),
+            sent_arguments: given.sent_arguments.as_deref(),
+            meta: given.meta.as_deref(),
+            header: http::payment_header(&given.headers),
+            price: self.price.clone(),
+            discovery: self.discovery.as_ref(),
+            // Every buyer reads a challenge from the text, so doubt costs nothing.
+            has_output_schema: self.has_output_schema.or(given.has_output_schema).unwrap_or(true),
+            lenient_client: given.protocol_version.is_some_and(|it| *it >= *LENIENT_SINCE),
+            tells_leaving: true,
+            has_unwritable_arguments: false,
+            is_oversized: given.is_oversized,
+            names: Some(ToolNames {
+                label: to_json(&[known_name, self.resource_url.as_ref()]),
+                derived: given.derived_name,
+                siblings: given.siblings,
+            }),
+        };
+        Ok(super::handle(gate, host, call).await)
+    }
+}
+
+impl RejectedRun {
+    pub async fn undo(self, gate: &Gate, host: &dyn Host) {
+        let message = "The tool's result does not fit its output schema.";
+        host.report(Report::new(ProblemKind::RunFailed.code(), message));
+        gate.undo_delivery(host, self.idempotency_key, self.attempt).await;
+    }
+}
+
+fn read_name(name: &Setting) -> Result<String, Error> {
+    Some(name.text()?).filter(|text| !text.is_empty()).ok_or_else(|| name.error("is empty"))
+}
