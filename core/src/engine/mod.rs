@@ -30,7 +30,7 @@ pub use functions::call;
 pub use task::Task;
 
 use crate::error::{Error, Spelling};
-use crate::host::{BoxFuture, Host};
+use crate::host::{BoxFuture, Host, UpdateQueue};
 use crate::json::to_json;
 use crate::options::Options;
 use crate::prelude::*;
@@ -101,6 +101,8 @@ impl<T: Serve> AnyService for T {
 pub struct Service {
     inner: Arc<dyn AnyService>,
     spelling: Spelling,
+    /// One for each store, so a prepared service shares its gate's.
+    queue: Arc<UpdateQueue>,
 }
 
 impl Service {
@@ -108,19 +110,19 @@ impl Service {
     pub fn new(kind: &str, options: &str, environment: &str) -> Result<Self, String> {
         let environment: Environment = parse_input(environment).map_err(|e| to_json(&e))?;
         let created = Options::parse(options).and_then(|it| create(kind, it, &environment));
-        Self::wrap(created, environment.spelling())
+        Self::wrap(created, environment.spelling(), Arc::default())
     }
 
     /// Reads the options of a gate's `tool`, `route` or `agent`, and gives a service that holds
     /// them and shares the gate. Fails as [`Service::new`] does.
     pub fn prepare(&self, kind: &str, options: &str) -> Result<Self, String> {
         let created = Options::parse(options).and_then(|it| self.inner.clone().prepare(kind, it));
-        Self::wrap(created, self.spelling.clone())
+        Self::wrap(created, self.spelling.clone(), self.queue.clone())
     }
 
-    fn wrap(created: Created, spelling: Spelling) -> Result<Self, String> {
+    fn wrap(created: Created, spelling: Spelling, queue: Arc<UpdateQueue>) -> Result<Self, String> {
         let inner = created.map_err(|error| to_json(&error.spelt(&spelling)))?;
-        Ok(Self { inner, spelling })
+        Ok(Self { inner, spelling, queue })
     }
 
     /// A JSON array of messages for stderr, each to be printed once in a process.
@@ -130,8 +132,8 @@ impl Service {
 
     /// Begins one operation. All of its randomness is drawn from `entropy`.
     pub fn task(&self, operation: String, input: String, entropy: &[u8]) -> Task {
-        let Self { inner, spelling } = self.clone();
-        Task::new(entropy, |host| {
+        let Self { inner, spelling, queue } = self.clone();
+        Task::new(entropy, queue, |host| {
             Box::pin(async move {
                 let outcome = async { inner.run(&*host, &operation, input)?.await };
                 outcome.await.map_err(|error| error.spelt(&spelling))

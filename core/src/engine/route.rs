@@ -5,7 +5,9 @@ use super::{Returned, Serve};
 use crate::error::Error;
 use crate::host::Host;
 use crate::prelude::*;
-use crate::transport::http::{self, HttpRoute, Reply, RequestHead, RouteLimits, StreamReport};
+#[cfg(feature = "schema")]
+use crate::transport::http::{BodyRead, BodyWanted, Held, Hold, Started};
+use crate::transport::http::{HttpRoute, Reply, RequestHead, RouteLimits, StreamReport};
 
 operations! {
     /// An HTTP handler behind a gate.
@@ -15,9 +17,9 @@ operations! {
         /// Answers one request. `body` gives null if the buyer broke off. `run` starts the handler,
         /// and neither it nor `hold` lets any of the response out.
         Http(RequestHead) -> Reply where calls {
-            body(http::BodyWanted) -> Option<http::BodyRead>,
-            run(crate::gate::RunContext) -> http::Started,
-            hold(http::Hold) -> http::Held,
+            body(BodyWanted) -> Option<BodyRead>,
+            run(crate::gate::RunContext) -> Started,
+            hold(Hold) -> Held,
             buyerLeft(()) -> bool,
         },
         /// For a reply with a `stream`. It must come before the end of the response.

@@ -5,7 +5,7 @@ use super::step::{Step, StepEffect, failure_kind};
 use crate::error::Error;
 use crate::host::{
     BoxFuture, Effect, Failure, FailureKind, Host, HttpRequest, HttpResponse, Millis, Report,
-    Stored,
+    Stored, UpdateQueue,
 };
 use crate::json::reserved::unmark;
 use crate::json::to_json;
@@ -33,20 +33,24 @@ pub struct Task {
 
 impl Task {
     /// All of the task's randomness is drawn from `entropy`, so equal inputs give equal steps.
-    pub(super) fn new(entropy: &[u8], operation: impl FnOnce(Arc<dyn Host>) -> Running) -> Self {
+    pub(super) fn new(
+        entropy: &[u8],
+        queue: Arc<UpdateQueue>,
+        operation: impl FnOnce(Arc<dyn Host>) -> Running,
+    ) -> Self {
         let mailbox = Mailbox { entropy: entropy.to_vec(), ..Mailbox::default() };
-        let host = Arc::new(StepHost(Mutex::new(mailbox)));
+        let host = Arc::new(StepHost { mailbox: Mutex::new(mailbox), queue });
         Self { future: Some(operation(host.clone())), host }
     }
 
     /// Has `get` and `swap` act on `store` at once, by the task's clock, instead of being effects.
     pub fn use_store(&self, store: Arc<MemoryStore>) {
-        self.host.0.lock().store = Some(store);
+        self.host.mailbox.lock().store = Some(store);
     }
 
     /// Runs until the task needs a reply, and returns the step as JSON.
     pub fn start(&mut self, now: Millis) -> String {
-        self.host.0.lock().now = now;
+        self.host.mailbox.lock().now = now;
         // Every reply is followed by a poll, so nothing needs waking.
         let mut context = Context::from_waker(Waker::noop());
         let polled = self.future.as_mut().map(|future| future.as_mut().poll(&mut context));
@@ -59,7 +63,7 @@ impl Task {
                 Err(thrown) => error = Some(thrown),
             }
         }
-        let step = Step { value, error, ..core::mem::take(&mut self.host.0.lock().step) };
+        let step = Step { value, error, ..core::mem::take(&mut self.host.mailbox.lock().step) };
         unmark(to_json(&step))
     }
 
@@ -74,7 +78,7 @@ impl Task {
     }
 
     fn deliver(&mut self, id: u32, reply: Reply, now: Millis) -> String {
-        if let Some(slot @ None) = self.host.0.lock().awaited.get_mut(&id) {
+        if let Some(slot @ None) = self.host.mailbox.lock().awaited.get_mut(&id) {
             *slot = Some(reply);
         }
         self.start(now)
@@ -95,7 +99,10 @@ struct Mailbox {
     step: Step,
 }
 
-struct StepHost(Mutex<Mailbox>);
+struct StepHost {
+    mailbox: Mutex<Mailbox>,
+    queue: Arc<UpdateQueue>,
+}
 
 impl StepHost {
     fn ask(&self, effect: impl FnOnce(u32) -> StepEffect) -> Awaited<'_> {
@@ -105,7 +112,7 @@ impl StepHost {
     }
 
     fn next_id(&self) -> u32 {
-        let mut mailbox = self.0.lock();
+        let mut mailbox = self.mailbox.lock();
         mailbox.last_id += 1;
         let id = mailbox.last_id;
         mailbox.awaited.insert(id, None);
@@ -113,21 +120,21 @@ impl StepHost {
     }
 
     fn tell(&self, effect: StepEffect) {
-        self.0.lock().step.effects.push(effect);
+        self.mailbox.lock().step.effects.push(effect);
     }
 
     fn own_store(&self) -> Option<Arc<MemoryStore>> {
-        self.0.lock().store.clone()
+        self.mailbox.lock().store.clone()
     }
 }
 
 impl Host for StepHost {
     fn now(&self) -> Millis {
-        self.0.lock().now
+        self.mailbox.lock().now
     }
 
     fn random(&self) -> [u8; 32] {
-        let mut mailbox = self.0.lock();
+        let mut mailbox = self.mailbox.lock();
         mailbox.draws += 1;
         keccak256([&mailbox.entropy[..], &mailbox.draws.to_be_bytes()].concat()).0
     }
@@ -166,6 +173,10 @@ impl Host for StepHost {
         self.ask(swap).parsed()
     }
 
+    fn update_queue(&self) -> Option<&UpdateQueue> {
+        Some(&self.queue)
+    }
+
     fn call(
         &self,
         name: &str,
@@ -201,7 +212,7 @@ impl Future for Awaited<'_> {
     type Output = Reply;
 
     fn poll(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<Reply> {
-        let awaited = &mut self.host.0.lock().awaited;
+        let awaited = &mut self.host.mailbox.lock().awaited;
         let Some(reply) = awaited.get_mut(&self.id).and_then(Option::take) else {
             return Poll::Pending;
         };
@@ -212,7 +223,7 @@ impl Future for Awaited<'_> {
 
 impl Drop for Awaited<'_> {
     fn drop(&mut self) {
-        let mut mailbox = self.host.0.lock();
+        let mut mailbox = self.host.mailbox.lock();
         if let Some(None) = mailbox.awaited.remove(&self.id) {
             mailbox.step.cancel.push(self.id);
         }
