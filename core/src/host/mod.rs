@@ -192,6 +192,12 @@ impl Report {
     }
 }
 
+/// A number below `bound`, which is at most 65,536. It is fit for spreading work, not for secrets.
+pub(crate) fn random_below(host: &dyn Host, bound: u64) -> u64 {
+    let [low, high, ..] = host.random();
+    u64::from(u16::from_le_bytes([low, high])) % bound
+}
+
 /// Runs the futures side by side.
 pub async fn all<T>(mut futures: Vec<BoxFuture<'_, T>>) -> Vec<T> {
     let mut outputs: Vec<Option<T>> = futures.iter().map(|_| None).collect();

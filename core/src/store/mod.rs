@@ -10,6 +10,8 @@ mod lease;
 mod memory;
 #[cfg(test)]
 pub(crate) mod released;
+#[cfg(test)]
+mod tests;
 mod update;
 mod watch;
 
@@ -22,7 +24,7 @@ pub use update::{Decision, Update, update};
 pub use watch::{Liveness, Watch};
 
 use crate::codes::{Problem, ProblemKind};
-use crate::host::{Failure, FailureKind, Host, Millis, Report, Stored};
+use crate::host::{Failure, FailureKind, Host, Millis, Report, Stored, random_below};
 
 /// Keys of stored results. They may be dropped early, because a rerun replaces them.
 pub const RESULT_PREFIX: &str = "farebox:result:";
@@ -115,9 +117,7 @@ pub async fn save<T: Record>(
 
 /// Pauses after the `race`th lost swap, for a random time so that the rivals spread out.
 pub async fn back_off(host: &dyn Host, race: u32) {
-    let ceiling = 4 << race.min(7);
-    let [low, high, ..] = host.random();
-    host.sleep(1 + u64::from(u16::from_le_bytes([low, high])) % ceiling).await;
+    host.sleep(1 + random_below(host, 4 << race.min(7))).await;
 }
 
 /// Never zero, which some stores take to mean "for good".

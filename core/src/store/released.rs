@@ -71,9 +71,10 @@ fn without_fixture(source: &str) -> Vec<&str> {
 fn every_type_of_record_has_a_fixture_and_every_fixture_is_read() {
     let mut sources = String::new();
     let is_source = |path: &PathBuf| path.extension().is_some_and(|kind| kind == "rs");
-    // This file and the format's tests have records that are never stored.
+    // These tests have records that are never stored.
     let is_example = |path: &PathBuf| {
-        ["store/released.rs", "store/format.rs"].iter().any(|file| path.ends_with(file))
+        let files = ["store/released.rs", "store/format.rs", "store/tests/mod.rs"];
+        files.iter().any(|file| path.ends_with(file))
     };
     for path in files_in(&in_crate("src")).into_iter().filter(|it| is_source(it) && !is_example(it))
     {

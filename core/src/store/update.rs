@@ -17,6 +17,8 @@ pub struct Update<'a, R> {
     key: &'a str,
     /// How many failures of the store are met by trying again.
     retries: u32,
+    /// The first try takes the key to be absent, and reads nothing.
+    expects_absent: bool,
     keep_until: KeepUntil<'a, R>,
 }
 
@@ -40,12 +42,23 @@ impl<'a, R: Record> Update<'a, R> {
     /// For a change that must not be made twice, such as adding to a count. The store's first
     /// failure ends it, and after [`StoreError::Unavailable`] it may or may not have been made.
     pub fn at_most_once(host: &'a dyn Host, key: &'a str) -> Self {
-        Self { host, key, retries: 0, keep_until: Box::new(|_| None) }
+        Self { host, key, retries: 0, expects_absent: false, keep_until: Box::new(|_| None) }
     }
 
     /// Until when the changed record is kept. Without this, or with `None`, it is kept for good.
     pub fn keep_until(self, until: impl Fn(&R) -> Option<Millis> + Send + Sync + 'a) -> Self {
         Self { keep_until: Box::new(until), ..self }
+    }
+
+    /// Writes `record` if the key is absent, and gives the record that the key then holds. It
+    /// reads only after a lost race, and bears more failures, since nothing can be done twice.
+    pub async fn insert(self, record: R) -> Result<R, StoreError>
+    where
+        R: Clone,
+    {
+        let write = || Decision::Write(record.clone(), record.clone());
+        let update = Self { retries: 8, expects_absent: true, ..self };
+        update.decide(|found| ready(Ok(found.map_or_else(write, Decision::Leave)))).await
     }
 
     /// Changes the record, or its default if it is absent. Writes nothing if it stays the same.
@@ -107,13 +120,15 @@ impl<'a, R: Record> Update<'a, R> {
     where
         F: Future<Output = Result<Decision<R, T>, E>>,
     {
-        let Self { host, key, mut retries, keep_until } = self;
+        let Self { host, key, retries, expects_absent, keep_until } = self;
         let position = match host.update_queue() {
             Some(queue) => Some(queue.wait(host, key).await),
             None => None,
         };
+        let mut failures = 0;
         for race in 0..MAX_RACES {
-            let error = match host.get(key).await {
+            let stored = if expects_absent && race == 0 { Ok(None) } else { host.get(key).await };
+            let error = match stored {
                 Ok(stored) => {
                     let version = stored.as_ref().map_or(0, |stored| stored.version);
                     let (record, value) = match decide(stored)?.await? {
@@ -129,10 +144,11 @@ impl<'a, R: Record> Update<'a, R> {
             };
             match error {
                 None => {}
-                Some(StoreError::Unavailable(_)) if retries > 0 => retries -= 1,
+                Some(StoreError::Unavailable(_)) if failures < retries => failures += 1,
                 Some(error) => return Err(error.into()),
             }
-            back_off(host, race).await;
+            // A store that fails needs longer than a rival does.
+            back_off(host, race + 3 * failures).await;
             if let Some(position) = &position {
                 position.check_in(host.now());
             }
