@@ -20,20 +20,21 @@ pub(super) struct Tally {
     pub count: u64,
 }
 
-/// The lines that limits draw through the past. Tallies are merged across one only as a last resort.
-pub(super) struct Lines {
+/// Where limits start and stop counting. Tallies are merged across one only as a last resort.
+pub(super) struct Boundaries {
     pub times: Vec<Millis>,
     pub editions: Vec<u64>,
 }
 
-/// Merges the neighbours that span the least time for their age, so that the recent past stays
-/// sharp, and a rolling window of any length is blurred by a small share of that length.
-pub(super) fn compact(tallies: &mut Vec<Tally>, lines: &Lines, now: Millis) {
+/// Merges the neighbours that span the least time for their age, so that recent times stay
+/// exact, and a rolling window of any length errs by only a small share of that length.
+pub(super) fn compact(tallies: &mut Vec<Tally>, boundaries: &Boundaries, now: Millis) {
     tallies.sort_by(|a, b| (&a.unit, a.edition, a.last).cmp(&(&b.unit, b.edition, b.last)));
     while tallies.len() > MAX_TALLIES {
         let neighbours = tallies.iter().zip(&tallies[1..]).enumerate();
         let mergeable = neighbours.filter(|(_, (a, b))| a.unit == b.unit);
-        let Some((index, _)) = mergeable.min_by_key(|(_, (a, b))| cost(a, b, lines, now)) else {
+        let Some((index, _)) = mergeable.min_by_key(|(_, (a, b))| cost(a, b, boundaries, now))
+        else {
             return;
         };
         let later = tallies.remove(index + 1);
@@ -46,10 +47,10 @@ pub(super) fn compact(tallies: &mut Vec<Tally>, lines: &Lines, now: Millis) {
     }
 }
 
-fn cost(a: &Tally, b: &Tally, lines: &Lines, now: Millis) -> (bool, u128) {
+fn cost(a: &Tally, b: &Tally, boundaries: &Boundaries, now: Millis) -> (bool, u128) {
     let (first, last) = (a.first.min(b.first), a.last.max(b.last));
-    let crosses = lines.times.iter().any(|&line| first < line && line <= last)
-        || lines.editions.iter().any(|&line| a.edition < line && line <= b.edition);
+    let crosses = boundaries.times.iter().any(|&at| first < at && at <= last)
+        || boundaries.editions.iter().any(|&at| a.edition < at && at <= b.edition);
     let age = u128::from(now.saturating_sub(last)) + 1;
     (crosses, (u128::from(last - first) << 32) / age)
 }

@@ -15,8 +15,9 @@ pub use record::{LedgerRecord, Reservation, Spend};
 
 use crate::host::Host;
 use crate::prelude::*;
-use crate::store::{self, StoreError};
+use crate::store::{self, Decision, StoreError, Update};
 use alloy_primitives::hex;
+use core::future::ready;
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum LedgerError {
@@ -29,6 +30,13 @@ pub enum LedgerError {
     Store(StoreError),
 }
 
+impl From<StoreError> for LedgerError {
+    fn from(error: StoreError) -> Self {
+        Self::Store(error)
+    }
+}
+
+/// The limits and the spending under one key of the store.
 #[derive(Clone, Copy)]
 pub struct Ledger<'a> {
     host: &'a dyn Host,
@@ -41,12 +49,12 @@ impl<'a> Ledger<'a> {
     }
 
     pub async fn read(&self) -> Result<LedgerRecord, StoreError> {
-        Ok(store::load(self.host, self.key).await?.map(|found| found.record).unwrap_or_default())
+        Ok(store::read(self.host, self.key).await?.unwrap_or_default())
     }
 
     /// Reserves against the saved limits and `limits`; the first that fails is reported.
     ///
-    /// An id that is already held keeps its reservation, at the new amount if that fits. An id
+    /// An id that is already reserved keeps its reservation, at the new amount if that fits. An id
     /// that was released is reserved afresh. Gives the reservation's number, counted from 1.
     pub async fn reserve(&self, spend: &Spend, limits: &[Limit]) -> Result<u64, LedgerError> {
         self.change(limits, |record| {
@@ -56,7 +64,7 @@ impl<'a> Ledger<'a> {
     }
 
     /// Makes a reservation final, for `amount` if that differs from what was reserved.
-    /// Does nothing if the id is not held. `limits` are those given to [`Ledger::reserve`].
+    /// Does nothing if the id has no reservation. `limits` are those given to [`Ledger::reserve`].
     pub async fn commit(
         &self,
         id: &str,
@@ -70,7 +78,7 @@ impl<'a> Ledger<'a> {
         .await
     }
 
-    /// Gives a reservation back. Does nothing if the id is not held.
+    /// Gives a reservation back. Does nothing if the id has no reservation.
     pub async fn release(&self, id: &str) -> Result<(), LedgerError> {
         self.change(&[], |record| {
             record.release(id);
@@ -102,15 +110,16 @@ impl<'a> Ledger<'a> {
         limits: &[Limit],
         apply: impl Fn(&mut LedgerRecord) -> Result<T, LedgerError>,
     ) -> Result<T, LedgerError> {
-        let change = |record: &mut LedgerRecord| -> Result<T, LedgerError> {
-            let mut changed = record.clone();
-            let value = apply(&mut changed)?;
-            if changed != *record {
-                changed.compact(limits, self.host.now());
-                *record = changed;
+        let decide = |found: Option<LedgerRecord>| {
+            let before = found.unwrap_or_default();
+            let mut record = before.clone();
+            let value = apply(&mut record)?;
+            if record == before {
+                return Ok(Decision::Leave(value));
             }
-            Ok(value)
+            record.compact(limits, self.host.now());
+            Ok(Decision::Write(record, value))
         };
-        store::update(self.host, self.key, |_| None, change).await.map_err(LedgerError::Store)?
+        Update::idempotent(self.host, self.key).decide(|found| ready(decide(found))).await
     }
 }

@@ -1,6 +1,6 @@
 //! The ledger's record, and the arithmetic on it.
 
-use super::history::{self, Lines, Tally};
+use super::history::{self, Boundaries, Tally};
 use super::{Amount, Limit, LimitReason, LimitRefusal, Span, Usage};
 use crate::host::Millis;
 use crate::prelude::*;
@@ -110,8 +110,8 @@ impl LedgerRecord {
         if let Some((_, number)) = self.committed.iter().find(|(id, _)| *id == spend.id) {
             return Ok(*number);
         }
-        let held = self.reservations.iter_mut().find(|open| open.spend.id == spend.id);
-        let number = match held {
+        let existing = self.reservations.iter_mut().find(|open| open.spend.id == spend.id);
+        let number = match existing {
             Some(open) if open.spend.unit == spend.unit && open.spend.amount >= spend.amount => {
                 open.spend.amount = spend.amount;
                 return Ok(open.number);
@@ -183,11 +183,11 @@ impl LedgerRecord {
         }
         self.committed.drain(..self.committed.len().saturating_sub(MAX_COMMITTED));
         let bounds = self.in_force(limits).map(|(limit, _)| limit.span.bounds(now));
-        let lines = Lines {
+        let boundaries = Boundaries {
             times: bounds.flat_map(|(start, end)| [start, end]).flatten().collect(),
             editions: self.limits.iter().map(|(_, since)| *since).collect(),
         };
-        history::compact(&mut self.tallies, &lines, now);
+        history::compact(&mut self.tallies, &boundaries, now);
     }
 
     fn in_force<'a>(&'a self, limits: &'a [Limit]) -> impl Iterator<Item = (&'a Limit, u64)> {
@@ -197,7 +197,8 @@ impl LedgerRecord {
 
     fn usage_of(&self, limit: &Limit, since: u64, now: Millis, except: Option<&str>) -> Usage {
         let (starts_at, ends_at) = limit.span.bounds(now);
-        // Only a date range has a hard end: what a faster clock dated in the next period counts.
+        // Only a date range ends for good. In a calendar period, a payment that a faster clock has
+        // dated in the next period counts too.
         let end = ends_at.filter(|_| matches!(limit.span, Span::Range { .. }));
         let overlaps =
             |first, last| last >= starts_at.unwrap_or(0) && end.is_none_or(|end| first < end);

@@ -8,45 +8,47 @@ use super::{Attempt, Settlement};
 use crate::codes::{PaymentError, Reason};
 use crate::host::{Host, Millis};
 use crate::prelude::*;
-use crate::store::{self, Record, SUCCESS_PREFIX, store_problem};
+use crate::store::{self, Record, SUCCESS_PREFIX, Update, store_problem};
 use alloy_primitives::B256;
 use serde::{Deserialize, Serialize};
 
-const TRIES: u64 = 5;
-
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Owner {
+struct SuccessRecord {
     payment: B256,
     /// Tells the payment's first record from a later one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     claimed_at: Option<Millis>,
 }
 
-impl Record for Owner {
+impl Record for SuccessRecord {
     const FORMAT: u32 = 1;
 }
 
-store::fixtures!(Owner: "foreign-owner");
+store::fixtures!(SuccessRecord: "foreign-owner");
 
-/// Lets `settlement` stand if this claim is the first to be paid by what `name` stands for.
+/// Lets `settlement` stand if this claim is the first that the success `name` has paid for.
 pub async fn count_once(
     host: &dyn Host,
     name: B256,
     attempt: &Attempt<'_>,
     settlement: Settlement,
 ) -> Settlement {
-    let ours = Owner { payment: attempt.id, claimed_at: Some(attempt.first_claimed_at) };
-    match (is_first(host, &key(name), &ours).await, settlement) {
-        (Some(false), Settlement::Paid { .. }) => Settlement::Failed(Reason::AlreadyUsed.into()),
-        (None, Settlement::Paid { transaction }) => Settlement::pending(Some(transaction)),
+    let ours = SuccessRecord { payment: attempt.id, claimed_at: Some(attempt.first_claimed_at) };
+    let is_first = Update::idempotent(host, &key(name)).insert(ours).await.map(|first| {
+        first.payment == attempt.id
+            && first.claimed_at.is_none_or(|claimed_at| claimed_at == attempt.first_claimed_at)
+    });
+    match (is_first, settlement) {
+        (Ok(false), Settlement::Paid { .. }) => Settlement::Failed(Reason::AlreadyUsed.into()),
+        (Err(_), Settlement::Paid { transaction }) => Settlement::pending(Some(transaction)),
         (_, settlement) => settlement,
     }
 }
 
 /// Refuses a payment that has been counted, before it gets a run on credit.
 pub async fn require_uncounted(host: &dyn Host, name: B256) -> Result<(), PaymentError> {
-    let owner = store::load::<Owner>(host, &key(name)).await;
+    let owner = store::read::<SuccessRecord>(host, &key(name)).await;
     match owner.map_err(|error| store_problem(host, error))? {
         Some(_) => Err(Reason::AlreadyUsed.into()),
         None => Ok(()),
@@ -55,21 +57,4 @@ pub async fn require_uncounted(host: &dyn Host, name: B256) -> Result<(), Paymen
 
 fn key(name: B256) -> String {
     format!("{SUCCESS_PREFIX}{name:x}")
-}
-
-/// `None` if the store cannot say.
-async fn is_first(host: &dyn Host, key: &str, ours: &Owner) -> Option<bool> {
-    for tries in 0..TRIES {
-        if store::save(host, key, 0, ours, None).await == Ok(true) {
-            return Some(true);
-        }
-        if let Ok(Some(found)) = store::load::<Owner>(host, key).await {
-            let Owner { payment, claimed_at } = found.record;
-            return Some(
-                payment == ours.payment && claimed_at.or(ours.claimed_at) == ours.claimed_at,
-            );
-        }
-        host.sleep(100 << tries).await;
-    }
-    None
 }

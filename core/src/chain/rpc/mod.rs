@@ -1,6 +1,6 @@
 //! JSON-RPC over the host's HTTP.
 
-mod limit;
+mod rate_limit;
 mod sharing;
 
 use crate::codes::{Problem, ProblemKind};
@@ -8,20 +8,20 @@ use crate::host::{Failure, Host, HttpRequest, HttpResponse, Millis, Report};
 use crate::json::to_json;
 use crate::prelude::*;
 use alloc::sync::Arc;
-use limit::Traffic;
+use rate_limit::Traffic;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
-use sharing::{Asker, Questions, Turn};
+use sharing::{Asker, Joined, Questions};
 
 const TIMEOUT: Millis = 10_000;
 
 /// No busy chain goes this long without a block.
 const STALLED_AFTER: Millis = 60_000;
 
-/// What a burst asks before the first answer can be remembered.
+/// Callers cache these answers, but a burst of calls would each ask before the first one came.
 const ALWAYS_SHARED: [&str; 3] = ["eth_chainId", "eth_getCode", "getGenesisHash"];
 
-/// It has no `Debug`, because the URL may hold an API key.
+/// One endpoint. It has no `Debug`, because the URL may hold an API key.
 #[derive(Clone)]
 pub struct Rpc {
     endpoint: Arc<Endpoint>,
@@ -85,8 +85,8 @@ impl Rpc {
             return self.exchange(host, method, &body, None).await;
         }
         match self.endpoint.questions.join(host, &body).await {
-            Turn::Answered(answer) => answer,
-            Turn::Ask(asker) => {
+            Joined::Answered(answer) => answer,
+            Joined::Ask(asker) => {
                 let answer = self.exchange(host, method, &body, Some(&asker)).await;
                 asker.publish(&answer);
                 answer
@@ -102,7 +102,7 @@ impl Rpc {
         asker: Option<&Asker<'_>>,
     ) -> Result<Value, RpcError> {
         let Endpoint { url, traffic, .. } = &*self.endpoint;
-        let mut wait = traffic.queue();
+        let mut wait = traffic.start_wait();
         loop {
             let request = HttpRequest::post_json(url, body.into(), TIMEOUT);
             let response = host.http(request).await.map_err(RpcError::Unreachable)?;
@@ -111,7 +111,7 @@ impl Rpc {
                 traffic.note_answer();
                 return answer;
             }
-            let Some(pause) = wait.next_pause(host, limit::retry_after(&response)) else {
+            let Some(pause) = wait.next_pause(host, rate_limit::retry_after(&response)) else {
                 return answer;
             };
             if let Some(asker) = asker {
@@ -132,7 +132,7 @@ fn result_in(method: &str, response: &HttpResponse) -> Result<Value, RpcError> {
         return Ok(result.take());
     }
     let error = reply.get("error").filter(|error| !error.is_null());
-    if limit::is_limit(method, *status, error.unwrap_or(&reply)) {
+    if rate_limit::is_limit(method, *status, error.unwrap_or(&reply)) {
         return Err(RpcError::RateLimited);
     }
     let code = reply["error"]["code"].as_i64().ok_or(RpcError::NotRpc { status: *status })?;

@@ -3,7 +3,7 @@
 //! No task can wake another, so those who wait look again after a sleep. They rely on the asker
 //! only for as long as it shows signs of life: a Worker's request can end at any moment.
 
-use super::{RpcError, limit::PATIENCE};
+use super::{RpcError, rate_limit::PATIENCE};
 use crate::host::{Failure, Host, Millis};
 use crate::prelude::*;
 use alloc::collections::BTreeMap;
@@ -14,7 +14,7 @@ use spin::Mutex;
 /// An asker that has no answer after this long is overtaken.
 const USUAL_ANSWER: Millis = 1_500;
 
-type Answer = Result<Value, RpcError>;
+type RpcResult = Result<Value, RpcError>;
 
 /// The questions that are being asked, by their text.
 #[derive(Default)]
@@ -22,11 +22,11 @@ pub(super) struct Questions(Mutex<BTreeMap<String, Arc<Mutex<Question>>>>);
 
 struct Question {
     due_at: Millis,
-    answer: Option<Answer>,
+    answer: Option<RpcResult>,
 }
 
-pub(super) enum Turn<'a> {
-    Answered(Answer),
+pub(super) enum Joined<'a> {
+    Answered(RpcResult),
     Ask(Asker<'a>),
 }
 
@@ -37,7 +37,8 @@ pub(super) struct Asker<'a> {
 }
 
 impl Questions {
-    pub async fn join<'a>(&'a self, host: &dyn Host, text: &'a str) -> Turn<'a> {
+    /// Waits for the answer to the same question, or else makes the caller its asker.
+    pub async fn join<'a>(&'a self, host: &dyn Host, text: &'a str) -> Joined<'a> {
         let mut slept = 0;
         loop {
             let question = {
@@ -48,7 +49,7 @@ impl Questions {
                         let question = Question { due_at: now + USUAL_ANSWER, answer: None };
                         let question = Arc::new(Mutex::new(question));
                         open.insert(text.into(), question.clone());
-                        return Turn::Ask(Asker { questions: self, text, question });
+                        return Joined::Ask(Asker { questions: self, text, question });
                     }
                 }
             };
@@ -56,7 +57,7 @@ impl Questions {
             slept += pause;
             host.sleep(pause).await;
             if let Some(answer) = question.lock().answer.clone() {
-                return Turn::Answered(answer);
+                return Joined::Answered(answer);
             }
         }
     }
@@ -68,7 +69,7 @@ impl Asker<'_> {
         self.question.lock().due_at = time.saturating_add(USUAL_ANSWER);
     }
 
-    pub fn publish(self, answer: &Answer) {
+    pub fn publish(self, answer: &RpcResult) {
         self.question.lock().answer = Some(match answer {
             // The handle on an exception means nothing in another task.
             Err(RpcError::Unreachable(it)) => Err(RpcError::Unreachable(Failure::from(it.kind))),

@@ -7,43 +7,37 @@ use super::MAX_AGE;
 use crate::codes::{Problem, ProblemKind};
 use crate::host::{Host, Millis};
 use crate::prelude::*;
-use crate::store::{self, Versioned};
+use crate::store::{self, Update};
 use alloc::collections::BTreeSet;
 use core::ops::RangeInclusive;
 use serde::{Deserialize, Serialize};
 
 const MINUTE: Millis = 60_000;
-const WRITE_TRIES: usize = 3;
 
-#[derive(Default, Serialize, Deserialize)]
-struct Outages {
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+struct OutageRecord {
     minutes: BTreeSet<u64>,
 }
 
-impl store::Record for Outages {
+impl store::Record for OutageRecord {
     const FORMAT: u32 = 1;
 }
 
-store::fixtures!(Outages: "proof-outages");
+store::fixtures!(OutageRecord: "proof-outages");
 
 fn key(network: &str) -> String {
     format!("farebox:outages:{network}")
 }
 
-/// A store that fails too changes nothing: the buyer is told "pending" either way.
+/// Records this minute. A failure of the store is ignored: the buyer is told "pending" either way.
 pub async fn note(host: &dyn Host, network: &str) {
     let (key, now) = (key(network), host.now());
-    for _ in 0..WRITE_TRIES {
-        let Ok(known) = store::load(host, &key).await else { return };
-        let Versioned { mut record, version } =
-            known.unwrap_or(Versioned { record: Outages::default(), version: 0 });
-        record.minutes.retain(|minute| *minute >= now.saturating_sub(MAX_AGE) / MINUTE);
-        if !record.minutes.insert(now / MINUTE)
-            || store::save(host, &key, version, &record, Some(now + MAX_AGE)).await == Ok(true)
-        {
-            return;
+    let add = |outages: &mut OutageRecord| {
+        if outages.minutes.insert(now / MINUTE) {
+            outages.minutes.retain(|minute| *minute >= now.saturating_sub(MAX_AGE) / MINUTE);
         }
-    }
+    };
+    let _ = Update::idempotent(host, &key).keep_until(|_| Some(now + MAX_AGE)).change(add).await;
 }
 
 pub async fn any_during(
@@ -51,8 +45,8 @@ pub async fn any_during(
     network: &str,
     period: RangeInclusive<Millis>,
 ) -> Result<bool, Problem> {
-    let known = store::load::<Outages>(host, &key(network)).await;
+    let known = store::read::<OutageRecord>(host, &key(network)).await;
     let known = known.map_err(|_| ProblemKind::StoreUnavailable)?;
     let minutes = period.start() / MINUTE..=period.end() / MINUTE;
-    Ok(known.is_some_and(|known| known.record.minutes.range(minutes).next().is_some()))
+    Ok(known.is_some_and(|known| known.minutes.range(minutes).next().is_some()))
 }

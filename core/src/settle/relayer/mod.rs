@@ -1,31 +1,32 @@
 //! Settles on an EVM chain with the seller's own account: simulate, sign, record, send, confirm.
 
-mod exposure;
 mod follow;
-mod neglect;
-mod outbox;
+mod in_flight;
+mod nonces;
 mod policy;
 mod simulation;
+mod waste;
 
+pub(super) use in_flight::{InFlight, Outgoing};
 pub use policy::RelayerPolicy;
+#[cfg(feature = "full")]
+pub(super) use waste::WASTE_COUNTS_FOR;
 
 use super::facilitated::after_refusal;
 use super::{Attempt, History, Settlement, Spent, Witness};
-use crate::chain::Confirmations;
 use crate::chain::evm::evidence::Inquiry;
 use crate::chain::evm::grant::SignedTransfer;
 use crate::chain::evm::transaction::Transaction;
 use crate::chain::evm::{BlockTag, Node, Signer};
+use crate::chain::{Confirmations, RpcError};
 use crate::codes::{PaymentError, Problem, ProblemKind, Reason};
 use crate::error::Error;
 use crate::host::{Host, Millis, Report};
 use crate::options::Setting;
 use crate::prelude::*;
 use alloy_primitives::{Address, B256, keccak256};
-use exposure::Stakes;
 use follow::Progress;
-use neglect::Sightings;
-use outbox::{Bookmark, Outbox, Place};
+use nonces::{Nonce, Nonces, RelayJob};
 use spin::Mutex;
 
 /// A transaction can lose its nonce to another sender. After this many, the buyer is told to wait.
@@ -34,35 +35,35 @@ const MAX_SUBMISSIONS: usize = 3;
 /// The time beyond `relaying.timeoutSeconds` that a slow node may add before anything is sent.
 const LONGEST_DELAY: Millis = 10_000;
 
+/// An account that pays the gas of settlements on one EVM chain.
 pub struct Relayer {
     signer: Signer,
     node: Node,
-    /// The same node, for what every payment of a burst asks alike.
+    /// The same node, for requests that concurrent payments can share.
     shared: Node,
     confirmations: Confirmations,
     policy: RelayerPolicy,
-    /// Where the search for a free nonce starts, so that tasks of one process rarely collide.
-    next_nonce: Mutex<u64>,
+    nonces: Nonces,
+    in_flight: InFlight,
     /// Contracts that are known to have code.
     deployed: Mutex<Vec<Address>>,
-    stakes: Stakes,
-    sightings: Sightings,
 }
 
-/// Why a transaction is not on its way.
-enum Unsent {
-    Stopped(PaymentError),
-    /// It may be on record, where another replica can find it and send it.
-    Unsure,
+/// Why relaying ended without a mined transfer.
+enum RelayError {
+    Failed(PaymentError),
+    /// A transaction may be on its way, or in the store, where another replica can send it.
+    InDoubt,
 }
 
-impl<T: Into<PaymentError>> From<T> for Unsent {
+impl<T: Into<PaymentError>> From<T> for RelayError {
     fn from(error: T) -> Self {
-        Self::Stopped(error.into())
+        Self::Failed(error.into())
     }
 }
 
 impl Relayer {
+    /// Reads the `relayer` option.
     pub fn read(
         setting: &Setting,
         node: Node,
@@ -73,21 +74,14 @@ impl Relayer {
         if !signer.signs_transactions() {
             return Err(setting.error("needs `signTransaction` or `sign`"));
         }
-        let (next_nonce, deployed, stakes, sightings) = Default::default();
-        let shared = node.sharing();
-        Ok(Self {
-            signer,
-            node,
-            shared,
-            confirmations,
-            policy,
-            next_nonce,
-            deployed,
-            stakes,
-            sightings,
-        })
+        let nonces =
+            Nonces::new(key_prefix(node.chain_id(), signer.address()), policy.reprice_after);
+        let in_flight = InFlight::new(policy.max_gas_per_payer, 50);
+        let (shared, deployed) = (node.sharing(), Mutex::default());
+        Ok(Self { signer, node, shared, confirmations, policy, nonces, in_flight, deployed })
     }
 
+    /// The account that pays the gas.
     pub fn address(&self) -> Address {
         self.signer.address()
     }
@@ -99,35 +93,26 @@ impl Relayer {
         transfer: &SignedTransfer,
         attempt: &Attempt<'_>,
     ) -> Settlement {
-        let job = job_of(transfer, attempt);
-        let settlement = self.relay_and_judge(host, transfer, attempt).await;
-        if !matches!(settlement, Settlement::Pending { .. }) {
-            self.stakes.leave(job);
-        }
-        settlement
-    }
-
-    async fn relay_and_judge(
-        &self,
-        host: &dyn Host,
-        transfer: &SignedTransfer,
-        attempt: &Attempt<'_>,
-    ) -> Settlement {
         let chain = self.inquiry(host, transfer);
-        let mut in_doubt = attempt.history == History::InDoubt;
-        let mut transaction = None;
-        match self.relay(host, transfer, attempt, &mut in_doubt, &mut transaction).await {
-            Ok(settlement) => return settlement,
-            Err(Unsent::Stopped(error)) if !in_doubt => {
+        let (mut in_doubt, mut transaction) = (attempt.history == History::InDoubt, None);
+        let relayed = self.relay(host, transfer, attempt, &mut in_doubt, &mut transaction).await;
+        let settlement = match relayed {
+            Ok(settlement) => settlement,
+            Err(RelayError::Failed(error)) if !in_doubt => {
                 let spent =
                     if error == Reason::AlreadyUsed.into() { Spent::Yes } else { Spent::No };
-                return after_refusal(host, error, spent, attempt, &chain).await;
+                after_refusal(host, error, spent, attempt, &chain).await
             }
-            Err(_) => {}
+            Err(_) => {
+                let hash = transaction.map(|hash| hash.to_string());
+                let verdict = chain.testify(host, attempt.counts_from(), hash.as_deref()).await;
+                verdict.unwrap_or(Settlement::pending(hash))
+            }
+        };
+        if !matches!(settlement, Settlement::Pending { .. }) {
+            self.in_flight.remove(job_id(transfer, attempt));
         }
-        let transaction = transaction.map(|hash| hash.to_string());
-        let verdict = chain.testify(host, attempt.counts_from(), transaction.as_deref()).await;
-        verdict.unwrap_or(Settlement::pending(transaction))
+        settlement
     }
 
     /// Keeps `in_doubt` true for as long as a transaction of ours may have moved the money.
@@ -138,28 +123,27 @@ impl Relayer {
         attempt: &Attempt<'_>,
         in_doubt: &mut bool,
         transaction: &mut Option<B256>,
-    ) -> Result<Settlement, Unsent> {
-        let outbox = Outbox { host, relayer: self };
-        let job = job_of(transfer, attempt);
+    ) -> Result<Settlement, RelayError> {
         let send_by = host.now() + self.policy.timeout + LONGEST_DELAY;
-        let (mut bookmark, mut inherited) = outbox.find(job).await?;
+        let (mut job, mut inherited) =
+            self.nonces.open_job(host, job_id(transfer, attempt)).await?;
         for _ in 0..MAX_SUBMISSIONS {
             let is_new = inherited.is_none();
-            let place = match inherited.take() {
-                Some(place) => place,
+            let nonce = match inherited.take() {
+                Some(nonce) => nonce,
                 None => {
-                    let unsigned = self.simulate_in_turn(host, transfer, job).await?;
-                    self.record(outbox, unsigned, &mut bookmark, attempt, send_by).await?
+                    let unsigned = self.prepare(host, transfer, job.id).await?;
+                    self.sign_and_record(host, unsigned, &mut job, attempt, send_by).await?
                 }
             };
-            *transaction = place.hash();
-            let gas = place.slot.sent.as_ref().map_or(0, |sent| sent.transaction.gas);
-            let (hash, receipt) = match self.follow(outbox, place, is_new).await {
+            *transaction = nonce.hash();
+            let gas = nonce.record.sent.as_ref().map_or(0, |sent| sent.transaction.gas);
+            let (hash, receipt) = match self.follow(host, nonce, is_new).await {
                 Progress::Mined(hash, receipt) => (hash, receipt),
                 Progress::Withdrawn => return Err(self.unfunded(host).into()),
                 Progress::Waiting(hash) => {
                     *transaction = hash;
-                    return Err(Unsent::Unsure);
+                    return Err(RelayError::InDoubt);
                 }
                 // A lagging node hides our own receipt in just the same way.
                 Progress::Displaced => {
@@ -181,56 +165,55 @@ impl Relayer {
             match self.inquiry(host, transfer).is_spent(at).await {
                 Ok(false) => *in_doubt = false,
                 Ok(true) => return Err(Reason::AlreadyUsed.into()),
-                Err(_) => return Err(Unsent::Unsure),
+                Err(_) => return Err(RelayError::InDoubt),
             }
             if is_new {
                 let cause = self.diagnose(host, transfer).await;
                 return Err(cause.unwrap_or(Reason::SettlementRefused).into());
             }
         }
-        Err(Unsent::Unsure)
+        Err(RelayError::InDoubt)
     }
 
     /// Takes a nonce and signs. Nothing is sent until the signed transaction is in the store.
-    async fn record(
+    async fn sign_and_record(
         &self,
-        outbox: Outbox<'_>,
+        host: &dyn Host,
         mut transaction: Transaction,
-        bookmark: &mut Bookmark,
+        job: &mut RelayJob,
         attempt: &Attempt<'_>,
         send_by: Millis,
-    ) -> Result<Place, Unsent> {
-        let host = outbox.host;
+    ) -> Result<Nonce, RelayError> {
         let pending = self.shared.next_nonce(host, self.address()).await;
-        let pending = pending.map_err(|error| failed(error.report(host)))?;
-        // By now a stock buyer may have stopped waiting, and would be charged for nothing.
+        let pending = pending.map_err(|error| node_fault(host, &error))?;
+        // By now a buyer with a default timeout may have stopped waiting, and would be charged for nothing.
         if host.now() > send_by {
             let message = "The RPC endpoint was too slow for a payment to be sent in time.";
-            return Err(
-                fault(host, Report::new(ProblemKind::ChainUnavailable.code(), message)).into()
-            );
+            let report = Report::new(ProblemKind::ChainUnavailable.code(), message);
+            return Err(fault(host, report).into());
         }
         for _ in 0..MAX_SUBMISSIONS {
-            let mut place = outbox.reserve(bookmark.job, pending).await?;
-            transaction.nonce = place.nonce;
+            let mut nonce = self.nonces.reserve(host, job.id, pending).await?;
+            transaction.nonce = nonce.number;
             let signed = async {
                 let signed = self.signer.sign_transaction(host, &transaction).await;
                 let signed = signed.map_err(|error| fault(host, error.to_report()))?;
-                // In this order, whoever takes the payment over either finds the nonce or stops us.
-                let is_ours =
-                    outbox.mark(bookmark, place.nonce).await? && attempt.lease.confirm().await;
-                if is_ours { Ok(signed) } else { Err(Unsent::Unsure) }
+                // In this order, a request that takes the payment over either finds our nonce, or
+                // makes one of these two writes fail.
+                let is_ours = self.nonces.save_job(host, job, nonce.number).await?
+                    && attempt.lease.confirm().await;
+                if is_ours { Ok(signed) } else { Err(RelayError::InDoubt) }
             };
             match signed.await {
-                Ok(signed) => place.fill(transaction.clone(), signed),
-                Err(unsent) => {
-                    outbox.release(place).await;
-                    return Err(unsent);
+                Ok(signed) => nonce.assign(transaction.clone(), signed),
+                Err(error) => {
+                    self.nonces.release(host, nonce).await;
+                    return Err(error);
                 }
             }
             // A slow signer loses its nonce to the transactions that wait behind it.
-            if outbox.save(&mut place).await.map_err(|_| Unsent::Unsure)? {
-                return Ok(place);
+            if self.nonces.save(host, &mut nonce).await.map_err(|_| RelayError::InDoubt)? {
+                return Ok(nonce);
             }
         }
         let message = "The relayer's signer is slower than `relaying.repriceSeconds`.";
@@ -247,15 +230,11 @@ impl Relayer {
         }
     }
 
-    fn key(&self, name: &str) -> String {
-        format!("farebox:relayer:{}:{:x}:{name}", self.node.chain_id(), self.address())
-    }
-
     fn unfunded(&self, host: &dyn Host) -> Problem {
-        fault(host, Report::new("relayer_unfunded", self.plea_for_gas()))
+        fault(host, Report::new("relayer_unfunded", self.unfunded_message()))
     }
 
-    fn plea_for_gas(&self) -> String {
+    fn unfunded_message(&self) -> String {
         let (address, chain) = (self.address(), self.node.chain_id());
         format!(
             "The relayer {address} cannot pay for gas on eip155:{chain}. Send it the chain's coin."
@@ -263,21 +242,26 @@ impl Relayer {
     }
 }
 
+fn key_prefix(chain_id: u64, relayer: Address) -> String {
+    format!("farebox:relayer:{chain_id}:{relayer:x}:")
+}
+
 /// Names the work of one claim. A gate and a facilitator that share the account keep separate
 /// claims, and neither may take the other's transaction for its own success.
-fn job_of(transfer: &SignedTransfer, attempt: &Attempt) -> B256 {
+fn job_id(transfer: &SignedTransfer, attempt: &Attempt) -> B256 {
     let (amount, claimed_at) = (B256::from(transfer.amount()), attempt.first_claimed_at);
     keccak256([&transfer.hash[..], &amount[..], &claimed_at.to_be_bytes()[..]].concat())
 }
 
 /// Tells the operator of a fault that moved no money, and gives what to tell the buyer.
-fn fault(host: &dyn Host, report: Report) -> Problem {
+pub(super) fn fault(host: &dyn Host, report: Report) -> Problem {
     host.report(report);
     ProblemKind::SettlementFailed.into()
 }
 
-/// In a settlement, every fault of the seller's has the one code.
-fn failed(_reported: Problem) -> Problem {
+/// [`fault`], for a node that failed. A settlement has one code for all of the seller's faults.
+fn node_fault(host: &dyn Host, error: &RpcError) -> Problem {
+    error.report(host);
     ProblemKind::SettlementFailed.into()
 }
 

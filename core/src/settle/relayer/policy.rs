@@ -9,6 +9,7 @@ use crate::prelude::*;
 use alloy_primitives::Address;
 use serde_json::json;
 
+/// The `relaying` and `walletFactories` options.
 #[derive(Clone)]
 pub struct RelayerPolicy {
     /// In wei for each unit of gas.

@@ -1,6 +1,6 @@
 //! Everything that is found out before any gas is spent.
 
-use super::{Relayer, failed, fault};
+use super::{Outgoing, Relayer, fault, node_fault};
 use crate::chain::RpcError;
 use crate::chain::evm::contracts::multicall3;
 use crate::chain::evm::grant::SignedTransfer;
@@ -14,28 +14,30 @@ use crate::codes::{PaymentError, Reason};
 use crate::host::{Host, Report};
 use crate::prelude::*;
 use crate::store::conformance::Check;
-use alloy_primitives::{Address, Bytes, U256};
+use alloy_primitives::{Address, B256, Bytes, U256, keccak256};
 
 /// About what one settlement takes.
 const USUAL_GAS: u64 = 120_000;
 
-/// Why a simulation ended early.
-enum Halt {
-    Stopped(PaymentError),
-    Chain(RpcError),
+/// A node's failure is kept apart, because verifying and settling give it different codes.
+enum SimulationError {
+    Payment(PaymentError),
+    Node(RpcError),
 }
 
-impl From<Reason> for Halt {
-    fn from(reason: Reason) -> Self {
-        Self::Stopped(reason.into())
+impl<T: Into<PaymentError>> From<T> for SimulationError {
+    fn from(error: T) -> Self {
+        Self::Payment(error.into())
     }
 }
 
-impl From<RpcError> for Halt {
+impl From<RpcError> for SimulationError {
     fn from(error: RpcError) -> Self {
-        Self::Chain(error)
+        Self::Node(error)
     }
 }
+
+type Simulated<T> = Result<T, SimulationError>;
 
 impl Relayer {
     /// Judges a signature that is not a plain key's.
@@ -46,7 +48,7 @@ impl Relayer {
     ) -> Result<(), PaymentError> {
         let judged = async {
             let (node, wallet) = (&self.node, it.payer());
-            let is_accepted = match self.unwrap(host, it).await? {
+            let is_accepted = match self.unwrap_signature(host, it).await? {
                 (Some(deployment), own) => {
                     deployment.would_accept(host, node, wallet, it.hash, own).await?
                 }
@@ -54,9 +56,9 @@ impl Relayer {
             };
             if is_accepted { Ok(()) } else { Err(Reason::SignatureInvalid.into()) }
         };
-        judged.await.map_err(|halt| match halt {
-            Halt::Stopped(error) => error,
-            Halt::Chain(error) => error.report(host).into(),
+        judged.await.map_err(|error| match error {
+            SimulationError::Payment(error) => error,
+            SimulationError::Node(error) => error.report(host).into(),
         })
     }
 
@@ -67,19 +69,39 @@ impl Relayer {
         it: &SignedTransfer,
     ) -> Result<Transaction, PaymentError> {
         let simulated = async {
-            let (call, gas) = self.dry_run(host, it).await?;
+            let (call, gas) = self.estimate_gas(host, it).await?;
             // After the simulation, so that a payment which has been spent is still known as such.
-            self.check_waste(host, it.payer()).await.map_err(Halt::Stopped)?;
+            self.check_waste(host, it.payer()).await?;
             self.price(host, call, gas).await
         };
-        simulated.await.map_err(|halt| match halt {
-            Halt::Stopped(error) => error,
-            Halt::Chain(error) => failed(error.report(host)).into(),
+        simulated.await.map_err(|error| match error {
+            SimulationError::Payment(error) => error,
+            SimulationError::Node(error) => node_fault(host, &error).into(),
         })
     }
 
-    async fn dry_run(&self, host: &dyn Host, it: &SignedTransfer) -> Result<(Call, u64), Halt> {
-        let (deployment, signature) = self.unwrap(host, it).await?;
+    /// Simulates, and waits until the payer's other transactions leave room for this one.
+    pub(super) async fn prepare(
+        &self,
+        host: &dyn Host,
+        it: &SignedTransfer,
+        id: B256,
+    ) -> Result<Transaction, PaymentError> {
+        let transaction = self.simulate(host, it).await?;
+        let (payer, source) =
+            (it.payer().into_word(), keccak256([&it.payer()[..], &it.token[..]].concat()));
+        let outgoing = Outgoing { id, payer, source, amount: it.amount(), cost: transaction.gas };
+        let balance = || async {
+            payers_balance(host, &self.shared, it).await.map_err(|error| node_fault(host, &error))
+        };
+        match self.in_flight.add(host, outgoing, self.policy.timeout, balance).await? {
+            true => Ok(transaction),
+            false => self.simulate(host, it).await,
+        }
+    }
+
+    async fn estimate_gas(&self, host: &dyn Host, it: &SignedTransfer) -> Simulated<(Call, u64)> {
+        let (deployment, signature) = self.unwrap_signature(host, it).await?;
         let call = it.call(signature);
         self.require_code(host, call.to).await?;
         let call = deployment
@@ -104,26 +126,26 @@ impl Relayer {
         Ok((call, gas))
     }
 
-    async fn price(&self, host: &dyn Host, call: Call, gas: u64) -> Result<Transaction, Halt> {
+    async fn price(&self, host: &dyn Host, call: Call, gas: u64) -> Simulated<Transaction> {
         let market = self.shared.fees(host).await?;
         if (market.max - market.priority) / 2 > self.policy.max_fee {
             let message = "The chain's base fee is above `relaying.maxFeeGwei`.";
-            return Err(Halt::Stopped(fault(host, Report::new("gas_too_dear", message)).into()));
+            return Err(fault(host, Report::new("gas_too_dear", message)).into());
         }
         let (chain_id, fees) = (self.node.chain_id(), market.capped(self.policy.max_fee));
         let transaction = Transaction { chain_id, nonce: 0, gas, fees, call };
         if self.shared.balance(host, self.address()).await? < transaction.greatest_cost() {
-            return Err(Halt::Stopped(self.unfunded(host).into()));
+            return Err(self.unfunded(host).into());
         }
         Ok(transaction)
     }
 
     /// The wallet's own signature, and its deployment if that is needed and allowed.
-    async fn unwrap(
+    async fn unwrap_signature(
         &self,
         host: &dyn Host,
         it: &SignedTransfer,
-    ) -> Result<(Option<Deployment>, Bytes), Halt> {
+    ) -> Simulated<(Option<Deployment>, Bytes)> {
         if !is_wrapped(&it.signature) {
             return Ok((None, it.signature.clone()));
         }
@@ -143,16 +165,14 @@ impl Relayer {
     }
 
     /// A call of an address without code succeeds, costs gas and moves nothing.
-    async fn require_code(&self, host: &dyn Host, contract: Address) -> Result<(), Halt> {
+    async fn require_code(&self, host: &dyn Host, contract: Address) -> Simulated<()> {
         if self.deployed.lock().contains(&contract) {
             return Ok(());
         }
         if !self.node.has_code(host, contract).await? {
             let chain = self.node.chain_id();
             let message = format!("No contract is deployed at {contract} on eip155:{chain}.");
-            return Err(Halt::Stopped(
-                fault(host, Report::new("contract_missing", message)).into(),
-            ));
+            return Err(fault(host, Report::new("contract_missing", message)).into());
         }
         self.deployed.lock().push(contract);
         Ok(())
@@ -208,14 +228,14 @@ impl Relayer {
             Ok::<_, RpcError>(self.node.balance(host, self.address()).await? >= cost)
         };
         let fault = match is_funded.await {
-            Ok(is_funded) => (!is_funded).then(|| self.plea_for_gas()),
+            Ok(is_funded) => (!is_funded).then(|| self.unfunded_message()),
             Err(error) => Some(error.to_string()),
         };
         Check::new("relayer", fault)
     }
 }
 
-pub(super) async fn payers_balance(
+async fn payers_balance(
     host: &dyn Host,
     node: &Node,
     it: &SignedTransfer,

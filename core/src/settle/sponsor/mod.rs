@@ -1,10 +1,11 @@
 //! What a node shows of a Solana payment whose fee a sponsor pays: a facilitator, or we ourselves.
 
-mod exposure;
 mod own;
+mod waste;
 
 pub use own::Sponsor;
 
+use super::relayer::fault;
 use super::{CLOCK_SKEW, Settlement, Witness};
 use crate::chain::svm::evidence::{Fate, Inquiry, Seen};
 use crate::chain::svm::programs::TOKEN_2022;
@@ -46,15 +47,15 @@ impl Sponsorship<'_> {
                     let fee_payer = self.payment.transaction.fee_payer();
                     sellers_fault(host, format!("The relayer {fee_payer} has too little SOL."))
                 }
-                Simulation::Fails => self.blame(host).await,
+                Simulation::Fails => self.diagnose(host).await,
             });
         }
-        // A node that has stalled knows no new blockhash, and the buyer would sign for ever.
+        // A stalled node knows no new blockhash. Told "expired", the buyer would sign for ever.
         self.node.check_head(host).await.map_err(|error| error.report(host))?;
         Err(Reason::Expired.into())
     }
 
-    /// With a fee kept out of it, the buyer's money would move and buy nothing.
+    /// A token that keeps a transfer fee would take the buyer's money and bring less than the price.
     async fn check_mint(&self, host: &dyn Host) -> Result<(), PaymentError> {
         let Sponsored { program, mint, .. } = *self.payment;
         if program == TOKEN_2022
@@ -66,7 +67,7 @@ impl Sponsorship<'_> {
     }
 
     /// The token programs give one error for a missing account, whoever's it is.
-    async fn blame(&self, host: &dyn Host) -> PaymentError {
+    async fn diagnose(&self, host: &dyn Host) -> PaymentError {
         let Sponsored { source, destination, .. } = *self.payment;
         match self.node.account(host, destination).await {
             Ok(Some(_)) => {}
@@ -106,8 +107,7 @@ impl Sponsorship<'_> {
 }
 
 fn sellers_fault(host: &dyn Host, message: String) -> PaymentError {
-    host.report(Report::new("relayer_error", message));
-    ProblemKind::SettlementFailed.into()
+    fault(host, Report::new("relayer_error", message)).into()
 }
 
 impl Witness for Sponsorship<'_> {
@@ -138,7 +138,7 @@ impl Witness for Sponsorship<'_> {
     ) -> BoxFuture<'a, Option<bool>> {
         Box::pin(async move {
             let Some(id) = known.and_then(|id| id.parse().ok()) else {
-                // A node shows nothing by its message, short of searching an account's history.
+                // Without its signature, only a search of an account's history finds a transaction.
                 return None;
             };
             Some(self.node.executed(host, &id, self.commitment).await.ok()?.is_some())

@@ -3,18 +3,20 @@
 //! A cluster executes a message at most once, so sending it again is always safe, and replicas need
 //! no record of what was sent.
 
-use super::exposure::Exposure;
 use super::{POLL_INTERVAL, Sponsorship};
 use crate::chain::RpcError;
 use crate::chain::svm::evidence::{Fate, Seen};
 use crate::chain::svm::programs::LIGHTHOUSE;
+use crate::chain::svm::sponsored::Sponsored;
 use crate::chain::svm::{Address, Signature, Signer, Transaction};
 use crate::codes::{PaymentError, ProblemKind, Reason};
 use crate::error::Error;
 use crate::host::{Host, Millis, Report};
 use crate::options::Setting;
 use crate::prelude::*;
+use crate::settle::relayer::{InFlight, Outgoing, fault};
 use crate::settle::{Attempt, History, RelayerPolicy, Settlement, Witness};
+use alloy_primitives::{B256, U256, keccak256};
 use core::sync::atomic::{AtomicBool, Ordering};
 
 /// Long enough to see a blockhash end, and within the 60 seconds that MCP clients wait by default.
@@ -25,22 +27,28 @@ const LONGEST_PAUSE: Millis = 4_000;
 /// Our own fee payer on one cluster.
 pub struct Sponsor {
     signer: Signer,
-    exposure: Exposure,
+    pub(super) network: String,
+    /// Bounds a payer's fees on their way, and also those lately wasted.
+    pub(super) max_lamports_per_payer: u64,
+    in_flight: InFlight,
     timeout: Millis,
     lighthouse_is_immutable: AtomicBool,
 }
 
 impl Sponsor {
+    /// Reads the `relayer` option.
     pub fn read(key: &Setting, network: &str, policy: &RelayerPolicy) -> Result<Self, Error> {
-        let signer = Signer::read(key)?;
         Ok(Self {
-            exposure: Exposure::new(network, signer.address(), policy.max_lamports_per_payer),
-            signer,
+            signer: Signer::read(key)?,
+            network: network.into(),
+            max_lamports_per_payer: policy.max_lamports_per_payer,
+            in_flight: InFlight::new(policy.max_lamports_per_payer, 100),
             timeout: policy.given_timeout.unwrap_or(TIMEOUT),
             lighthouse_is_immutable: AtomicBool::new(false),
         })
     }
 
+    /// The account that pays the fees.
     pub fn address(&self) -> Address {
         self.signer.address()
     }
@@ -53,7 +61,7 @@ impl Sponsor {
     ) -> Result<Seen, PaymentError> {
         // The payment may have been admitted by a gate that leaves the fee to a facilitator.
         it.payment.check_fee(self.address())?;
-        self.exposure.check_waste(host, it.payment).await?;
+        self.check_waste(host, it.payment).await?;
         self.check_guards(host, it).await?;
         it.simulate(host).await
     }
@@ -77,27 +85,30 @@ impl Sponsor {
         Ok(())
     }
 
+    /// Signs the payment, and sends it until it lands or can no longer land.
     pub async fn settle(
         &self,
         host: &dyn Host,
         it: &Sponsorship<'_>,
         attempt: &Attempt<'_>,
     ) -> Settlement {
-        let settlement = self.conclude(host, it, attempt).await;
+        let message = keccak256(it.payment.transaction.message());
+        let settlement = self.send_or_look_up(host, it, attempt, message).await;
         if settlement == Settlement::Failed(Reason::Reverted.into()) {
-            self.exposure.note_waste(host, it.payment).await;
+            self.note_waste(host, it.payment, message).await;
         }
         if !matches!(settlement, Settlement::Pending { .. }) {
-            self.exposure.leave(it.payment);
+            self.in_flight.remove(message);
         }
         settlement
     }
 
-    async fn conclude(
+    async fn send_or_look_up(
         &self,
         host: &dyn Host,
         it: &Sponsorship<'_>,
         attempt: &Attempt<'_>,
+        message: B256,
     ) -> Settlement {
         let deadline = host.now() + self.timeout;
         let in_doubt = attempt.history == History::InDoubt;
@@ -106,15 +117,15 @@ impl Sponsor {
         if in_doubt && let Some(settlement) = ask_chain().await {
             return settlement;
         }
-        match self.prepare(host, it).await {
+        match self.prepare(host, it, message).await {
             Ok(_) if !attempt.lease.confirm().await => pending,
             Ok((signed, seen)) => {
                 // Sent with no time to see it land, it would charge a buyer who is then not served.
                 let deadline = deadline.max(host.now() + self.timeout / 2);
-                deliver(host, it, &signed, &seen, deadline).await
+                send_until_decided(host, it, &signed, &seen, deadline).await
             }
             Err(_) if in_doubt => ask_chain().await.unwrap_or(pending),
-            // Only our signature can have sent it, so it was settled under a record that is gone.
+            // Only we can sign it. If it has executed, that was for an earlier claim, now expired.
             Err(error) => Settlement::Failed(error),
         }
     }
@@ -123,9 +134,17 @@ impl Sponsor {
         &self,
         host: &dyn Host,
         it: &Sponsorship<'_>,
+        id: B256,
     ) -> Result<(Transaction, Seen), PaymentError> {
+        let Sponsored { payer, source, amount, fee: cost, .. } = *it.payment;
+        let balance = || async {
+            let balance = it.node.token_balance(host, source).await;
+            balance.map(U256::from).map_err(|error| error.report(host))
+        };
+        let [payer, source] = [payer, source].map(|address| B256::from(address.to_bytes()));
+        let outgoing = Outgoing { id, payer, source, amount: U256::from(amount), cost };
         let simulated = async {
-            self.exposure.take_turn(host, it, self.timeout / 2).await?;
+            self.in_flight.add(host, outgoing, self.timeout / 2, balance).await?;
             self.simulate(host, it).await
         };
         let seen = simulated.await.map_err(|error| match error {
@@ -135,16 +154,12 @@ impl Sponsor {
             error => error,
         })?;
         let signed = self.signer.sign_transaction(host, &it.payment.transaction).await;
-        let signed = signed.map_err(|error| {
-            host.report(error.to_report());
-            PaymentError::from(ProblemKind::SettlementFailed)
-        })?;
-        Ok((signed, seen))
+        Ok((signed.map_err(|error| fault(host, error.to_report()))?, seen))
     }
 }
 
 /// Leaders drop transactions under load, so it is sent until it is seen or its blockhash has ended.
-async fn deliver(
+async fn send_until_decided(
     host: &dyn Host,
     it: &Sponsorship<'_>,
     signed: &Transaction,
@@ -154,18 +169,18 @@ async fn deliver(
     let id = signed.signatures().first().copied().unwrap_or_default();
     // Pauses are counted too, for a clock that stands still.
     let patience = deadline.saturating_sub(host.now());
-    let (mut waited, mut send_at, mut fault) = (0, 0, None);
+    let (mut waited, mut send_at, mut last_error) = (0, 0, None);
     loop {
         let is_due = waited >= send_at;
         if is_due {
-            fault = it.node.send(host, signed).await.err().or(fault);
+            last_error = it.node.send(host, signed).await.err().or(last_error);
             send_at = waited + RESEND_AFTER;
         }
         let may_have_ended = Some(seen).filter(|_| is_due && waited > 0);
-        match look(host, it, id, may_have_ended).await {
+        match poll(host, it, id, may_have_ended).await {
             Ok(Some(settlement)) => return settlement,
             Ok(None) => {}
-            Err(error) => fault = Some(error),
+            Err(error) => last_error = Some(error),
         }
         if waited >= patience || host.now() >= deadline {
             break;
@@ -174,14 +189,14 @@ async fn deliver(
         waited += pause;
         host.sleep(pause).await;
     }
-    if let Some(error) = fault {
+    if let Some(error) = last_error {
         error.report(host);
     }
     Settlement::pending(Some(id.to_string()))
 }
 
 /// With `seen`, it also asks whether the transaction can no longer land.
-async fn look(
+async fn poll(
     host: &dyn Host,
     it: &Sponsorship<'_>,
     id: Signature,

@@ -1,41 +1,42 @@
 //! Reads one range of logs, and the transactions that it points to.
 
-use super::{Search, Step, is_refusal, range};
+use super::{Search, Searched, is_refusal, range};
 use crate::chain::RpcError;
 use crate::chain::evm::Log;
 use crate::chain::evm::evidence::{Clue, Fate, Inquiry};
+use crate::host::random_below;
 use crate::prelude::*;
 use alloy_primitives::{Address, B256, Bytes, U64};
 use core::ops::RangeInclusive;
 use serde::Deserialize;
 use serde_json::json;
 
-/// Each costs a request, so a page with more is split.
+/// Each costs a request, so a range with more is split.
 const MAX_CANDIDATES: usize = 4;
 
-pub(super) enum Page {
+pub(super) enum LogScan {
     Decided(Fate),
-    Blank,
+    Nothing,
     /// It must be read in parts, and the search's span is now narrower.
     TooWide,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Entry {
+struct MinedLog {
     #[serde(flatten)]
     log: Log,
     block_number: U64,
 }
 
 #[derive(Deserialize)]
-struct Transaction {
+struct MinedCall {
     to: Option<Address>,
     input: Bytes,
 }
 
 impl Search<'_> {
-    pub(super) async fn read_page(&mut self, blocks: RangeInclusive<u64>) -> Step<Page> {
+    pub(super) async fn scan_logs(&mut self, blocks: RangeInclusive<u64>) -> Searched<LogScan> {
         let Inquiry { host, node, token, authorization, .. } = *self.on;
         let (first, last) = blocks.into_inner();
         let width = last - first + 1;
@@ -43,11 +44,12 @@ impl Search<'_> {
         filter["fromBlock"] = json!(U64::from(first));
         filter["toBlock"] = json!(U64::from(last));
         self.count_request()?;
-        let entries: Vec<Entry> = match node.request(host, "eth_getLogs", json!([filter])).await {
+        let entries: Vec<MinedLog> = match node.request(host, "eth_getLogs", json!([filter])).await
+        {
             Err(error) if is_refusal(&error) && width > 1 => {
                 self.limit = range::narrower(width, &error);
                 self.span = self.limit;
-                return Ok(Page::TooWide);
+                return Ok(LogScan::TooWide);
             }
             entries => entries?,
         };
@@ -56,42 +58,41 @@ impl Search<'_> {
             entries.filter(move |entry| authorization.clue_in(&entry.log, token) == Some(clue))
         };
         if with(Clue::Cancellation).next().is_some() {
-            return Ok(Page::Decided(Fate::Canceled));
+            return Ok(LogScan::Decided(Fate::Canceled));
         }
         let mut uses: Vec<_> = with(Clue::Use).collect();
         if uses.len() > MAX_CANDIDATES {
             if width > 1 {
                 self.span = (width * 2 / uses.len() as u64).max(1);
-                return Ok(Page::TooWide);
+                return Ok(LogScan::TooWide);
             }
             // One block may hold more than one inquiry can try, so each starts at another.
-            let [low, high, ..] = host.random();
-            let start = usize::from(u16::from_le_bytes([low, high])) % uses.len();
-            uses.rotate_left(start);
+            let start = random_below(host, uses.len() as u64);
+            uses.rotate_left(start as usize);
         }
         for entry in &uses {
             if let Some(fate) = self.try_transaction(entry.log.transaction_hash).await? {
-                return Ok(Page::Decided(fate));
+                return Ok(LogScan::Decided(fate));
             }
         }
         if let Some(entry) = with(Clue::Invalidation).next()
             && self.was_unused_until(entry.block_number.to(), first, &uses).await?
         {
-            return Ok(Page::Decided(Fate::Canceled));
+            return Ok(LogScan::Decided(Fate::Canceled));
         }
         self.span = self.limit.min(self.span * 2);
-        Ok(Page::Blank)
+        Ok(LogScan::Nothing)
     }
 
     /// `None` unless it succeeded, is confirmed, and spent the nonce.
-    pub(super) async fn try_transaction(&mut self, hash: B256) -> Step<Option<Fate>> {
+    pub(super) async fn try_transaction(&mut self, hash: B256) -> Searched<Option<Fate>> {
         let Inquiry { host, node, token, authorization, .. } = *self.on;
         if let Some(permit) = authorization.permit() {
             self.count_request()?;
-            let found: Result<Option<Transaction>, RpcError> =
+            let found: Result<Option<MinedCall>, RpcError> =
                 node.request(host, "eth_getTransactionByHash", json!([hash])).await;
             // Through another contract, one transfer could pass for two permits.
-            let is_direct = |it: &Transaction| it.to == Some(permit.proxy());
+            let is_direct = |it: &MinedCall| it.to == Some(permit.proxy());
             if !found?.filter(is_direct).is_some_and(|it| permit.is_spent_by(&it.input)) {
                 return Ok(None);
             }
@@ -111,9 +112,14 @@ impl Search<'_> {
         }))
     }
 
-    /// Whether a use before an invalidation in `block` is ruled out. `uses` are from a page that
+    /// Whether a use before an invalidation in `block` is ruled out. `uses` are from a range that
     /// starts at `first`, and that showed the invalidation, so its node was not lagging.
-    async fn was_unused_until(&mut self, block: u64, first: u64, uses: &[&Entry]) -> Step<bool> {
+    async fn was_unused_until(
+        &mut self,
+        block: u64,
+        first: u64,
+        uses: &[&MinedLog],
+    ) -> Searched<bool> {
         let mut blocks = uses.iter().map(|entry| entry.block_number.to::<u64>());
         if blocks.clone().any(|used| used == block) {
             return Ok(false);

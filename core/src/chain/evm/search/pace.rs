@@ -1,6 +1,6 @@
 //! Guesses the block of a moment from the chain's pace. No verdict rests on the guess.
 
-use super::{Search, Step};
+use super::{Search, Searched};
 use crate::chain::evm::Block;
 use crate::host::Millis;
 
@@ -41,7 +41,7 @@ impl Pace {
 
 impl Search<'_> {
     /// The block just before `expected`, and the number of blocks from `since` until then.
-    pub(super) async fn locate(&mut self, expected: Millis) -> Step<(u64, u64)> {
+    pub(super) async fn locate(&mut self, expected: Millis) -> Searched<(u64, u64)> {
         let (head, time) = (self.head, (expected / 1000).saturating_sub(LEAD_SECONDS));
         let back = head.timestamp.saturating_sub(time).max(SAMPLE);
         let earlier = self.block(head.number.saturating_sub(back)).await?;

@@ -2,22 +2,22 @@
 //! on from there, on any replica. It only says where to look, so losing it is harmless.
 
 use crate::chain::evm::evidence::Inquiry;
-use crate::host::{Host, Millis};
+use crate::host::Millis;
 use crate::prelude::*;
-use crate::store::{self, Versioned};
+use crate::store;
 use alloy_primitives::keccak256;
 use core::ops::RangeInclusive;
 use serde::{Deserialize, Serialize};
 
-const KEEP: Millis = 7 * 24 * 60 * 60 * 1000;
+pub(super) const KEEP: Millis = 7 * 24 * 60 * 60 * 1000;
 
 /// A transfer is far likelier after the expected moment than before it. The first sweep goes this
-/// many times as far forward as back, and each reads this many pages forward for each one back.
+/// many times as far forward as back, and each reads this many ranges forward for each one back.
 const FARTHER_AHEAD: u64 = 20;
 const SOONER_AHEAD: u64 = 4;
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
-pub(super) struct Bookmark {
+pub(super) struct SearchRecord {
     /// The block at which the transfer was expected.
     anchor: u64,
     /// How far before and after `anchor` this sweep of logs goes.
@@ -31,13 +31,13 @@ pub(super) struct Bookmark {
     to: u64,
 }
 
-impl store::Record for Bookmark {
+impl store::Record for SearchRecord {
     const FORMAT: u32 = 1;
 }
 
-store::fixtures!(Bookmark: "evm-search");
+store::fixtures!(SearchRecord: "evm-search");
 
-impl Bookmark {
+impl SearchRecord {
     pub fn new(anchor: u64, reach: u64, head: u64) -> Self {
         let reach_ahead = reach.saturating_mul(FARTHER_AHEAD);
         Self { anchor, reach, reach_ahead, low: 0, high: head, from: anchor, to: anchor }
@@ -47,6 +47,12 @@ impl Bookmark {
     pub fn reopened(self, head: u64) -> Self {
         let anchor = self.anchor.min(head);
         Self { anchor, low: 0, high: head, from: anchor, to: anchor, ..self }
+    }
+
+    /// A stored search, which starts again if the chain has become shorter since.
+    pub fn resumed(self, head: u64) -> Self {
+        let is_sound = self.low <= self.high && self.high.max(self.anchor) <= head;
+        if is_sound { self } else { self.reopened(head) }
     }
 
     pub fn note_unspent(&mut self, block: u64) {
@@ -70,11 +76,12 @@ impl Bookmark {
         self.anchor.saturating_sub(self.reach).saturating_sub(self.reach / 4 + 2)
     }
 
+    /// Whether `blocks` cover all in which the nonce can have been spent.
     pub fn is_within(&self, blocks: &RangeInclusive<u64>) -> bool {
         blocks.contains(&self.low) && blocks.contains(&self.high)
     }
 
-    /// The block whose state tells most. `None` once one page of `span` blocks will do.
+    /// The block whose state tells most. `None` once one range of `span` blocks will do.
     pub fn next_probe(&self, span: u64) -> Option<u64> {
         let Self { anchor, reach, low, high, .. } = *self;
         let mut marks = [anchor, self.last_too_early()].into_iter();
@@ -94,7 +101,7 @@ impl Bookmark {
 
     /// The likeliest blocks whose logs are unread. A sweep that found nothing starts again and
     /// goes farther, since a node may have hidden the log.
-    pub fn next_page(&mut self, span: u64, head: u64) -> RangeInclusive<u64> {
+    pub fn next_range(&mut self, span: u64, head: u64) -> RangeInclusive<u64> {
         if self.high - self.low < span {
             return self.low..=self.high;
         }
@@ -118,39 +125,15 @@ impl Bookmark {
         if to.saturating_sub(anchor) < due { ahead.or(behind) } else { behind.or(ahead) }
     }
 
-    pub fn turn(&mut self, read: &RangeInclusive<u64>) {
+    pub fn note_read(&mut self, read: &RangeInclusive<u64>) {
         self.from = self.from.min(*read.start());
         self.to = self.to.max(read.end().saturating_add(1));
     }
 }
 
-/// A search's place in the store. A store that fails only makes the search start again.
-pub(super) struct Shelf {
-    key: String,
-    stored: Option<Versioned<Bookmark>>,
-}
-
-impl Shelf {
-    pub async fn open(on: &Inquiry<'_>, since: Millis) -> Self {
-        let (chain, filter) = (on.node.chain_id(), on.authorization.filter(on.token));
-        let nonce = on.authorization.permit().map(|permit| permit.nonce).unwrap_or_default();
-        let key =
-            format!("farebox:search:{:x}", keccak256(format!("{chain}{filter}{nonce} {since}")));
-        Self { stored: store::load(on.host, &key).await.unwrap_or_default(), key }
-    }
-
-    pub fn is_used(&self) -> bool {
-        self.stored.is_some()
-    }
-
-    pub fn bookmark(&self, head: u64) -> Option<Bookmark> {
-        let place = self.stored.as_ref()?.record;
-        let is_sound = place.low <= place.high && place.high.max(place.anchor) <= head;
-        Some(if is_sound { place } else { place.reopened(head) })
-    }
-
-    pub async fn keep(&self, host: &dyn Host, place: Bookmark) {
-        let version = self.stored.as_ref().map_or(0, |stored| stored.version);
-        let _ = store::save(host, &self.key, version, &place, Some(host.now() + KEEP)).await;
-    }
+/// The key of the search for one nonce, by one claim.
+pub(super) fn key(on: &Inquiry<'_>, since: Millis) -> String {
+    let (chain, filter) = (on.node.chain_id(), on.authorization.filter(on.token));
+    let nonce = on.authorization.permit().map(|permit| permit.nonce).unwrap_or_default();
+    format!("farebox:search:{:x}", keccak256(format!("{chain}{filter}{nonce} {since}")))
 }

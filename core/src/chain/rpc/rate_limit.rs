@@ -1,6 +1,6 @@
 //! Recognises a rate limit, and decides how long to wait for it.
 
-use crate::host::{Host, HttpResponse, Millis};
+use crate::host::{Host, HttpResponse, Millis, random_below};
 use core::sync::atomic::{AtomicUsize, Ordering};
 use serde_json::Value;
 
@@ -10,7 +10,7 @@ const LONGEST_PAUSE: Millis = 2_000;
 /// How long a request waits for an endpoint that is answering others.
 pub(super) const PATIENCE: Millis = 30_000;
 
-/// The same for one that answers nobody. Solana's public endpoints count in ten seconds.
+/// The same for one that answers nobody. Solana's public endpoints limit each ten seconds.
 const PATIENCE_IN_SILENCE: Millis = 12_000;
 
 /// Providers share no code for a limit, and some send it with status 200.
@@ -49,7 +49,8 @@ pub(super) fn retry_after(response: &HttpResponse) -> Millis {
 #[derive(Default)]
 pub(super) struct Traffic {
     answers: AtomicUsize,
-    /// One more than `answers` was when a request last waited in vain and in silence.
+    /// `answers` plus one, as of the last request that gave up with no answer to anyone. While the
+    /// two still agree, the quota is taken to be used up.
     exhausted_at: AtomicUsize,
 }
 
@@ -58,14 +59,14 @@ impl Traffic {
         self.answers.fetch_add(1, Ordering::Relaxed);
     }
 
-    pub fn queue(&self) -> Wait<'_> {
+    pub fn start_wait(&self) -> RateLimitWait<'_> {
         let answers = self.answers.load(Ordering::Relaxed);
-        Wait { traffic: self, answers, ceiling: FIRST_PAUSE, waited: 0 }
+        RateLimitWait { traffic: self, answers, ceiling: FIRST_PAUSE, waited: 0 }
     }
 }
 
 /// One request's wait. It counts its pauses, because an injected clock may stand still.
-pub(super) struct Wait<'a> {
+pub(super) struct RateLimitWait<'a> {
     traffic: &'a Traffic,
     /// The endpoint's answers when the request was first made.
     answers: usize,
@@ -73,7 +74,7 @@ pub(super) struct Wait<'a> {
     waited: Millis,
 }
 
-impl Wait<'_> {
+impl RateLimitWait<'_> {
     /// The pause before the next try, random so that a burst spreads out. `None` to give up.
     pub fn next_pause(&mut self, host: &dyn Host, asked_for: Millis) -> Option<Millis> {
         let Traffic { answers, exhausted_at } = self.traffic;
@@ -82,8 +83,7 @@ impl Wait<'_> {
         if exhausted_at.load(Ordering::Relaxed) == answers.wrapping_add(1) {
             return None;
         }
-        let [low, high, ..] = host.random();
-        let spread = u64::from(u16::from_le_bytes([low, high])) % (self.ceiling / 2);
+        let spread = random_below(host, self.ceiling / 2);
         let pause = asked_for.max(self.ceiling / 2).saturating_add(spread);
         self.ceiling = (self.ceiling * 2).min(LONGEST_PAUSE);
         self.waited = self.waited.saturating_add(pause);
