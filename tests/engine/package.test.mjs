@@ -89,7 +89,7 @@ test("one engine's tool takes the other's gate", async () => {
 test('the types fit the MCP SDK and both Redis clients, from import and require', async () => {
   const tsc = join(root, 'node_modules/typescript/bin/tsc')
   const flags = '--ignoreConfig --noEmit --strict --skipLibCheck --module nodenext --types node'
-  const files = ['seller.mts', 'seller.cts', 'paid.mts', 'payer.mts'].map(
+  const files = ['seller.mts', 'seller.cts', 'paid.mts', 'payer.mts', 'boundary.mts'].map(
     (name) => `tests/engine/types/${name}`,
   )
   await promisify(execFile)(process.execPath, [tsc, ...flags.split(' '), ...files], {
