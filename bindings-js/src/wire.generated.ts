@@ -94,6 +94,7 @@ export type PaymentRequirements = {
   asset: string
   payTo: string
   maxTimeoutSeconds: number
+  /** What is particular to the rail, such as the domain to sign in. */
   extra: Record<string, unknown>
 }
 

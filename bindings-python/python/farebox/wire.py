@@ -1,6 +1,7 @@
 """Generated from the Rust types by `cargo xtask types`. Do not edit."""
 
 # fmt: off
+# ruff: noqa: E501, I001, RUF100
 from typing import Any, Literal, TypedDict
 
 
@@ -112,6 +113,7 @@ class PaymentRequirements(TypedDict):
     asset: str
     payTo: str
     maxTimeoutSeconds: int
+    #: What is particular to the rail, such as the domain to sign in.
     extra: dict[str, Any]
 
 

@@ -106,7 +106,7 @@ fn module(preamble: &str, imports: &str, body: &str) -> String {
         .map(|(from, names)| import(from, &names.iter().copied().filter(is_used).collect(), ""));
     let standard = standard.concat();
     format!(
-        "\"\"\"{NOTICE}\"\"\"\n\n# fmt: off\n# ruff: noqa: E501, I001\n{preamble}{standard}{imports}{body}"
+        "\"\"\"{NOTICE}\"\"\"\n\n# fmt: off\n# ruff: noqa: E501, I001, RUF100\n{preamble}{standard}{imports}{body}"
     )
 }
 

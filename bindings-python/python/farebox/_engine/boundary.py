@@ -1,7 +1,7 @@
 """Generated from the Rust types by `cargo xtask types`. Do not edit."""
 
 # fmt: off
-# ruff: noqa: I001
+# ruff: noqa: E501, I001, RUF100
 from typing import Any, Literal, TypedDict
 from ..wire import PaymentStatus, PolicyRefusal, PolicyRule, X402Challenge, X402Receipt
 from .callback import Callback

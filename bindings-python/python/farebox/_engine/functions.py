@@ -1,7 +1,7 @@
 """Generated from the Rust types by `cargo xtask types`. Do not edit."""
 
 # fmt: off
-# ruff: noqa: I001
+# ruff: noqa: E501, I001, RUF100
 # mypy: warn-return-any=False
 from __future__ import annotations
 from typing import Any, TYPE_CHECKING
