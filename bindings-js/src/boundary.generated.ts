@@ -207,17 +207,6 @@ export type FacilitatorReply = {
 /** Why an effect gave no reply. */
 export type FailureKind = 'unsent' | 'blocked' | 'timeout' | 'too_large' | 'full' | 'other'
 
-export type FunctionOutcomeValue = {
-  value: unknown
-}
-
-export type FunctionOutcomeError = {
-  error: EngineError
-}
-
-/** What a function gave. */
-export type FunctionOutcome = FunctionOutcomeValue | FunctionOutcomeError
-
 /** What can be read of a function. */
 export type HandlerCode = {
   name: string

@@ -1,13 +1,11 @@
 //! JSON Schemas of everything that crosses to a binding, from which `cargo xtask types` writes the
 //! TypeScript and Python types.
 
-use crate::json::Object;
 use crate::prelude::*;
 use alloc::borrow::Cow;
 use core::marker::PhantomData;
 use schemars::generate::SchemaSettings;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
-use serde::Serialize;
 use serde_json::{Value, json};
 
 /// Gives `{ exported, sent, received, services }`. The first three are schemas by name, which refer
@@ -30,14 +28,7 @@ pub(crate) struct Catalog {
     exported: SchemaGenerator,
     sent: SchemaGenerator,
     received: SchemaGenerator,
-    services: Vec<ServiceEntry>,
-}
-
-#[derive(Serialize)]
-struct ServiceEntry {
-    name: &'static str,
-    description: &'static str,
-    operations: Vec<Value>,
+    pub services: Vec<Value>,
 }
 
 impl Catalog {
@@ -54,40 +45,9 @@ impl Catalog {
         self.received.subschema_for::<T>()
     }
 
-    pub fn service(&mut self, name: &'static str, description: &'static str) {
-        self.services.push(ServiceEntry { name, description, operations: Vec::new() });
-    }
-
-    /// Adds to the latest service.
-    pub fn operation<Output: JsonSchema>(&mut self, name: &str, description: &str) {
-        let callbacks = json!({"properties": Object::new(), "required": []});
-        let output = self.sends::<Output>();
-        let entry = json!({"name": name, "description": description, "output": output, "callbacks": callbacks});
-        self.operations().push(entry);
-    }
-
-    /// This, `calls` and `may_call` add to the latest operation.
-    pub fn input<T: JsonSchema>(&mut self) {
-        self.latest()["input"] = self.receives::<T>().into();
-    }
-
-    pub fn calls<Argument: JsonSchema, Reply: JsonSchema>(&mut self, name: &str) {
-        self.may_call::<Argument, Reply>(name);
-        let required = self.latest()["callbacks"]["required"].as_array_mut();
-        required.expect("`operation` made the list").push(name.into());
-    }
-
-    pub fn may_call<Argument: JsonSchema, Reply: JsonSchema>(&mut self, name: &str) {
-        let schema = function(self.sends::<Argument>(), self.receives::<Reply>());
-        self.latest()["callbacks"]["properties"][name] = schema.into();
-    }
-
-    fn operations(&mut self) -> &mut Vec<Value> {
-        &mut self.services.last_mut().expect("a service comes before its operations").operations
-    }
-
-    fn latest(&mut self) -> &mut Value {
-        self.operations().last_mut().expect("an operation comes before its parts")
+    /// A function that the core calls, and a binding supplies.
+    pub fn callback<Argument: JsonSchema, Reply: JsonSchema>(&mut self) -> Schema {
+        function(self.sends::<Argument>(), self.receives::<Reply>())
     }
 }
 

@@ -1,4 +1,4 @@
-import type { FunctionOutcome, Functions } from '../boundary.generated.js'
+import type { Functions, Step } from '../boundary.generated.js'
 import type { Engine } from '../engine.js'
 import { fromEngine } from '../errors.js'
 import { toText } from './json.js'
@@ -9,7 +9,12 @@ export function callCore<Name extends keyof Functions>(
   name: Name,
   input: Functions[Name]['input'],
 ): Functions[Name]['output'] {
-  const outcome: FunctionOutcome = JSON.parse(engine.call(name, toText(input) ?? 'null'))
-  if ('error' in outcome) throw fromEngine(outcome.error)
-  return outcome.value
+  return stepValue(engine.call(name, toText(input) ?? 'null'))
+}
+
+/** The value of a step that needs no effect. Throws its error. */
+export function stepValue(text: string): unknown {
+  const step: Step = JSON.parse(text)
+  if (step.error) throw fromEngine(step.error)
+  return step.value
 }

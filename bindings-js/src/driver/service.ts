@@ -1,8 +1,8 @@
-import type { Functions, Services, Step } from '../boundary.generated.js'
+import type { Functions, Services } from '../boundary.generated.js'
 import type { Engine, EngineService, Runtime, WaitUntil } from '../engine.js'
 import { badOption, fromEngine } from '../errors.js'
 import { withDefaultStore } from './default-store.js'
-import { callCore } from './functions.js'
+import { callCore, stepValue } from './functions.js'
 import { type Host, takeHost } from './host.js'
 import { signJwt } from './jwt.js'
 import { withMeter } from './meter.js'
@@ -77,10 +77,9 @@ export class Handle<Kind extends string = string> {
     input: Part<Operations<Kind>[Name], 'input'>,
   ): Part<Operations<Kind>[Name], 'output'> {
     const task = this.#service.task(operation, JSON.stringify(input), new Uint8Array())
-    const step: Step = JSON.parse(task.start(0))
+    const step = task.start(0)
     task.free()
-    if (step.error) throw fromEngine(step.error)
-    return step.value as never
+    return stepValue(step) as never
   }
 
   /** Keeps a Worker alive for work that follows its response. `work` must not reject. */

@@ -1,14 +1,15 @@
 //! The functions that need no host.
 
+use super::step::Step;
 use super::{Operation, Returned};
 use crate::chain::evm::authorization::{AuthorizationVerdict, SignedAuthorization};
 use crate::error::Error;
-use crate::json::reserved::{mark, unmark};
+use crate::json::reserved::mark;
 use crate::json::{RawObject, from_base64, stringify, to_json};
 use crate::prelude::*;
 use crate::wire::{self, mcp};
 use alloc::collections::BTreeMap;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
@@ -50,21 +51,9 @@ operations! {
     exports { crate::chain::evm::authorization::Authorization, AuthorizationVerdict }
 }
 
-/// What a function gave.
-#[derive(Serialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-#[serde(rename_all = "camelCase")]
-pub(super) enum FunctionOutcome {
-    Value(Box<RawValue>),
-    Error(Error),
-}
-
-/// Runs a function that needs no host. Gives `{"value": …}` or `{"error": …}`.
+/// Runs a function that needs no host. Gives a step that has its `value` or its `error`.
 pub fn call(function: &str, input: &str) -> String {
-    unmark(to_json(&match Function::parse(function, &mark(input)).and_then(evaluate) {
-        Ok(Returned(value)) => FunctionOutcome::Value(value),
-        Err(error) => FunctionOutcome::Error(error),
-    }))
+    Step::default().ending(Function::parse(function, &mark(input)).and_then(evaluate)).text()
 }
 
 fn evaluate(function: Function) -> Result<Returned, Error> {

@@ -99,20 +99,20 @@ pub(super) fn create(options: Options, environment: &Environment) -> Result<Gate
     Ok(gate)
 }
 
+pub(super) fn prepare(gate: Arc<Gate>, kind: &str, given: Options) -> Created {
+    Ok(match kind {
+        "tool" => Arc::new(Prepared { options: Wrapper::new(&gate, given)?, gate }),
+        "route" => Arc::new(Prepared { options: HttpRoute::new(&gate, given)?, gate }),
+        "agent" => Arc::new(Prepared { options: Agent::new(&gate, given)?, gate }),
+        _ => return Err(unknown("service", kind)),
+    })
+}
+
 impl Serve for Gate {
     type Operation = GateOperation;
 
     fn warnings(&self) -> Vec<String> {
         self.warnings()
-    }
-
-    fn prepare(self: Arc<Self>, kind: &str, given: Options) -> Created {
-        Ok(match kind {
-            "tool" => Arc::new(Prepared { options: Wrapper::new(&self, given)?, gate: self }),
-            "route" => Arc::new(Prepared { options: HttpRoute::new(&self, given)?, gate: self }),
-            "agent" => Arc::new(Prepared { options: Agent::new(&self, given)?, gate: self }),
-            _ => return Err(unknown("service", kind)),
-        })
     }
 
     async fn serve(&self, host: &dyn Host, operation: Self::Operation) -> Result<Returned, Error> {

@@ -35,6 +35,7 @@ use crate::json::to_json;
 use crate::options::Options;
 use crate::prelude::*;
 use alloc::sync::Arc;
+use core::any::Any;
 use environment::Environment;
 use operation::{Operation, Returned, Returns, parse_input, unknown};
 #[allow(unused_imports)]
@@ -53,48 +54,33 @@ trait Serve: Send + Sync {
         host: &dyn Host,
         operation: Self::Operation,
     ) -> impl Future<Output = Result<Returned, Error>> + Send;
+}
 
-    /// See [`Service::prepare`].
-    fn prepare(self: Arc<Self>, kind: &str, _options: Options) -> Created {
-        Err(unknown("service", kind))
+type Running<'a> = BoxFuture<'a, Result<Returned, Error>>;
+
+/// [`Serve`], in a form that can stand behind a pointer.
+trait AnyService: Any + Send + Sync {
+    fn warnings(&self) -> Vec<String>;
+
+    /// It takes `input`, so that a large one is freed as soon as it has been read.
+    fn run<'a>(&'a self, host: &'a dyn Host, name: String, input: String) -> Running<'a>;
+}
+
+impl<T: Serve + 'static> AnyService for T {
+    fn warnings(&self) -> Vec<String> {
+        Serve::warnings(self)
+    }
+
+    fn run<'a>(&'a self, host: &'a dyn Host, name: String, input: String) -> Running<'a> {
+        let operation = T::Operation::parse(&name, &input);
+        Box::pin(async { self.serve(host, operation?).await })
     }
 }
 
 type Created = Result<Arc<dyn AnyService>, Error>;
 
-/// [`Serve`], in a form that can stand behind a pointer.
-trait AnyService: Send + Sync {
-    fn warnings(&self) -> Vec<String>;
-
-    fn prepare(self: Arc<Self>, kind: &str, options: Options) -> Created;
-
-    fn run<'a>(
-        &'a self,
-        host: &'a dyn Host,
-        name: &str,
-        input: String,
-    ) -> Result<BoxFuture<'a, Result<Returned, Error>>, Error>;
-}
-
-impl<T: Serve> AnyService for T {
-    fn warnings(&self) -> Vec<String> {
-        Serve::warnings(self)
-    }
-
-    fn prepare(self: Arc<Self>, kind: &str, options: Options) -> Created {
-        Serve::prepare(self, kind, options)
-    }
-
-    /// It takes `input`, so that a large one is freed as soon as it has been read.
-    fn run<'a>(
-        &'a self,
-        host: &'a dyn Host,
-        name: &str,
-        input: String,
-    ) -> Result<BoxFuture<'a, Result<Returned, Error>>, Error> {
-        Ok(Box::pin(self.serve(host, T::Operation::parse(name, &input)?)))
-    }
-}
+/// The wasm of `farebox/checkout` leaves the gate out.
+const HAS_GATE: bool = cfg!(any(feature = "full", not(feature = "checkout")));
 
 /// A gate, a payer or another object that was made from a user's options.
 #[derive(Clone)]
@@ -116,7 +102,13 @@ impl Service {
     /// Reads the options of a gate's `tool`, `route` or `agent`, and gives a service that holds
     /// them and shares the gate. Fails as [`Service::new`] does.
     pub fn prepare(&self, kind: &str, options: &str) -> Result<Self, String> {
-        let created = Options::parse(options).and_then(|it| self.inner.clone().prepare(kind, it));
+        let inner: Arc<dyn Any + Send + Sync> = self.inner.clone();
+        let created = match inner.downcast() {
+            Ok(gate) if HAS_GATE => {
+                Options::parse(options).and_then(|it| gate::prepare(gate, kind, it))
+            }
+            _ => Err(unknown("service", kind)),
+        };
         Self::wrap(created, self.spelling.clone(), self.queue.clone())
     }
 
@@ -135,8 +127,7 @@ impl Service {
         let Self { inner, spelling, queue } = self.clone();
         Task::new(entropy, queue, |host| {
             Box::pin(async move {
-                let outcome = async { inner.run(&*host, &operation, input)?.await };
-                outcome.await.map_err(|error| error.spelt(&spelling))
+                inner.run(&*host, operation, input).await.map_err(|error| error.spelt(&spelling))
             })
         })
     }
@@ -144,10 +135,7 @@ impl Service {
 
 fn create(kind: &str, options: Options, environment: &Environment) -> Created {
     match kind {
-        // The wasm of `farebox/checkout` leaves the gate out.
-        "gate" if cfg!(any(feature = "full", not(feature = "checkout"))) => {
-            Ok(Arc::new(gate::create(options, environment)?))
-        }
+        "gate" if HAS_GATE => Ok(Arc::new(gate::create(options, environment)?)),
         #[cfg(feature = "full")]
         "payer" => Ok(Arc::new(payer::create(options, environment)?)),
         #[cfg(feature = "full")]
@@ -172,7 +160,6 @@ fn create(kind: &str, options: Options, environment: &Environment) -> Created {
 #[cfg(feature = "schema")]
 pub(crate) fn list_types(catalog: &mut crate::schema::Catalog) {
     catalog.receives::<Environment>();
-    catalog.sends::<functions::FunctionOutcome>();
     step::list_types(catalog);
     shapes::list_types(catalog);
     let services: &[fn(&mut _)] = &[

@@ -55,12 +55,18 @@ macro_rules! operations {
 
         #[cfg(feature = "schema")]
         pub(super) fn list_types(catalog: &mut crate::schema::Catalog) {
-            catalog.service($service, concat!($($about),*));
-            $($(#[cfg($cfg)])? {
-                catalog.operation::<$output>(stringify!($variant), concat!($($doc),*));
-                $(catalog.input::<$input>();)?
-                $($(catalog.$need::<$argument, $reply>(stringify!($callback));)*)*
-            })*
+            let operations = [$($(#[cfg($cfg)])? serde_json::json!({
+                "name": stringify!($variant),
+                "description": concat!($($doc),*),
+                $("input": catalog.receives::<$input>(),)?
+                "output": catalog.sends::<$output>(),
+                $((stringify!($need)): {
+                    $((stringify!($callback)): catalog.callback::<$argument, $reply>()),*
+                },)*
+            })),*];
+            catalog.services.push(serde_json::json!({
+                "name": $service, "description": concat!($($about),*), "operations": &operations[..],
+            }));
             $($(catalog.export::<$export>();)*)?
         }
     };

@@ -1,7 +1,10 @@
 //! The messages between a task and the binding that drives it.
 
+use super::Returned;
 use crate::error::Error;
 use crate::host::{FailureKind, HttpRequest, Millis, Report};
+use crate::json::reserved::unmark;
+use crate::json::to_json;
 use crate::prelude::*;
 use serde::de::value::StrDeserializer;
 use serde::{Deserialize, Serialize};
@@ -17,9 +20,22 @@ pub(super) struct Step {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub cancel: Vec<u32>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub value: Option<Box<RawValue>>,
+    value: Option<Box<RawValue>>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub error: Option<Error>,
+    error: Option<Error>,
+}
+
+impl Step {
+    pub fn ending(self, outcome: Result<Returned, Error>) -> Self {
+        match outcome {
+            Ok(Returned(value)) => Self { value: Some(value), ..self },
+            Err(error) => Self { error: Some(error), ..self },
+        }
+    }
+
+    pub fn text(&self) -> String {
+        unmark(to_json(self))
+    }
 }
 
 /// Something for the binding to do. One with an `id` needs a reply or a failure.

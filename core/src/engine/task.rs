@@ -1,14 +1,11 @@
 //! Turns a future written against [`Host`] into steps that any language can drive.
 
-use super::Returned;
+use super::Running;
 use super::step::{Step, StepEffect, failure_kind};
-use crate::error::Error;
 use crate::host::{
     BoxFuture, Effect, Failure, FailureKind, Host, HttpRequest, HttpResponse, Millis, Report,
     Stored, UpdateQueue,
 };
-use crate::json::reserved::unmark;
-use crate::json::to_json;
 use crate::prelude::*;
 use crate::store::{Full, MemoryStore};
 use alloc::collections::BTreeMap;
@@ -23,12 +20,10 @@ use spin::Mutex;
 
 const STORE_TIMEOUT: Millis = 5_000;
 
-type Running = BoxFuture<'static, Result<Returned, Error>>;
-
 /// One operation in progress.
 pub struct Task {
     host: Arc<StepHost>,
-    future: Option<Running>,
+    future: Option<Running<'static>>,
 }
 
 impl Task {
@@ -36,7 +31,7 @@ impl Task {
     pub(super) fn new(
         entropy: &[u8],
         queue: Arc<UpdateQueue>,
-        operation: impl FnOnce(Arc<dyn Host>) -> Running,
+        operation: impl FnOnce(Arc<dyn Host>) -> Running<'static>,
     ) -> Self {
         let mailbox = Mailbox { entropy: entropy.to_vec(), ..Mailbox::default() };
         let host = Arc::new(StepHost { mailbox: Mutex::new(mailbox), queue });
@@ -54,17 +49,11 @@ impl Task {
         // Every reply is followed by a poll, so nothing needs waking.
         let mut context = Context::from_waker(Waker::noop());
         let polled = self.future.as_mut().map(|future| future.as_mut().poll(&mut context));
-        let (mut value, mut error) = (None, None);
-        if let Some(Poll::Ready(outcome)) = polled {
-            // Dropping it cancels the effects that it still awaited, in this step.
-            self.future = None;
-            match outcome {
-                Ok(Returned(returned)) => value = Some(returned),
-                Err(thrown) => error = Some(thrown),
-            }
-        }
-        let step = Step { value, error, ..core::mem::take(&mut self.host.mailbox.lock().step) };
-        unmark(to_json(&step))
+        let take_step = || core::mem::take(&mut self.host.mailbox.lock().step);
+        let Some(Poll::Ready(outcome)) = polled else { return take_step().text() };
+        // Dropping it cancels the effects that it still awaited, in this step.
+        self.future = None;
+        take_step().ending(outcome).text()
     }
 
     /// Delivers an effect's reply, as JSON text. A reply that nothing awaits is ignored.

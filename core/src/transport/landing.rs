@@ -9,8 +9,7 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 const STYLE: &str = include_str!("landing.css");
 
-/// One way to pay.
-struct Fare<'a> {
+struct WayToPay<'a> {
     /// In whole tokens. `None` when it depends on the request.
     amount: Option<String>,
     symbol: Option<&'a str>,
@@ -21,7 +20,7 @@ struct Fare<'a> {
 }
 
 pub fn of_challenge(challenge: &X402Challenge) -> String {
-    let fares = challenge.accepts.iter().map(|terms| Fare {
+    let ways = challenge.accepts.iter().map(|terms| WayToPay {
         amount: terms.extra_text("amountFormatted").map(String::from),
         symbol: terms.extra_text("symbol"),
         scheme: &terms.scheme,
@@ -29,12 +28,12 @@ pub fn of_challenge(challenge: &X402Challenge) -> String {
         asset: &terms.asset,
         pay_to: &terms.pay_to,
     });
-    page(&challenge.resource, &fares.collect::<Vec<_>>())
+    page(&challenge.resource, &ways.collect::<Vec<_>>())
 }
 
 /// Needs no effect.
 pub fn of_gate(gate: &Gate, url: &str) -> String {
-    let fares = gate.price_tags(None).into_iter().map(|tag| Fare {
+    let ways = gate.price_tags(None).into_iter().map(|tag| WayToPay {
         amount: tag.formatted(),
         symbol: tag.route.symbol.as_deref(),
         scheme: &tag.route.scheme,
@@ -42,10 +41,10 @@ pub fn of_gate(gate: &Gate, url: &str) -> String {
         asset: &tag.route.asset,
         pay_to: &tag.route.pay_to,
     });
-    page(&gate.resource(&Item { url, ..Item::default() }), &fares.collect::<Vec<_>>())
+    page(&gate.resource(&Item { url, ..Item::default() }), &ways.collect::<Vec<_>>())
 }
 
-fn page(resource: &Resource, fares: &[Fare]) -> String {
+fn page(resource: &Resource, ways: &[WayToPay]) -> String {
     let page = html! {
         (DOCTYPE)
         html lang="en" {
@@ -59,7 +58,7 @@ fn page(resource: &Resource, fares: &[Fare]) -> String {
                     @if let Some(description) = &resource.description { p dir="auto" { (description) } }
                     @if !resource.url.is_empty() { p { code { (resource.url) } } }
                 }
-                @for alike in fares.chunk_by(Fare::differs_only_in_scheme) { (section(alike)) }
+                @for alike in ways.chunk_by(WayToPay::differs_only_in_scheme) { (section(alike)) }
                 footer {
                     "Pay with an x402 client: it reads the " code { (HEADER_REQUIRED) }
                     " header of this response and repeats the request with a "
@@ -71,23 +70,23 @@ fn page(resource: &Resource, fares: &[Fare]) -> String {
     page.into_string()
 }
 
-fn section(alike: &[Fare]) -> Markup {
-    let Some(fare) = alike.first() else { return html! {} };
-    let schemes: Vec<_> = alike.iter().map(|fare| fare.scheme).collect();
+fn section(alike: &[WayToPay]) -> Markup {
+    let Some(way) = alike.first() else { return html! {} };
+    let schemes: Vec<_> = alike.iter().map(|way| way.scheme).collect();
     html! {
         section {
-            h2 { (fare.price()) }
+            h2 { (way.price()) }
             dl {
-                dt { "Network" } dd { (network_name(fare.network)) }
+                dt { "Network" } dd { (network_name(way.network)) }
                 dt { "Scheme" } dd { (schemes.join(", ")) }
-                dt { "Token" } dd { code { (fare.asset) } }
-                dt { "Recipient" } dd { code { (fare.pay_to) } }
+                dt { "Token" } dd { code { (way.asset) } }
+                dt { "Recipient" } dd { code { (way.pay_to) } }
             }
         }
     }
 }
 
-impl Fare<'_> {
+impl WayToPay<'_> {
     fn price(&self) -> String {
         let symbol = self.symbol.unwrap_or("tokens");
         match &self.amount {

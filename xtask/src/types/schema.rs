@@ -1,7 +1,7 @@
 //! The part of JSON Schema that schemars writes for our types. Anything else is an error.
 
 use anyhow::{Context, Result, bail, ensure};
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 use std::collections::{BTreeMap, BTreeSet};
 
 pub enum Type {
@@ -142,17 +142,24 @@ impl Reader<'_> {
         let mut operations = Vec::new();
         for entry in service["operations"].as_array().context("operations")? {
             let variant = entry["name"].as_str().context("an operation's name")?;
+            let required = entry["calls"].as_object().cloned().unwrap_or_default();
+            let mut callbacks = required.clone();
+            callbacks.extend(entry["may_call"].as_object().cloned().unwrap_or_default());
+            let mut entry = entry.clone();
+            if !callbacks.is_empty() {
+                let required = Vec::from_iter(required.keys());
+                entry["callbacks"] = json!({"properties": callbacks, "required": required});
+            }
             let mut part = |key: &str, group| {
                 let place = format!("{}{variant}{}", pascal_case(name), pascal_case(key));
                 entry.get(key).map(|schema| self.kind(schema, &place, group)).transpose()
             };
-            let has_callbacks = !properties(&entry["callbacks"]).is_empty();
             operations.push(Operation {
                 name: variant[..1].to_lowercase() + &variant[1..],
-                description: about(entry),
+                description: about(&entry),
                 input: part("input", Group::Received)?,
                 output: part("output", Group::Sent)?.context("an operation's output")?,
-                callbacks: if has_callbacks { part("callbacks", Group::Received)? } else { None },
+                callbacks: part("callbacks", Group::Received)?,
             });
         }
         Ok(Service { name: name.into(), description: about(service), operations })

@@ -268,18 +268,6 @@ FailureKind = (
 )
 
 
-class FunctionOutcomeValue(TypedDict):
-    value: Any
-
-
-class FunctionOutcomeError(TypedDict):
-    error: EngineError
-
-
-#: What a function gave.
-FunctionOutcome = FunctionOutcomeValue | FunctionOutcomeError
-
-
 #: What can be read of a function.
 class HandlerCode(TypedDict):
     name: str

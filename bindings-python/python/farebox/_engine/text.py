@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 from .. import _native, errors
 
 if TYPE_CHECKING:
-    from .boundary import EngineError
+    from .boundary import EngineError, Step
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _CAPITAL = re.compile("[A-Z]")
@@ -110,7 +110,7 @@ def to_exception(error: EngineError) -> errors.FareboxError:
 
 def call(function: str, argument: Any) -> Any:
     """Runs one of the core's pure functions."""
-    outcome = json.loads(_native.call(function, dump_untrusted(argument) or "null"))
-    if "error" in outcome:
-        raise to_exception(outcome["error"])
-    return outcome["value"]
+    step: Step = json.loads(_native.call(function, dump_untrusted(argument) or "null"))
+    if "error" in step:
+        raise to_exception(step["error"])
+    return step["value"]

@@ -13,7 +13,7 @@ use crate::wire::a2a::{self, ERROR_KEY, RECEIPTS_KEY, STATUS_KEY};
 use crate::wire::{MCP_STATUS_META_KEY, Meaning, SettleOutcome};
 
 /// A challenge now, or taking a second payment, would charge for one task twice.
-pub(super) fn remind(
+pub(super) fn keep_open(
     host: &dyn Host,
     conversation: &Conversation,
     mut last: RawObject,

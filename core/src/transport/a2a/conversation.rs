@@ -15,7 +15,7 @@ pub(super) struct Conversation {
     pub task_id: String,
     pub context_id: String,
     /// The buyer speaks A2A 1.0, where names are protobuf's, and not 0.3.
-    pub is_v1: bool,
+    pub is_a2a_1: bool,
     /// It ends with the buyer's new message.
     history: Vec<RawObject>,
     message: RawObject,
@@ -40,7 +40,7 @@ impl Conversation {
             context_id: text(&task, "contextId")
                 .or(text(&message, "contextId"))
                 .unwrap_or_else(|| new_id(host)),
-            is_v1: message.get("role").is_some_and(|role| role.get() != "\"user\""),
+            is_a2a_1: message.get("role").is_some_and(|role| role.get() != "\"user\""),
             last_status: metadata(&status.unwrap_or_default()),
             history,
             message,

@@ -16,7 +16,7 @@ use crate::options::{Options, Setting};
 use crate::prelude::*;
 use crate::protocol::x402::{self, Answer, Order};
 use crate::wire::a2a;
-use answer::{remind, reply, status};
+use answer::{keep_open, reply, status};
 use conversation::{Conversation, OPEN_PAYMENT_KEY};
 use dialect::Dialect;
 use serde::{Deserialize, Serialize};
@@ -96,7 +96,7 @@ impl Agent {
         let payment = conversation.payment();
         let digest = payment.as_ref().ok().map(conversation::digest);
         if let Some(last) = conversation.other_open_payment(digest.as_deref()) {
-            return remind(host, conversation, last.clone());
+            return keep_open(host, conversation, last.clone());
         }
         if let Some(problem) = too_large {
             return reply(host, conversation, Dialect::V2, Answer::Problem(problem), None, None);
@@ -122,7 +122,7 @@ impl Agent {
         let (network, paid_in) =
             payment.as_ref().ok().map(|it| (it.network.clone(), it.version)).unzip();
         let version = call.a2a_version.as_ref();
-        let speaks_a2a_1 = version.map_or(conversation.is_v1, |it| !it.trim().starts_with("0."));
+        let speaks_a2a_1 = version.map_or(conversation.is_a2a_1, |it| !it.trim().starts_with("0."));
         let dialect = Dialect::of(paid_in, self.x402_version, speaks_a2a_1);
         let job = Some(Job { fingerprint, tool: &tool });
         let answer = x402::sell(gate, host, &Order { item, payment, job }).await;

@@ -79,10 +79,10 @@ impl Conversation {
     /// Only A2A 0.3 has a `kind`.
     fn object(&self, kind: &str) -> RawObject {
         let object = RawObject::default();
-        if self.is_v1 { object } else { object.with("kind", kind) }
+        if self.is_a2a_1 { object } else { object.with("kind", kind) }
     }
 
     fn spell(&self, (old, new): (&'static str, &'static str)) -> &'static str {
-        if self.is_v1 { new } else { old }
+        if self.is_a2a_1 { new } else { old }
     }
 }
