@@ -1,5 +1,6 @@
 import { spawnSync } from 'node:child_process'
-import { existsSync, readFileSync, statSync } from 'node:fs'
+import { hash } from 'node:crypto'
+import { existsSync, readFileSync } from 'node:fs'
 import { dirname, join } from 'node:path'
 import { LIB, run, write } from './common.mjs'
 
@@ -16,22 +17,24 @@ export function hasWasmTarget() {
 }
 
 export function buildWasm(variants, release) {
-  // A debug build is for speed of building, so one wasm with every feature stands in for all.
-  const everything = release ? undefined : bind([...new Set(Object.values(variants).flat())], false)
   for (const [variant, features] of Object.entries(variants)) {
-    const { glue, wasm } = everything ?? bind(features, true)
+    const { glue, wasm } = bind(variant, features, release)
     write(join(LIB, 'wasm', `${variant}.wasm`), wasm)
     write(join(LIB, 'wasm', `${variant}.js`), glue)
   }
 }
 
-function bind(features, release) {
+function bind(variant, features, release) {
   const flags = ['--target', WASM_TARGET, '--features', features.join(',')]
   const compiled = compile('farebox-wasm', [...flags, '--profile', release ? 'wasm' : 'dev'])
-  const folder = join(dirname(compiled), 'bindgen')
-  const wasm = join(folder, 'engine_bg.wasm')
-  const isCurrent = existsSync(wasm) && statSync(wasm).mtimeMs > statSync(compiled).mtimeMs
-  if (release || !isCurrent) run(CARGO, ['xtask', 'bindgen', compiled, folder])
+  const folder = join(dirname(compiled), 'bindgen', variant)
+  const [wasm, stamp] = [join(folder, 'engine_bg.wasm'), join(folder, 'input.sha256')]
+  // Cargo links every variant to the same path, so a file's age does not tell whether it changed.
+  const digest = hash('sha256', readFileSync(compiled))
+  if (release || !existsSync(stamp) || readFileSync(stamp, 'utf8') !== digest) {
+    run(CARGO, ['xtask', 'bindgen', compiled, folder])
+    write(stamp, digest)
+  }
   if (release) shrink(wasm)
   return { glue: readFileSync(join(folder, 'engine.js'), 'utf8'), wasm: readFileSync(wasm) }
 }
