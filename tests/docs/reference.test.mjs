@@ -5,10 +5,17 @@ import { createRequire } from 'node:module'
 import { test } from 'node:test'
 import { captures, find, read } from './pages.mjs'
 
-const sourceOf = (paths) => paths.map((path) => read(path).split('#[cfg(test)]')[0]).join('\n')
+// The engine has no call that lists these, so they are found by their form, in whichever file.
+const sourceOf = (pattern) =>
+  find(pattern)
+    .filter((path) => !/\btests(\.rs$|\/)/.test(path))
+    .map((path) => read(path).split(/#\[cfg\(test\)\]\s*mod \w+ \{/)[0])
+    .join('\n')
 
-// `farebox inspect` has a `Report` of its own, and the engine's options are the bindings' business.
-const core = sourceOf(find('core/src/**/*.rs').filter((path) => !/\/(cli|engine)\//.test(path)))
+const core = sourceOf('core/src/**/*.rs')
+const typescript = sourceOf('bindings-js/src/**/*.ts')
+const python = sourceOf('bindings-python/python/**/*.py')
+const farebox = createRequire(import.meta.url)('farebox')
 const errors = read('docs/errors.md')
 
 const sectionOf = (page, heading) => page.split(/^## /m).find((text) => text.startsWith(heading))
@@ -34,14 +41,13 @@ function assertMentions(text, names) {
 const sellersCodes = rowsOf(sectionOf(errors, "A seller's codes"))
 
 test("the seller's codes are listed once each, with their status and whether to try again", () => {
-  const reasons = read('core/src/wire/reason.rs')
-  const refusals = captures(reasons, /^ +\w+ = "(\w+)", "/gm)
-  const troubles = [...reasons.matchAll(/^ +\w+ = "(\w+)", (\d+), (Some|None)/gm)]
+  const refusals = captures(core, /^ +\w+ = "([a-z]\w+)", "/gm)
+  const problems = [...core.matchAll(/^ +\w+ = "(\w+)", (\d+), (Some|None)/gm)]
   assert.deepEqual(
     sellersCodes.map((row) => row.slice(0, 3).join(' ')).sort(),
     unique([
       ...refusals.map((code) => `${code} 402 No`),
-      ...troubles.map(
+      ...problems.map(
         ([, code, http, again]) => `${code} ${http} ${again === 'Some' ? 'Yes' : 'No'}`,
       ),
     ]),
@@ -49,9 +55,10 @@ test("the seller's codes are listed once each, with their status and whether to 
 })
 
 test('the faults are those that `onError` can hear', () => {
+  // A fault's code has an underscore, which the titles of the command's reports lack.
   const reported = [
-    ...captures(core, /(?:Report::(?:new|thrown)\(\s*|let code = )"([a-z_]+)"/g),
-    ...captures(read('bindings-js/src/driver/task.ts'), /code: '([a-z_]+)'/g),
+    ...captures(core, /(?:Report::(?:new|thrown)\(\s*|let code = )"([a-z]+_[a-z_]+)"/g),
+    ...captures(typescript, /code: '([a-z]+_[a-z_]+)'/g),
   ]
   const isSellers = (fault) => sellersCodes.some(([code]) => code === fault)
   assert.deepEqual(
@@ -64,18 +71,28 @@ test('the faults are those that `onError` can hear', () => {
 
 test('both languages have the exceptions that are listed', () => {
   const listed = unique(rowsOf(sectionOf(errors, 'Exceptions')).map(([name]) => name))
-  for (const path of ['bindings-js/src/errors.ts', 'bindings-python/python/farebox/errors.py']) {
-    assert.deepEqual(unique(captures(read(path), /^(?:export )?class (\w+)/gm)), listed)
+  const thrown = Object.entries(farebox).filter(([, value]) => value?.prototype instanceof Error)
+  assert.deepEqual(unique(thrown.map(([name]) => name)), listed)
+  for (const [source, subclass] of [
+    [typescript, /^export class (\w+) extends FareboxError/gm],
+    [python, /^class (\w+)\(FareboxError/gm],
+  ]) {
+    assert.deepEqual(unique(['FareboxError', ...captures(source, subclass)]), listed)
   }
 })
 
 test("the payer's and checkout's codes are on their pages", () => {
-  const payer = sourceOf(find('core/src/payer/**/*.rs').filter((path) => !path.includes('/cli/')))
-  const rules = read('bindings-js/src/wire.generated.ts').match(/type PolicyRule =.*?\n\n/s)[0]
-  const codes = captures(payer, /\(\s*"([A-Z]+_[A-Z_]+)",/g)
-  assertMentions(read('docs/payer.md'), [...codes, ...captures(rules, /'(\w+)'/g)])
-  const checkout = captures(read('core/src/checkout/problem.rs'), /^ +\w+ = "(\w+)", "/gm)
+  const checkout = captures(core, /^ +\w+ = "([A-Z_]+)", "/gm)
   assertMentions(read('docs/checkout.md'), checkout)
+
+  const isElsewhere = (code) => errors.includes(`\`${code}\``)
+  const codes = captures(core, /\(\s*"([A-Z]+_[A-Z_]+)",/g).filter((code) => !isElsewhere(code))
+  assert.ok(codes.includes('PAYMENT_PENDING'), "the payer's codes have changed their form")
+  assertMentions(read('docs/payer.md'), codes)
+  assertMentions(
+    read('docs/payer.md'),
+    captures(typescript.match(/type PolicyRule =.*?\n\n/s)[0], /'(\w+)'/g),
+  )
 })
 
 test('every option that the core reads, and every export, is in the manual', () => {
@@ -84,9 +101,10 @@ test('every option that the core reads, and every export, is in the manual', () 
   const asSpans = (block) => block.replaceAll('`', '').replace(/.+/g, '`$&`')
   const text = manual.map((page) => read(page).replace(/^```.*?^```/gms, asSpans)).join('\n')
   const options = captures(core, /(?:options|rules)\s*\.(?:take|read|require)\(\s*"(\w+)"/g)
-  // The bindings set `createdAt` themselves.
-  const names = [...options, ...Object.keys(createRequire(import.meta.url)('farebox'))].filter(
-    (name) => name !== 'createdAt',
+  assert.ok(options.includes('payTo'), 'options are read in another form')
+  // The bindings set `createdAt` themselves, and `askAbove` from the command's flag.
+  const names = [...options, ...Object.keys(farebox)].filter(
+    (name) => !['createdAt', 'askAbove'].includes(name),
   )
   assertMentions(text, names)
 })
