@@ -5,8 +5,9 @@ import { basename, join } from 'node:path'
 import { test } from 'node:test'
 import { promisify } from 'node:util'
 import { python, pythonPath, root } from '../rig/paths.mjs'
+import { judge, surprisesIn } from './expect.mjs'
 import { seeded } from './random.mjs'
-import { NOW } from './sale.mjs'
+import { NOW, ok } from './sale.mjs'
 
 const folder = join(root, 'tests/parity')
 
@@ -38,7 +39,7 @@ async function generateCases() {
   return cases
 }
 
-async function play([command, ...args]) {
+async function play([command, ...args], cases) {
   const env = { ...process.env, PYTHONPATH: pythonPath }
   const running = promisify(execFile)(command, args, { cwd: folder, env, maxBuffer: 2 ** 29 })
   // `realTime` stops the system clock, from which expiry is counted. Cases overlap so that the
@@ -72,22 +73,92 @@ function assertNone(faults) {
 
 const cases = await generateCases()
 const [[referenceName, referenceCommand], ...others] = Object.entries(ENGINES)
-const reference = await play(referenceCommand)
+const reference = await play(referenceCommand, cases)
 
 test(`${cases.length} cases end as they should on ${referenceName}`, () => {
   assert.ok(cases.length >= (onlyFamily ? 1 : 2000))
-  const surprises = cases.flatMap(({ name, steps }, index) =>
-    steps.flatMap(({ expect = '' }, step) => {
-      const result = JSON.stringify(reference[index].results[step])
-      return result.includes(expect) ? [] : [`${name}, step ${step}: no ${expect} in ${result}`]
-    }),
-  )
-  assertNone(surprises)
+  assertNone(cases.flatMap((scene, index) => surprisesIn(scene, reference[index])))
 })
+
+test('every step states an expectation that a wrong result fails', () => {
+  const wrong = [{ value: 'nonsense' }, { error: { code: 'ENGINE_FAILED' } }]
+  function accepts(expect, result, trace) {
+    try {
+      judge(expect, result, trace)
+      return true
+    } catch {
+      return false
+    }
+  }
+  const lax = cases.flatMap(({ name, steps }, index) =>
+    steps.flatMap(({ expect }, step) =>
+      wrong.some((result) => accepts(expect, result, reference[index]))
+        ? [`${name}, step ${step}`]
+        : [],
+    ),
+  )
+  assertNone(lax)
+  for (const expect of [undefined, '']) {
+    const [surprise] = surprisesIn({ name: 'a case', steps: [{ expect }] }, { results: [{}] })
+    assert.match(surprise, /states no expectation/)
+  }
+})
+
+/** Faults that an engine might have, each as the change to a case that makes a sound engine act so. */
+const SABOTAGE = {
+  'serves the original in place of an altered payment': [
+    'mutated',
+    ({ steps }) => {
+      Object.assign(steps[0], { operation: steps[1].operation, input: steps[1].input })
+    },
+  ],
+  "takes a facilitator's silence for success": [
+    'faults',
+    ({ replies }) => {
+      for (const name of ['settle', '/settle']) replies[name] = replies[name].slice(-1)
+    },
+  ],
+  'takes a doubt for a refusal': [
+    'faults',
+    ({ replies }) => {
+      replies['/settle'][0] = ok({ success: false, errorReason: 'insufficient_funds' })
+    },
+  ],
+  'puts a default in place of a wrong option': [
+    'options',
+    ({ options }) => {
+      options.amount = '1'
+    },
+  ],
+  'does not deliver a result again': [
+    'replays',
+    (scene) => {
+      for (const step of scene.steps) step.advanceMs = 0
+      scene.options.redeliver = false
+    },
+  ],
+  'ignores its spending limits': [
+    'payer',
+    ({ options }) => {
+      options.policy = { chains: options.policy.chains }
+    },
+  ],
+}
+
+for (const [fault, [family, spoil]] of Object.entries(SABOTAGE)) {
+  const originals = cases.filter(({ name }) => name.startsWith(`${family} `)).slice(0, 40)
+  if (originals.length === 0) continue
+  test(`the ${family} cases notice an engine that ${fault}`, async () => {
+    const spoilt = JSON.parse(JSON.stringify(originals))
+    spoilt.forEach(spoil)
+    const traces = await play(referenceCommand, spoilt)
+    assert.ok(originals.some((scene, index) => surprisesIn(scene, traces[index]).length > 0))
+  })
+}
 
 for (const [engine, command] of others) {
   test(`${engine} gives the same bytes as ${referenceName}`, async () => {
-    const traces = await play(command)
+    const traces = await play(command, cases)
     // The component gives null for a case that it does not play.
     const least = engine.includes('component') ? (onlyFamily ? 0 : 500) : cases.length
     assert.ok(traces.filter(Boolean).length >= least)

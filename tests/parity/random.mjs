@@ -1,4 +1,5 @@
 import { createHash } from 'node:crypto'
+import { isDeepStrictEqual } from 'node:util'
 
 /** Choices that depend only on `seed`. */
 export function seeded(seed) {
@@ -44,9 +45,15 @@ export function json(random, wild = false, depth = 3) {
 }
 
 /** A copy of `value` with one member, at any depth, removed, replaced or slightly changed. */
-export function mutate(random, value) {
+export const mutate = (random, value) => mutation(random, value).value
+
+/**
+ * As `mutate`, and says what was done: the member's `path`, with dots, and what it is `now`.
+ * `isRespelt` means that it differs at most in case, outer white space, leading zeros or being a number.
+ */
+export function mutation(random, value) {
   const copy = structuredClone(value)
-  const [holder, key] = random.pick(places(copy))
+  const [holder, key, path] = random.pick(places(copy))
   const old = holder[key]
   const at = random.below(`${old}`.length + 1)
   const splice = (piece, drop) => `${old}`.slice(0, at) + piece + `${old}`.slice(at + drop)
@@ -62,10 +69,22 @@ export function mutate(random, value) {
       Number(old) || [old],
     ].map((replacement) => () => Object.assign(holder, { [key]: replacement })),
   ])()
-  return copy
+  const now = holder[key]
+  const isSame = isDeepStrictEqual(old, now)
+  const plain = (scalar) =>
+    typeof scalar === 'object'
+      ? NaN
+      : `${scalar}`
+          .trim()
+          .toLowerCase()
+          .replace(/^0+(?=\d+$)/, '')
+  return { value: copy, path, now, isSame, isRespelt: isSame || plain(old) === plain(now) }
 }
 
-function places(value) {
+function places(value, prefix = '') {
   if (typeof value !== 'object' || value === null) return []
-  return Object.keys(value).flatMap((key) => [[value, key], ...places(value[key])])
+  return Object.keys(value).flatMap((key) => [
+    [value, key, prefix + key],
+    ...places(value[key], `${prefix}${key}.`),
+  ])
 }

@@ -1,5 +1,6 @@
 // The parts of an `exact` sale, from which the families of seller cases are built.
 
+import { isDeepStrictEqual } from 'node:util'
 import { getAddress, parseUnits } from 'viem'
 import { privateKeyToAccount } from 'viem/accounts'
 import { signAuthorization } from '../rig/sign.mjs'
@@ -99,3 +100,12 @@ export function present(random, payment) {
     { operation: 'verifyObject', input: { payment } },
   ])
 }
+
+/** Whether two steps are one call of one tool, so that the second may collect the first's result. */
+export function isSameCall(...steps) {
+  const [first, second] = steps.map(({ input }) => [input.resourceUrl, input.params?.arguments])
+  return steps.every(({ operation }) => operation === 'mcp') && isDeepStrictEqual(first, second)
+}
+
+/** A node's word that the payer has no code, so that a wrong signature is not a smart wallet's. */
+export const noWallet = () => ({ eth_getCode: [rpc('0x')] })

@@ -1,5 +1,7 @@
-import { json, mutate, text } from '../random.mjs'
-import { sale } from '../sale.mjs'
+import { outcomesAfter } from '../altered.mjs'
+import { ends, makes } from '../expect.mjs'
+import { json, mutation, text } from '../random.mjs'
+import { noWallet, sale } from '../sale.mjs'
 
 export const count = 50
 
@@ -27,12 +29,15 @@ export async function generate(random) {
   const steps = [
     step({ message: request }, 'payment-required'),
     step({ message: request, a2aVersion: random.pick(['0.3', '1.0']) }, 'payment-required'),
-    step({ message: json(random, true), task: json(random, true) }),
+    step({ message: json(random, true), task: json(random, true) }, ends('challenge')),
     step({ message: declining, task }, 'payment-rejected'),
     step({ message: paying(payment), task }, fails ? 'fulfill_failed' : settled.transaction),
     step({ message: paying(payment, request.parts) }, 'artifactId'),
     step({ message: paying(payment) }, 'DUPLICATE_NONCE'),
-    step({ message: paying(mutate(random, payment)), task }),
   ]
-  return { ...scene, steps }
+  const change = mutation(random, payment)
+  const allowed = outcomesAfter(change, ['served', 'tx_already_used'])
+  steps.push(step({ message: paying(change.value), task }, ends(allowed)))
+  Object.assign(scene.replies, noWallet())
+  return { ...scene, steps, check: makes(1, fails ? 2 : 1) }
 }

@@ -1,7 +1,9 @@
 // A whole purchase through the ten tools and the pages.
 
+import assert from 'node:assert/strict'
 import { profile, TOKEN_HANDLER } from '../../../examples/merchant/profile.mjs'
 import { checkoutResource } from '../../../examples/merchant/resources.mjs'
+import { assertAmong } from '../expect.mjs'
 import { json, mutate, text } from '../random.mjs'
 import { NOW, ORIGIN, ok } from '../sale.mjs'
 
@@ -41,6 +43,7 @@ const answerPage = (fields) => [
   {
     operation: 'page',
     input: { url: '{{link}}' },
+    expect: '"status":200',
     keep: {
       cookie: '"cookie":"([^;]+)',
       ...Object.fromEntries(fields.map((name) => [name, `name=..${name}.. value=..(\\w+)`])),
@@ -59,6 +62,15 @@ const answerPage = (fields) => [
     expect: '"status":303',
   },
 ]
+
+/** The limits are no longer at version 0, so only a mutation of that to 1 can set them. */
+const refusesStaleLimits =
+  (limits) =>
+  ({ value }) => {
+    if (limits.version === 1) return assert.equal(value.structuredContent.version, 2)
+    const { code } = JSON.parse(value.content[0].text)
+    assertAmong(code, ['RULE_VERSION_CONFLICT', 'INVALID_ARGUMENT', 'CARD_NOT_FOUND'])
+  }
 
 export function generate(random) {
   const { value = { credential: { token: random.hex(8) } }, ...route } = ROUTES[made++ % count]
@@ -99,17 +111,32 @@ export function generate(random) {
     customLimit: null,
   }
   const update = { transactionId, version: '{{version}}', idempotencyKey: 'u', checkout: cart(2) }
+  const stale = mutate(random, limits)
   const steps = [
     { operation: 'listTools', input: {}, expect: 'farebox_set_card_spending_limits' },
-    { operation: 'createKey', input: { platform: true }, keep: { platformKey: '(fbx_\\w+)' } },
-    { operation: 'createKey', input: { buyer: 'buyer' }, keep: { buyerKey: '(fbx_\\w+)' } },
-    { operation: 'setPassword', input: { buyer: 'buyer', password: PASSWORD } },
+    {
+      operation: 'createKey',
+      input: { platform: true },
+      expect: 'fbx_platform_',
+      keep: { platformKey: '(fbx_\\w+)' },
+    },
+    {
+      operation: 'createKey',
+      input: { buyer: 'buyer' },
+      expect: 'fbx_buyer_',
+      keep: { buyerKey: '(fbx_\\w+)' },
+    },
+    {
+      operation: 'setPassword',
+      input: { buyer: 'buyer', password: PASSWORD },
+      expect: '{"value":{"buyer":"buyer"}}',
+    },
     tool('check_transaction_compatibility', { domain: ORIGIN }, 'compatible_ucp_profile'),
     tool('add_payment_method', {}, '/setup/', { link: '"url":"([^"]+)' }),
     ...answerPage(['csrf']),
     tool('list_payment_methods', undefined, 'pay_at_merchant', { cardId: `"id":"${UUID}` }),
     tool('set_card_spending_limits', limits, '250.50'),
-    tool('set_card_spending_limits', mutate(random, limits)),
+    tool('set_card_spending_limits', stale, refusesStaleLimits(stale)),
     tool('request_transaction', order, 'approve_transaction', {
       transactionId: `"transactionId":"${UUID}`,
       version: '"version":"([^"]+)',

@@ -1,5 +1,7 @@
 import { formatUnits } from 'viem'
-import { mutate } from '../random.mjs'
+import { isForged, outcomesAfter } from '../altered.mjs'
+import { ends } from '../expect.mjs'
+import { mutation } from '../random.mjs'
 import { RELAYER_KEY, saleOn, spoil, willingNode } from '../relayed.mjs'
 import { SERVED, toolCall } from '../sale.mjs'
 
@@ -26,7 +28,15 @@ export async function generate(random) {
   const steps = [
     { operation: 'challenge', input: {}, expect: rail === 'eip3009' ? rail : 'permit2' },
     { ...call, expect },
-    ...(expect === SERVED ? [{ ...call, expect }, toolCall(random, mutate(random, payment))] : []),
   ]
+  if (expect === SERVED) {
+    const change = mutation(random, payment)
+    // Every account has code at this node, which does not answer for a smart wallet.
+    const allowed = outcomesAfter(change, [
+      'tx_already_used',
+      ...(isForged(change) ? ['chain_unavailable'] : []),
+    ])
+    steps.push({ ...call, expect }, { ...toolCall(random, change.value), expect: ends(allowed) })
+  }
   return { ...scene, steps }
 }

@@ -1,4 +1,4 @@
-import { mutate } from '../random.mjs'
+import { mutation } from '../random.mjs'
 import { RELAYER_KEY, relayer, saleOn, spoil, willingNode } from '../relayed.mjs'
 
 export const count = 45
@@ -23,8 +23,9 @@ export async function generate(random) {
   } else {
     const verify = (body) => ({ operation: 'facilitatorVerify', input: { request: body } })
     const offered = request(payment.accepted.amount)
+    const change = mutation(random, offered)
     steps.push(
-      verify(mutate(random, offered)),
+      { ...verify(change.value), expect: verdictAfter(change) },
       { ...verify(offered), expect: '"isValid":true' },
       { ...settle, expect: '"success":true' },
       { ...settle, expect: 'already_used' },
@@ -32,4 +33,12 @@ export async function generate(random) {
   }
   const options = { chain, payTo, rpcUrl, leaseSeconds, relayer: RELAYER_KEY }
   return { service: 'facilitator', store: scene.store, options, replies, steps }
+}
+
+/** A request is invalid if what was signed, or what the seller requires, has another meaning. */
+function verdictAfter({ path, isSame, isRespelt }) {
+  if (isSame) return '"isValid":true'
+  const matters =
+    /^paymentPayload(\.payload|$)|^paymentRequirements($|\.(scheme|network|asset|payTo))/
+  return matters.test(path) && !isRespelt ? '"isValid":false,"invalidReason"' : '"isValid":'
 }

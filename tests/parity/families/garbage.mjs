@@ -1,3 +1,4 @@
+import { makes } from '../expect.mjs'
 import { json, text } from '../random.mjs'
 import { present, sale } from '../sale.mjs'
 
@@ -18,5 +19,9 @@ export async function generate(random) {
     { operation: 'mcp', input: { params: garbage() } },
     { operation: 'mcp', input: { params: { name: garbage(), _meta: garbage() } } },
   ]
-  return { ...scene, steps: steps.map((step) => ({ ...step, expect: '"accepts"' })) }
+  return {
+    ...scene,
+    steps: steps.map((step) => ({ ...step, expect: '"accepts"' })),
+    check: makes(0, 0),
+  }
 }

@@ -1,5 +1,7 @@
-import { json, mutate, text } from '../random.mjs'
-import { base64, sale } from '../sale.mjs'
+import { outcomesAfter } from '../altered.mjs'
+import { ends, makes } from '../expect.mjs'
+import { json, mutation, text } from '../random.mjs'
+import { base64, noWallet, sale } from '../sale.mjs'
 
 export const count = 60
 
@@ -21,6 +23,9 @@ function response(random, status) {
   ]
   return { value: { status, headers, body: body.toString('base64') } }
 }
+
+/** The buyer sees the status of a run that failed. */
+const failed = (failure) => `"status":${{ throw: 500, moved: 30 }[failure] ?? failure}`
 
 export async function generate(random) {
   const { scene, payment, settled } = await sale(random)
@@ -57,6 +62,9 @@ export async function generate(random) {
     : { 'Payment-Signature': base64(payment) }
   const { transaction, network, payer } = settled
   const receipt = base64({ success: true, transaction, network, payer })
+  // A v1 payment has no ticket, so it collects once.
+  const collects = paid['X-PAYMENT'] ? ends('tx_already_used') : receipt
+  const change = mutation(random, payment)
   const steps = [
     step(
       ...random.pick([
@@ -64,13 +72,20 @@ export async function generate(random) {
         [BROWSER, 'text/html'],
       ]),
     ),
-    step(paid, failure ? undefined : receipt),
-    step(paid, failure ? receipt : undefined, failure === 'moved' ? { url: twin } : {}),
-    step({ ...paid, range: `bytes=${random.pick(['0-0', '1-', '-2', '900-', '1-2,4-5'])}` }),
+    step(paid, failure ? failed(failure) : receipt),
+    step(paid, failure ? receipt : collects, failure === 'moved' ? { url: twin } : {}),
+    step(
+      { ...paid, range: `bytes=${random.pick(['0-0', '1-', '-2', '900-', '1-2,4-5'])}` },
+      collects,
+    ),
     step(paid, '"status":402', { method: 'HEAD', body: undefined }),
     step(paid, '"status":402', { url: 'https://shop.example/other' }),
-    step({ 'payment-signature': base64(mutate(random, payment)) }),
+    step(
+      { 'payment-signature': base64(change.value) },
+      ends(outcomesAfter(change, ['served', 'tx_already_used'])),
+    ),
     step(paid, '"status":413', { method: 'POST', body: 'AAAA', options: { maxBodyBytes: 2 } }),
   ]
-  return { ...scene, steps }
+  Object.assign(scene.replies, noWallet())
+  return { ...scene, steps, check: makes(1, failure ? 2 : 1) }
 }

@@ -1,10 +1,19 @@
+import { ends, repeats, runsAtMostOnce } from '../expect.mjs'
 import { json, text } from '../random.mjs'
 import { ORIGIN, ok, present, sale } from '../sale.mjs'
 
 export const count = 40
 
 const NETWORK = 'near:testnet'
-const FUNCTIONS = ['identify', 'verify', 'settle', 'status', 'extra']
+/** A driver's functions, and what else than a result may come of an odd reply from each. */
+const WHEN_ODD = {
+  identify: ['payload_invalid', 'chain_unavailable'],
+  verify: ['SETTLEMENT_FAILED', 'facilitator_unavailable'],
+  settle: [],
+  status: ['settlement_pending'],
+  extra: [],
+}
+const FUNCTIONS = Object.keys(WHEN_ODD)
 
 export async function generate(random) {
   const { scene, payment: evm } = await sale(random)
@@ -31,8 +40,20 @@ export async function generate(random) {
   })
   const isOdd = random.oneIn(3)
   const odd = random.pick([{ value: json(random) }, { throws: true }])
-  if (isOdd) scene.replies[random.pick(FUNCTIONS)].unshift(odd)
+  const broken = isOdd && random.pick(FUNCTIONS)
+  if (broken) scene.replies[broken].unshift(odd)
   const step = present(random, payment)
-  const first = { ...step, expect: isOdd ? '' : transaction }
-  return { ...scene, steps: [{ operation: 'challenge', input: {} }, first, step] }
+  const faulty = scene.options.drivers && broken
+  const first = faulty ? ends('served', WHEN_ODD[faulty]) : transaction
+  const steps = [
+    {
+      operation: 'challenge',
+      input: {},
+      expect: faulty === 'extra' ? ends('challenge', 'chain_unavailable') : NETWORK,
+    },
+    { ...step, expect: first },
+    // An odd reply comes once, so whoever was not served at first is served now.
+    { ...step, expect: repeats(1, { collects: step.operation === 'mcp', otherwise: 'served' }) },
+  ]
+  return { ...scene, steps, check: runsAtMostOnce }
 }

@@ -1,11 +1,23 @@
-import { getAddress, toHex } from 'viem'
-import { json, mutate, text } from '../random.mjs'
+import assert from 'node:assert/strict'
+import { getAddress, parseUnits, toHex } from 'viem'
+import { assertAmong } from '../expect.mjs'
+import { json, mutation, text } from '../random.mjs'
 import { NOW, ORIGIN, ok, rpc } from '../sale.mjs'
 
 export const count = 120
 
 const USDC = '0x036CbD53842c5426634e7929541eC2318f3dCF7e'
 const word = (number) => toHex(number, { size: 32 })
+
+const units = (amount) => parseUnits(amount, 6)
+
+function outcomeOf({ value, error }) {
+  const [code, text] = [(error ?? value).code, JSON.stringify(value)]
+  if (code) return code
+  if (text.includes('Clear skies')) return 'served'
+  // The seller's own reply: its challenge, or the empty body of its 502.
+  if (value === '' || /x402Version|accepts/.test(text)) return 'passed on'
+}
 
 export function generate(random) {
   const ticket = random.hex(16).slice(2)
@@ -36,7 +48,8 @@ export function generate(random) {
         extensions: random.oneIn(3) ? { 'payment-identifier': { info: {} } } : undefined,
       }
   const isDamaged = random.oneIn(4)
-  const challenge = isDamaged ? mutate(random, whole) : whole
+  const change = isDamaged && mutation(random, whole)
+  const challenge = change ? change.value : whole
 
   const operation = random.pick(['callTool', 'callTool', 'fetch', 'sendMessage'])
   const { key, asks, serves, loses } = repliesFor(operation, random)
@@ -54,6 +67,84 @@ export function generate(random) {
     { maxPayments: 1 },
     { windowSeconds: 60, windowTotal: '0.05' },
   ])
+  const [second, approvesAgain] = [random.pick(answers), !random.oneIn(6)]
+  const calls = [call(), call(), call()]
+  const isIntact = !change || change.isSame
+  // A proof's money has left before the seller is asked.
+  const unserved = [
+    'PAYMENT_PENDING',
+    scheme.includes('proof') ? 'PAID_UNDELIVERED' : 'PAYMENT_REJECTED',
+  ]
+  // Over HTTP one list of replies answers paid and unpaid requests, so a later call may find the route free.
+  const free = (earlier) => (operation === 'fetch' && earlier > 0 ? ['served', 'passed on'] : [])
+
+  /** `earlier` calls have been made. */
+  const expectCall =
+    (earlier) =>
+    (result, { results }) => {
+      const outcome = outcomeOf(result)
+      const quote = results[0].value
+      // What is not a challenge passes through, and what cannot be paid is declined.
+      if (!quote?.payable && free(earlier).length === 0) {
+        return assertAmong(outcome, [quote ? 'PAYMENT_DECLINED' : 'passed on'])
+      }
+      if (earlier === 0) return assertAmong(outcome, first === serves ? ['served'] : unserved)
+      const isKeyed = calls[earlier].input.idempotencyKey
+      assertAmong(outcome, [
+        'served',
+        ...free(earlier),
+        ...(first === serves && second === serves ? [] : unserved),
+        ...(second === serves || !isKeyed ? [] : ['ALREADY_DELIVERED', 'PAID_UNDELIVERED']),
+        ...(approvesAgain && quote?.payable && Object.keys(limit).length === 0
+          ? []
+          : ['PAYMENT_DECLINED']),
+      ])
+    }
+
+  function expectHistory({ value: history }, { results }) {
+    const asked = [results[0].value?.offer, { ...terms, amount: '50000' }]
+    for (const { payTo, amount } of history) {
+      assert.ok(
+        asked.some((offer) => offer?.payTo === payTo && offer.amount === amount),
+        'it paid other terms',
+      )
+    }
+    const live = history.filter(({ status }) => status !== 'released')
+    const keys = calls.map(({ input }, index) => input.idempotencyKey ?? index)
+    assert.ok(
+      live.length <= Math.min(new Set(keys).size, limit.maxPayments ?? 3),
+      'it paid too often',
+    )
+    const served = results.slice(1, 4).map((result) => outcomeOf(result) === 'served')
+    const isDelivered = history.some(({ delivered }) => delivered)
+    assert.ok(
+      isDelivered ? served.includes(true) : !served.some((is, index) => is && !free(index).length),
+      'delivered',
+    )
+  }
+
+  /** The budget is the sum of the history, and within the policy. */
+  function expectBudget({ value: { spent, reserved, remaining } }, { results }) {
+    const live = results.at(-1).value.filter(({ status }) => status !== 'released')
+    const total = live.reduce((sum, { amount }) => sum + BigInt(amount), 0n)
+    assert.equal(units(spent) + units(reserved), total)
+    assert.ok(total + units(remaining) <= units(limit.maxTotal ?? '1'), 'it is over the limit')
+  }
+
+  function expectQuote({ value: quote }) {
+    if (!isIntact && (quote === null || quote.payable === false))
+      return assert.match(change.path, /^(x402Version|accepts|extensions)/)
+    const asked = challenge.accepts[0]
+    const { payTo, asset, amount } = quote.offer
+    const plain = (...terms) => terms.map((term) => `${term}`.trim().toLowerCase())
+    assert.equal(quote.payable, true)
+    assert.deepEqual(
+      [...plain(payTo, asset), BigInt(amount)],
+      [...plain(asked.payTo, USDC), BigInt(asked.amount ?? asked.maxAmountRequired)],
+    )
+    assert.ok(BigInt(amount) <= units('0.10'), 'it is over the default maxAmount')
+  }
+
   return {
     service: 'payer',
     store: 'shared',
@@ -71,22 +162,16 @@ export function generate(random) {
     replies: {
       ...chainReplies(random),
       [key]: [asks(challenge)],
-      [operation === 'fetch' ? key : 'paid']: [first, random.pick(answers), serves].flatMap(
-        (answer) => (operation === 'fetch' ? [asks(challenge), answer] : [answer]),
+      [operation === 'fetch' ? key : 'paid']: [first, second, serves].flatMap((answer) =>
+        operation === 'fetch' ? [asks(challenge), answer] : [answer],
       ),
-      approve: [{ value: true }, { value: !random.oneIn(6) }],
+      approve: [{ value: true }, { value: approvesAgain }],
     },
     steps: [
-      {
-        operation: 'quote',
-        input: { challenge },
-        expect: isDamaged ? undefined : '"payable":true',
-      },
-      { ...call(), expect: !isDamaged && first === serves ? 'Clear skies' : undefined },
-      call(),
-      call(),
-      { operation: 'budget', input: {} },
-      { operation: 'history', input: {} },
+      { operation: 'quote', input: { challenge }, expect: expectQuote },
+      ...calls.map((step, index) => ({ ...step, expect: expectCall(index) })),
+      { operation: 'budget', input: {}, expect: expectBudget },
+      { operation: 'history', input: {}, expect: expectHistory },
     ],
   }
 }

@@ -1,7 +1,9 @@
 import { encodeEventTopics, encodeFunctionData, erc20Abi, pad, toHex } from 'viem'
 import { privateKeyToAccount } from 'viem/accounts'
 import { proofOf, SIGNED, UNSIGNED } from '../../rig/proof.mjs'
-import { mutate } from '../random.mjs'
+import { AFTER_ODD_NODE, losesTicket, outcomesOfProof } from '../altered.mjs'
+import { ends, repeats, runsAtMostOnce } from '../expect.mjs'
+import { mutate, mutation } from '../random.mjs'
 import { NOW, present, rpc, sale } from '../sale.mjs'
 
 export const count = 40
@@ -25,12 +27,21 @@ export async function generate(random) {
   for (const [name, value] of Object.entries(shown)) scene.replies[name] = [rpc(value)]
   if (ending === 'outage') scene.replies[method].unshift({ fails: 'dropped' })
   if (ending === 'odd node') scene.replies[method].unshift(rpc(mutate(random, result)))
-  const step = present(random, ending === 'odd payment' ? mutate(random, payment) : payment)
-  const expected = { paid: [txHash], outage: ['settlement_pending', txHash] }[ending] ?? []
+  const change = ending === 'odd payment' && mutation(random, payment)
+  const step = present(random, change ? change.value : payment)
+  const altered = change && outcomesOfProof(change, offer.scheme)
+  const collects = step.operation === 'mcp' && !(change && losesTicket(change))
+  const expected = {
+    paid: [txHash, repeats(1, { collects })],
+    outage: ['settlement_pending', txHash],
+    // The node is odd once, and a refusal on its word does not spend the proof.
+    'odd node': [ends(AFTER_ODD_NODE), repeats(1, { collects, otherwise: 'served' })],
+    'odd payment': [ends(altered), repeats(1, { collects, otherwise: altered })],
+  }[ending]
   const steps = [0, 1].map((index) => ({ ...step, expect: expected[index] }))
   const challenge = { operation: 'challenge', input: {}, expect: UNSIGNED }
   // A memory store would be newer than the transfer.
-  return { ...scene, store: 'shared', steps: [challenge, ...steps] }
+  return { ...scene, store: 'shared', steps: [challenge, ...steps], check: runsAtMostOnce }
 }
 
 function chain({ asset, payTo: to, amount }, transactionHash) {

@@ -1,3 +1,4 @@
+import { makes } from '../expect.mjs'
 import { NOW, present, sale } from '../sale.mjs'
 
 export const count = 120
@@ -13,5 +14,5 @@ export async function generate(random) {
     ['validity_too_long', { validBefore: 2n ** 256n - 1n }],
   ])
   const { scene, payment } = await sale(random, fields)
-  return { ...scene, steps: [{ ...present(random, payment), expect }] }
+  return { ...scene, steps: [{ ...present(random, payment), expect }], check: makes(0, 0) }
 }

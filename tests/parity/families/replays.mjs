@@ -1,7 +1,11 @@
+import assert from 'node:assert/strict'
+import { callsTo, ends, outcomeOf, settlementsIn } from '../expect.mjs'
 import { json } from '../random.mjs'
-import { present, SERVED, sale, toolCall } from '../sale.mjs'
+import { isSameCall, present, sale, toolCall } from '../sale.mjs'
 
 export const count = 250
+
+const FAILED_RUN = ['fulfill_failed', 'retry_later', 'fulfill_exhausted', 'paid_unfulfilled']
 
 export async function generate(random) {
   const { scene, payment } = await sale(random)
@@ -26,6 +30,51 @@ export async function generate(random) {
       present(random, payment),
     ]),
   })
-  const first = { ...call, expect: failures ? undefined : SERVED }
-  return { ...scene, steps: [first, ...Array.from({ length: 2 + failures }, again)] }
+  const steps = [{ ...call }, ...Array.from({ length: 2 + failures }, again)]
+  const { flow, redeliver } = scene.options
+  // An unpaid run whose last try threw leaves nothing to show, and the buyer is asked to pay anew.
+  const failedRun = [...FAILED_RUN]
+  if (flow === 'authorization' && (redeliver === false || failures >= 5))
+    failedRun.push('tx_already_used')
+  // What a tool returns by chance may be a result.
+  const [{ throws, value }] = scene.replies.run
+  const first = throws || value?.isError ? failedRun : ['served', ...(failures ? failedRun : [])]
+
+  let elapsed = 0
+  for (const [index, step] of steps.entries()) {
+    elapsed += step.advanceMs ?? 0
+    const hasExpired = elapsed > 300_000
+    // Only the first request, with its own ticket, can have the result.
+    const isOwn = isSameCall(call, step) && ticketOf(step) === payment.accepted.extra.ticket
+    const isLate = elapsed > (redeliver ?? 3600) * 1000
+    step.expect = (result, { results }) => {
+      const earlier = results.slice(0, index).map(outcomeOf)
+      const spent = ['tx_already_used', ...(hasExpired ? ['payment_expired'] : [])]
+      if (index === 0) return ends(first)(result)
+      if (!isOwn) return ends(spent)(result)
+      if (earlier.includes('served')) {
+        return ends(redeliver === false ? spent : 'served', isLate ? spent : [])(result)
+      }
+      if (flow === 'upfront' && redeliver === false) return ends(spent)(result)
+      // Whether a payment that has not settled is still good is for the facilitator to say.
+      ends('served', failedRun, flow === 'authorization' && hasExpired ? spent : [])(result)
+    }
+  }
+
+  function check(trace) {
+    const isServed = trace.results.some((result) => outcomeOf(result) === 'served')
+    assert.equal(settlementsIn(trace), isServed || flow === 'upfront' ? 1 : 0, 'settlements')
+    const verifications =
+      callsTo(trace, 'verify') + trace.requests.filter(({ url }) => url.endsWith('/verify')).length
+    if (flow === 'authorization')
+      assert.ok(verifications >= callsTo(trace, 'run'), 'a run was not verified')
+    assert.ok(callsTo(trace, 'run') <= Math.min(failures + 1, 5), 'it ran too often')
+  }
+  return { ...scene, steps, check }
+}
+
+function ticketOf({ input }) {
+  const sent = input.params._meta['x402/payment']
+  const text = typeof sent === 'string' && !sent.startsWith('{') ? atob(sent) : sent
+  return (typeof text === 'string' ? JSON.parse(text) : text).accepted.extra.ticket
 }

@@ -13,7 +13,9 @@ import {
   proofOf,
   USDC,
 } from '../../rig/solana/wallet.mjs'
-import { mutate } from '../random.mjs'
+import { AFTER_ODD_NODE, losesTicket, outcomesAfter, outcomesOfProof } from '../altered.mjs'
+import { ends, repeats, runsAtMostOnce } from '../expect.mjs'
+import { mutate, mutation } from '../random.mjs'
 import { NOW, ORIGIN, ok, present, rpc, sale } from '../sale.mjs'
 
 export const count = 60
@@ -72,7 +74,13 @@ export async function generate(random) {
 
   const oddity = random.pick([undefined, undefined, 'node', 'payment'])
   if (oddity === 'node') scene.replies.getTransaction.unshift(rpc(mutate(random, executed)))
-  const step = present(random, oddity === 'payment' ? mutate(random, payment) : payment)
+  const change = oddity === 'payment' && mutation(random, payment)
+  const step = present(random, change ? change.value : payment)
+  const altered =
+    change &&
+    (way === 'proof' ? outcomesOfProof(change, scheme) : outcomesAfter(change, ['served']))
+  const collects = step.operation === 'mcp' && !(change && losesTicket(change))
+  const first = oddity ? ends(altered || AFTER_ODD_NODE) : id
   const challenge = {
     operation: 'challenge',
     input: {},
@@ -81,7 +89,12 @@ export async function generate(random) {
   return {
     ...scene,
     store: 'shared',
-    steps: [challenge, { ...step, expect: oddity ? '' : id }, step],
+    steps: [
+      challenge,
+      { ...step, expect: first },
+      { ...step, expect: repeats(1, { collects, otherwise: altered || 'served' }) },
+    ],
+    check: runsAtMostOnce,
   }
 }
 

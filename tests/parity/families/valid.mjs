@@ -1,3 +1,4 @@
+import { makes } from '../expect.mjs'
 import { text } from '../random.mjs'
 import { present, sale } from '../sale.mjs'
 
@@ -10,5 +11,5 @@ export async function generate(random) {
     { operation: 'mcp', input: { params: { name: text(random) } }, expect: 'x402Version' },
     { ...present(random, payment), expect: settled.transaction },
   ]
-  return { ...scene, steps }
+  return { ...scene, steps, check: makes(1, steps[2].operation === 'mcp' ? 1 : 0) }
 }
