@@ -5,11 +5,13 @@
 use alloy_primitives::B256;
 use farebox_core::chain::evm::authorization::{Authorization, SignedAuthorization};
 use farebox_core::chain::evm::{Domain, Signer};
-use farebox_core::gate::{Deployment, Gate};
+use farebox_core::gate::{Deployment, Gate, GateOptions, PriceOptions};
 use farebox_core::host::{
     BoxFuture, Effect, FailureKind, Host, HttpRequest, HttpResponse, Millis, Report, Stored,
 };
 use farebox_core::options::Options;
+use farebox_core::rail::RailOptions;
+use farebox_core::settle::options::OwnFacilitator;
 use farebox_core::store::MemoryStore;
 use farebox_core::transport::mcp::{self, Call};
 use serde_json::value::RawValue;
@@ -107,15 +109,20 @@ async fn pay(host: &dyn Host, offer: &Value) -> Result<Value, Box<dyn Error>> {
 async fn sell_twice() -> Result<Vec<Value>, Box<dyn Error>> {
     let store = MemoryStore::new(MemoryStore::DEFAULT_MAX_BYTES);
     let server = Server { store, runs: AtomicU32::new(0) };
-    let options = json!({
-        "chain": "base-sepolia",
-        "token": "USDC",
-        "amount": "0.05",
-        "payTo": "0x1111111111111111111111111111111111111111",
-        "facilitator": {"settle": {"$call": "settle"}},
-    });
+    let facilitator = OwnFacilitator { settle: "settle".into(), ..Default::default() };
+    let options = GateOptions {
+        price: PriceOptions {
+            chain: Some("base-sepolia".into()),
+            token: Some("USDC".into()),
+            amount: Some("0.05".into()),
+            pay_to: Some("0x1111111111111111111111111111111111111111".into()),
+            rpc_url: None,
+        },
+        rails: RailOptions { facilitator: Some(facilitator.into()), ..Default::default() },
+        ..Default::default()
+    };
     let deployment = Deployment { memory_since: Some(server.now()), ..Deployment::default() };
-    let gate = Gate::new(Options::parse(&options.to_string())?, deployment)?;
+    let gate = Gate::new(Options::of(&options)?, deployment)?;
 
     let challenge = call_tool(&gate, &server, &Value::Null).await?;
     let payment = pay(&server, &challenge["structuredContent"]["accepts"][0]).await?;

@@ -1,9 +1,9 @@
 //! JSON Schemas of everything that crosses to a binding, from which `cargo xtask types` writes the
 //! TypeScript and Python types.
 
+use crate::options::{Function, Switch};
 use crate::prelude::*;
 use alloc::borrow::Cow;
-use core::marker::PhantomData;
 use schemars::generate::SchemaSettings;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde_json::{Value, json};
@@ -51,10 +51,6 @@ impl Catalog {
     }
 }
 
-/// The schema of a member that is a function, plain or async, as in
-/// `#[schemars(with = "Function<PaidEvent, Value>")]`. With `()` it takes no argument.
-pub struct Function<Argument, Reply>(PhantomData<fn(Argument) -> Reply>);
-
 impl<Argument: JsonSchema, Reply: JsonSchema> JsonSchema for Function<Argument, Reply> {
     fn inline_schema() -> bool {
         true
@@ -66,6 +62,20 @@ impl<Argument: JsonSchema, Reply: JsonSchema> JsonSchema for Function<Argument, 
 
     fn json_schema(generator: &mut SchemaGenerator) -> Schema {
         function(generator.subschema_for::<Argument>(), generator.subschema_for::<Reply>())
+    }
+}
+
+impl<T: JsonSchema> JsonSchema for Switch<T> {
+    fn inline_schema() -> bool {
+        true
+    }
+
+    fn schema_name() -> Cow<'static, str> {
+        format!("Switch<{}>", T::schema_id()).into()
+    }
+
+    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+        json_schema!({"anyOf": [{"type": "boolean"}, generator.subschema_for::<T>()]})
     }
 }
 

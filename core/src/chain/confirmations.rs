@@ -1,8 +1,9 @@
 //! How deep a block must lie before what it shows is believed.
 
+use super::options::MinConfirmations;
 use crate::error::Error;
 use crate::host::Millis;
-use crate::options::{Options, Setting, fold};
+use crate::options::{Options, fold};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum Confirmations {
@@ -29,10 +30,11 @@ const FORKING_CHAINS: [(u64, u64, Millis); 5] = [
 impl Confirmations {
     /// Reads `minConfirmations`.
     pub fn read(options: &mut Options) -> Result<Self, Error> {
-        Ok(options.read("minConfirmations", Self::parse)?.unwrap_or_default())
+        Self::of(&options.member("min_confirmations", "")?)
     }
 
-    fn parse(setting: &Setting) -> Result<Self, Error> {
+    pub fn of(given: &Option<MinConfirmations>) -> Result<Self, Error> {
+        let Some(setting) = given else { return Ok(Self::Usual) };
         match setting.value.as_str().map(fold).as_deref() {
             Some("safe") => Ok(Self::Safe),
             Some("finalized" | "finalised") => Ok(Self::Finalized),

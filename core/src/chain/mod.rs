@@ -3,6 +3,7 @@
 mod confirmations;
 pub mod evm;
 pub mod keys;
+pub mod options;
 pub mod presets;
 mod rpc;
 #[cfg(feature = "full")]

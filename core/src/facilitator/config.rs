@@ -2,27 +2,59 @@
 
 use super::{FacilitatorService, Lane};
 use crate::amount;
+use crate::chain::options::{Account, ChainOption, TokenOption};
 use crate::error::Error;
-use crate::options::{Options, Setting};
+use crate::options::{Options, Setting, Url, Whole, forms, missing, options};
 use crate::prelude::*;
 use crate::rail::{Rail, RelayEntry, Relaying, Watch, name_of, relay_for};
+use crate::settle::options::RelayerOptions;
 use crate::store::DataFile;
 use alloy_primitives::{B256, keccak256};
 
+options! {
+    /// A facilitator of your own.
+    pub struct FacilitatorOptions {
+        /// Several chains, in place of `chain`, `rpcUrl` and `token`.
+        chains: Option<Setting<Vec<Setting<SettledChain>>>>,
+        /// The least that is worth the gas, in whole tokens.
+        min_amount: Option<Setting<String>>,
+        pay_to: Option<Recipients>,
+        /// What HTTP callers must send as a bearer token.
+        api_key: Option<Setting<String>>,
+        /// How long a settlement's lease outlives a process that died. Default: 20.
+        lease_seconds: Option<Whole<1, 3_600>>,
+        ..settled: SettledChain,
+        ..relaying: RelayerOptions,
+    }
+
+    /// A chain that a facilitator settles.
+    pub struct SettledChain {
+        chain: Option<ChainOption>,
+        rpc_url: Option<Setting<Url>>,
+        /// Default: all that the chain's preset has.
+        token: Option<Tokens>,
+    }
+}
+
+forms! {
+    /// The addresses whose payments it may settle, or on testnets `*` for any.
+    pub type Recipients = &str | Vec<Account>;
+    /// One token, or several.
+    pub type Tokens = &str | TokenOption | Vec<TokenOption>;
+}
+
 impl FacilitatorService {
-    pub fn new(mut options: Options, default_store: bool) -> Result<Self, Error> {
-        let relaying = Relaying::read(&mut options)?;
-        let min_amount = options.take("minAmount");
-        let lanes = read_lanes(&mut options, &relaying, min_amount.as_ref())?;
-        let pay_to = options.require("payTo", "the addresses whose payments it may settle")?;
+    pub fn new(options: Options, default_store: bool) -> Result<Self, Error> {
+        let given: FacilitatorOptions = options.whole()?;
+        let lanes = read_lanes(&given, &Relaying::new(&given.relaying)?)?;
+        let none = || missing("payTo", "the addresses whose payments it may settle");
         let facilitator = Self {
-            recipients: read_recipients(&pay_to, &lanes)?,
-            api_key: options.read("apiKey", read_api_key)?,
-            lease: options.read("leaseSeconds", |n| n.integer(1, 3_600))?.unwrap_or(20) * 1000,
-            watch: Watch::read(&mut options)?,
+            recipients: read_recipients(&given.pay_to.ok_or_else(none)?.0, &lanes)?,
+            api_key: given.api_key.map(hash_api_key).transpose()?,
+            lease: given.lease_seconds.map_or(20, |it| it.0) * 1000,
+            watch: Watch::new(&given.relaying),
             lanes,
         };
-        options.finish()?;
         if default_store && has_mainnet(&facilitator.lanes) {
             return Err(DataFile::Payments.required());
         }
@@ -30,23 +62,19 @@ impl FacilitatorService {
     }
 }
 
-/// Reads `chain`, `rpcUrl` and `token`, or `chains`, a list of the same. There is at least one lane.
-fn read_lanes(
-    options: &mut Options,
-    relaying: &Relaying,
-    min_amount: Option<&Setting>,
-) -> Result<Vec<Lane>, Error> {
-    let Some(chains) = options.take("chains") else {
-        return read_chain(options, relaying, min_amount);
-    };
-    if let Some(clash) = ["chain", "rpcUrl", "token"].into_iter().find_map(|it| options.take(it)) {
-        return Err(clash.error("cannot be used beside `chains`. Move it into each entry"));
+/// There is at least one.
+fn read_lanes(given: &FacilitatorOptions, relaying: &Relaying) -> Result<Vec<Lane>, Error> {
+    let (settled, min_amount) = (&given.settled, given.min_amount.as_ref());
+    let Some(chains) = &given.chains else { return read_chain("", settled, relaying, min_amount) };
+    let rpc_url = settled.rpc_url.as_ref().map(|it| &it.name);
+    let [chain, token] = [settled.chain.as_deref(), settled.token.as_deref()];
+    if let Some(clash) = chain.map(|it| &it.name).or(rpc_url).or(token.map(|it| &it.name)) {
+        let problem = "cannot be used beside `chains`. Move it into each entry";
+        return Err(Error::config(format!("`{clash}` {problem}.")));
     }
     let mut lanes: Vec<Lane> = Vec::new();
-    for entry in chains.list()? {
-        let mut options = entry.options()?;
-        let own = read_chain(&mut options, relaying, min_amount)?;
-        options.finish()?;
+    for entry in &chains.value {
+        let own = read_chain(&format!("{}.", entry.name), &entry.value, relaying, min_amount)?;
         if lanes.iter().any(|it| it.rail.route().network == own[0].rail.route().network) {
             return Err(entry.error("repeats an earlier entry's chain. List its tokens in one"));
         }
@@ -59,21 +87,22 @@ fn read_lanes(
 }
 
 fn read_chain(
-    options: &mut Options,
+    prefix: &str,
+    given: &SettledChain,
     relaying: &Relaying,
-    min_amount: Option<&Setting>,
+    min_amount: Option<&Setting<String>>,
 ) -> Result<Vec<Lane>, Error> {
-    let chain = options.require("chain", "a chain's name, such as \"base\"")?;
-    let rpc_url = options.read("rpcUrl", Setting::url)?;
-    let tokens = options.take("token").as_ref().map(one_or_more);
-    let relay = relay_for(&name_of(&chain));
-    let (relayer, rails) = (relay.read)(RelayEntry { chain: &chain, rpc_url, tokens }, relaying)?;
+    let none = || missing(&format!("{prefix}chain"), "a chain's name, such as \"base\"");
+    let chain = given.chain.as_deref().ok_or_else(none)?;
+    let rpc_url = given.rpc_url.clone().map(|it| it.value.0);
+    let (tokens, relay) = (given.token.as_deref().map(one_or_more), relay_for(&name_of(chain)));
+    let (relayer, rails) = (relay.read)(RelayEntry { chain, rpc_url, tokens }, relaying)?;
     if rails.is_empty() {
         return Err(chain.error("has no tokens to settle. Name them in `token`"));
     }
     let lane = |rail: Box<dyn Rail>| {
-        let read = |it: &Setting| {
-            amount::parse(&it.text()?, rail.route().decimals).map_err(|problem| it.error(problem))
+        let read = |it: &Setting<String>| {
+            amount::parse(&it.value, rail.route().decimals).map_err(|problem| it.error(problem))
         };
         let min_amount = min_amount.map(read).transpose()?.unwrap_or_default();
         Ok(Lane { rail, relay, relayer: relayer.clone(), min_amount })
@@ -119,10 +148,9 @@ fn one_or_more(setting: &Setting) -> Vec<Setting> {
     items.map(|item| Setting { name: setting.name.clone(), value: item.into() }).collect()
 }
 
-fn read_api_key(setting: &Setting) -> Result<B256, Error> {
-    let key = setting.text()?;
-    if key.len() < 16 || !key.bytes().all(|byte| byte.is_ascii_graphic()) {
-        return Err(setting.error("must be at least 16 ASCII characters, without spaces"));
+fn hash_api_key(key: Setting<String>) -> Result<B256, Error> {
+    if key.value.len() < 16 || !key.value.bytes().all(|byte| byte.is_ascii_graphic()) {
+        return Err(key.error("must be at least 16 ASCII characters, without spaces"));
     }
-    Ok(keccak256(key))
+    Ok(keccak256(key.value))
 }

@@ -19,9 +19,7 @@ impl Visit<'_> {
         }
         let terms = gate.terms(host, offer, self.order.item).await?;
         let Checked { payer, valid_until, evidence } = payment.check(host, &terms).await?;
-        if let Some(list) = &gate.used_list
-            && list.is_used(host, self.id).await?
-        {
+        if gate.used_list.is_used(host, self.id).await? {
             return Err(Reason::AlreadyUsed.into());
         }
         Ok(PaymentRecord {

@@ -107,9 +107,7 @@ impl<'a> Claim<'a> {
         let Subject { gate, host, id, rail, credential } = self.subject;
         let (Some(rail), Some(receipt)) = (rail, after.receipt()) else { return };
         gate.observers.paid(host, id, receipt.clone(), rail.route());
-        if let Some(list) = &gate.used_list {
-            list.mark(host, id).await;
-        }
+        gate.used_list.mark(host, id).await;
         if before.runs > 0 {
             unsettled::remove(host, id, before).await;
         }
@@ -123,7 +121,7 @@ impl<'a> Claim<'a> {
     fn announce_failure(&self, error: &PaymentError) {
         let Subject { gate, host, id, .. } = self.subject;
         if *error != Reason::AlreadyUsed.into() {
-            gate.used_list.iter().for_each(|list| list.release(host, id));
+            gate.used_list.release(host, id);
         } else if !gate.has_shared_store() {
             host.report(spent_elsewhere(id));
         }

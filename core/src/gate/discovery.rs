@@ -3,7 +3,7 @@
 use super::Gate;
 use crate::error::Error;
 use crate::json::{Object, to_json};
-use crate::options::{Options, Setting};
+use crate::options::{Setting, Switch, options};
 use crate::prelude::*;
 use serde_json::Value;
 
@@ -27,70 +27,61 @@ pub enum Endpoint<'a> {
     Agent,
 }
 
-/// What the seller declared. The request supplies the rest.
-#[derive(Debug, Clone, Default)]
-pub struct Discovery {
-    pub(crate) method: Option<String>,
-    pub(crate) body_type: Option<String>,
-    pub(crate) route_template: Option<String>,
-    pub(crate) tool_name: Option<String>,
-    pub(crate) input: Option<Object>,
-    pub(crate) input_schema: Option<Object>,
-    pub(crate) output: Option<Value>,
-    pub(crate) output_schema: Option<Object>,
+options! {
+    /// An entry in a catalogue. What is left out comes from the request.
+    pub struct Discovery {
+        method: Option<Setting<String>>,
+        /// `json`, `form-data` or `text`.
+        body_type: Option<Setting<String>>,
+        /// Such as `/forecast/:city`, so that all such URLs make one entry.
+        route_template: Option<String>,
+        tool_name: Option<String>,
+        /// An example of the query, the body or the tool's arguments.
+        input: Option<Object>,
+        input_schema: Option<Object>,
+        output: Option<DiscoveryOutput>,
+    }
+
+    /// What a catalogue shows of the result.
+    pub struct DiscoveryOutput {
+        example: Value = "an example of the result",
+        schema: Option<Object>,
+    }
 }
 
 impl Discovery {
-    /// `None` for `false`.
-    pub fn read(setting: &Setting) -> Result<Option<Self>, Error> {
-        if let Ok(on) = setting.flag() {
-            return Ok(on.then(Self::default));
-        }
-        if to_json(&setting.value).len() > MAX_DISCOVERY_BYTES {
-            return Err(setting.error(
+    /// `None` if the option was left out, and `Some(None)` for `false`.
+    pub(crate) fn checked(
+        given: Option<Setting<Switch<Self>>>,
+    ) -> Result<Option<Option<Self>>, Error> {
+        let Some(given) = given else { return Ok(None) };
+        if to_json(&given).len() > MAX_DISCOVERY_BYTES {
+            return Err(given.error(
                 "is over 6 KiB, which would not fit in a header. Shorten its examples and schemas",
             ));
         }
-        let mut options = setting.options()?;
-        let mut discovery = Self {
-            method: options.read("method", |method| one_of(method, &METHODS))?,
-            body_type: options
-                .read("bodyType", |kind| one_of(kind, &["json", "form-data", "text"]))?,
-            route_template: options.read("routeTemplate", Setting::text)?,
-            tool_name: options.read("toolName", Setting::text)?,
-            input: options.read("input", object)?,
-            input_schema: options.read("inputSchema", object)?,
-            ..Self::default()
-        };
-        if let Some(output) = options.read("output", Setting::options)? {
-            discovery.read_output(output)?;
-        }
-        options.finish()?;
-        Ok(Some(discovery))
+        let Some(mut it) = given.value.0 else { return Ok(Some(None)) };
+        spell_as_one_of(&mut it.method, &METHODS)?;
+        spell_as_one_of(&mut it.body_type, &["json", "form-data", "text"])?;
+        Ok(Some(Some(it)))
     }
 
-    fn read_output(&mut self, mut output: Options) -> Result<(), Error> {
-        self.output = Some(output.require("example", "an example of the result")?.value);
-        self.output_schema = output.read("schema", object)?;
-        output.finish()
+    pub fn read(setting: &Setting) -> Result<Option<Self>, Error> {
+        Ok(Self::checked(setting.read()?)?.flatten())
     }
 }
 
 impl Gate {
     /// Whether a tool's entry would take its name from the call. `own` replaces the gate's.
     pub fn lists_called_name(&self, own: Option<&Option<Discovery>>) -> bool {
-        own.unwrap_or(&self.profile.discovery).as_ref().is_some_and(|it| it.tool_name.is_none())
+        own.unwrap_or(&self.discovery).as_ref().is_some_and(|it| it.tool_name.is_none())
     }
 }
 
-pub(super) fn object(setting: &Setting) -> Result<Object, Error> {
-    setting.value.as_object().cloned().ok_or_else(|| setting.error("must be an object"))
-}
-
-fn one_of(setting: &Setting, choices: &[&str]) -> Result<String, Error> {
-    let text = setting.text()?;
-    let choice = choices.iter().find(|choice| choice.eq_ignore_ascii_case(&text));
-    choice
-        .map(|choice| choice.to_string())
-        .ok_or_else(|| setting.error(format!("must be one of {}", choices.join(", "))))
+fn spell_as_one_of(given: &mut Option<Setting<String>>, choices: &[&str]) -> Result<(), Error> {
+    let Some(given) = given else { return Ok(()) };
+    let choice = choices.iter().find(|choice| choice.eq_ignore_ascii_case(&given.value));
+    let none = || given.error(format!("must be one of {}", choices.join(", ")));
+    given.value = choice.ok_or_else(none)?.to_string();
+    Ok(())
 }

@@ -15,6 +15,7 @@ mod machine;
 mod meter;
 mod observers;
 mod offer;
+mod options;
 mod order;
 mod price_tag;
 mod record;
@@ -25,16 +26,17 @@ mod unsettled;
 mod used_list;
 mod visit;
 
-pub use config::{Deployment, Flow};
-pub use discovery::{Discovery, Endpoint};
+pub use config::Deployment;
+pub use discovery::{Discovery, DiscoveryOutput, Endpoint};
 pub use likeness::Likeness;
-pub use observers::{FailedEvent, PaidEvent, PendingEvent};
+pub use observers::{FailedEvent, Observers, PaidEvent, PendingEvent};
 pub use offer::Price;
+pub use options::*;
 pub use order::*;
 pub use price_tag::PriceTag;
+pub use used_list::UsedList;
 
 use crate::host::{Host, Millis};
-use crate::json::Object;
 use crate::prelude::*;
 use crate::rail::Watch;
 use crate::store::LeaseTerms;
@@ -49,21 +51,12 @@ pub struct Gate {
     lease: LeaseTerms,
     max_timeout_seconds: u64,
     max_unsettled_runs: usize,
-    observers: observers::Observers,
-    used_list: Option<used_list::UsedList>,
+    observers: Observers,
+    used_list: UsedList,
     deployment: Deployment,
     pub(crate) profile: Profile,
+    pub(crate) discovery: Option<Discovery>,
     pub(crate) watch: Watch,
-}
-
-/// What the seller says of its goods. Each protocol puts it in its own words.
-pub(crate) struct Profile {
-    description: Option<String>,
-    mime_type: Option<String>,
-    pub extensions: Object,
-    /// Whether a buyer's identifier is required, or `None` if it is not advertised.
-    pub identifier: Option<bool>,
-    pub discovery: Option<Discovery>,
 }
 
 impl Gate {
@@ -80,7 +73,7 @@ impl Gate {
         let Profile { description, mime_type, .. } = &self.profile;
         Resource {
             url: item.url.into(),
-            description: description.clone(),
+            description: description.clone().map(|it| it.value),
             mime_type: mime_type.clone(),
         }
     }

@@ -3,10 +3,9 @@
 use super::record::PaymentRecord;
 use crate::amount;
 use crate::codes::{Problem, ProblemKind, Reason, Refusal};
-use crate::error::Error;
 use crate::host::Host;
 use crate::json::to_raw;
-use crate::options::{Options, Setting};
+use crate::options::{Function, options};
 use crate::prelude::*;
 use crate::rail::{Notice, Route};
 use crate::terms::Receipt;
@@ -70,22 +69,17 @@ pub struct PendingEvent {
     pub idempotency_key: String,
 }
 
-pub(super) struct Observers {
-    on_paid: Option<String>,
-    on_failed: Option<String>,
-    on_pending: Option<String>,
+options! {
+    /// Observers are not awaited, and their failures never change a verdict.
+    pub struct Observers {
+        on_paid: Option<Function<PaidEvent>>,
+        on_failed: Option<Function<FailedEvent>>,
+        on_pending: Option<Function<PendingEvent>>,
+    }
 }
 
 impl Observers {
-    pub fn read(options: &mut Options) -> Result<Self, Error> {
-        Ok(Self {
-            on_paid: options.read("onPaid", Setting::callback)?,
-            on_failed: options.read("onFailed", Setting::callback)?,
-            on_pending: options.read("onPending", Setting::callback)?,
-        })
-    }
-
-    pub fn paid(&self, host: &dyn Host, id: B256, receipt: Receipt, route: &Route) {
+    pub(super) fn paid(&self, host: &dyn Host, id: B256, receipt: Receipt, route: &Route) {
         tell(host, &self.on_paid, || PaidEvent {
             decimals: route.decimals,
             symbol: route.symbol.clone(),
@@ -95,11 +89,17 @@ impl Observers {
         });
     }
 
-    pub fn refused(&self, host: &dyn Host, refusal: &Refusal) {
+    pub(super) fn refused(&self, host: &dyn Host, refusal: &Refusal) {
         tell(host, &self.on_failed, || FailedEvent::new(&refusal.code, refusal.detail, None));
     }
 
-    pub fn failed(&self, host: &dyn Host, problem: &Problem, id: B256, receipt: Option<Receipt>) {
+    pub(super) fn failed(
+        &self,
+        host: &dyn Host,
+        problem: &Problem,
+        id: B256,
+        receipt: Option<Receipt>,
+    ) {
         tell(host, &self.on_failed, || FailedEvent {
             transient: problem.retry_after_seconds.is_some(),
             receipt,
@@ -108,20 +108,20 @@ impl Observers {
     }
 
     /// What `onFailed` is to hear if the chain drops a settled payment for good.
-    pub fn reversal(&self, id: B256, receipt: Receipt) -> Option<Notice> {
+    pub(super) fn reversal(&self, id: B256, receipt: Receipt) -> Option<Notice> {
         let detail = "The chain dropped this payment after it had settled.";
         let event = FailedEvent::new("payment_reversed", detail, Some(id));
         let event = FailedEvent { receipt: Some(receipt), ..event };
-        self.on_failed.clone().map(|observer| Notice(observer, to_raw(&event)))
+        self.on_failed.as_deref().map(|observer| Notice(observer.into(), to_raw(&event)))
     }
 
-    pub fn short(&self, host: &dyn Host, id: B256, transaction: Option<String>) {
+    pub(super) fn short(&self, host: &dyn Host, id: B256, transaction: Option<String>) {
         let Problem { kind, message, .. } = ProblemKind::TransferMismatch.into();
         let event = FailedEvent::new(kind.code(), &message, Some(id));
         tell(host, &self.on_failed, || FailedEvent { transaction, ..event });
     }
 
-    pub fn pending(
+    pub(super) fn pending(
         &self,
         host: &dyn Host,
         id: B256,
@@ -142,7 +142,7 @@ impl Observers {
     }
 }
 
-fn tell<E: Serialize>(host: &dyn Host, observer: &Option<String>, event: impl FnOnce() -> E) {
+fn tell<E: Serialize>(host: &dyn Host, observer: &Option<Function<E>>, event: impl FnOnce() -> E) {
     if let Some(observer) = observer {
         host.notify(observer, to_raw(&event()));
     }

@@ -4,34 +4,34 @@ use crate::codes::Problem;
 use crate::error::Error;
 use crate::host::{Host, Millis, Report};
 use crate::json::to_raw;
-use crate::options::{Options, Setting};
+use crate::options::{Function, options};
 use crate::prelude::*;
 use crate::store::{StoreError, store_problem};
 use alloy_primitives::B256;
 
 const CALLBACK_TIMEOUT: Millis = 5_000;
 
-/// Asking and marking are two steps, so two processes can both hear "unused".
-pub struct UsedList {
-    is_used: String,
-    mark_used: String,
-    release_used: Option<String>,
+options! {
+    /// A set of spent payments. Asking and marking are two steps, so two processes can both hear
+    /// "unused": it promises less than a store.
+    pub struct UsedList {
+        is_used: Option<Function<String>>,
+        mark_used: Option<Function<String>>,
+        release_used: Option<Function<String>>,
+    }
 }
 
 impl UsedList {
-    pub fn read(options: &mut Options) -> Result<Option<Self>, Error> {
-        let mut read = |name| options.read(name, Setting::callback);
-        match (read("isUsed")?, read("markUsed")?, read("releaseUsed")?) {
-            (None, None, None) => Ok(None),
-            (Some(is_used), Some(mark_used), release_used) => {
-                Ok(Some(Self { is_used, mark_used, release_used }))
-            }
+    pub(super) fn checked(self) -> Result<Self, Error> {
+        match (&self.is_used, &self.mark_used, &self.release_used) {
+            (None, None, None) | (Some(_), Some(_), _) => Ok(self),
             _ => Err(Error::config("`isUsed` and `markUsed` work only as a pair. Give both.")),
         }
     }
 
-    pub async fn is_used(&self, host: &dyn Host, id: B256) -> Result<bool, Problem> {
-        let reply = host.call(&self.is_used, to_raw(&id), Some(CALLBACK_TIMEOUT)).await;
+    pub(super) async fn is_used(&self, host: &dyn Host, id: B256) -> Result<bool, Problem> {
+        let Some(function) = &self.is_used else { return Ok(false) };
+        let reply = host.call(function, to_raw(&id), Some(CALLBACK_TIMEOUT)).await;
         let reply =
             reply.map_err(|failure| store_problem(host, StoreError::Unavailable(failure)))?;
         // People return what their database gave them: 0 or 1, a value or nothing.
@@ -39,15 +39,15 @@ impl UsedList {
     }
 
     /// The money has moved, so a failure here changes nothing for the buyer.
-    pub async fn mark(&self, host: &dyn Host, id: B256) {
-        if let Err(failure) = host.call(&self.mark_used, to_raw(&id), Some(CALLBACK_TIMEOUT)).await
-        {
+    pub(super) async fn mark(&self, host: &dyn Host, id: B256) {
+        let Some(function) = &self.mark_used else { return };
+        if let Err(failure) = host.call(function, to_raw(&id), Some(CALLBACK_TIMEOUT)).await {
             let message = "A settled payment could not be marked as used.";
             host.report(Report::thrown("mark_used_failed", message, failure));
         }
     }
 
-    pub fn release(&self, host: &dyn Host, id: B256) {
+    pub(super) fn release(&self, host: &dyn Host, id: B256) {
         if let Some(release_used) = &self.release_used {
             host.notify(release_used, to_raw(&id));
         }

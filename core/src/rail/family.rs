@@ -1,6 +1,6 @@
 //! The form in which chain families and their rails enter the registry.
 
-use super::{Identity, RailOptions, Rails};
+use super::{Identity, Rails, Setup};
 use crate::error::Error;
 use crate::options::Setting;
 use crate::prelude::*;
@@ -18,9 +18,7 @@ pub struct Entry<'a> {
 pub struct Family<T: 'static> {
     /// Its chains' names begin with it too, as `solana-devnet` does.
     pub namespace: &'static str,
-    /// The CAIP-2 id of a chain that the family knows by this name.
-    pub network_named: fn(&str) -> Option<String>,
-    pub read: fn(&Entry, &RailOptions) -> Result<T, Error>,
+    pub read: fn(&Entry, &Setup) -> Result<T, Error>,
     /// In the order in which they are offered.
     pub rails: &'static [RailKind<T>],
 }
@@ -28,7 +26,7 @@ pub struct Family<T: 'static> {
 /// One kind of rail on one family.
 pub struct RailKind<T> {
     /// Adds those that the options ask for, if any, after the entry's earlier rails.
-    pub add: fn(&T, &RailOptions, &mut Rails) -> Result<(), Error>,
+    pub add: fn(&T, &Setup, &mut Rails) -> Result<(), Error>,
     /// Identifies a payment with no rail at hand, so that its buyer can still collect after the
     /// offer is withdrawn. `None` for another kind's payment.
     pub identify: fn(&Credential) -> Option<Identity>,
@@ -37,8 +35,7 @@ pub struct RailKind<T> {
 /// A [`Family`], whatever its `T`.
 pub trait AnyFamily: Sync {
     fn namespace(&self) -> &'static str;
-    fn network_named(&self, name: &str) -> Option<String>;
-    fn rails(&self, entry: &Entry, options: &RailOptions) -> Result<Rails, Error>;
+    fn rails(&self, entry: &Entry, setup: &Setup) -> Result<Rails, Error>;
     fn identify(&self, credential: &Credential) -> Option<Identity>;
 }
 
@@ -47,13 +44,9 @@ impl<T> AnyFamily for Family<T> {
         self.namespace
     }
 
-    fn network_named(&self, name: &str) -> Option<String> {
-        (self.network_named)(name)
-    }
-
-    fn rails(&self, entry: &Entry, options: &RailOptions) -> Result<Rails, Error> {
-        let (target, mut rails) = ((self.read)(entry, options)?, Vec::new());
-        self.rails.iter().try_for_each(|kind| (kind.add)(&target, options, &mut rails))?;
+    fn rails(&self, entry: &Entry, setup: &Setup) -> Result<Rails, Error> {
+        let (target, mut rails) = ((self.read)(entry, setup)?, Vec::new());
+        self.rails.iter().try_for_each(|kind| (kind.add)(&target, setup, &mut rails))?;
         Ok(rails)
     }
 

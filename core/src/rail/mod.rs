@@ -18,7 +18,10 @@ mod svm;
 mod watch;
 
 pub use family::Entry;
-pub use options::Storage;
+#[cfg(feature = "full")]
+pub use foreign::Driver;
+pub use options::*;
+pub use proof::ProofOptions;
 pub use registry::{RailOptions, identify_retired, name_of, rails_for, relay_for, warnings};
 pub use relay::{Relay, RelayEntry, Relaying};
 pub use route::{Abilities, Route};

@@ -1,16 +1,74 @@
-//! Reads who settles and by which scheme, in our spelling or PipRail's.
+//! The options that choose schemes, in our spelling or PipRail's, and who settles by them.
 
+use super::RailOptions;
 use crate::chain::Confirmations;
-use crate::chain::evm::{permit2, read_address};
+use crate::chain::evm::permit2;
 use crate::chain::keys::{Family, key_for, keys_in};
+use crate::chain::options::{Account, Key};
 use crate::error::Error;
 use crate::host::Millis;
-use crate::options::{Options, Setting, fold};
+use crate::json::Object;
+use crate::options::{Function, Setting, Url, fold, forms, options, read_by};
 use crate::prelude::*;
+use crate::settle::options::FacilitatorHeaders;
 use crate::settle::{Facilitator, RelayerPolicy};
 use crate::wire::EIP3009;
-use alloy_primitives::Address;
+use serde::Serialize;
 use serde_json::json;
+
+options! {
+    /// The fixed-price scheme.
+    pub struct ExactOptions {
+        method: Option<TransferMethod>,
+        settle: Option<SettleOption>,
+        relayer: Option<Key>,
+    }
+
+    /// A facilitator, as PipRail names one.
+    pub struct FacilitatedOptions {
+        facilitator: Url = "the facilitator's URL",
+        auth_headers: Option<FacilitatorHeaders>,
+        /// The facilitator's Solana account.
+        fee_payer: Option<Account>,
+    }
+
+    /// The metered scheme.
+    pub struct UptoOptions {
+        /// Default: whoever settles for the gate.
+        relayer: Option<Key>,
+        /// The facilitator's account, which saves asking its `/supported`.
+        facilitator_address: Option<Account>,
+        /// Called after a run that did not call `charge`. A string of digits is in the smallest unit.
+        settle_amount: Option<Function<Object>>,
+    }
+}
+
+forms! {
+    /// PipRail's way to say who settles: `self`, `keyless` or a facilitator.
+    pub type SettleOption = &str | FacilitatedOptions;
+}
+
+/// How `exact` moves an EVM token.
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(rename_all = "lowercase")]
+pub enum TransferMethod {
+    /// EIP-3009 where the token has it, and Permit2 elsewhere.
+    Auto,
+    /// The token's own `transferWithAuthorization`.
+    Eip3009,
+    /// Permit2, through x402's proxy.
+    Permit2,
+}
+
+read_by! {
+    TransferMethod => |it| match fold(&it.text()?).as_str() {
+        "auto" => Ok(Self::Auto),
+        EIP3009 => Ok(Self::Eip3009),
+        permit2::METHOD => Ok(Self::Permit2),
+        _ => Err(it.error("must be \"auto\", \"eip3009\" or \"permit2\"")),
+    };
+}
 
 /// How far a gate's store can be trusted to know of earlier payments.
 #[derive(Clone, Copy)]
@@ -21,60 +79,74 @@ pub struct Storage {
     pub per_isolate: bool,
 }
 
-pub struct SettleOptions {
+/// What rails are made from: the user's options, and what follows from them for every rail.
+pub struct Setup<'a> {
+    pub options: &'a RailOptions,
+    pub storage: Storage,
+    /// The gate runs before it settles, so every rail must be able to verify.
+    pub verifies_first: bool,
     /// Who settles, unless `upto` names a relayer of its own.
     pub facilitator: Option<Facilitator>,
     /// Unread, since each family of chains has its own form of key.
-    pub relayer: Option<Setting>,
+    relayer: Option<Setting>,
     /// The facilitator's Solana account, if the user gave it.
-    pub fee_payer: Option<Setting>,
-    /// `None` if `exact` is not offered.
-    pub exact: Option<ExactOptions>,
-    pub upto: Option<UptoOptions>,
-    pub policy: RelayerPolicy,
-    pub confirmations: Confirmations,
-    /// The gate runs before it settles, so every rail must be able to verify.
-    pub verifies_first: bool,
-}
-
-#[derive(Default)]
-pub struct ExactOptions {
-    /// `None` to let the token decide.
-    pub method: Option<&'static str>,
+    pub fee_payer: Option<Account>,
     /// The setting that asked for a facilitator without naming one.
     pub keyless: Option<Setting>,
+    /// `None` if the scheme is not offered.
+    pub exact: Option<ExactOptions>,
+    pub upto: Option<&'a UptoOptions>,
+    pub policy: RelayerPolicy,
+    pub confirmations: Confirmations,
 }
 
-#[derive(Default)]
-pub struct UptoOptions {
-    pub relayer: Option<Setting>,
-    pub facilitator_address: Option<Address>,
-    /// The name of PipRail's function that gives a charge.
-    pub settle_amount: Option<String>,
-}
-
-impl SettleOptions {
-    pub fn read(options: &mut Options, verifies_first: bool) -> Result<Self, Error> {
-        let mut parties = Parties {
-            facilitator: options.read("facilitator", Facilitator::read)?,
-            relayer: options.take("relayer"),
-            fee_payer: None,
-        };
-        let upto = options.read("upto", read_upto)?.flatten();
+impl<'a> Setup<'a> {
+    pub fn new(
+        options: &'a RailOptions,
+        verifies_first: bool,
+        storage: Storage,
+    ) -> Result<Self, Error> {
+        #[cfg(feature = "full")]
+        options.drivers.iter().flatten().try_for_each(|driver| driver.check())?;
+        let upto = options.upto.as_ref().and_then(|it| it.0.as_ref());
         // Beside `upto`, an `exact` offer charges the whole ceiling, so it must be asked for.
-        let exact = options.read("exact", |exact| read_exact(exact, &mut parties))?;
-        let exact = exact.unwrap_or_else(|| upto.is_none().then(ExactOptions::default));
-        let Parties { facilitator, relayer, fee_payer } = parties;
-        let has_relayer = relayer.is_some() || upto.as_ref().is_some_and(|it| it.relayer.is_some());
+        let exact = options.exact.clone().map_or(upto.is_none().then(Default::default), |it| it.0);
+        let ExactOptions { relayer, settle, .. } = exact.clone().unwrap_or_default();
+        let mut relayer =
+            relayer.map(|it| it.0).or(options.relaying.relayer.clone().map(|it| it.0));
+        let mut facilitator = options.facilitator.as_deref().map(Facilitator::read).transpose()?;
+        let (mut fee_payer, mut keyless) = (None, None);
+        if let Some(SettleOption(settle)) = settle {
+            match settle.value.as_str().map(fold).as_deref() {
+                Some("self") if relayer.is_some() => {}
+                Some("self") => return Err(settle.error("is \"self\", so `relayer` is needed too")),
+                Some("keyless") => (keyless, relayer) = (Some(settle), None),
+                None if settle.value.is_object() => {
+                    let it: FacilitatedOptions = settle.read()?;
+                    let value = json!({"url": it.facilitator, "headers": it.auth_headers});
+                    let named = Setting { name: settle.name + ".facilitator", value };
+                    (facilitator, fee_payer, relayer) =
+                        (Some(Facilitator::read(&named)?), it.fee_payer, None);
+                }
+                _ => {
+                    return Err(settle
+                        .error("must be \"self\", \"keyless\" or an object with `facilitator`"));
+                }
+            }
+        }
+        let has_relayer = relayer.is_some() || upto.is_some_and(|it| it.relayer.is_some());
         Ok(Self {
-            policy: RelayerPolicy::read(options, has_relayer)?,
-            confirmations: Confirmations::read(options)?,
+            policy: RelayerPolicy::new(&options.relaying, has_relayer)?,
+            confirmations: Confirmations::of(&options.relaying.min_confirmations)?,
+            options,
+            storage,
+            verifies_first,
             facilitator,
             relayer,
             fee_payer,
+            keyless,
             exact,
             upto,
-            verifies_first,
         })
     }
 
@@ -102,72 +174,4 @@ impl SettleOptions {
         }
         Ok(self.exact.is_some())
     }
-}
-
-struct Parties {
-    facilitator: Option<Facilitator>,
-    relayer: Option<Setting>,
-    fee_payer: Option<Setting>,
-}
-
-/// Reads `true`, `false` or `{ settle, relayer, method }`, which may say who the parties are.
-fn read_exact(setting: &Setting, parties: &mut Parties) -> Result<Option<ExactOptions>, Error> {
-    if !setting.value.is_object() {
-        return Ok(setting.flag()?.then(ExactOptions::default));
-    }
-    let mut options = setting.options()?;
-    let mut exact =
-        ExactOptions { method: options.read("method", read_method)?.flatten(), keyless: None };
-    parties.relayer = options.take("relayer").or(parties.relayer.take());
-    if let Some(settle) = options.take("settle") {
-        match settle.value.as_str().map(fold).as_deref() {
-            Some("self") if parties.relayer.is_some() => {}
-            Some("self") => return Err(settle.error("is \"self\", so `relayer` is needed too")),
-            Some("keyless") => (exact.keyless, parties.relayer) = (Some(settle), None),
-            None if settle.value.is_object() => *parties = read_facilitated(&settle)?,
-            _ => {
-                return Err(
-                    settle.error("must be \"self\", \"keyless\" or an object with `facilitator`")
-                );
-            }
-        }
-    }
-    options.finish()?;
-    Ok(Some(exact))
-}
-
-/// Reads PipRail's `{ facilitator, authHeaders, feePayer }`.
-fn read_facilitated(setting: &Setting) -> Result<Parties, Error> {
-    let mut options = setting.options()?;
-    let mut facilitator = options.require("facilitator", "the facilitator's URL")?;
-    if let Some(headers) = options.take("authHeaders") {
-        facilitator.value = json!({"url": facilitator.url()?, "headers": headers.value});
-    }
-    let fee_payer = options.take("feePayer");
-    options.finish()?;
-    Ok(Parties { facilitator: Some(Facilitator::read(&facilitator)?), relayer: None, fee_payer })
-}
-
-fn read_method(setting: &Setting) -> Result<Option<&'static str>, Error> {
-    match fold(&setting.text()?).as_str() {
-        "auto" => Ok(None),
-        EIP3009 => Ok(Some(EIP3009)),
-        permit2::METHOD => Ok(Some(permit2::METHOD)),
-        _ => Err(setting.error("must be \"auto\", \"eip3009\" or \"permit2\"")),
-    }
-}
-
-/// Reads `true`, `false` or `{ relayer, settleAmount, facilitatorAddress }`.
-fn read_upto(setting: &Setting) -> Result<Option<UptoOptions>, Error> {
-    if !setting.value.is_object() {
-        return Ok(setting.flag()?.then(UptoOptions::default));
-    }
-    let mut options = setting.options()?;
-    let upto = UptoOptions {
-        relayer: options.take("relayer"),
-        facilitator_address: options.read("facilitatorAddress", read_address)?,
-        settle_amount: options.read("settleAmount", Setting::callback)?,
-    };
-    options.finish()?;
-    Ok(Some(upto))
 }

@@ -2,31 +2,22 @@
 //! outside its own folder.
 
 use super::family::{AnyFamily, Entry, Family};
-use super::options::{SettleOptions, Storage};
+use super::options::{ExactOptions, Setup, UptoOptions};
 use super::proof::ProofOptions;
 use super::{Identity, Rails, Relay, Route, evm};
 #[cfg(feature = "full")]
 use super::{foreign, svm};
 use crate::chain::{EVM, SOLANA};
 use crate::error::Error;
-use crate::options::{Options, Setting, fold};
+use crate::options::{Setting, Switch, fold, options};
 use crate::prelude::*;
+use crate::settle::options::{FacilitatorOption, RelayerOptions};
 use crate::terms::Credential;
 
 static FAMILIES: &[&dyn AnyFamily] = &[
-    &Family {
-        namespace: EVM,
-        network_named: |_| None,
-        read: evm::Target::read,
-        rails: &[evm::SIGNED, evm::PROOFS],
-    },
+    &Family { namespace: EVM, read: evm::Target::read, rails: &[evm::SIGNED, evm::PROOFS] },
     #[cfg(feature = "full")]
-    &Family {
-        namespace: SOLANA,
-        network_named: crate::chain::svm::Cluster::network_named,
-        read: svm::Target::read,
-        rails: &[svm::SPONSORED, svm::PROOFS],
-    },
+    &Family { namespace: SOLANA, read: svm::Target::read, rails: &[svm::SPONSORED, svm::PROOFS] },
 ];
 
 /// The families that a facilitator of our own can settle for other sellers.
@@ -36,23 +27,21 @@ static RELAYS: &[&Relay] = &[
     &svm::RELAY,
 ];
 
-/// The gate's options that concern how money moves.
-pub struct RailOptions {
-    pub(super) settling: SettleOptions,
-    pub(super) proofs: ProofOptions,
-    #[cfg(feature = "full")]
-    pub(super) drivers: Vec<foreign::Driver>,
-}
-
-impl RailOptions {
-    /// `verifies_first` says that the gate runs before it settles.
-    pub fn read(from: &mut Options, verifies_first: bool, storage: Storage) -> Result<Self, Error> {
-        Ok(Self {
-            settling: SettleOptions::read(from, verifies_first)?,
-            proofs: ProofOptions::read(from, storage)?,
-            #[cfg(feature = "full")]
-            drivers: from.read("drivers", foreign::Driver::read_all)?.unwrap_or_default(),
-        })
+options! {
+    /// The gate's options that concern how money moves.
+    pub struct RailOptions {
+        /// Who settles payments on chain.
+        facilitator: Option<FacilitatorOption>,
+        /// The fixed-price scheme. Default: on, unless `upto` is.
+        exact: Option<Switch<ExactOptions>>,
+        /// Makes `amount` a ceiling: the run comes first, and is charged what it gives to `charge`.
+        upto: Option<Switch<UptoOptions>>,
+        /// Also offer the rail where the buyer transfers first, and then presents the hash.
+        onchain_proof: Option<Switch<ProofOptions>>,
+        /// Your own code for other chains.
+        #[cfg(feature = "full")]
+        drivers: Option<Vec<foreign::Driver>>,
+        ..relaying: RelayerOptions,
     }
 }
 
@@ -75,20 +64,19 @@ fn family_of(name: &str) -> Option<&'static dyn AnyFamily> {
 }
 
 /// The rails for one `accept` entry. A driver of the user's own comes before any family.
-pub fn rails_for(entry: &Entry, options: &RailOptions) -> Result<Rails, Error> {
+pub fn rails_for(entry: &Entry, setup: &Setup) -> Result<Rails, Error> {
     let name = name_of(entry.chain);
     let family = family_of(&name);
     #[cfg(feature = "full")]
     {
-        let network = family
-            .and_then(|it| it.network_named(&name))
-            .unwrap_or_else(|| crate::chain::presets::caip2(&name));
-        let driver = options.drivers.iter().find(|driver| driver.serves(&network));
+        let network = crate::chain::svm::Cluster::network_named(&name);
+        let network = network.unwrap_or_else(|| crate::chain::presets::caip2(&name));
+        let driver = setup.options.drivers.iter().flatten().find(|it| it.serves(&network));
         if driver.is_some() || family.is_none() {
-            return Ok(vec![foreign::rail_for(network, driver, entry, &options.settling)?]);
+            return Ok(vec![foreign::rail_for(network, driver, entry, setup)?]);
         }
     }
-    family.ok_or_else(|| not_in_build(entry.chain))?.rails(entry, options)
+    family.ok_or_else(|| not_in_build(entry.chain))?.rails(entry, setup)
 }
 
 /// Identifies a payment for an offer that the gate no longer makes, so its buyer can still collect.

@@ -5,9 +5,10 @@ use crate::chain::Confirmations;
 use crate::chain::keys::{Family, key_for, keys_in};
 use crate::codes::Reason;
 use crate::error::Error;
-use crate::options::{Options, Setting};
+use crate::options::{Setting, missing};
 use crate::prelude::*;
 use crate::settle::RelayerPolicy;
+use crate::settle::options::RelayerOptions;
 
 pub struct Relay {
     pub namespace: &'static str,
@@ -44,11 +45,12 @@ pub struct Relaying {
 }
 
 impl Relaying {
-    pub fn read(options: &mut Options) -> Result<Self, Error> {
+    pub fn new(given: &RelayerOptions) -> Result<Self, Error> {
+        let none = || missing("relayer", "the private key or signer that pays for gas");
         Ok(Self {
-            relayer: options.require("relayer", "the private key or signer that pays for gas")?,
-            policy: RelayerPolicy::read(options, true)?,
-            confirmations: Confirmations::read(options)?,
+            relayer: given.relayer.clone().ok_or_else(none)?.0,
+            policy: RelayerPolicy::new(given, true)?,
+            confirmations: Confirmations::of(&given.min_confirmations)?,
         })
     }
 

@@ -1,9 +1,9 @@
 //! Coinbase's hosted facilitator, which wants a fresh JWT for each request.
 
+use super::options::CoinbaseKey;
 use crate::error::Error;
 use crate::host::{Failure, FailureKind, Host, HttpRequest};
 use crate::json::{RawObject, to_json, to_raw};
-use crate::options::Setting;
 use crate::prelude::*;
 use alloy_primitives::hex;
 use base64::Engine;
@@ -33,19 +33,15 @@ pub struct ApiKey {
 }
 
 impl ApiKey {
-    pub fn read(setting: &Setting) -> Result<Self, Error> {
-        let mut options = setting.options()?;
-        let id = options.require("apiKeyId", "the id of a Coinbase secret API key")?;
-        let secret = options.require("apiKeySecret", "that key's secret")?;
-        options.finish()?;
-        let ((algorithm, prefix), bytes) = read_secret(&secret.text()?).ok_or_else(|| {
+    pub fn new(given: CoinbaseKey) -> Result<Self, Error> {
+        let CoinbaseKey { api_key_id: id, api_key_secret: secret } = given;
+        if id.value.is_empty() {
+            return Err(id.error("is empty"));
+        }
+        let ((algorithm, prefix), bytes) = read_secret(&secret.value).ok_or_else(|| {
             secret.error("must be a whole Ed25519 key in base64, or a P-256 private key in PEM")
         })?;
-        Ok(Self {
-            id: Some(id.text()?).filter(|id| !id.is_empty()).ok_or_else(|| id.error("is empty"))?,
-            algorithm,
-            pkcs8: STANDARD.encode([prefix, &bytes].concat()),
-        })
+        Ok(Self { id: id.value, algorithm, pkcs8: STANDARD.encode([prefix, &bytes].concat()) })
     }
 
     /// The `Authorization` header, which is good for this method and path alone.

@@ -1,20 +1,20 @@
 //! The client of a facilitator: a URL, or the user's own functions.
 
 use super::coinbase::{self, ApiKey};
+use super::options::{HeadersRequest, OwnFacilitator, RemoteFacilitator};
 use super::redirect;
 use super::verdict::{
     Doubt, Rejection, Reply, Speaker, Verdict, fault, read_settlement, read_verification,
 };
-use crate::codes::{PaymentError, Problem, ProblemKind};
+use crate::codes::{PaymentError, Problem, ProblemKind, Reason};
 use crate::error::Error;
 use crate::host::{Failure, FailureKind, Host, HttpRequest, Millis, Report};
 use crate::json::{Object, to_json, to_raw};
-use crate::options::Setting;
+use crate::options::{Setting, missing};
 use crate::prelude::*;
-use crate::wire::FacilitatorRequest;
+use crate::wire::{FacilitatorRequest, VerifyResponse};
 use alloc::collections::BTreeMap;
 use serde::Deserialize;
-use serde_json::json;
 
 /// Short enough to answer "pending" within the 60 seconds that MCP clients wait by default.
 const DEFAULT_TIMEOUT: Millis = 40_000;
@@ -46,7 +46,7 @@ pub struct Kind {
 #[derive(Clone)]
 enum Endpoint {
     Remote { url: String, headers: Headers },
-    Own { settle: String, verify: Option<String>, supported: Option<String> },
+    Own(OwnFacilitator),
 }
 
 #[derive(Clone)]
@@ -63,32 +63,26 @@ impl Facilitator {
         if setting.value.is_string() {
             return Ok(Self::at(&setting.url()?));
         }
-        let mut options = setting.options()?;
-        let endpoint = match options.read("settle", Setting::callback)? {
-            Some(settle) => Endpoint::Own {
-                settle,
-                verify: options.read("verify", Setting::callback)?,
-                supported: options.read("supported", Setting::callback)?,
-            },
-            None if let Some(key) = options.read("coinbase", ApiKey::read)? => Endpoint::Remote {
-                url: options.read("url", Setting::url)?.unwrap_or_else(|| coinbase::URL.into()),
-                headers: Headers::Coinbase(key),
-            },
-            None => Endpoint::Remote {
-                url: options
-                    .require("url", "the facilitator's URL, or give a `settle` function")?
-                    .url()?,
-                headers: options
-                    .read("headers", read_headers)?
-                    .unwrap_or(Headers::Fixed([].into())),
-            },
-        };
-        let seconds = options.read("timeoutSeconds", |seconds| seconds.integer(1, 600))?;
-        // The user's own facilitator is an object with state and methods of its own.
-        if matches!(endpoint, Endpoint::Remote { .. }) {
-            options.finish()?;
+        if !setting.value["settle"].is_null() {
+            return setting.read().map(Self::own);
         }
-        Ok(Self { endpoint, timeout: seconds.map_or(DEFAULT_TIMEOUT, |seconds| seconds * 1000) })
+        let RemoteFacilitator { url, headers, coinbase, timeout_seconds } = setting.read()?;
+        let url = url.map(|it| it.0).or(coinbase.as_ref().map(|_| coinbase::URL.into()));
+        let example = "the facilitator's URL, or give a `settle` function";
+        let url = url.ok_or_else(|| missing(&format!("{}.url", setting.name), example))?;
+        let headers = match (coinbase, headers) {
+            (Some(_), Some(it)) => return Err(it.error("cannot be used beside `coinbase`")),
+            (Some(key), None) => Headers::Coinbase(ApiKey::new(key)?),
+            (None, Some(headers)) => read_headers(&headers)?,
+            (None, None) => Headers::Fixed([].into()),
+        };
+        let timeout = timeout_seconds.map_or(DEFAULT_TIMEOUT, |it| it.0 * 1000);
+        Ok(Self { endpoint: Endpoint::Remote { url, headers }, timeout })
+    }
+
+    pub fn own(functions: OwnFacilitator) -> Self {
+        let timeout = functions.timeout_seconds.map_or(DEFAULT_TIMEOUT, |it| it.0 * 1000);
+        Self { endpoint: Endpoint::Own(functions), timeout }
     }
 
     /// For testnets only.
@@ -107,21 +101,21 @@ impl Facilitator {
     }
 
     pub fn can_verify(&self) -> bool {
-        !matches!(self.endpoint, Endpoint::Own { verify: None, .. })
+        !matches!(self.endpoint, Endpoint::Own(OwnFacilitator { verify: None, .. }))
     }
 
     pub fn can_list(&self) -> bool {
-        !matches!(self.endpoint, Endpoint::Own { supported: None, .. })
+        !matches!(self.endpoint, Endpoint::Own(OwnFacilitator { supported: None, .. }))
     }
 
     /// What the facilitator can settle. Nothing is cached, and a failure is told to the operator.
     pub async fn supported(&self, host: &dyn Host) -> Result<Vec<Kind>, Problem> {
         let timeout = self.timeout.min(SUPPORTED_TIMEOUT);
         let reply = match &self.endpoint {
-            Endpoint::Own { supported: Some(function), .. } => {
+            Endpoint::Own(OwnFacilitator { supported: Some(function), .. }) => {
                 host.call(function, to_raw(&()), Some(timeout)).await.map(|body| (200, body))
             }
-            Endpoint::Own { .. } => Err(FailureKind::Unsent.into()),
+            Endpoint::Own(_) => Err(FailureKind::Unsent.into()),
             Endpoint::Remote { url, headers } => {
                 let request = HttpRequest::get(&join(url, "supported"), timeout);
                 headers.send(host, "supported", request).await
@@ -148,15 +142,11 @@ impl Facilitator {
     }
 
     /// Gives the payer of a payment whose form we could not check, so a bad form is the buyer's.
-    #[cfg(feature = "full")]
     pub async fn verify_unread(
         &self,
         host: &dyn Host,
         request: &FacilitatorRequest<'_>,
     ) -> Result<String, PaymentError> {
-        use crate::codes::Reason;
-        use crate::wire::VerifyResponse;
-
         let reply = self.post(host, "verify", request).await;
         let said = reply.as_ref().ok().and_then(|(_, body)| serde_json::from_str(body).ok());
         match (read_verification(reply, self.speaker()), said) {
@@ -194,14 +184,14 @@ impl Facilitator {
     fn speaker(&self) -> Speaker {
         match self.endpoint {
             Endpoint::Remote { .. } => Speaker::Service,
-            Endpoint::Own { .. } => Speaker::OwnFunction,
+            Endpoint::Own(_) => Speaker::OwnFunction,
         }
     }
 
     async fn post(&self, host: &dyn Host, path: &str, body: &FacilitatorRequest<'_>) -> Reply {
         match &self.endpoint {
-            Endpoint::Own { settle, verify, .. } => {
-                let function = if path == "settle" { Some(settle) } else { verify.as_ref() };
+            Endpoint::Own(OwnFacilitator { settle, verify, .. }) => {
+                let function = if path == "settle" { Some(&**settle) } else { verify.as_deref() };
                 let function = function.ok_or(FailureKind::Unsent)?;
                 Ok((200, host.call(function, to_raw(body), Some(self.timeout)).await?))
             }
@@ -256,11 +246,11 @@ impl Headers {
                 [("authorization".into(), token.map_err(|failure| unsent(failure.cause))?)].into()
             }
             Self::Computed(function) => {
-                let argument = to_raw(&json!({"endpoint": endpoint}));
+                let argument = to_raw(&HeadersRequest { endpoint: endpoint.into() });
                 let reply = host.call(function, argument, Some(request.timeout_ms)).await;
                 let reply = reply.map_err(|failure| unsent(failure.cause))?;
-                let value = serde_json::from_str(&reply).unwrap_or_default();
-                fixed_headers(&Setting { name: String::new(), value }).map_err(|_| unsent(None))?
+                let value: serde_json::Value = serde_json::from_str(&reply).unwrap_or_default();
+                fixed_headers(&Setting::from(value)).map_err(|_| unsent(None))?
             }
         })
     }

@@ -7,6 +7,7 @@ mod confirming;
 mod facilitated;
 mod facilitator;
 mod inquiry;
+pub mod options;
 mod redirect;
 mod relayer;
 #[cfg(feature = "full")]

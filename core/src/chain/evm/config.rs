@@ -1,6 +1,7 @@
 //! Reads a chain, a token and an address from a user's options.
 
 use super::Node;
+use crate::chain::options::{CustomChain, CustomToken, Id};
 use crate::chain::presets::{self, ChainPreset, TokenPreset, Transfers};
 use crate::chain::transfer::NATIVE;
 use crate::error::Error;
@@ -33,16 +34,9 @@ pub struct Token {
 
 impl Chain {
     /// Reads a preset's name, a chain id, a CAIP-2 id or `{ id, rpcUrl }`.
-    pub fn read(chain: &Setting, mut rpc_url: Option<String>) -> Result<Self, Error> {
-        let id = if chain.value.is_object() {
-            let mut options = chain.options()?;
-            let id = read_id(&options.require("id", "the chain id, such as 8453")?)?;
-            rpc_url = options.read("rpcUrl", Setting::url)?.or(rpc_url);
-            options.finish()?;
-            id
-        } else {
-            read_id(chain)?
-        };
+    pub fn read(chain: &Setting, rpc_url: Option<String>) -> Result<Self, Error> {
+        let (id, rpc_url) = CustomChain::split(chain, rpc_url)?;
+        let id = read_id(&id)?;
         let preset = presets::by_id(id);
         let Some(url) = rpc_url.as_deref().or(preset.map(|preset| preset.rpc_url)) else {
             return Err(chain.error("has no preset, so `rpcUrl` is needed too"));
@@ -116,36 +110,25 @@ impl Token {
     }
 
     fn read_custom(token: &Setting, chain: &Chain) -> Result<Self, Error> {
-        let mut options = token.options()?;
-        let address = read_address(&options.require("address", "the token's contract")?)?;
-        let decimals = options.require("decimals", "the token's decimals, such as 6")?;
-        let mut token = Self {
+        let given = CustomToken::read_with(token, &["name", "version"])?;
+        let address = read_address(&given.address)?;
+        let known = chain.tokens().iter().find(|preset| preset.address == address).map(Self::from);
+        let known = known.as_ref();
+        Ok(Self {
             address,
-            decimals: decimals.integer(0, 36)? as u8,
-            symbol: None,
-            eip3009: true,
-            name: None,
-            version: None,
-        };
-        if let Some(preset) = chain.tokens().iter().find(|preset| preset.address == address) {
-            if preset.decimals != token.decimals {
-                return Err(decimals.error(format!("must be {} for this token", preset.decimals)));
-            }
-            token = preset.into();
-        }
-        token.symbol = options.read("symbol", Setting::text)?.or(token.symbol);
-        token.name = agree(options.take("name"), token.name)?;
-        token.version = agree(options.take("version"), token.version)?;
-        options.finish()?;
-        Ok(token)
+            decimals: given.decimals(known.map(|it| it.decimals))?,
+            symbol: given.symbol.or_else(|| known?.symbol.clone()),
+            eip3009: known.is_none_or(|it| it.eip3009),
+            name: agree(given.name, known.and_then(|it| it.name.clone()))?,
+            version: agree(given.version, known.and_then(|it| it.version.clone()))?,
+        })
     }
 }
 
 /// A wrong EIP-712 name or version makes every signature fail, so a known one is enforced.
-fn agree(given: Option<Setting>, known: Option<String>) -> Result<Option<String>, Error> {
+fn agree(given: Option<Id>, known: Option<String>) -> Result<Option<String>, Error> {
     let Some(given) = given else { return Ok(known) };
-    let text =
-        given.value.as_u64().map_or_else(|| given.text(), |number| Ok(number.to_string()))?;
+    let text = given.to_text()?;
     match known {
         Some(known) if known != text => {
             Err(given.error(format!("must be \"{known}\", as in this token's EIP-712 domain")))

@@ -4,6 +4,7 @@ use super::read_address;
 use super::signature::{Recovery, address_of, recover};
 use super::transaction::{SignedTransaction, Transaction, signature_in};
 use super::typed_data::TypedData;
+use crate::chain::options::{KeyHolder, SignerOptions};
 use crate::error::Error;
 use crate::host::{Failure, Host, Millis, Report};
 use crate::json::to_raw;
@@ -26,13 +27,7 @@ pub struct Signer {
 #[derive(Clone)]
 enum Source {
     Key(SigningKey),
-    /// The names of the host's functions. `hash` stands in for any of the others.
-    Host {
-        hash: Option<String>,
-        typed_data: Option<String>,
-        transaction: Option<String>,
-        message: Option<String>,
-    },
+    Host(Box<SignerOptions>),
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -51,24 +46,20 @@ impl Signer {
         if !setting.value.is_object() {
             return Self::read_key(setting);
         }
-        let mut options = setting.options()?;
-        if let Some(key) = options.take("key").or_else(|| options.take("privateKey")) {
-            options.finish()?;
-            return Self::read_key(&key);
+        if ["key", "privateKey", "private_key"].iter().any(|name| !setting.value[name].is_null()) {
+            return match setting.read()? {
+                KeyHolder { key: Some(key), private_key: None }
+                | KeyHolder { key: None, private_key: Some(key) } => Self::read_key(&key),
+                _ => Err(setting.error("has both `key` and `privateKey`. Give one")),
+            };
         }
-        let address = read_address(&options.require("address", "the signer's address")?)?;
-        let mut function = |name| options.read(name, Setting::callback);
-        let source = Source::Host {
-            hash: function("sign")?,
-            typed_data: function("signTypedData")?,
-            transaction: function("signTransaction")?,
-            message: function("signMessage")?,
-        };
-        options.finish()?;
-        if let Source::Host { hash: None, typed_data: None, transaction: None, .. } = source {
-            return Err(setting.error("needs `signTypedData`, `signTransaction` or `sign`"));
+        let host: SignerOptions = setting.read()?;
+        let signer =
+            Self { address: read_address(&host.address)?, source: Source::Host(host.into()) };
+        match signer.signs_transactions() || signer.signs_typed_data() {
+            true => Ok(signer),
+            false => Err(setting.error("needs `signTypedData`, `signTransaction` or `sign`")),
         }
-        Ok(Self { address, source })
     }
 
     fn read_key(setting: &Setting) -> Result<Self, Error> {
@@ -98,11 +89,15 @@ impl Signer {
     }
 
     pub fn signs_transactions(&self) -> bool {
-        !matches!(self.source, Source::Host { hash: None, transaction: None, .. })
+        self.host().is_none_or(|it| it.sign.is_some() || it.sign_transaction.is_some())
     }
 
     pub fn signs_typed_data(&self) -> bool {
-        !matches!(self.source, Source::Host { hash: None, typed_data: None, .. })
+        self.host().is_none_or(|it| it.sign.is_some() || it.sign_typed_data.is_some())
+    }
+
+    fn host(&self) -> Option<&SignerOptions> {
+        if let Source::Host(functions) = &self.source { Some(functions) } else { None }
     }
 
     /// EIP-712. Gives 65 bytes, with a low `s` and a `v` of 27 or 28.
@@ -111,22 +106,20 @@ impl Signer {
         host: &dyn Host,
         data: &TypedData,
     ) -> Result<Bytes, SignError> {
-        match &self.source {
-            Source::Host { typed_data: Some(function), .. } => {
-                self.checked(data.hash, &ask(host, function, &data.json).await?)
-            }
-            _ => self.sign_hash(host, data.hash, "signTypedData").await,
+        match self.host().and_then(|it| it.sign_typed_data.as_ref()) {
+            Some(function) => self.checked(data.hash, &ask(host, function, &data.json).await?),
+            None => self.sign_hash(host, data.hash, "signTypedData").await,
         }
     }
 
     /// EIP-191, as `personal_sign` does.
     pub async fn sign_message(&self, host: &dyn Host, message: &str) -> Result<Bytes, SignError> {
         let hash = eip191_hash_message(message);
-        match &self.source {
-            Source::Host { message: Some(function), .. } => {
+        match self.host().and_then(|it| it.sign_message.as_ref()) {
+            Some(function) => {
                 self.checked(hash, &ask(host, function, &json!({"message": message})).await?)
             }
-            _ => self.sign_hash(host, hash, "signMessage").await,
+            None => self.sign_hash(host, hash, "signMessage").await,
         }
     }
 
@@ -136,13 +129,13 @@ impl Signer {
         transaction: &Transaction,
     ) -> Result<SignedTransaction, SignError> {
         let hash = transaction.signing_hash();
-        let signature = match &self.source {
+        let signature = match self.host().and_then(|it| it.sign_transaction.as_ref()) {
             // Only the signature is taken, so the host cannot alter what is sent.
-            Source::Host { transaction: Some(function), .. } => {
+            Some(function) => {
                 let raw = ask(host, function, &transaction.json()).await?;
                 self.checked(hash, &signature_in(&raw).ok_or(SignError::Wrong)?)?
             }
-            _ => self.sign_hash(host, hash, "signTransaction").await?,
+            None => self.sign_hash(host, hash, "signTransaction").await?,
         };
         transaction.with_signature(&signature).ok_or(SignError::Wrong)
     }
@@ -158,10 +151,10 @@ impl Signer {
                 let (signature, id) = key.sign_prehash_recoverable(hash.as_slice());
                 Ok([&signature.to_bytes()[..], &[27 + u8::from(id.is_y_odd())]].concat().into())
             }
-            Source::Host { hash: Some(function), .. } => {
+            Source::Host(functions) => {
+                let function = functions.sign.as_ref().ok_or(SignError::Unsupported(wanted))?;
                 self.checked(hash, &ask(host, function, &json!({"hash": hash})).await?)
             }
-            Source::Host { .. } => Err(SignError::Unsupported(wanted)),
         }
     }
 

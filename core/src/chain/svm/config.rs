@@ -2,6 +2,7 @@
 
 use super::programs::{TOKEN, TOKEN_2022};
 use super::{Address, Node};
+use crate::chain::options::{CustomChain, CustomToken};
 use crate::chain::presets::{SOLANA, SOLANA_DEVNET};
 use crate::chain::transfer::NATIVE;
 use crate::error::Error;
@@ -64,14 +65,8 @@ pub struct Mint {
 
 impl Cluster {
     /// Reads a preset's name, a CAIP-2 id or `{ id, rpcUrl }`.
-    pub fn read(chain: &Setting, mut rpc_url: Option<String>) -> Result<Self, Error> {
-        let mut id = chain.clone();
-        if chain.value.is_object() {
-            let mut options = chain.options()?;
-            id = options.require("id", "the cluster's CAIP-2 id")?;
-            rpc_url = options.read("rpcUrl", Setting::url)?.or(rpc_url);
-            options.finish()?;
-        }
+    pub fn read(chain: &Setting, rpc_url: Option<String>) -> Result<Self, Error> {
+        let (id, rpc_url) = CustomChain::split(chain, rpc_url)?;
         let network = Self::network_named(&id.text()?).ok_or_else(|| {
             id.error(
                 "is not a known Solana cluster. Use \"solana\", \"solana-devnet\", or \"solana:\" \
@@ -151,19 +146,18 @@ impl Mint {
     }
 
     fn read_custom(token: &Setting, cluster: &Cluster) -> Result<Self, Error> {
-        let mut options = token.options()?;
-        let address = read_address(&options.require("address", "the token's mint")?)?;
-        let decimals = options.require("decimals", "the token's decimals, such as 6")?;
-        let given =
-            Self { address, decimals: decimals.integer(0, 19)? as u8, symbol: None, program: None };
-        let mut mint =
-            cluster.mints().find(|mint| mint.address == address).unwrap_or(given.clone());
-        if mint.decimals != given.decimals {
-            return Err(decimals.error(format!("must be {} for this token", mint.decimals)));
+        let given = CustomToken::read_with(token, &[])?;
+        let address = read_address(&given.address)?;
+        let known = cluster.mints().find(|mint| mint.address == address);
+        if given.decimals.value.0 > 19 {
+            return Err(given.decimals.error("must be a whole number from 0 to 19"));
         }
-        mint.symbol = options.read("symbol", Setting::text)?.or(mint.symbol);
-        options.finish()?;
-        Ok(mint)
+        Ok(Self {
+            address,
+            decimals: given.decimals(known.as_ref().map(|it| it.decimals))?,
+            program: known.as_ref().and_then(|it| it.program),
+            symbol: given.symbol.or(known.and_then(|it| it.symbol)),
+        })
     }
 }
 

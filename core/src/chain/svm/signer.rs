@@ -2,10 +2,11 @@
 
 use super::{Address, Signature, Transaction, is_signed_by, read_address};
 use crate::chain::evm::SignError;
+use crate::chain::options::SolanaSignerOptions;
 use crate::error::Error;
 use crate::host::{Host, Millis};
 use crate::json::to_raw;
-use crate::options::Setting;
+use crate::options::{Function, Setting};
 use crate::prelude::*;
 use alloy_primitives::hex;
 use ed25519_dalek::{Signer as _, SigningKey};
@@ -24,18 +25,15 @@ pub struct Signer {
 #[derive(Clone)]
 enum Source {
     Key(Box<SigningKey>),
-    /// The name of the host's function.
-    Host(String),
+    Host(Function<Value, String>),
 }
 
 impl Signer {
     /// Reads a secret key of 64 bytes, or `{ address, sign }`. No error quotes the value.
     pub fn read(setting: &Setting) -> Result<Self, Error> {
         if setting.value.get("address").is_some() {
-            let mut options = setting.options()?;
-            let address = read_address(&options.require("address", "the signer's address")?)?;
-            let sign = options.require("sign", "a function that signs a message")?.callback()?;
-            return Ok(Self { address, source: Source::Host(sign) });
+            let SolanaSignerOptions { address, sign } = setting.read()?;
+            return Ok(Self { address: read_address(&address)?, source: Source::Host(sign) });
         }
         let bytes = key_bytes(&setting.value).ok_or_else(|| {
             setting.error(

@@ -1,6 +1,6 @@
 //! The `bazaar` extension, from which a facilitator's catalogue learns how to call a resource.
 
-use crate::gate::{Discovery, Endpoint};
+use crate::gate::{Discovery, DiscoveryOutput, Endpoint};
 use crate::json::Object;
 use crate::prelude::*;
 use serde_json::Value;
@@ -19,10 +19,9 @@ pub fn extension(it: &Discovery, endpoint: Endpoint) -> Option<Value> {
         (Endpoint::Unknown, None) => (http(it, ""), it.route_template.as_deref()),
     };
     let mut whole = Described::default().nest("input", input);
-    if let Some(example) = &it.output {
+    if let Some(DiscoveryOutput { example, schema }) = it.output.clone() {
         let output = Described::default().constant("type", "json");
-        let schema = it.output_schema.clone().unwrap_or_default();
-        whole = whole.nest("output", output.member("example", example.clone(), schema));
+        whole = whole.nest("output", output.member("example", example, schema.unwrap_or_default()));
     }
     let (info, mut schema) = whole.finish();
     schema.insert("$schema".into(), "https://json-schema.org/draft/2020-12/schema".into());
@@ -37,13 +36,13 @@ fn http(it: &Discovery, seen: &str) -> Described {
     let fits =
         BODY_METHODS.contains(&seen) || (QUERY_METHODS.contains(&seen) && it.body_type.is_none());
     let usual = if it.body_type.is_some() { "POST" } else { "GET" };
-    let method = it.method.as_deref().unwrap_or(if fits { seen } else { usual });
+    let method = it.method.as_ref().map_or(if fits { seen } else { usual }, |it| &it.value);
     let input = Described::default().constant("type", "http").constant("method", method);
     let example = it.input.clone().unwrap_or_default().into();
     let schema = it.input_schema.clone().unwrap_or_default();
     match BODY_METHODS.contains(&method) {
         true => input
-            .constant("bodyType", it.body_type.as_deref().unwrap_or("json"))
+            .constant("bodyType", it.body_type.as_ref().map_or("json", |it| &it.value))
             .member("body", example, schema),
         false => input.member("queryParams", example, schema),
     }

@@ -12,10 +12,12 @@ use serde_json::{Value, json};
 
 /// Those of the challenge for `item`.
 pub fn extensions(gate: &Gate, item: &Item) -> Object {
-    let mut extensions = gate.profile.extensions.clone();
-    extensions
-        .extend(gate.profile.identifier.map(|it| (PAYMENT_IDENTIFIER.into(), identifier(it))));
-    let discovery = item.discovery.unwrap_or(&gate.profile.discovery).as_ref();
+    let mut extensions = gate.profile.extensions.clone().unwrap_or_default();
+    let offered = gate.profile.payment_identifier.as_ref().and_then(|it| it.0.as_ref());
+    extensions.extend(
+        offered.map(|it| (PAYMENT_IDENTIFIER.into(), identifier(it.required == Some(true)))),
+    );
+    let discovery = item.discovery.unwrap_or(&gate.discovery).as_ref();
     let entry = discovery.and_then(|it| bazaar::extension(it, item.endpoint));
     extensions.extend(entry.map(|entry| (BAZAAR.into(), entry)));
     extensions

@@ -11,7 +11,7 @@ mod signed;
 pub use relay::RELAY;
 
 use super::family::RailKind;
-use super::{Entry, RailOptions, Route};
+use super::{Entry, Route, Setup};
 use crate::chain::evm::{Chain, Token, public_accounts, read_address};
 use crate::chain::transfer::NATIVE;
 use crate::error::Error;
@@ -30,7 +30,7 @@ pub struct Target {
 }
 
 impl Target {
-    pub fn read(entry: &Entry, options: &RailOptions) -> Result<Self, Error> {
+    pub fn read(entry: &Entry, setup: &Setup) -> Result<Self, Error> {
         let chain = Chain::read(entry.chain, entry.rpc_url.clone())?;
         let token = Token::read_or_native(entry.token, &chain)?;
         let (pay_to, recipient) = (entry.pay_to, read_address(entry.pay_to)?);
@@ -39,7 +39,7 @@ impl Target {
                 pay_to.error("is the token's own contract, where money is lost. Use your wallet")
             );
         }
-        let is_remote = options.settling.facilitator.as_ref().is_some_and(|it| it.is_remote());
+        let is_remote = setup.facilitator.as_ref().is_some_and(|it| it.is_remote());
         public_accounts::refuse(pay_to, recipient, &chain, chain.is_local && !is_remote)?;
         Ok(Self { chain, token, recipient })
     }

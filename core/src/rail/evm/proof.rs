@@ -10,7 +10,7 @@ use crate::error::Error;
 use crate::host::{BoxFuture, Host};
 use crate::prelude::*;
 use crate::rail::proof::{self, Presented, ProofChain, payload_of};
-use crate::rail::{Identity, RailOptions, Rails, checks};
+use crate::rail::{Identity, Rails, Setup, checks};
 use crate::store::conformance::Check;
 use crate::terms::Credential;
 use alloc::sync::Arc;
@@ -21,15 +21,15 @@ struct EvmProofs {
     destination: Destination,
 }
 
-pub fn add(target: &Target, options: &RailOptions, rails: &mut Rails) -> Result<(), Error> {
+pub fn add(target: &Target, setup: &Setup, rails: &mut Rails) -> Result<(), Error> {
     let destination = Destination {
         node: target.chain.node.clone(),
         token: target.token.as_ref().map(|token| token.address),
         recipient: target.recipient,
-        confirmations: options.settling.confirmations,
+        confirmations: setup.confirmations,
     };
     let chain = Arc::new(EvmProofs { chain: target.chain.clone(), destination });
-    proof::add(&target.route(""), chain, options, rails)
+    proof::add(&target.route(""), chain, setup, rails)
 }
 
 pub fn identify(credential: &Credential) -> Option<Identity> {

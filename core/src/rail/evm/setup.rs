@@ -4,12 +4,12 @@ use super::Target;
 use super::offer::Learnt;
 use super::signed::{Settler, SignedRail};
 use crate::chain::EVM;
-use crate::chain::evm::{Chain, Token, contracts, permit2, public_accounts};
+use crate::chain::evm::{Chain, Token, contracts, permit2, public_accounts, read_address};
 use crate::error::Error;
 use crate::options::Setting;
 use crate::prelude::*;
-use crate::rail::options::{ExactOptions, SettleOptions, UptoOptions};
-use crate::rail::{RailOptions, Rails};
+use crate::rail::options::{TransferMethod, UptoOptions};
+use crate::rail::{Rails, Setup};
 use crate::settle::{Facilitator, Relayer};
 use crate::wire::{EIP3009, EXACT, UPTO};
 use alloc::sync::Arc;
@@ -18,19 +18,17 @@ use alloc::sync::Arc;
 const BASE_SEPOLIA: u64 = 84532;
 
 /// Adds none if nobody can settle.
-pub fn add(target: &Target, options: &RailOptions, rails: &mut Rails) -> Result<(), Error> {
-    let (Target { chain, token: Some(token), .. }, settling) = (target, &options.settling) else {
-        return Ok(());
-    };
-    let usual = settler(settling, chain, settling.relayer_for(EVM)?.as_ref())?;
+pub fn add(target: &Target, setup: &Setup, rails: &mut Rails) -> Result<(), Error> {
+    let Target { chain, token: Some(token), .. } = target else { return Ok(()) };
+    let usual = settler(setup, chain, setup.relayer_for(EVM)?.as_ref())?;
     let rail = |scheme, method, settler| {
-        SignedRail::new(target, token, scheme, method, settler, settling.confirmations)
+        SignedRail::new(target, token, scheme, method, settler, setup.confirmations)
     };
     // The user chose a way to pay that needs no settler.
-    let takes_proofs = options.proofs.were_chosen();
-    match (&settling.exact, &usual) {
+    let takes_proofs = setup.options.onchain_proof.as_ref().is_some_and(|it| it.0.is_some());
+    match (&setup.exact, &usual) {
         (Some(exact), Some(settler)) => {
-            if settling.verifies_first {
+            if setup.verifies_first {
                 require_verify(settler, "when `flow` is \"authorization\"")?;
             }
             let method = choose_method(exact.method, token)?;
@@ -44,21 +42,23 @@ pub fn add(target: &Target, options: &RailOptions, rails: &mut Rails) -> Result<
                 ));
             }
         }
-        (Some(exact), None) => allow_no_settler(exact, chain, takes_proofs)?,
+        (Some(_), None) => allow_no_settler(setup, chain, takes_proofs)?,
         (None, _) => {}
     }
-    if let Some(upto) = &settling.upto {
-        let settler = upto_settler(upto, settling, chain, usual)?;
+    if let Some(upto) = setup.upto {
+        let settler = upto_settler(upto, setup, chain, usual)?;
         let mut rail = rail(UPTO, Some(permit2::METHOD), settler);
-        rail.route.abilities.charge_function.clone_from(&upto.settle_amount);
-        rail.learnt = Learnt::with_settler(upto.facilitator_address);
+        rail.route.abilities.charge_function = upto.settle_amount.as_deref().map(String::from);
+        rail.learnt = Learnt::with_settler(
+            upto.facilitator_address.as_deref().map(read_address).transpose()?,
+        );
         rails.push(Box::new(rail));
     }
     Ok(())
 }
 
-fn allow_no_settler(exact: &ExactOptions, chain: &Chain, takes_proofs: bool) -> Result<(), Error> {
-    match &exact.keyless {
+fn allow_no_settler(setup: &Setup, chain: &Chain, takes_proofs: bool) -> Result<(), Error> {
+    match &setup.keyless {
         _ if chain.is_testnet() && !takes_proofs => Err(Error::config(format!(
             "`facilitator` is missing. The public test facilitator serves Base Sepolia and not {}. \
              Set `facilitator` or `relayer`, or set `onchainProof` to true to be paid only by \
@@ -75,14 +75,14 @@ fn allow_no_settler(exact: &ExactOptions, chain: &Chain, takes_proofs: bool) -> 
 
 fn upto_settler(
     upto: &UptoOptions,
-    settling: &SettleOptions,
+    setup: &Setup,
     chain: &Chain,
     usual: Option<Settler>,
 ) -> Result<Settler, Error> {
     if !contracts::can_have_proxies(chain.id) {
         return Err(no_proxies(chain, "`upto` needs them, so use another chain"));
     }
-    let own = upto.relayer.as_ref().map_or(Ok(usual), |own| settler(settling, chain, Some(own)))?;
+    let own = upto.relayer.as_deref().map_or(Ok(usual), |own| settler(setup, chain, Some(own)))?;
     let settler = own.ok_or_else(|| {
         Error::config("`upto` needs a `facilitator` or a `relayer` to settle it.")
     })?;
@@ -99,18 +99,18 @@ fn upto_settler(
 }
 
 fn settler(
-    settling: &SettleOptions,
+    setup: &Setup,
     chain: &Chain,
     relayer: Option<&Setting>,
 ) -> Result<Option<Settler>, Error> {
     if let Some(key) = relayer {
-        let (node, policy) = (chain.node.clone(), settling.policy.clone());
-        let relayer = Relayer::read(key, node, settling.confirmations, policy)?;
+        let (node, policy) = (chain.node.clone(), setup.policy.clone());
+        let relayer = Relayer::read(key, node, setup.confirmations, policy)?;
         public_accounts::refuse(key, relayer.address(), chain, chain.is_local)?;
         return Ok(Some(Settler::Relayer(Arc::new(relayer))));
     }
     let by_default = (chain.id == BASE_SEPOLIA).then(Facilitator::public_test);
-    Ok(settling.facilitator.clone().or(by_default).map(Settler::Facilitator))
+    Ok(setup.facilitator.clone().or(by_default).map(Settler::Facilitator))
 }
 
 fn no_proxies(chain: &Chain, advice: &str) -> Error {
@@ -129,15 +129,16 @@ fn require_verify(settler: &Settler, when: &str) -> Result<(), Error> {
 
 /// `None` for a token of which nothing is known, which is asked at the first challenge.
 pub(super) fn choose_method(
-    chosen: Option<&'static str>,
+    chosen: Option<TransferMethod>,
     token: &Token,
 ) -> Result<Option<&'static str>, Error> {
     match chosen {
-        Some(EIP3009) if !token.eip3009 => Err(Error::config(
+        Some(TransferMethod::Eip3009) if !token.eip3009 => Err(Error::config(
             "`exact.method` is \"eip3009\", which this token lacks. Use \"permit2\" or \"auto\".",
         )),
-        Some(_) => Ok(chosen),
-        None if !token.eip3009 => Ok(Some(permit2::METHOD)),
-        None => Ok((token.name.is_some() || token.version.is_some()).then_some(EIP3009)),
+        Some(TransferMethod::Eip3009) => Ok(Some(EIP3009)),
+        Some(TransferMethod::Permit2) => Ok(Some(permit2::METHOD)),
+        _ if !token.eip3009 => Ok(Some(permit2::METHOD)),
+        _ => Ok((token.name.is_some() || token.version.is_some()).then_some(EIP3009)),
     }
 }

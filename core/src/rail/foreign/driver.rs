@@ -5,11 +5,12 @@ use crate::codes::{Problem, ProblemKind, Reason};
 use crate::error::Error;
 use crate::host::{BoxFuture, Host, Millis, Report};
 use crate::json::{Object, RawObject, to_raw};
-use crate::options::Setting;
+use crate::options::{Function, Setting, Whole, options};
 use crate::prelude::*;
+use crate::settle::options::{Endpoint, OwnFacilitator};
 use crate::settle::{Facilitator, Settlement, Witness};
 use crate::terms::Credential;
-use crate::wire::{EXACT, FacilitatorRequest, UPTO};
+use crate::wire::{FacilitatorRequest, SettleOutcome, UPTO, VerifyResponse};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::json;
@@ -17,61 +18,71 @@ use serde_json::value::RawValue;
 
 const TIMEOUT: Millis = 10_000;
 
-#[derive(Clone)]
-pub struct Driver {
-    /// A CAIP-2 id, or a namespace and `:*`.
-    network: String,
-    pub scheme: String,
-    pub testnet: bool,
-    /// Its `verify` and `settle`.
-    pub facilitator: Facilitator,
-    identify: String,
-    extra: Option<String>,
-    status: Option<String>,
+options! {
+    /// Your own code for chains that Farebox does not know.
+    pub struct Driver: open {
+        /// A CAIP-2 id, or a namespace and `:*`.
+        network: Setting<String> = "a CAIP-2 id, or a namespace such as \"near:*\"",
+        /// Names a payload's payment, alike for every spelling. Nothing, if it is no payment.
+        identify: Function<Object, Option<String>> = "a function",
+        verify: Endpoint<VerifyResponse> = "a function",
+        settle: Endpoint<SettleOutcome> = "a function",
+        supported: Option<Function<(), Object>>,
+        timeout_seconds: Option<Whole<1, 600>>,
+        /// Default: `exact`.
+        scheme: Option<Setting<String>>,
+        testnet: Option<bool>,
+        /// Given `{ network, asset }`, it gives the members of the offer's `extra`.
+        extra: Option<Function<Object, Object>>,
+        /// Given the request and `since`, it says what the chain shows of the payment.
+        status: Option<Function<Object, DriverStatus>>,
+    }
 }
 
+/// What the chain shows of a payment.
 #[derive(Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(tag = "state", rename_all = "camelCase")]
-enum Reported {
+pub enum DriverStatus {
     Paid { transaction: String },
     Failed,
     Unknown,
 }
 
 impl Driver {
-    pub fn read_all(setting: &Setting) -> Result<Vec<Self>, Error> {
-        setting.list()?.iter().map(Self::read).collect()
+    pub(crate) fn check(&self) -> Result<(), Error> {
+        if !is_caip2(&self.network.value.replacen(":*", ":any", 1)) {
+            return Err(self
+                .network
+                .error("must be a CAIP-2 id, or a namespace such as \"near:*\""));
+        }
+        // These have rules of their own, which a driver's rail would not follow.
+        let is_taken = |it: &str| it.is_empty() || it == UPTO || crate::rail::proof::is_proof(it);
+        match self.scheme.as_ref().filter(|scheme| is_taken(&scheme.value)) {
+            Some(scheme) => Err(scheme.error("must be \"exact\", or a name of your own")),
+            None => Ok(()),
+        }
     }
 
-    /// Members that we do not know are the driver's own state.
-    fn read(setting: &Setting) -> Result<Self, Error> {
-        let mut options = setting.options()?;
-        let given = options.require("network", "a CAIP-2 id, or a namespace such as \"near:*\"")?;
-        let network = given.text()?;
-        if !is_caip2(&network.replacen(":*", ":any", 1)) {
-            return Err(given.error("must be a CAIP-2 id, or a namespace such as \"near:*\""));
-        }
-        let mut function = |name| options.require(name, "a function")?.callback();
-        let [identify, _, _] = [function("identify")?, function("verify")?, function("settle")?];
-        Ok(Self {
-            network,
-            identify,
-            facilitator: Facilitator::read(setting)?,
-            scheme: options.read("scheme", read_scheme)?.unwrap_or(EXACT.into()),
-            testnet: options.read("testnet", Setting::flag)?.unwrap_or(false),
-            extra: options.read("extra", Setting::callback)?,
-            status: options.read("status", Setting::callback)?,
+    pub(super) fn facilitator(&self) -> Facilitator {
+        let Self { settle, verify, supported, timeout_seconds, .. } = self.clone();
+        Facilitator::own(OwnFacilitator {
+            settle,
+            verify: Some(verify),
+            supported,
+            timeout_seconds,
         })
     }
 
-    pub fn serves(&self, network: &str) -> bool {
+    pub(crate) fn serves(&self, network: &str) -> bool {
         let is_in = |family| network.starts_with(family);
         is_caip2(network)
-            && (self.network == network || self.network.strip_suffix('*').is_some_and(is_in))
+            && (self.network.value == network
+                || self.network.value.strip_suffix('*').is_some_and(is_in))
     }
 
     /// `None` if the driver does not take the payload for a payment.
-    pub async fn identify(
+    pub(super) async fn identify(
         &self,
         host: &dyn Host,
         credential: &Credential,
@@ -80,7 +91,7 @@ impl Driver {
         Ok(id.filter(|id| !id.is_empty()))
     }
 
-    pub async fn extra(
+    pub(super) async fn extra(
         &self,
         host: &dyn Host,
         network: &str,
@@ -89,15 +100,6 @@ impl Driver {
         let Some(function) = &self.extra else { return Ok(Object::new()) };
         ask(host, function, to_raw(&json!({"network": network, "asset": asset}))).await
     }
-}
-
-/// These have rules of their own, which a driver's rail would not follow.
-fn read_scheme(setting: &Setting) -> Result<String, Error> {
-    let scheme = setting.text()?;
-    if scheme.is_empty() || scheme == UPTO || crate::rail::proof::is_proof(&scheme) {
-        return Err(setting.error("must be \"exact\", or a name of your own"));
-    }
-    Ok(scheme)
 }
 
 async fn ask<T: DeserializeOwned>(
@@ -135,9 +137,9 @@ impl Witness for Lookup<'_> {
             let function = self.driver?.status.as_ref()?;
             let argument = RawObject::parse(to_raw(self.request).get())?.with("since", &since);
             match ask(host, function, to_raw(&argument)).await.ok()? {
-                Reported::Paid { transaction } => Some(Settlement::Paid { transaction }),
-                Reported::Failed => Some(Settlement::Failed(Reason::SettlementRefused.into())),
-                Reported::Unknown => None,
+                DriverStatus::Paid { transaction } => Some(Settlement::Paid { transaction }),
+                DriverStatus::Failed => Some(Settlement::Failed(Reason::SettlementRefused.into())),
+                DriverStatus::Unknown => None,
             }
         })
     }

@@ -15,9 +15,7 @@ use crate::hash::hash_parts;
 use crate::host::{BoxFuture, Host};
 use crate::json::{Object, canonical};
 use crate::prelude::*;
-use crate::settle::{
-    Attempt, Facilitator, Settlement, count_once, require_uncounted, settle_through,
-};
+use crate::settle::{Attempt, Settlement, count_once, require_uncounted, settle_through};
 use crate::store::conformance::Check;
 use crate::terms::{Credential, Terms};
 use crate::wire::FacilitatorRequest;
@@ -28,12 +26,9 @@ struct ForeignRail {
     route: Route,
     /// The user's own members of `extra`.
     extra: Object,
-    backend: Backend,
-}
-
-enum Backend {
-    Facilitator(Supported),
-    Driver(Driver),
+    /// The facilitator, or the driver's own `verify` and `settle`.
+    supported: Supported,
+    driver: Option<Driver>,
 }
 
 fn hash(kind: &str, credential: &Credential, text: &str) -> B256 {
@@ -46,22 +41,6 @@ pub fn identify(credential: &Credential) -> Identity {
     Identity { id: digest, digest }
 }
 
-impl ForeignRail {
-    fn facilitator(&self) -> &Facilitator {
-        match &self.backend {
-            Backend::Facilitator(supported) => &supported.facilitator,
-            Backend::Driver(driver) => &driver.facilitator,
-        }
-    }
-
-    fn driver(&self) -> Option<&Driver> {
-        match &self.backend {
-            Backend::Facilitator(_) => None,
-            Backend::Driver(driver) => Some(driver),
-        }
-    }
-}
-
 impl Rail for ForeignRail {
     fn route(&self) -> &Route {
         &self.route
@@ -70,12 +49,12 @@ impl Rail for ForeignRail {
     fn extra<'a>(&'a self, host: &'a dyn Host) -> BoxFuture<'a, Result<Object, Problem>> {
         Box::pin(async move {
             let Route { network, asset, .. } = &self.route;
-            let mut extra = match &self.backend {
-                Backend::Driver(driver) => driver.extra(host, network, asset).await?,
-                Backend::Facilitator(supported) if supported.facilitator.can_list() => {
-                    supported.extra(host, &self.route).await?
+            let mut extra = match &self.driver {
+                Some(driver) => driver.extra(host, network, asset).await?,
+                None if self.supported.facilitator.can_list() => {
+                    self.supported.extra(host, &self.route).await?
                 }
-                Backend::Facilitator(_) => Object::new(),
+                None => Object::new(),
             };
             extra.extend(self.extra.clone());
             Ok(extra)
@@ -84,7 +63,9 @@ impl Rail for ForeignRail {
 
     fn self_test<'a>(&'a self, host: &'a dyn Host) -> BoxFuture<'a, Vec<Check>> {
         Box::pin(async {
-            Vec::from_iter(checks::facilitator(host, self.facilitator(), &self.route).await)
+            Vec::from_iter(
+                checks::facilitator(host, &self.supported.facilitator, &self.route).await,
+            )
         })
     }
 
@@ -119,7 +100,7 @@ impl ForeignPayment<'_> {
 impl Payment for ForeignPayment<'_> {
     fn identity<'a>(&'a self, host: &'a dyn Host) -> Judging<'a, Identity> {
         Box::pin(async move {
-            let Some(driver) = self.rail.driver() else { return Ok(self.identity) };
+            let Some(driver) = self.rail.driver.as_ref() else { return Ok(self.identity) };
             let name = driver.identify(host, self.credential).await?;
             let id = hash("driver", self.credential, &name.ok_or(Reason::PayloadInvalid)?);
             Ok(Identity { id, ..self.identity })
@@ -128,7 +109,8 @@ impl Payment for ForeignPayment<'_> {
 
     fn check<'a>(&'a self, host: &'a dyn Host, terms: &'a Terms) -> Judging<'a, Checked> {
         Box::pin(async move {
-            let payer = self.rail.facilitator().verify_unread(host, &self.request(terms)).await?;
+            let payer =
+                self.rail.supported.facilitator.verify_unread(host, &self.request(terms)).await?;
             let longest = terms.max_timeout_seconds * 1000 + MAX_EXTRA_VALIDITY;
             Ok(Checked { payer, valid_until: host.now() + longest, evidence: None })
         })
@@ -149,10 +131,10 @@ impl Payment for ForeignPayment<'_> {
     ) -> BoxFuture<'a, Settlement> {
         Box::pin(async move {
             let (rail, request) = (self.rail, self.request(terms));
-            let chain = Lookup { driver: rail.driver(), request: &request };
+            let chain = Lookup { driver: rail.driver.as_ref(), request: &request };
             let settlement =
-                settle_through(host, rail.facilitator(), &request, attempt, &chain).await;
-            let name = match (&settlement, rail.driver()) {
+                settle_through(host, &rail.supported.facilitator, &request, attempt, &chain).await;
+            let name = match (&settlement, rail.driver.as_ref()) {
                 // A driver's payments may share a transaction.
                 (Settlement::Paid { .. }, Some(_)) => attempt.id,
                 // We cannot read the payload, so only its transaction gives a respelt copy away.

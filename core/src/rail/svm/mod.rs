@@ -8,9 +8,8 @@ mod relay;
 pub use relay::RELAY;
 
 use super::family::RailKind;
-use super::options::SettleOptions;
 use super::supported::Supported;
-use super::{Entry, RailOptions, Rails, Route};
+use super::{Entry, Rails, Route, Setup};
 use crate::chain::SOLANA;
 use crate::chain::svm::{Address, Cluster, Commitment, Mint, read_address};
 use crate::chain::transfer::NATIVE;
@@ -36,7 +35,7 @@ pub struct Target {
 }
 
 impl Target {
-    pub fn read(entry: &Entry, options: &RailOptions) -> Result<Self, Error> {
+    pub fn read(entry: &Entry, setup: &Setup) -> Result<Self, Error> {
         let cluster = Cluster::read(entry.chain, entry.rpc_url.clone())?;
         let mint = Mint::read(entry.token, &cluster)?;
         let (pay_to, recipient) = (entry.pay_to, read_address(entry.pay_to)?);
@@ -45,7 +44,7 @@ impl Target {
                 pay_to.error("is the token's own mint, where money is lost. Use your wallet")
             );
         }
-        let commitment = Commitment::for_confirmations(options.settling.confirmations);
+        let commitment = Commitment::for_confirmations(setup.confirmations);
         Ok(Self { cluster, mint, recipient, commitment })
     }
 
@@ -65,9 +64,9 @@ impl Target {
     }
 }
 
-fn add(target: &Target, options: &RailOptions, rails: &mut Rails) -> Result<(), Error> {
+fn add(target: &Target, setup: &Setup, rails: &mut Rails) -> Result<(), Error> {
     if let Some(mint) = target.mint.clone()
-        && let Some(fee_payer) = fee_payer(&options.settling, &target.route())?
+        && let Some(fee_payer) = fee_payer(setup, &target.route())?
     {
         let (route, target) = (target.route(), target.clone());
         rails.push(Box::new(SponsoredRail { route, target, mint, fee_payer }));
@@ -76,25 +75,25 @@ fn add(target: &Target, options: &RailOptions, rails: &mut Rails) -> Result<(), 
 }
 
 /// `None` if `exact` is not offered, or nobody can settle it.
-fn fee_payer(options: &SettleOptions, route: &Route) -> Result<Option<FeePayer>, Error> {
-    if !options.offers_exact_on(&route.network)? {
+fn fee_payer(setup: &Setup, route: &Route) -> Result<Option<FeePayer>, Error> {
+    if !setup.offers_exact_on(&route.network)? {
         return Ok(None);
     }
-    if let Some(relayer) = options.relayer_for(SOLANA)? {
-        let sponsor = Sponsor::read(&relayer, &route.network, &options.policy)?;
+    if let Some(relayer) = setup.relayer_for(SOLANA)? {
+        let sponsor = Sponsor::read(&relayer, &route.network, &setup.policy)?;
         return Ok(Some(FeePayer::Own(Arc::new(sponsor))));
     }
     let by_default = || route.testnet.then(Facilitator::public_test);
-    let Some(facilitator) = options.facilitator.clone().or_else(by_default) else {
+    let Some(facilitator) = setup.facilitator.clone().or_else(by_default) else {
         return Ok(None);
     };
-    let named = options.fee_payer.as_ref().map(read_address).transpose()?;
+    let named = setup.fee_payer.as_deref().map(read_address).transpose()?;
     if named.is_none() && !facilitator.can_list() {
         return Err(Error::config(
             "`facilitator` needs a `supported` function on Solana, where it names its fee payer.",
         ));
     }
-    if options.verifies_first && !facilitator.can_verify() {
+    if setup.verifies_first && !facilitator.can_verify() {
         return Err(Error::config(
             "`facilitator` needs a `verify` function when `flow` is \"authorization\".",
         ));

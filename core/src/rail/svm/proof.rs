@@ -9,7 +9,7 @@ use crate::error::Error;
 use crate::host::{BoxFuture, Host};
 use crate::prelude::*;
 use crate::rail::proof::{self, Presented, ProofChain, payload_of};
-use crate::rail::{Identity, RailOptions, Rails};
+use crate::rail::{Identity, Rails, Setup};
 use crate::store::conformance::Check;
 use crate::terms::Credential;
 use alloc::sync::Arc;
@@ -20,12 +20,12 @@ struct SolanaProofs {
     destination: Destination,
 }
 
-pub fn add(target: &Target, options: &RailOptions, rails: &mut Rails) -> Result<(), Error> {
+pub fn add(target: &Target, setup: &Setup, rails: &mut Rails) -> Result<(), Error> {
     let Target { cluster, mint, recipient, commitment } = target.clone();
     let address = mint.as_ref().map(|mint| mint.address);
     let destination = Destination { node: cluster.node, mint: address, recipient, commitment };
     let chain = Arc::new(SolanaProofs { network: cluster.network, mint, destination });
-    proof::add(&target.route(), chain, options, rails)
+    proof::add(&target.route(), chain, setup, rails)
 }
 
 pub fn identify(credential: &Credential) -> Option<Identity> {

@@ -10,12 +10,11 @@ pub use sale::Notice;
 use super::Rail;
 use crate::chain::RpcError;
 use crate::chain::evm::Node;
-use crate::error::Error;
 use crate::host::{BoxFuture, Host, Millis, all};
 use crate::json::to_raw;
-use crate::options::Options;
 use crate::prelude::*;
 use crate::settle::Attempt;
+use crate::settle::options::RelayerOptions;
 use crate::terms::{Credential, Terms};
 use alloc::collections::{BTreeMap, VecDeque};
 use alloc::sync::Arc;
@@ -83,11 +82,9 @@ struct Anchor {
 }
 
 impl Watch {
-    /// Reads `watchSeconds`.
-    pub fn read(options: &mut Options) -> Result<Self, Error> {
-        let seconds = options.read("watchSeconds", |n| n.integer(0, 86_400))?;
-        let duration = seconds.unwrap_or(USUAL_SECONDS) * 1000;
-        Ok(Self { background: Background::None, duration, state: Mutex::default() })
+    pub fn new(given: &RelayerOptions) -> Self {
+        let duration = given.watch_seconds.map_or(USUAL_SECONDS, |it| it.0) * 1000;
+        Self { background: Background::None, duration, state: Mutex::default() }
     }
 
     /// `notice` is given if the payment turns out to be gone for good.

@@ -4,10 +4,10 @@ use crate::amount;
 use crate::chain::evm::read_address;
 use crate::error::Error;
 use crate::host::Millis;
-use crate::options::{Options, Setting};
+use crate::options::Setting;
 use crate::prelude::*;
+use crate::settle::options::RelayerOptions;
 use alloy_primitives::Address;
-use serde_json::json;
 
 /// The `relaying` and `walletFactories` options.
 #[derive(Clone)]
@@ -30,32 +30,26 @@ pub struct RelayerPolicy {
 }
 
 impl RelayerPolicy {
-    /// Reads `relaying` and `walletFactories`.
-    pub fn read(options: &mut Options, has_relayer: bool) -> Result<Self, Error> {
-        let (relaying, factories) = (options.take("relaying"), options.take("walletFactories"));
-        if let Some(idle) = relaying.as_ref().or(factories.as_ref()).filter(|_| !has_relayer) {
-            return Err(idle.error("has no effect without `relayer`"));
+    pub fn new(given: &RelayerOptions, has_relayer: bool) -> Result<Self, Error> {
+        let idle = "has no effect without `relayer`";
+        match (&given.relaying, &given.wallet_factories) {
+            (Some(relaying), _) if !has_relayer => return Err(relaying.error(idle)),
+            (_, Some(factories)) if !has_relayer => return Err(factories.error(idle)),
+            _ => {}
         }
-        let factories = factories.as_ref().map(Setting::list).transpose()?.unwrap_or_default();
-        let relaying = relaying.unwrap_or(Setting { name: String::new(), value: json!({}) });
-        let mut options = relaying.options()?;
-        let max_fee = options.read("maxFeeGwei", read_gwei)?.unwrap_or(u64::MAX);
-        let given_timeout = options.read("timeoutSeconds", |n| Ok(n.integer(1, 600)? * 1000))?;
-        let mut number = |name, default, max| {
-            Ok::<_, Error>(options.read(name, |n| n.integer(1, max))?.unwrap_or(default))
-        };
-        let policy = Self {
-            max_fee,
-            max_gas: number("maxGas", 2_000_000, 1 << 50)?,
-            max_gas_per_payer: number("maxGasPerPayer", 4_000_000, 1 << 50)?,
-            reprice_after: number("repriceSeconds", 15, 3_600)? * 1000,
+        let limits = given.relaying.clone().unwrap_or_default().value;
+        let factories = given.wallet_factories.iter().flat_map(|list| &list.value);
+        let given_timeout = limits.timeout_seconds.map(|it| it.0 * 1000);
+        Ok(Self {
+            max_fee: limits.max_fee_gwei.as_deref().map_or(Ok(u64::MAX), read_gwei)?,
+            max_gas: limits.max_gas.map_or(2_000_000, |it| it.0),
+            max_gas_per_payer: limits.max_gas_per_payer.map_or(4_000_000, |it| it.0),
+            reprice_after: limits.reprice_seconds.map_or(15, |it| it.0) * 1000,
             timeout: given_timeout.unwrap_or(30_000),
             given_timeout,
-            max_lamports_per_payer: number("maxLamportsPerPayer", 400_000, 1 << 50)?,
-            factories: factories.iter().map(read_address).collect::<Result<_, _>>()?,
-        };
-        options.finish()?;
-        Ok(policy)
+            max_lamports_per_payer: limits.max_lamports_per_payer.map_or(400_000, |it| it.0),
+            factories: factories.map(|it| read_address(it)).collect::<Result<_, _>>()?,
+        })
     }
 }
 

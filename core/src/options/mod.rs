@@ -1,7 +1,16 @@
 //! Reads a user's options, in either language's spelling, with errors that name the fix.
 
+mod declare;
+mod values;
+
+pub(crate) use declare::{forms, options};
+pub use values::{Function, Switch, Url, Whole};
+pub(crate) use values::{Group, Read, read_by};
+
 use crate::error::Error;
+use crate::json::to_json;
 use crate::prelude::*;
+use serde::Serialize;
 use serde_json::{Map, Value};
 
 /// Bindings replace each function in the options with `{"$call": name}`.
@@ -11,14 +20,35 @@ const CALLBACK_MARK: &str = "$call";
 pub struct Options {
     prefix: String,
     values: Map<String, Value>,
-    known: Vec<&'static str>,
+    known: Vec<String>,
 }
 
 /// One option's value, and its full name for messages.
-#[derive(Clone)]
-pub struct Setting {
+#[derive(Clone, Default, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(transparent)]
+pub struct Setting<T = Value> {
+    #[serde(skip)]
     pub name: String,
-    pub value: Value,
+    pub value: T,
+}
+
+impl<T> From<T> for Setting<T> {
+    fn from(value: T) -> Self {
+        Self { name: String::new(), value }
+    }
+}
+
+impl<T> Setting<T> {
+    /// An error that reads "`name` {problem}."
+    pub(crate) fn error(&self, problem: impl core::fmt::Display) -> Error {
+        Error::config(format!("`{}` {problem}.", self.name))
+    }
+}
+
+/// `example` completes the message "Set it to …".
+pub(crate) fn missing(name: &str, example: &str) -> Error {
+    Error::config(format!("`{name}` is missing. Set it to {example}."))
 }
 
 impl Options {
@@ -31,9 +61,28 @@ impl Options {
         }
     }
 
+    /// Typed options take the same way in as JSON does, so both meet the same checks.
+    pub fn of(typed: &impl Serialize) -> Result<Self, Error> {
+        Self::parse(&to_json(typed))
+    }
+
+    pub(crate) fn whole<T: Group>(mut self) -> Result<T, Error> {
+        let group = T::take(&mut self)?;
+        if T::IS_OPEN { Ok(group) } else { self.finish().map(|()| group) }
+    }
+
+    /// Reads the member of a [`Group`] that has the name `field` in Rust.
+    pub(crate) fn member<T: Read>(&mut self, field: &str, example: &str) -> Result<T, Error> {
+        let name = camel_case(field);
+        match T::absent() {
+            Some(absent) => self.take(&name).map_or(Ok(absent), |setting| setting.read()),
+            None => self.require(&name, example)?.read(),
+        }
+    }
+
     /// Takes `name`, or its snake_case twin. `null` counts as absent.
-    pub fn take(&mut self, name: &'static str) -> Option<Setting> {
-        self.known.push(name);
+    pub fn take(&mut self, name: &str) -> Option<Setting> {
+        self.known.push(name.into());
         let value =
             self.values.shift_remove(name).or_else(|| self.values.shift_remove(&snake_case(name)));
         let value = value.filter(|value| !value.is_null())?;
@@ -46,19 +95,17 @@ impl Options {
     }
 
     /// As [`Options::take`]; `example` completes the message "Set it to …".
-    pub fn require(&mut self, name: &'static str, example: &str) -> Result<Setting, Error> {
+    pub fn require(&mut self, name: &str, example: &str) -> Result<Setting, Error> {
         self.take(name).ok_or_else(|| match self.values.keys().find(|key| resembles(key, name)) {
             Some(key) => self.misspelt(key, name),
-            None => {
-                Error::config(format!("`{}{name}` is missing. Set it to {example}.", self.prefix))
-            }
+            None => missing(&format!("{}{name}", self.prefix), example),
         })
     }
 
     /// Takes an option and converts it, as in `options.read("flow", Setting::text)`.
     pub fn read<T>(
         &mut self,
-        name: &'static str,
+        name: &str,
         convert: impl FnOnce(&Setting) -> Result<T, Error>,
     ) -> Result<Option<T>, Error> {
         self.take(name).as_ref().map(convert).transpose()
@@ -83,9 +130,8 @@ impl Options {
 }
 
 impl Setting {
-    /// An error that reads "`name` {problem}."
-    pub fn error(&self, problem: impl core::fmt::Display) -> Error {
-        Error::config(format!("`{}` {problem}.", self.name))
+    pub(crate) fn read<T: Read>(&self) -> Result<T, Error> {
+        T::read(self)
     }
 
     /// Text, without the spaces and line ends that copying and `.env` files leave around it.
@@ -146,6 +192,10 @@ impl Setting {
     }
 }
 
+pub(crate) fn is_absent(member: &impl Serialize) -> bool {
+    to_json(member) == "null"
+}
+
 /// Whether a URL names this machine.
 pub fn is_loopback(url: &str) -> bool {
     let authority = fluent_uri::Iri::parse(url).ok().and_then(|url| url.authority());
@@ -161,6 +211,12 @@ pub fn fold(name: &str) -> String {
 
 fn resembles(key: &str, name: &str) -> bool {
     fold(key) == fold(name)
+}
+
+fn camel_case(name: &str) -> String {
+    let mut words = name.split('_');
+    let first = words.next().unwrap_or_default().to_owned();
+    words.fold(first, |name, word| name + &word[..1].to_ascii_uppercase() + &word[1..])
 }
 
 fn snake_case(name: &str) -> String {
