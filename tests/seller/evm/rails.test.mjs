@@ -13,7 +13,14 @@ import { openDoc } from '../../rig/docs.mjs'
 import { onEachEngine } from '../../rig/engines.mjs'
 import { faults, newAddress, sign, startRig } from '../../rig/index.mjs'
 import { offline, receiptOf, refusalOf, text, troubleOf } from '../../rig/shop.mjs'
-import { charging, meddling, newPermitBuyer, newRelayer, openOn } from './chain-shop.mjs'
+import {
+  charging,
+  meddling,
+  newPermitBuyer,
+  newRelayer,
+  openOn,
+  sharedStore,
+} from './chain-shop.mjs'
 
 const { chain, facilitator, stop } = await startRig()
 after(stop)
@@ -294,4 +301,23 @@ test('prices convert exactly, and options that cannot work are refused at creati
   ]) {
     assert.throws(() => create(options), { name: 'ConfigError', message })
   }
+})
+
+test('a permit with a made-up authorization beside it does not buy a second run', async () => {
+  const shop = open({ facilitator: facilitator.url, ...PLAIN, store: sharedStore() })
+  const payment = await sign(buyer, await shop.challenge())
+  const result = await shop.call(payment)
+  const authorization = {
+    from: buyer.address,
+    to: shop.options.payTo,
+    value: '1',
+    validAfter: '0',
+    validBefore: '1',
+    nonce: toHex(1, { size: 32 }),
+  }
+  const twoForms = { ...payment, payload: { ...payment.payload, authorization } }
+  const second = await shop.call(twoForms, { city: 'Rome' })
+  assert.equal(shop.seen.runs.length, 1)
+  assert.equal(refusalOf(second), 'unsupported_scheme')
+  await shop.assertPaid(result, buyer, 5n * 10n ** 16n)
 })
