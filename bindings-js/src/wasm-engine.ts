@@ -29,8 +29,11 @@ interface Instance {
 
 type Move = (task: EngineTask) => string
 
+/** Out of memory for an argument, wasm-bindgen traps in a release build and throws in a debug one. */
 const isTrap = (error: unknown) =>
-  error instanceof WebAssembly.RuntimeError || error instanceof RangeError
+  error instanceof WebAssembly.RuntimeError ||
+  error instanceof RangeError ||
+  (error as Error | null)?.message === 'invalid malloc request'
 
 function failure(cause?: unknown): FareboxError {
   const message = 'The engine ran out of memory or failed. Send the same payment again.'
