@@ -4,6 +4,9 @@
 
 import type {
   AuthorizationVerdict,
+  Budget,
+  PaymentEntry,
+  Quote,
   SettleOutcome,
   VerifyResponse,
   X402Challenge,
@@ -78,6 +81,30 @@ export type Check = {
   name: string
   ok: boolean
   detail?: string
+}
+
+export type ConsentGiven = {
+  verdict: 'given'
+}
+
+export type ConsentWithheld = {
+  verdict: 'withheld'
+  message: string
+}
+
+export type ConsentAsk = {
+  verdict: 'ask'
+  question: string
+  ifDeclined: string
+  ifUnable: string
+}
+
+export type Consent = ConsentGiven | ConsentWithheld | ConsentAsk
+
+export type ConsentRequest = {
+  quote: Quote
+  /** A ceiling that the agent set for itself. */
+  maxPrice?: string | null
 }
 
 /** Send a request, without following redirects or retrying. The reply is an `HttpResponse`. */
@@ -191,6 +218,17 @@ export type Environment = {
   optionNames?: [string, string][] | null
 }
 
+/** How much of a reply's content a binding must read before it reports the reply. */
+export type Excerpt = {
+  /**
+   * Bytes of a body, or characters of a tool result's first text. A failure to read them is
+   * reported as the request's own.
+   */
+  maxLength: number
+  /** Whether to report the body's text, or the tool result's `structuredContent`. */
+  withDetails: boolean
+}
+
 export type FacilitatorCall = {
   method: string
   target: string
@@ -226,6 +264,11 @@ export type Held = {
   disconnected: boolean
 }
 
+export type HistoryRange = {
+  limit?: number | null
+  before?: number | null
+}
+
 /** Keep the body until it ends or passes the route's `maxHeldBytes`. */
 export type Hold = {
   /** The longest wait, if there is one. A read that cannot be timed must then not be begun. */
@@ -238,10 +281,87 @@ export type HttpResponse = {
   body: string
 }
 
+/** A reply, as a binding saw it. With nothing in it, none came. */
+export type SellerReply = {
+  /** JSON text of a tool result, an A2A task, or anything that a user asks about. */
+  result?: string | null
+  /** JSON text of the `code` and `data` of what the client threw. */
+  error?: string | null
+  status?: number | null
+  headers?: [string, string][]
+  body?: string | null
+}
+
+/** What a person pasted or saved, or the reply from a URL that they named. */
+export type Sample = {
+  text?: string | null
+  reply?: SellerReply
+  seller?: string | null
+}
+
+export type Inspection = {
+  sample: Sample
+  /** The challenge to which a payment is held. */
+  against?: Sample | null
+  /** Without it, a payment is judged offline. */
+  rpcUrl?: string | null
+}
+
 export type PaidContent = {
   /** Content blocks, or a tool result. */
   content?: unknown
   receipt?: unknown
+}
+
+export type SentToolCall = {
+  name: string
+  /** JSON text, or null if they cannot be written. */
+  arguments?: string | null
+  metaKeys: string[]
+}
+
+export type SentRequestMcp = {
+  mcp: SentToolCall
+}
+
+export type SentHttpRequest = {
+  method: string
+  /** SHA-256, in hex. */
+  bodyHash: string
+  headerNames: string[]
+}
+
+export type SentRequestHttp = {
+  http: SentHttpRequest
+}
+
+export type SentMessage = {
+  /** JSON text. */
+  message: string
+}
+
+export type SentRequestA2a = {
+  a2a: SentMessage
+}
+
+/** What identifies a request. */
+export type SentRequest = SentRequestMcp | SentRequestHttp | SentRequestA2a
+
+/** A request that has been sent once without payment, and what came back. */
+export type PayCall = {
+  request: SentRequest
+  reply: SellerReply
+  /** The URL that was reached, or the user's name for it. */
+  seller?: string | null
+  /** What else tells this seller from others, such as the name that it gives itself. */
+  alias?: string | null
+  idempotencyKey?: string | null
+  /** After a redirect, what `pay` gave for the request that was redirected. */
+  paidBefore?: boolean
+  /** The binding supplies `approve`, the call's own `onBeforePay`. */
+  approves?: boolean
+  /** The binding supplies `canceled`. */
+  cancelable?: boolean
 }
 
 export type PresentedPayment = {
@@ -251,11 +371,50 @@ export type PresentedPayment = {
   url?: string | null
 }
 
+/** What a command prints, without and with `--json`. */
+export type Printout = {
+  text: string
+  json: unknown
+  /** False if a payment would be declined or refused. */
+  isSound: boolean
+}
+
+export type QuoteRequest = {
+  reply: SellerReply
+  seller?: string | null
+}
+
 /** Names a run, as its `RunContext` did. */
 export type RejectedRun = {
   idempotencyKey: string
   attempt: number
 }
+
+/** A response whose body has not been read. */
+export type UnreadResponse = {
+  status: number
+  headers: [string, string][]
+  /** It answers a request that the payer added to. */
+  isPaid: boolean
+  /** Given by a caller that buffers every body up to this size, and so never streams. */
+  bufferedBytes?: number | null
+}
+
+/** Of a response. */
+export type ReplyHeadHttp = {
+  http: UnreadResponse
+}
+
+/** Whether a tool result is an error. */
+export type ReplyHeadToolError = {
+  toolError: boolean
+}
+
+/**
+ * What a binding knows of a reply before it reads the content, which can be large or
+ * endless.
+ */
+export type ReplyHead = ReplyHeadHttp | ReplyHeadToolError
 
 export type Report = {
   code: string
@@ -275,6 +434,15 @@ export type RequestHead = {
   responseHeaders?: [string, string][]
   /** Another gate is running its handler for this request. */
   isBehindGate?: boolean
+}
+
+/** How to repeat a request. */
+export type Resend = {
+  /** What to add: members of `_meta`, headers, or members of the message. */
+  attach: Record<string, unknown>
+  timeoutMs: number
+  /** Replaces the URL of an HTTP request. */
+  url: string | null
 }
 
 export type ResourceUrl = {
@@ -391,6 +559,11 @@ export type ToolIdentity = {
   warning: string | null
 }
 
+export type TypedRange = {
+  limit?: string | null
+  before?: string | null
+}
+
 export type Unpaid = {
   challenge: X402Challenge
   /** The challenge as the value of the `payment-required` header. */
@@ -469,6 +642,18 @@ export type AgentMessageCallbacks = {
   run?: (argument: AgentRun) => unknown
   onStatus?: (argument: Record<string, unknown>) => unknown
   buyerLeft?: () => boolean | PromiseLike<boolean>
+}
+
+export type PayerPayCallbacks = {
+  send: (argument: Resend) => SellerReply | PromiseLike<SellerReply>
+  approve?: (argument: Quote) => boolean | PromiseLike<boolean>
+  canceled?: () => unknown
+}
+
+export type CliPayCallbacks = {
+  send: (argument: Resend) => SellerReply | PromiseLike<SellerReply>
+  approve?: (argument: Quote) => boolean | PromiseLike<boolean>
+  canceled?: () => unknown
 }
 
 export type Functions = {
@@ -565,5 +750,36 @@ export type Services = {
   storeCheck: {
     /** Runs it on the binding's store. */
     check: { input: null; output: StoreCheck }
+  }
+  /** A buyer's keys, policy and budget. */
+  payer: {
+    /**
+     * Pays the challenge in a reply, repeating the request through `send`. Unless it fails,
+     * the latest reply is the caller's. Says whether a payment has been sent.
+     */
+    pay: { input: PayCall; output: boolean; callbacks: PayerPayCallbacks }
+    /** How much of a reply to read and report. It needs no effect. */
+    excerpt: { input: ReplyHead; output: Excerpt }
+    /** What paying would come to, or null if the reply holds no challenge. */
+    quote: { input: QuoteRequest; output: Quote | null }
+    budget: { input: null; output: Budget }
+    history: { input: HistoryRange; output: PaymentEntry[] }
+  }
+  /** A payer with two more options, `askAbove` and `allowPrivateAddresses`. */
+  cli: {
+    /** This and the next four are the payer's. */
+    pay: { input: PayCall; output: boolean; callbacks: CliPayCallbacks }
+    excerpt: { input: ReplyHead; output: Excerpt }
+    quote: { input: QuoteRequest; output: Quote | null }
+    budget: { input: null; output: Budget }
+    history: { input: HistoryRange; output: PaymentEntry[] }
+    /** Whether to ask the person before a payment, and what to say. */
+    consent: { input: ConsentRequest; output: Consent }
+    /** Whether the operator lets an origin lead to a private address. */
+    mayBePrivate: { input: string; output: boolean }
+    /** Explains a challenge, a payment or a receipt. */
+    inspect: { input: Inspection; output: Printout }
+    /** The history, for a range as a person typed it. */
+    statement: { input: TypedRange; output: Printout }
   }
 }

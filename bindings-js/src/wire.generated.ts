@@ -107,6 +107,53 @@ export type X402Challenge = {
   extensions?: Record<string, unknown>
 }
 
+/** Why the policy will not pay. */
+export type PolicyRefusal = {
+  rule: PolicyRule
+  message: string
+  /** What that rule still allows: whole tokens, or a number of payments. */
+  remaining?: string
+}
+
+/**
+ * One way to pay. The symbol and decimals are ours, and absent for a token that we do not
+ * know.
+ */
+export type QuotedOffer = {
+  scheme: string
+  network: string
+  asset: string
+  payTo: string
+  /** In the token's smallest unit. For `upto`, the ceiling. */
+  amount: string
+  /** In whole tokens. */
+  amountFormatted?: string
+  symbol?: string
+  decimals?: number
+  /** What the limits count it in, such as `USD`. */
+  denomination?: string
+  /** Paying would send a transaction from the payer's account. */
+  spendsGas: boolean
+  refusal?: PolicyRefusal
+}
+
+/** What the policy makes of a challenge. */
+export type Quote = {
+  /** The policy allows an offer. `onBeforePay` has not been asked, nor the balance read. */
+  payable: boolean
+  /** The offer that would be paid, or else the one that came closest. */
+  offer?: QuotedOffer
+  refusal?: PolicyRefusal
+  /** Every offer that could be read, in the seller's order. */
+  offers: QuotedOffer[]
+  /** Where the request went, without its query. */
+  seller?: string
+  /** The tool's name, or the request's method. For a bare challenge, the URL that it names. */
+  resource?: string
+  /** The seller's own words, shortened. */
+  description?: string
+}
+
 /** A buyer's payment. */
 export type PaymentPayload = {
   x402Version: number
@@ -197,53 +244,6 @@ export type PendingEvent = {
   /** The code of what the chain shows to be in the way, such as `insufficient_funds`. */
   cause?: string
   idempotencyKey: string
-}
-
-/** Why the policy will not pay. */
-export type PolicyRefusal = {
-  rule: PolicyRule
-  message: string
-  /** What that rule still allows: whole tokens, or a number of payments. */
-  remaining?: string
-}
-
-/**
- * One way to pay. The symbol and decimals are ours, and absent for a token that we do not
- * know.
- */
-export type QuotedOffer = {
-  scheme: string
-  network: string
-  asset: string
-  payTo: string
-  /** In the token's smallest unit. For `upto`, the ceiling. */
-  amount: string
-  /** In whole tokens. */
-  amountFormatted?: string
-  symbol?: string
-  decimals?: number
-  /** What the limits count it in, such as `USD`. */
-  denomination?: string
-  /** Paying would send a transaction from the payer's account. */
-  spendsGas: boolean
-  refusal?: PolicyRefusal
-}
-
-/** What the policy makes of a challenge. */
-export type Quote = {
-  /** The policy allows an offer. `onBeforePay` has not been asked, nor the balance read. */
-  payable: boolean
-  /** The offer that would be paid, or else the one that came closest. */
-  offer?: QuotedOffer
-  refusal?: PolicyRefusal
-  /** Every offer that could be read, in the seller's order. */
-  offers: QuotedOffer[]
-  /** Where the request went, without its query. */
-  seller?: string
-  /** The tool's name, or the request's method. For a bare challenge, the URL that it names. */
-  resource?: string
-  /** The seller's own words, shortened. */
-  description?: string
 }
 
 /** A facilitator's answer to `/settle`, and the receipt that a buyer sees. */

@@ -1,7 +1,7 @@
+import type { Resend } from '../boundary.generated.js'
 import { toJson, toText } from '../driver/json.js'
-import type { Service } from '../driver/service.js'
 import { badOption } from '../errors.js'
-import { converse, type Resend, within } from './exchange.js'
+import { type PayerService, sendAndPay, within } from './exchange.js'
 import type { PayOptions, SellerOption } from './options.js'
 
 const EXTENSION_URIS = [
@@ -26,7 +26,7 @@ interface Internals {
 }
 
 export async function sendMessage(
-  service: Service,
+  service: PayerService,
   given: A2AClient,
   params: { message: object | undefined },
   options: SendMessageOptions = {},
@@ -49,9 +49,9 @@ export async function sendMessage(
       const value = await client.sendMessage(sent, { ...own, serviceParameters, signal })
       // The artifacts can be large, and say nothing of the payment.
       const brief = { ...Object(value), artifacts: undefined, history: undefined }
-      return { value, observed: { result: toText(brief) } }
+      return { value, reply: { result: toText(brief) } }
     })
   const request = { a2a: { message: toJson(params.message) } }
   const call = { idempotencyKey, onBeforePay, seller, signal: own.signal }
-  return (await converse(service, { request, send }, call)).value
+  return (await sendAndPay(service, { request, send }, call)).value
 }

@@ -1,53 +1,41 @@
 // Sends a request, and sends it again whenever the core says so. Replies stay on this side.
 
+import type { Resend, SellerReply, SentRequest } from '../boundary.generated.js'
 import { toText } from '../driver/json.js'
-import type { Service } from '../driver/service.js'
+import type { Handle } from '../driver/service.js'
 import { PaymentError } from '../errors.js'
 import { urlText } from '../gate.js'
-import type { PayOptions, SellerOption } from './options.js'
+import type { BeforePay, PayOptions, SellerOption } from './options.js'
 
-/** A reply, as the core reads it. `result` and `error` are JSON text. */
-export interface Observed {
-  result?: string | null
-  error?: string | null
-  status?: number
-  headers?: [string, string][]
-  body?: string | undefined
-}
-
-/** What the core adds to a request when it repeats it. */
-export interface Resend {
-  attach: Record<string, unknown>
-  timeoutMs: number
-  /** Replaces the URL of an HTTP request. */
-  url?: string
-}
+/** The command's service has every operation of a payer's. */
+export type PayerService = Handle<'payer' | 'cli'>
 
 export interface Exchange<T> {
-  /** What identifies the request: docs/engine.md. */
-  request: object
+  request: SentRequest
+  /** After a redirect, the `paid` of the request that was redirected. */
+  paidBefore?: boolean
   /** What tells a seller without a URL from others. */
   alias?: string | null
-  send(resend?: Resend): Promise<{ value: T; observed: Observed }>
+  send(resend?: Resend): Promise<{ value: T; reply: SellerReply }>
   /** Frees a reply that the caller will not get. */
   discard?(value: T): void
 }
 
 type Outcome<T> = { value: T } | { error: unknown }
 
-export async function converse<T>(
-  service: Service,
+export async function sendAndPay<T>(
+  service: PayerService,
   exchange: Exchange<T>,
   { idempotencyKey, onBeforePay, signal, seller }: PayOptions & SellerOption,
 ): Promise<{ value: T; paid: boolean }> {
   let latest: Outcome<T> = { error: undefined }
   const discard = () => 'value' in latest && exchange.discard?.(latest.value)
-  async function send(resend?: Resend): Promise<Observed> {
+  async function send(resend?: Resend): Promise<SellerReply> {
     discard()
     try {
-      const { value, observed } = await exchange.send(resend)
+      const { value, reply } = await exchange.send(resend)
       latest = { value }
-      return observed
+      return reply
     } catch (error) {
       latest = { error }
       return observeError(error)
@@ -61,19 +49,20 @@ export async function converse<T>(
     if (signal?.aborted) resolve(null)
     signal?.addEventListener('abort', () => resolve(null), { signal: listening.signal })
   })
-  const order = {
+  const call = {
     request: exchange.request,
     reply,
     seller: urlText(seller),
-    alias: exchange.alias,
+    alias: exchange.alias ?? null,
+    paidBefore: exchange.paidBefore ?? false,
     idempotencyKey: urlText(idempotencyKey),
     approves: onBeforePay != null,
     cancelable: signal != null,
   }
   let paid: boolean
   try {
-    const callbacks = { send, canceled: () => aborted, approve: onBeforePay as never }
-    paid = await service.run<boolean>('pay', order, null, callbacks)
+    const callbacks = { send, canceled: () => aborted, approve: onBeforePay as BeforePay }
+    paid = await service.run('pay', call, null, callbacks)
   } catch (error) {
     discard()
     signal?.throwIfAborted()
@@ -87,7 +76,7 @@ export async function converse<T>(
   return { value: outcome.value, paid }
 }
 
-export function observeError(error: unknown): Observed {
+export function observeError(error: unknown): SellerReply {
   const { code, data } = Object(error)
   return { error: toText({ code, data }) }
 }

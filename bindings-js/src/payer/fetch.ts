@@ -1,12 +1,10 @@
+import type { Resend, SellerReply, UnreadResponse } from '../boundary.generated.js'
 import { type Fetch, httpFailure, readBody } from '../driver/http.js'
-import type { Service } from '../driver/service.js'
-import { converse, type Observed, type Resend, within } from './exchange.js'
+import { type Exchange, type PayerService, sendAndPay, within } from './exchange.js'
 import type { PayOptions } from './options.js'
 
 export type PayerRequestInit = RequestInit & PayOptions
 
-/** The size of a challenge, and of a result that a seller keeps for collecting again. */
-const MAX_BUFFERED_BYTES = 1 << 20
 const MAX_REDIRECTS = 20
 const REDIRECTS = new Set([301, 302, 303, 307, 308])
 
@@ -19,13 +17,14 @@ interface Hop {
 
 /**
  * Redirects are followed here and not by `fetch`, so that the policy judges the host that asks to
- * be paid, and the payment goes to no other.
+ * be paid, and the payment goes to no other. A caller that buffers every body gives `bufferedBytes`.
  */
 export async function payingFetch(
-  service: Service,
+  service: PayerService,
   fetch: Fetch,
   input: string | URL | Request,
   { idempotencyKey, onBeforePay, ...init }: PayerRequestInit = {},
+  bufferedBytes: number | null = null,
 ): Promise<Response> {
   const request = new Request(input, init)
   const signal = init.signal ?? (input instanceof Request ? input.signal : undefined)
@@ -33,7 +32,7 @@ export async function payingFetch(
   // It is sent more than once, so it is read first.
   const body = request.body && (await request.arrayBuffer())
   let hop: Hop = { url: new URL(request.url), method, headers, body }
-  let hasPaid = false
+  let paidBefore = false
 
   async function send(resend?: Resend) {
     if (resend?.url) hop.url = new URL(resend.url)
@@ -43,19 +42,17 @@ export async function payingFetch(
     return within(resend?.timeoutMs, signal, async (signal = undefined) => {
       const own = { method, headers, body, redirect: 'manual', signal: signal ?? null } as const
       const value = await fetch(url.href, { ...init, ...own })
-      return { value, observed: await observeResponse(value, resend !== undefined) }
+      const context = { isPaid: resend !== undefined, bufferedBytes }
+      return { value, reply: await observeResponse(service, value, context) }
     })
   }
 
   for (let redirects = 0; redirects <= MAX_REDIRECTS; redirects++) {
     hop.url.hash = ''
-    const exchange = { request: await identify(hop), send, discard }
+    const exchange: Exchange<Response> = { request: await identify(hop), paidBefore, send, discard }
     const call = { idempotencyKey, onBeforePay, signal, seller: hop.url }
-    // A challenge that a payment leads to is not paid.
-    const { value: response, paid }: { value: Response; paid?: boolean } = hasPaid
-      ? await send()
-      : await converse(service, exchange, call)
-    hasPaid ||= paid === true
+    const { value: response, paid } = await sendAndPay(service, exchange, call)
+    paidBefore = paid
     const location = REDIRECTS.has(response.status) ? response.headers.get('location') : null
     if (location === null || redirect === 'manual') {
       return redirects ? Object.defineProperty(response, 'redirected', { value: true }) : response
@@ -67,25 +64,22 @@ export async function payingFetch(
   throw new TypeError(`The request was redirected more than ${MAX_REDIRECTS} times.`)
 }
 
-/** A paid result that is no stream is read here, so that losing part of it is a lost reply. */
-export async function observeResponse(response: Response, isPaid = false): Promise<Observed> {
-  const { status, headers } = response
-  let body: string | undefined
-  if ((status === 402 || (isPaid && isModest(headers))) && !response.bodyUsed) {
-    try {
-      body = await readBody(response.clone().body, MAX_BUFFERED_BYTES)
-    } catch (error) {
-      if (httpFailure(error) !== 'too_large') throw error
-    }
+/** Reads as much of the body as the core asks for, and leaves it all for the caller. */
+export async function observeResponse(
+  service: PayerService,
+  response: Response,
+  context: Omit<UnreadResponse, 'status' | 'headers'> = { isPaid: false },
+): Promise<SellerReply> {
+  const head = { status: response.status, headers: [...response.headers] }
+  const { maxLength, withDetails } = service.runNow('excerpt', { http: { ...head, ...context } })
+  if (maxLength === 0 || response.bodyUsed) return head
+  try {
+    const body = await readBody(response.clone().body, maxLength)
+    return withDetails ? { ...head, body } : head
+  } catch (error) {
+    if (httpFailure(error) === 'too_large') return head
+    throw error
   }
-  return { status, headers: [...headers], body: status >= 400 ? body : undefined }
-}
-
-/** A CDN that compresses JSON drops its length. */
-function isModest(headers: Headers): boolean {
-  const length = headers.get('content-length')
-  if (length !== null) return Number(length) <= MAX_BUFFERED_BYTES
-  return /^application\/json *(;|$)/i.test(headers.get('content-type') ?? '')
 }
 
 async function identify({ method, headers, body }: Hop) {

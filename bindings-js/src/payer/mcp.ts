@@ -1,9 +1,9 @@
+import type { Resend, SellerReply } from '../boundary.generated.js'
 import { toText } from '../driver/json.js'
-import type { Service } from '../driver/service.js'
 import { badOption } from '../errors.js'
 import { urlText } from '../gate.js'
 import type { McpToolCallParams } from '../mcp-types.js'
-import { converse, type Observed, type Resend } from './exchange.js'
+import { type PayerService, sendAndPay } from './exchange.js'
 import type { PayOptions, SellerOption } from './options.js'
 
 /** An official client of either generation, or anything with a `callTool(params)`. */
@@ -35,7 +35,7 @@ export function checkClient(client: unknown): Internals {
 }
 
 export async function callTool(
-  service: Service,
+  service: PayerService,
   given: McpClient,
   params: McpToolCallParams,
   options: CallToolOptions = {},
@@ -46,28 +46,27 @@ export async function callTool(
   const mcp = {
     name: urlText(params.name) ?? '',
     arguments: toText(params.arguments ?? {}),
-    metaKeys: Object.keys(params._meta ?? {}).map(urlText),
+    metaKeys: Object.keys(params._meta ?? {}).map((key) => urlText(key) ?? ''),
   }
   async function send(resend?: Resend) {
     const paid = resend && { ...params, _meta: { ...params._meta, ...resend.attach } }
     const timeout = own.timeout ?? resend?.timeoutMs
     const value = await invoke(client, paid ?? params, timeout ? { ...own, timeout } : own)
-    return { value, observed: observeResult(value) }
+    return { value, reply: observeResult(service, value) }
   }
   const alias = toText([client.getServerVersion?.()?.name, command, args])
   const call = { idempotencyKey, onBeforePay, seller, signal: own.signal }
-  return (await converse(service, { request: { mcp }, alias, send }, call)).value
+  return (await sendAndPay(service, { request: { mcp }, alias, send }, call)).value
 }
 
-/** A result can be large, and the core needs only its beginning. */
-export function observeResult(result: unknown): Observed {
+/** A result can be large, so the core says how much of it to report. */
+export function observeResult(service: PayerService, result: unknown): SellerReply {
   const { isError, _meta, resultType, content, structuredContent } = Object(result)
+  const { maxLength, withDetails } = service.runNow('excerpt', { toolError: Boolean(isError) })
   const text = content?.[0]?.text
-  const first = typeof text === 'string' && (isError || text.length < 1024) ? [{ text }] : []
-  const structured = isError ? structuredContent : undefined
-  return {
-    result: toText({ isError, _meta, resultType, content: first, structuredContent: structured }),
-  }
+  const first = typeof text === 'string' ? [{ text: text.slice(0, maxLength) }] : []
+  const details = withDetails ? { structuredContent } : {}
+  return { result: toText({ isError, _meta, resultType, content: first, ...details }) }
 }
 
 /** The first generation takes a result's schema before the options. */

@@ -1,13 +1,15 @@
+import type { SellerReply } from '../boundary.generated.js'
+import { callCore } from '../driver/functions.js'
 import type { Fetch } from '../driver/http.js'
 import { toText } from '../driver/json.js'
-import { callFunction, readOptions, Service } from '../driver/service.js'
+import { readOptions, Service } from '../driver/service.js'
 import type { Runtime } from '../engine.js'
 import { badOption } from '../errors.js'
 import { urlText } from '../gate.js'
 import type { McpToolCallParams } from '../mcp-types.js'
 import type { Budget, PaymentEntry, Quote, SettleOutcome } from '../wire.generated.js'
 import { type A2AClient, type SendMessageOptions, sendMessage } from './a2a.js'
-import { type Observed, observeError } from './exchange.js'
+import { observeError } from './exchange.js'
 import { observeResponse, type PayerRequestInit, payingFetch } from './fetch.js'
 import {
   type CallToolOptions,
@@ -65,23 +67,27 @@ export function makePayer(runtime: Runtime, given: PayerOptions): Payer {
     sendMessage: (client, params, call) => sendMessage(service, client, params, call) as never,
     async quote(challenge, { seller } = {}) {
       const response = isResponse(challenge) ? challenge : undefined
-      const reply = response ? await observeResponse(response) : observeAny(challenge)
+      const reply = response ? await observeResponse(service, response) : observeAny(challenge)
       return service.run('quote', { reply, seller: urlText(seller ?? (response?.url || null)) })
     },
-    budget: () => service.run('budget', {}),
-    history: ({ limit, before } = {}) => service.run('history', { limit, before }),
+    budget: () => service.run('budget', null),
+    history: ({ limit, before } = {}) =>
+      service.run('history', { limit: limit ?? null, before: before ?? null }),
   }
 }
 
 export function findReceipt(runtime: Runtime, reply: unknown): SettleOutcome | null {
   const observed = isResponse(reply) ? { headers: [...reply.headers] } : observeAny(reply)
-  return callFunction(runtime.engine, 'receiptOf', observed)
+  return callCore(runtime.engine, 'receiptOf', observed)
 }
 
 const isResponse = (value: unknown): value is Response =>
   typeof (value as Response | null)?.headers?.get === 'function'
 
-const observeAny = (value: unknown): Observed => ({ ...observeError(value), result: toText(value) })
+const observeAny = (value: unknown): SellerReply => ({
+  ...observeError(value),
+  result: toText(value),
+})
 
 /** Give a `payer`, or the options with which to make one. */
 export type McpPayerOptions<C extends McpClient> = SellerOption & { client: C } & (

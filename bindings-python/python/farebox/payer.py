@@ -7,12 +7,13 @@ from datetime import datetime
 from decimal import Decimal
 from typing import TYPE_CHECKING, Any, Literal, TypedDict, cast
 
+from ._engine import functions
 from ._engine.host import member
-from ._engine.service import Service
-from ._engine.text import call, dump_untrusted, url_text
-from ._payer.exchange import Exchange, Observed, hook, observe_error, respell
+from ._engine.services import PayerService
+from ._engine.text import dump_untrusted, url_text
+from ._payer.exchange import Exchange, hook, observe_error, respell
 from ._payer.messages import MessageSend
-from ._payer.tools import ToolCall, check_client, observe_result
+from ._payer.tools import ToolCall, check_client, meta_of, observe_result
 from .errors import ConfigError
 from .store import Store, unix_ms
 
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     import httpx
     from typing_extensions import Unpack
 
+    from ._engine.boundary import QuoteRequest, SellerReply
     from ._payer.transport import PayingTransport
     from .gate import ErrorInfo
     from .wire import Budget, PaymentEntry, Quote, SettleOutcome
@@ -84,7 +86,7 @@ class Payer:
     """Make one with `create_payer`. Paying raises `PaymentDeclinedError` and `PaymentError`."""
 
     def __init__(self, options: Mapping[str, Any]) -> None:
-        self._service = Service("payer", _adapt(options))
+        self._service = PayerService(_adapt(options))
 
     async def call_tool(
         self,
@@ -98,7 +100,7 @@ class Payer:
         **client_options: Any,
     ) -> Any:
         """Calls a tool, paying if it asks. Gives the client's own result: see `receipt_of`."""
-        tool = ToolCall(client, name, arguments, seller, client_options)
+        tool = ToolCall(self._service, client, name, arguments, seller, client_options)
         exchange = Exchange(self._service, tool, idempotency_key, on_before_pay)
         return tool.finish(await exchange.run())
 
@@ -114,7 +116,7 @@ class Payer:
         **client_options: Any,
     ) -> Any:
         """For a client whose `call_tool` blocks."""
-        tool = ToolCall(client, name, arguments, seller, client_options)
+        tool = ToolCall(self._service, client, name, arguments, seller, client_options)
         return tool.finish(Exchange(self._service, tool, idempotency_key, on_before_pay).run_sync())
 
     def transport(
@@ -138,8 +140,8 @@ class Payer:
         seller: str | None = None,
     ) -> Any:
         """Sends an A2A message, paying if its task asks. `send` turns a message into its task."""
-        channel = MessageSend(send, message, seller)
-        return await Exchange(self._service, channel, idempotency_key, on_before_pay).run()
+        request = MessageSend(send, message, seller)
+        return await Exchange(self._service, request, idempotency_key, on_before_pay).run()
 
     def send_message_sync(
         self,
@@ -150,8 +152,8 @@ class Payer:
         on_before_pay: BeforePay | None = None,
         seller: str | None = None,
     ) -> Any:
-        channel = MessageSend(send, message, seller)
-        return Exchange(self._service, channel, idempotency_key, on_before_pay).run_sync()
+        request = MessageSend(send, message, seller)
+        return Exchange(self._service, request, idempotency_key, on_before_pay).run_sync()
 
     async def quote(self, challenge: object, seller: str | None = None) -> Quote | None:
         """Says whether the policy would pay a challenge, and why not, without paying.
@@ -159,27 +161,27 @@ class Payer:
         It takes the challenge, its JSON or its header, or the tool result, JSON-RPC error,
         httpx response or A2A task that holds it. Gives None if there is none.
         """
-        quote = await self._service.run("quote", _question(challenge, seller))
+        quote = await self._service.quote(_question(self._service, challenge, seller))
         return cast("Quote | None", respell(quote))
 
     def quote_sync(self, challenge: object, seller: str | None = None) -> Quote | None:
-        quote = self._service.run_sync("quote", _question(challenge, seller))
+        quote = self._service.quote_sync(_question(self._service, challenge, seller))
         return cast("Quote | None", respell(quote))
 
     async def budget(self) -> Budget:
         """What is spent and what is left, after asking the chain about unresolved payments."""
-        return cast("Budget", respell(await self._service.run("budget", {})))
+        return cast("Budget", respell(await self._service.budget()))
 
     def budget_sync(self) -> Budget:
-        return cast("Budget", respell(self._service.run_sync("budget", {})))
+        return cast("Budget", respell(self._service.budget_sync()))
 
     async def history(self, limit: int = 100, before: int | None = None) -> list[PaymentEntry]:
         """Newest first. `before` is the `number` of the previous page's last entry."""
-        entries = await self._service.run("history", {"limit": limit, "before": before})
+        entries = await self._service.history({"limit": limit, "before": before})
         return cast("list[PaymentEntry]", respell(entries))
 
     def history_sync(self, limit: int = 100, before: int | None = None) -> list[PaymentEntry]:
-        entries = self._service.run_sync("history", {"limit": limit, "before": before})
+        entries = self._service.history_sync({"limit": limit, "before": before})
         return cast("list[PaymentEntry]", respell(entries))
 
 
@@ -228,26 +230,32 @@ def create_mcp_payer(
 
 def receipt_of(reply: object) -> SettleOutcome | None:
     """The seller's receipt in a tool result, an httpx response or an A2A task, or None."""
-    return cast("SettleOutcome | None", call("receiptOf", _observe(reply)))
+    given: Any = reply
+    if _is_response(given):
+        return functions.receipt_of({"headers": given.headers.multi_items()})
+    if member(given, "content") is not None:
+        given = {"_meta": meta_of(given)}
+    return functions.receipt_of({"result": dump_untrusted(given)})
 
 
 def _is_response(reply: object) -> bool:
     return hasattr(reply, "status_code") and hasattr(reply, "headers")
 
 
-def _observe(reply: Any) -> Observed:
+def _observe(service: PayerService, reply: Any) -> SellerReply:
     if _is_response(reply):
-        from ._payer.transport import observe_response
+        from ._payer.transport import excerpt_of, observe_response
 
-        return observe_response(reply, reply.text if reply.status_code == 402 else None)
+        is_wanted = excerpt_of(service, reply, is_paid=False)["withDetails"]
+        return observe_response(reply, reply.text if is_wanted else None)
     if member(reply, "content") is not None:
-        return observe_result(reply)
-    return observe_error(reply) | {"result": dump_untrusted(reply)}
+        return observe_result(service, reply)
+    return {**observe_error(reply), "result": dump_untrusted(reply)}
 
 
-def _question(challenge: Any, seller: str | None) -> dict[str, Any]:
+def _question(service: PayerService, challenge: Any, seller: str | None) -> QuoteRequest:
     url = seller or (challenge.url if _is_response(challenge) else None)
-    return {"reply": _observe(challenge), "seller": url_text(url)}
+    return {"reply": _observe(service, challenge), "seller": url_text(url)}
 
 
 def _adapt(given: Mapping[str, Any]) -> dict[str, Any]:

@@ -129,6 +129,60 @@ class X402Challenge(_X402Challenge, total=False):
     extensions: dict[str, Any]
 
 
+class _PolicyRefusal(TypedDict):
+    rule: PolicyRule
+    message: str
+
+
+#: Why the policy will not pay.
+class PolicyRefusal(_PolicyRefusal, total=False):
+    #: What that rule still allows: whole tokens, or a number of payments.
+    remaining: str
+
+
+class _QuotedOffer(TypedDict):
+    scheme: str
+    network: str
+    asset: str
+    pay_to: str
+    #: In the token's smallest unit. For `upto`, the ceiling.
+    amount: str
+    #: Paying would send a transaction from the payer's account.
+    spends_gas: bool
+
+
+#: One way to pay. The symbol and decimals are ours, and absent for a token that we do not
+#: know.
+class QuotedOffer(_QuotedOffer, total=False):
+    #: In whole tokens.
+    amount_formatted: str
+    symbol: str
+    decimals: int
+    #: What the limits count it in, such as `USD`.
+    denomination: str
+    refusal: PolicyRefusal
+
+
+class _Quote(TypedDict):
+    #: The policy allows an offer. `onBeforePay` has not been asked, nor the balance read.
+    payable: bool
+    #: Every offer that could be read, in the seller's order.
+    offers: list[QuotedOffer]
+
+
+#: What the policy makes of a challenge.
+class Quote(_Quote, total=False):
+    #: The offer that would be paid, or else the one that came closest.
+    offer: QuotedOffer
+    refusal: PolicyRefusal
+    #: Where the request went, without its query.
+    seller: str
+    #: The tool's name, or the request's method. For a bare challenge, the URL that it names.
+    resource: str
+    #: The seller's own words, shortened.
+    description: str
+
+
 class _PaymentPayload(TypedDict):
     x402Version: int
     accepted: PaymentRequirements
@@ -233,60 +287,6 @@ class PendingEvent(_PendingEvent, total=False):
     transaction: str
     #: The code of what the chain shows to be in the way, such as `insufficient_funds`.
     cause: str
-
-
-class _PolicyRefusal(TypedDict):
-    rule: PolicyRule
-    message: str
-
-
-#: Why the policy will not pay.
-class PolicyRefusal(_PolicyRefusal, total=False):
-    #: What that rule still allows: whole tokens, or a number of payments.
-    remaining: str
-
-
-class _QuotedOffer(TypedDict):
-    scheme: str
-    network: str
-    asset: str
-    pay_to: str
-    #: In the token's smallest unit. For `upto`, the ceiling.
-    amount: str
-    #: Paying would send a transaction from the payer's account.
-    spends_gas: bool
-
-
-#: One way to pay. The symbol and decimals are ours, and absent for a token that we do not
-#: know.
-class QuotedOffer(_QuotedOffer, total=False):
-    #: In whole tokens.
-    amount_formatted: str
-    symbol: str
-    decimals: int
-    #: What the limits count it in, such as `USD`.
-    denomination: str
-    refusal: PolicyRefusal
-
-
-class _Quote(TypedDict):
-    #: The policy allows an offer. `onBeforePay` has not been asked, nor the balance read.
-    payable: bool
-    #: Every offer that could be read, in the seller's order.
-    offers: list[QuotedOffer]
-
-
-#: What the policy makes of a challenge.
-class Quote(_Quote, total=False):
-    #: The offer that would be paid, or else the one that came closest.
-    offer: QuotedOffer
-    refusal: PolicyRefusal
-    #: Where the request went, without its query.
-    seller: str
-    #: The tool's name, or the request's method. For a bare challenge, the URL that it names.
-    resource: str
-    #: The seller's own words, shortened.
-    description: str
 
 
 class _SettleOutcome(TypedDict):

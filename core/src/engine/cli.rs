@@ -1,14 +1,57 @@
 //! The `cli` service: a payer, and what the `farebox` command adds to it.
 
-use super::payer::{self, PayerService};
-use super::{Environment, Operations, Outcome, parse_input};
+use super::payer::{self, HistoryRange, PayerOperation, PayerService, QuoteRequest};
+use super::{Environment, Returned, Serve};
 use crate::error::Error;
 use crate::guard::{Guard, WebUrl};
 use crate::host::Host;
-use crate::json::{RawObject, to_json};
-use crate::options::Options;
-use crate::payer::cli::{Threshold, table};
+use crate::json::to_raw;
+use crate::options::{Options, Setting};
+use crate::payer::cli::{Consent, ConsentRequest, Inspection, Threshold, table};
+use crate::payer::{Budget, Excerpt, PayCall, PaymentEntry, Quote, ReplyHead};
 use crate::prelude::*;
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+
+operations! {
+    /// A payer with two more options, `askAbove` and `allowPrivateAddresses`.
+    enum CliOperation for "cli" {
+        /// This and the next four are the payer's.
+        Pay(PayCall) -> bool
+            where calls { send(crate::payer::Resend) -> crate::payer::SellerReply }
+            where may_call { approve(Quote) -> bool, canceled(()) -> () },
+        Excerpt(ReplyHead) -> Excerpt,
+        Quote(QuoteRequest) -> Option<Quote>,
+        Budget() -> Budget,
+        History(HistoryRange) -> Vec<PaymentEntry>,
+        /// Whether to ask the person before a payment, and what to say.
+        Consent(ConsentRequest) -> Consent,
+        /// Whether the operator lets an origin lead to a private address.
+        MayBePrivate(String) -> bool,
+        /// Explains a challenge, a payment or a receipt.
+        Inspect(Inspection) -> Printout,
+        /// The history, for a range as a person typed it.
+        Statement(TypedRange) -> Printout,
+    }
+}
+
+/// What a command prints, without and with `--json`.
+#[derive(Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Printout {
+    text: String,
+    json: Box<RawValue>,
+    /// False if a payment would be declined or refused.
+    is_sound: bool,
+}
+
+#[derive(Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub(super) struct TypedRange {
+    limit: Option<String>,
+    before: Option<String>,
+}
 
 pub(super) struct CliService {
     service: PayerService,
@@ -22,35 +65,46 @@ pub(super) fn create(mut options: Options, environment: &Environment) -> Result<
     Ok(CliService { threshold: Threshold::new(&service.payer, ask_above)?, service, guard })
 }
 
-impl Operations for CliService {
+impl Serve for CliService {
+    type Operation = CliOperation;
+
     fn warnings(&self) -> Vec<String> {
         self.service.warnings()
     }
 
-    async fn run(&self, host: &dyn Host, operation: &str, input: &str) -> Outcome {
-        let (payer, output) = (&self.service.payer, RawObject::default());
-        Ok(match operation {
-            "consent" => to_json(&self.threshold.judge(Options::parse(input)?)?),
-            "mayBePrivate" => {
-                let url = WebUrl::parse(&parse_input::<String>(input)?);
+    async fn serve(&self, host: &dyn Host, operation: Self::Operation) -> Result<Returned, Error> {
+        let PayerService { payer, spelling } = &self.service;
+        let operation = match operation {
+            CliOperation::Pay(call, returns) => PayerOperation::Pay(call, returns),
+            CliOperation::Excerpt(head, returns) => PayerOperation::Excerpt(head, returns),
+            CliOperation::Quote(request, returns) => PayerOperation::Quote(request, returns),
+            CliOperation::Budget(returns) => PayerOperation::Budget(returns),
+            CliOperation::History(range, returns) => PayerOperation::History(range, returns),
+            CliOperation::Consent(request, returns) => {
+                return Ok(returns.value(self.threshold.judge(request, spelling)?));
+            }
+            CliOperation::MayBePrivate(origin, returns) => {
+                let url = WebUrl::parse(&origin);
                 let url = url.ok_or_else(|| Error::argument("Give an http or https URL."))?;
-                to_json(&self.guard.allows_private(&url))
+                return Ok(returns.value(self.guard.allows_private(&url)));
             }
-            "inspect" => {
-                let report = payer.inspect(host, parse_input(input)?).await?;
-                to_json(&output.with("text", &report.text()).with("json", &report))
+            CliOperation::Inspect(inspection, returns) => {
+                let found = payer.inspect(host, inspection, spelling).await?;
+                let (text, is_sound) = (found.text(), found.is_sound());
+                return Ok(returns.value(Printout { text, json: to_raw(&found), is_sound }));
             }
-            "statement" => {
-                let mut page = Options::parse(input)?;
-                let limit = page.read("limit", |given| given.integer(1, 1_000))?;
-                let before = page.read("before", |given| given.integer(1, (1 << 53) - 1))?;
+            CliOperation::Statement(TypedRange { limit, before }, returns) => {
+                let (limit, before) =
+                    (count("limit", limit, 1_000)?, count("before", before, (1 << 53) - 1)?);
                 let entries = payer.history(host, limit, before).await?;
-                to_json(&output.with("text", &table(&entries)).with("json", &entries))
+                let (text, json) = (table(&entries), to_raw(&entries));
+                return Ok(returns.value(Printout { text, json, is_sound: true }));
             }
-            _ => self.service.run(host, operation, input).await?,
-        })
+        };
+        self.service.serve(host, operation).await
     }
 }
 
-#[cfg(feature = "schema")]
-pub(super) fn list_types(_: &mut crate::schema::Catalog) {}
+fn count(name: &str, typed: Option<String>, max: u64) -> Result<Option<u64>, Error> {
+    typed.map(|text| Setting { name: name.into(), value: text.into() }.integer(1, max)).transpose()
+}

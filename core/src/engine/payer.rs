@@ -1,62 +1,78 @@
-//! The operations of the `payer` service.
+//! The `payer` service.
 
-use super::{Environment, Operations, Outcome, parse_input, unknown};
+use super::{Environment, Returned, Serve};
 use crate::error::{Error, Spelling};
 use crate::host::Host;
-use crate::json::to_json;
 use crate::options::Options;
-use crate::payer::{Deployment, Observed, Payer};
+use crate::payer::{
+    Budget, Excerpt, PayCall, Payer, PayerEnvironment, PaymentEntry, Quote, ReplyHead, SellerReply,
+};
 use crate::prelude::*;
 use serde::Deserialize;
 
-pub(super) struct PayerService {
-    pub(super) payer: Payer,
-    spelling: Spelling,
+operations! {
+    /// A buyer's keys, policy and budget.
+    enum PayerOperation for "payer" {
+        /// Pays the challenge in a reply, repeating the request through `send`. Unless it fails,
+        /// the latest reply is the caller's. Says whether a payment has been sent.
+        Pay(PayCall) -> bool
+            where calls { send(crate::payer::Resend) -> SellerReply }
+            where may_call { approve(Quote) -> bool, canceled(()) -> () },
+        /// How much of a reply to read and report. It needs no effect.
+        Excerpt(ReplyHead) -> Excerpt,
+        /// What paying would come to, or null if the reply holds no challenge.
+        Quote(QuoteRequest) -> Option<Quote>,
+        Budget() -> Budget,
+        History(HistoryRange) -> Vec<PaymentEntry>,
+    }
+    exports { Quote, Budget, PaymentEntry }
 }
 
-pub(super) fn create(options: Options, environment: &Environment) -> Result<PayerService, Error> {
-    let deployment =
-        Deployment { default_store: environment.default_store, workerd: environment.is_workerd() };
-    let payer = Payer::new(options, deployment)?;
-    Ok(PayerService { payer, spelling: environment.spelling() })
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Input {
-    reply: Observed,
+#[derive(Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub(super) struct QuoteRequest {
+    reply: SellerReply,
     seller: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub(super) struct HistoryRange {
     limit: Option<u64>,
     before: Option<u64>,
 }
 
-impl Operations for PayerService {
-    fn warnings(&self) -> Vec<String> {
-        self.payer.warnings()
-    }
-
-    async fn run(&self, host: &dyn Host, operation: &str, input: &str) -> Outcome {
-        let payer = &self.payer;
-        if operation == "pay" {
-            return Ok(to_json(&payer.pay(host, &parse_input(input)?).await?));
-        }
-        let Input { reply, seller, limit, before } = parse_input(input)?;
-        Ok(match operation {
-            "quote" => {
-                let mut quote = payer.quote(host, &reply, seller.as_deref()).await?;
-                for refusal in quote.iter_mut().flat_map(|quote| quote.refusals()) {
-                    refusal.message = self.spelling.write(&refusal.message);
-                }
-                to_json(&quote)
-            }
-            "budget" => to_json(&payer.budget(host).await?),
-            "history" => to_json(&payer.history(host, limit, before).await?),
-            _ => return Err(unknown("operation", operation)),
-        })
-    }
+pub(super) struct PayerService {
+    pub payer: Payer,
+    pub spelling: Spelling,
 }
 
-#[cfg(feature = "schema")]
-pub(super) fn list_types(catalog: &mut crate::schema::Catalog) {
-    catalog.export::<(crate::payer::Quote, crate::payer::Budget, crate::payer::PaymentEntry)>();
+pub(super) fn create(options: Options, environment: &Environment) -> Result<PayerService, Error> {
+    let (default_store, workerd) = (environment.default_store, environment.is_workerd());
+    let payer = Payer::new(options, PayerEnvironment { default_store, workerd })?;
+    Ok(PayerService { payer, spelling: environment.spelling() })
+}
+
+impl Serve for PayerService {
+    type Operation = PayerOperation;
+
+    fn warnings(&self) -> Vec<String> {
+        self.payer.warnings.clone()
+    }
+
+    async fn serve(&self, host: &dyn Host, operation: Self::Operation) -> Result<Returned, Error> {
+        let payer = &self.payer;
+        Ok(match operation {
+            PayerOperation::Pay(call, returns) => returns.value(payer.pay(host, &call).await?),
+            PayerOperation::Excerpt(head, returns) => returns.value(head.excerpt()),
+            PayerOperation::Quote(QuoteRequest { reply, seller }, returns) => {
+                let quote = payer.quote(host, &reply, seller.as_deref()).await?;
+                returns.value(quote.map(|quote| quote.spelt(&self.spelling)))
+            }
+            PayerOperation::Budget(returns) => returns.value(payer.budget(host).await?),
+            PayerOperation::History(HistoryRange { limit, before }, returns) => {
+                returns.value(payer.history(host, limit, before).await?)
+            }
+        })
+    }
 }

@@ -1,15 +1,18 @@
 //! Reads a seller's challenge, in v2 or v1, and writes the payment that answers it.
 
+use super::errors::{Allowed, unsupported};
 use crate::amount::parse_units;
 use crate::chain::presets::caip2;
 use crate::json::{RawObject, from_base64, to_json};
 use crate::prelude::*;
 use crate::wire::{MAX_PAYMENT_BYTES, PAYMENT_IDENTIFIER, TICKET};
 use alloy_primitives::U256;
+use core::str::FromStr;
+use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-pub const MAX_CHALLENGE_BYTES: usize = 1 << 20;
+pub(super) const MAX_CHALLENGE_BYTES: usize = 1 << 20;
 const MAX_OFFERS: usize = 1_024;
 /// What the official SDKs assume when an offer names no `maxTimeoutSeconds`.
 const USUAL_TIMEOUT_SECONDS: u64 = 300;
@@ -17,8 +20,9 @@ const USUAL_TIMEOUT_SECONDS: u64 = 300;
 const PAYLOAD_BYTES: usize = 4 << 10;
 
 /// It has no `Debug`, so that a ticket cannot be logged by accident.
-pub struct Challenge {
+pub(super) struct Challenge {
     pub version: u64,
+    pub dialect: PaymentDialect,
     /// Those that could be read.
     pub offers: Vec<Offer>,
     pub url: Option<String>,
@@ -27,7 +31,7 @@ pub struct Challenge {
     whole: RawObject,
 }
 
-pub struct Offer {
+pub(super) struct Offer {
     pub scheme: String,
     /// CAIP-2, even in v1.
     pub network: String,
@@ -40,6 +44,16 @@ pub struct Offer {
     raw: Box<RawValue>,
 }
 
+/// How a seller wants its payment written.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) enum PaymentDialect {
+    Standard,
+    V1,
+    /// Cloudflare's MCP sellers take an object for no payment at all.
+    Base64,
+}
+
 impl Challenge {
     pub fn parse(text: &str) -> Option<Self> {
         let whole = RawObject::parse(Some(text).filter(|it| it.len() <= MAX_CHALLENGE_BYTES)?)?;
@@ -50,6 +64,7 @@ impl Challenge {
         let resource = whole.read::<RawObject>("resource").unwrap_or_default();
         Some(Self {
             version,
+            dialect: if version == 1 { PaymentDialect::V1 } else { PaymentDialect::Standard },
             offers: accepts.iter().take(MAX_OFFERS).filter_map(|raw| Offer::read(raw)).collect(),
             url: resource.read("url").or_else(|| first.read("resource")),
             description: resource.read("description").or_else(|| first.read("description")),
@@ -121,6 +136,10 @@ impl Offer {
             extra: offer.read("extra").filter(Value::is_object).unwrap_or(json!({})),
             raw: raw.to_owned(),
         })
+    }
+
+    pub fn recipient<Address: FromStr>(&self) -> Allowed<Address> {
+        self.pay_to.parse().map_err(|_| unsupported("The recipient is not an address."))
     }
 
     pub fn extra_text(&self, key: &str) -> Option<&str> {

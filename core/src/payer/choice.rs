@@ -1,91 +1,98 @@
 //! Holds each of a challenge's offers to the policy, and picks one.
 
-use super::Payer;
-use super::challenge::{Challenge, Offer};
-use super::channel::{Observed, Seller, challenge_in};
-use super::errors::{Declined, Halt, Rule, quoted};
+use super::errors::{quoted, unsupported};
+use super::journal::{Journal, Scope};
 use super::policy::over_limit;
-use super::reconcile::Scope;
-use super::wallet::{Asset, Plan, Rank, Wallet, unsupported};
+use super::seller::Seller;
+use super::transport::challenge_in;
+use super::{
+    Allowed, AllowedChain, Asset, Challenge, Offer, Payer, PolicyRefusal, PolicyRule, RailRank,
+    SellerReply,
+};
 use crate::amount;
-use crate::error::Error;
+use crate::error::{Error, Spelling};
 use crate::host::Host;
 use crate::limits::{LedgerRecord, Spend};
 use crate::prelude::*;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 /// Bounds the questions to the chain that one challenge can cause.
-const MAX_PLANS: usize = 8;
+const MAX_CANDIDATES: usize = 8;
 
 const NO_OFFER: &str = "The challenge has no offer that can be read. One needs an amount in digits, \
                         and a scheme, network, asset and payTo in ASCII with no spaces.";
 
 /// What the policy makes of a challenge.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema), schemars(extend("x-ours" = true)))]
 #[serde(rename_all = "camelCase")]
 pub struct Quote {
     /// The policy allows an offer. `onBeforePay` has not been asked, nor the balance read.
-    pub payable: bool,
+    pub(super) payable: bool,
     /// The offer that would be paid, or else the one that came closest.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub offer: Option<QuotedOffer>,
+    pub(super) offer: Option<QuotedOffer>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub refusal: Option<Declined>,
+    pub(super) refusal: Option<PolicyRefusal>,
     /// Every offer that could be read, in the seller's order.
-    pub offers: Vec<QuotedOffer>,
+    pub(super) offers: Vec<QuotedOffer>,
     /// Where the request went, without its query.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub seller: Option<String>,
+    pub(super) seller: Option<String>,
     /// The tool's name, or the request's method. For a bare challenge, the URL that it names.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub resource: Option<String>,
+    pub(super) resource: Option<String>,
     /// The seller's own words, shortened.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub description: Option<String>,
+    pub(super) description: Option<String>,
 }
 
 /// One way to pay. The symbol and decimals are ours, and absent for a token that we do not know.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema), schemars(extend("x-ours" = true)))]
 #[serde(rename_all = "camelCase")]
-pub struct QuotedOffer {
-    pub scheme: String,
-    pub network: String,
-    pub asset: String,
-    pub pay_to: String,
+pub(super) struct QuotedOffer {
+    pub(super) scheme: String,
+    pub(super) network: String,
+    pub(super) asset: String,
+    pub(super) pay_to: String,
     /// In the token's smallest unit. For `upto`, the ceiling.
-    pub amount: String,
+    pub(super) amount: String,
     /// In whole tokens.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub amount_formatted: Option<String>,
+    pub(super) amount_formatted: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub symbol: Option<String>,
+    pub(super) symbol: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub decimals: Option<u8>,
+    pub(super) decimals: Option<u8>,
     /// What the limits count it in, such as `USD`.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub denomination: Option<String>,
+    pub(super) denomination: Option<String>,
     /// Paying would send a transaction from the payer's account.
-    pub spends_gas: bool,
+    pub(super) spends_gas: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub refusal: Option<Declined>,
+    pub(super) refusal: Option<PolicyRefusal>,
 }
 
 /// An offer that the policy allows.
 #[derive(Clone, Copy)]
-pub struct Choice<'a> {
+pub(super) struct Choice<'a> {
     pub offer: &'a Offer,
-    pub wallet: &'a dyn Wallet,
+    pub chain: &'a AllowedChain,
     pub asset: &'a Asset,
-    pub rank: Rank,
-    pub plan: Plan,
+    pub rank: RailRank,
+    /// It sends a transaction of the account's own, so such payments go one at a time.
+    pub spends_gas: bool,
 }
 
 impl Quote {
-    pub fn refusals(&mut self) -> impl Iterator<Item = &mut Declined> {
+    /// Names options as the caller does.
+    pub(crate) fn spelt(mut self, spelling: &Spelling) -> Self {
         let offers = self.offer.iter_mut().chain(&mut self.offers);
-        offers.filter_map(|offer| offer.refusal.as_mut()).chain(&mut self.refusal)
+        for refusal in offers.filter_map(|it| it.refusal.as_mut()).chain(&mut self.refusal) {
+            refusal.message = spelling.write(&refusal.message);
+        }
+        self
     }
 }
 
@@ -94,24 +101,18 @@ impl Choice<'_> {
         let amount = self.asset.weigh(self.offer.amount);
         Spend { id: id.into(), unit: self.asset.denomination(), amount }
     }
-
-    pub fn price(&self) -> String {
-        let Asset { address, symbol, decimals } = self.asset;
-        let symbol = symbol.as_ref().unwrap_or(address);
-        format!("{} {symbol}", amount::format(self.offer.amount, *decimals))
-    }
 }
 
 impl Payer {
     /// Says what paying would come to. It signs and reserves nothing. `None` if there is no
-    /// challenge in `observed`.
+    /// challenge in `reply`.
     pub async fn quote(
         &self,
         host: &dyn Host,
-        observed: &Observed,
+        reply: &SellerReply,
         seller: Option<&str>,
     ) -> Result<Option<Quote>, Error> {
-        let Some(challenge) = challenge_in(observed) else { return Ok(None) };
+        let Some(challenge) = challenge_in(reply) else { return Ok(None) };
         let (quote, _) = self.choose(host, &challenge, &Seller::read(seller)).await?;
         Ok(Some(quote))
     }
@@ -121,17 +122,20 @@ impl Payer {
         host: &dyn Host,
         challenge: &'a Challenge,
         seller: &Seller,
-    ) -> Result<(Quote, Result<Choice<'a>, Declined>), Error> {
-        let judge = |book: &LedgerRecord| -> Vec<_> {
-            let judge = |offer| self.judge(host, challenge, offer, seller, book);
+    ) -> Result<(Quote, Allowed<Choice<'a>>), Error> {
+        let judge = |ledger: &LedgerRecord| -> Vec<_> {
+            let judge = |offer| self.judge(host, challenge, offer, seller, ledger);
             challenge.offers.iter().map(judge).collect()
         };
-        let book = self.book(host).await?;
-        let mut verdicts = judge(&book);
+        let journal = Journal { payer: self, host };
+        let ledger = journal.read_ledger().await?;
+        let mut verdicts = judge(&ledger);
         let wants_budget = verdicts.iter().all(Result::is_err)
-            && verdicts.iter().any(|it| it.as_ref().is_err_and(|no| no.rule > Rule::MaxAmount));
-        if wants_budget && self.reconcile(host, &book, Scope::Idle).await {
-            verdicts = judge(&self.book(host).await?);
+            && verdicts
+                .iter()
+                .any(|it| it.as_ref().is_err_and(|no| no.rule > PolicyRule::MaxAmount));
+        if wants_budget && journal.reconcile(&ledger, Scope::Idle).await {
+            verdicts = judge(&journal.read_ledger().await?);
         }
 
         let best = self.best(host, &mut verdicts).await?;
@@ -161,24 +165,25 @@ impl Payer {
         challenge: &Challenge,
         offer: &'a Offer,
         seller: &Seller,
-        book: &LedgerRecord,
-    ) -> Result<Choice<'a>, Declined> {
+        ledger: &LedgerRecord,
+    ) -> Allowed<Choice<'a>> {
         self.policy.check_time(host.now())?;
-        let wallet = self.wallet(&offer.network).ok_or_else(|| {
+        let chain = self.chain(&offer.network).ok_or_else(|| {
             let message = format!("{} is not in `policy.chains`.", quoted(&offer.network));
-            Declined::new(Rule::Chain, message)
+            PolicyRule::Chain.refuses(message)
         })?;
         self.policy.check_host(seller.host.as_deref())?;
-        let asset = allowed_asset(wallet, offer)?;
-        let recipient = wallet.spell(&offer.pay_to);
+        let asset = allowed_asset(chain, offer)?;
+        let recipient = chain.wallet.spell(&offer.pay_to);
         let recipient = recipient.ok_or_else(|| unsupported("The recipient is not an address."))?;
         self.policy.check_recipient(&recipient)?;
         check_form(challenge, offer)?;
+        let rank = chain.wallet.rank(offer)?;
         let choice =
-            Choice { offer, wallet, asset, rank: wallet.rank(offer)?, plan: Plan::default() };
+            Choice { offer, chain, asset, rank, spends_gas: rank >= RailRank::SignedProof };
         let spend = choice.spend("");
-        let fits = book.check(&spend, &self.policy.limits_for(&spend.unit), host.now());
-        fits.map(|()| choice).map_err(|refusal| over_limit(&refusal, &choice.price()))
+        let fits = ledger.check(&spend, &self.policy.limits_for(&spend.unit), host.now());
+        fits.map(|()| choice).map_err(|refusal| over_limit(&refusal, &choice))
     }
 
     /// Prefers no gas, then the policy's order of chains, then the plainer rail, then the lower
@@ -186,34 +191,34 @@ impl Payer {
     async fn best(
         &self,
         host: &dyn Host,
-        verdicts: &mut [Result<Choice<'_>, Declined>],
+        verdicts: &mut [Allowed<Choice<'_>>],
     ) -> Result<Option<usize>, Error> {
         let allowed = verdicts.iter().enumerate();
         let mut allowed: Vec<_> =
             allowed.filter_map(|(index, it)| Some((index, *it.as_ref().ok()?))).collect();
-        allowed.sort_by_key(|(_, Choice { offer, asset, rank, .. })| {
-            let chain = self.wallets.iter().position(|wallet| wallet.network() == offer.network);
+        allowed.sort_by_key(|(_, Choice { offer, asset, rank, spends_gas, .. })| {
+            let chain = self.chains.iter().position(|chain| chain.network == offer.network);
             let unit = self.policy.denominations.iter().position(|it| *it == asset.denomination());
-            (*rank >= Rank::SignedProof, chain, *rank, unit, asset.weigh(offer.amount))
+            (*spends_gas, chain, *rank, unit, asset.weigh(offer.amount))
         });
-        let (mut with_gas, mut failure) = (None, None);
-        for (index, choice) in allowed.into_iter().take(MAX_PLANS) {
-            match choice.wallet.plan(host, choice.offer).await {
-                Ok(plan) if !plan.spends_gas => return Ok(Some(index)),
-                Ok(plan) => {
-                    verdicts[index] = Ok(Choice { plan, ..choice });
+        let (mut with_gas, mut unanswered) = (None, None);
+        for (index, choice) in allowed.into_iter().take(MAX_CANDIDATES) {
+            match choice.chain.wallet.needs_allowance(host, choice.offer).await {
+                Ok(Ok(false)) if !choice.spends_gas => return Ok(Some(index)),
+                Ok(Ok(_)) => {
+                    verdicts[index] = Ok(Choice { spends_gas: true, ..choice });
                     with_gas = with_gas.or(Some(index));
                 }
-                Err(Halt::Declined(refusal)) => verdicts[index] = Err(refusal),
-                Err(Halt::Failed(error)) => failure = Some(error),
+                Ok(Err(refusal)) => verdicts[index] = Err(refusal),
+                Err(error) => unanswered = Some(error),
             }
         }
-        failure.filter(|_| with_gas.is_none()).map_or(Ok(with_gas), Err)
+        unanswered.filter(|_| with_gas.is_none()).map_or(Ok(with_gas), Err)
     }
 
-    fn describe(&self, offer: &Offer, verdict: &Result<Choice, Declined>) -> QuotedOffer {
-        let asset = self.wallet(&offer.network).and_then(|wallet| {
-            allowed_asset(wallet, offer).ok().cloned().or_else(|| wallet.preset(&offer.asset))
+    fn describe(&self, offer: &Offer, verdict: &Allowed<Choice>) -> QuotedOffer {
+        let asset = self.chain(&offer.network).and_then(|chain| {
+            allowed_asset(chain, offer).ok().cloned().or_else(|| chain.wallet.preset(&offer.asset))
         });
         let asset = asset.as_ref();
         QuotedOffer {
@@ -227,31 +232,28 @@ impl Payer {
             decimals: asset.map(|asset| asset.decimals),
             denomination: asset.map(Asset::denomination),
             spends_gas: match verdict {
-                Ok(choice) => choice.plan.spends_gas || choice.rank >= Rank::SignedProof,
-                Err(refusal) => refusal.rule == Rule::GasNotAllowed,
+                Ok(choice) => choice.spends_gas,
+                Err(refusal) => refusal.rule == PolicyRule::GasNotAllowed,
             },
             refusal: verdict.as_ref().err().cloned(),
         }
     }
 }
 
-fn allowed_asset<'a>(wallet: &'a dyn Wallet, offer: &Offer) -> Result<&'a Asset, Declined> {
-    let address = wallet.spell(&offer.asset);
-    let allowed = wallet.assets().iter().find(|asset| Some(&asset.address) == address.as_ref());
-    allowed.ok_or_else(|| match wallet.preset(&offer.asset).and_then(|asset| asset.symbol) {
-        Some(symbol) => Declined::new(Rule::Token, format!("{symbol} is not in `policy.tokens`.")),
-        None => Declined::new(
-            Rule::UnknownToken,
-            format!(
-                "{} is not a known token. To pay in it, list its `address` and `decimals` in \
-                 `policy.tokens`.",
-                quoted(&offer.asset)
-            ),
-        ),
+fn allowed_asset<'a>(chain: &'a AllowedChain, offer: &Offer) -> Allowed<&'a Asset> {
+    let address = chain.wallet.spell(&offer.asset);
+    let allowed = chain.assets.iter().find(|asset| Some(&asset.address) == address.as_ref());
+    allowed.ok_or_else(|| match chain.wallet.preset(&offer.asset).and_then(|asset| asset.symbol) {
+        Some(symbol) => PolicyRule::Token.refuses(format!("{symbol} is not in `policy.tokens`.")),
+        None => PolicyRule::UnknownToken.refuses(format!(
+            "{} is not a known token. To pay in it, list its `address` and `decimals` in \
+             `policy.tokens`.",
+            quoted(&offer.asset)
+        )),
     })
 }
 
-fn check_form(challenge: &Challenge, offer: &Offer) -> Result<(), Declined> {
+fn check_form(challenge: &Challenge, offer: &Offer) -> Allowed<()> {
     if !matches!(challenge.version, 1 | 2) {
         return Err(unsupported(format!("x402 version {} is not supported.", challenge.version)));
     }

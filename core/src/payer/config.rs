@@ -2,9 +2,8 @@
 
 use super::keys::Keys;
 use super::policy::Policy;
-use super::turn::Turns;
-use super::wallet::{Rails, Wallet};
-use super::{Payer, wallet};
+use super::seats::Seats;
+use super::{AllowedChain, Payer, Rails, wallet};
 use crate::error::Error;
 use crate::options::{Options, Setting};
 use crate::prelude::*;
@@ -12,32 +11,35 @@ use crate::store::DataFile;
 use serde_json::{Value, json};
 
 /// What the binding knows about where the payer runs.
-pub struct Deployment {
+pub struct PayerEnvironment {
+    /// The user named no store, and the binding has opened no data file.
     pub default_store: bool,
+    /// It runs in a Worker.
     pub workerd: bool,
 }
 
 impl Payer {
-    pub fn new(mut options: Options, deployment: Deployment) -> Result<Self, Error> {
+    /// Fails with a `ConfigError` that names the option and the fix.
+    pub fn new(mut options: Options, environment: PayerEnvironment) -> Result<Self, Error> {
         let keys = Keys::read(&mut options)?;
         let no_policy = || Setting { name: "policy".into(), value: json!({}) };
         let mut rules = options.take("policy").unwrap_or_else(no_policy).options()?;
         let rpc_url = options.read("rpcUrl", Setting::url)?;
         let rails = Rails::read(&mut options, &mut rules)?;
 
-        let mut wallets: Vec<Box<dyn Wallet>> = Vec::new();
+        let mut chains: Vec<AllowedChain> = Vec::new();
         for chain in list_or(&mut rules, "chains", keys.default_chains())? {
-            let wallet = keys.open(&chain, rpc_url.clone(), &rails)?;
-            if wallets.iter().all(|other| other.network() != wallet.network()) {
-                wallets.push(wallet);
+            let chain = keys.open(&chain, rpc_url.clone(), &rails)?;
+            if chains.iter().all(|other| other.network != chain.network) {
+                chains.push(chain);
             }
         }
         for token in list_or(&mut rules, "tokens", json!(["USDC"]))? {
-            wallet::allow_token(&mut wallets, &token)?;
+            wallet::allow_token(&mut chains, &token)?;
         }
 
         let created_at = options.read("createdAt", |at| at.integer(0, u64::MAX))?;
-        let policy = Policy::read(&mut rules, &wallets, created_at)?;
+        let policy = Policy::read(&mut rules, &chains, created_at)?;
         let hook = options.take("onBeforePay");
         let on_before_pay = match (hook, rules.take("onBeforePay")) {
             (Some(hook), Some(_)) => return Err(hook.error("is also in `policy`. Give it once")),
@@ -45,7 +47,7 @@ impl Payer {
         };
         rules.finish()?;
 
-        let ledger = options.read("ledger", read_ledger_name)?.or(keys.account());
+        let ledger = options.read("ledger", read_ledger_name)?.or(keys.account);
         // Without a ledger to report on, a payer that cannot pay only quotes.
         let keeps_books = !keys.read_only || ledger.is_some();
         let prefix = format!("farebox:payer:{}", ledger.unwrap_or_else(|| "default".into()));
@@ -59,15 +61,15 @@ impl Payer {
         let on_paid = options.read("onPaid", Setting::callback)?;
         options.finish()?;
 
-        let is_real_money = wallets.iter().any(|wallet| !wallet.is_testnet());
-        if deployment.default_store && is_real_money && keeps_books {
+        let is_real_money = chains.iter().any(|chain| !chain.is_testnet);
+        if environment.default_store && is_real_money && keeps_books {
             return Err(DataFile::Ledger.required());
         }
-        let is_forgetful = deployment.default_store && deployment.workerd && !keys.read_only;
+        let is_forgetful = environment.default_store && environment.workerd && !keys.read_only;
         let warning = "This payer keeps its ledger in memory, so a restart renews its budget and \
                        forgets payments under way. Set `store`, as docs/payer.md shows.";
         Ok(Self {
-            wallets,
+            chains,
             policy,
             ledger_key: format!("{prefix}:ledger"),
             prefix,
@@ -76,7 +78,7 @@ impl Payer {
             on_paid,
             max_retries: retries.unwrap_or(4) as u32,
             timeout,
-            turns: Turns::new(lease),
+            seats: Seats { lease, ..Seats::default() },
             warnings: is_forgetful.then(|| warning.into()).into_iter().collect(),
         })
     }

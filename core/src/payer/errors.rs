@@ -6,15 +6,15 @@ use crate::error::Error;
 use crate::host::{Host, Report};
 use crate::prelude::*;
 use crate::store::StoreError;
-use serde::Serialize;
+use core::fmt::Display;
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 /// The rule that refused a payment. They are checked in this order.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
-#[cfg_attr(feature = "schema", schemars(rename = "PolicyRule"))]
-pub enum Rule {
+pub(super) enum PolicyRule {
     SessionExpired,
     Chain,
     Host,
@@ -34,25 +34,27 @@ pub enum Rule {
 }
 
 /// Why the policy will not pay.
-#[derive(Debug, Clone, PartialEq, Serialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-#[cfg_attr(feature = "schema", schemars(rename = "PolicyRefusal", extend("x-ours" = true)))]
-pub struct Declined {
-    pub rule: Rule,
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema), schemars(extend("x-ours" = true)))]
+pub(super) struct PolicyRefusal {
+    pub rule: PolicyRule,
     pub message: String,
     /// What that rule still allows: whole tokens, or a number of payments.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub remaining: Option<String>,
 }
 
-impl Declined {
-    pub fn new(rule: Rule, message: impl Into<String>) -> Self {
-        Self { rule, message: message.into(), remaining: None }
+/// What the policy makes of an offer. Unlike an [`Error`], a refusal leaves the others open.
+pub(super) type Allowed<T> = Result<T, PolicyRefusal>;
+
+impl PolicyRule {
+    pub fn refuses(self, message: impl Into<String>) -> PolicyRefusal {
+        PolicyRefusal { rule: self, message: message.into(), remaining: None }
     }
 }
 
-impl From<Declined> for Error {
-    fn from(Declined { rule, message, remaining }: Declined) -> Self {
+impl From<PolicyRefusal> for Error {
+    fn from(PolicyRefusal { rule, message, remaining }: PolicyRefusal) -> Self {
         let message = format!("Payment declined: {message}");
         Error::new("PaymentDeclinedError", "PAYMENT_DECLINED", message)
             .with("rule", json!(rule))
@@ -60,33 +62,43 @@ impl From<Declined> for Error {
     }
 }
 
-/// Why an offer cannot be taken up.
-pub enum Halt {
-    Declined(Declined),
-    Failed(Error),
+pub(super) fn unsupported(why: impl Into<String>) -> PolicyRefusal {
+    PolicyRule::Unsupported.refuses(why)
+}
+
+pub(super) fn unsupported_rail(rail: &str) -> PolicyRefusal {
+    unsupported(format!("\"{}\" is not supported for this token.", quoted(rail)))
 }
 
 /// A payment could not be made or finished. With `retryable`, repeating the call is safe and may
 /// succeed.
-pub fn failure(code: &str, retryable: bool, message: impl Into<String>) -> Error {
+pub(super) fn payment_error(code: &str, retryable: bool, message: impl Into<String>) -> Error {
     Error::new("PaymentError", code, message).with("retryable", retryable)
 }
 
-pub fn canceled() -> Error {
-    failure("CANCELED", true, "The call was canceled.")
+pub(super) fn canceled() -> Error {
+    payment_error("CANCELED", true, "The call was canceled.")
 }
 
-pub fn chain_failure(error: RpcError) -> Error {
-    failure("CHAIN_UNAVAILABLE", true, format!("{error} Nothing was paid. Check `rpcUrl`."))
+pub(super) fn missing_key() -> Error {
+    Error::config("`key` is missing.")
 }
 
-pub fn signer_failure(host: &dyn Host, error: SignError) -> Error {
+pub(super) fn lacks_funds(account: impl Display, network: &str, lack: &str) -> Error {
+    payment_error("INSUFFICIENT_FUNDS", false, format!("{account} on {network} {lack}."))
+}
+
+pub(super) fn chain_error(error: RpcError) -> Error {
+    payment_error("CHAIN_UNAVAILABLE", true, format!("{error} Nothing was paid. Check `rpcUrl`."))
+}
+
+pub(super) fn signer_error(host: &dyn Host, error: SignError) -> Error {
     host.report(error.to_report());
     let retryable = matches!(error, SignError::Failed(_));
-    failure("SIGNER_FAILED", retryable, format!("{error} Nothing was paid."))
+    payment_error("SIGNER_FAILED", retryable, format!("{error} Nothing was paid."))
 }
 
-pub fn store_failure(host: &dyn Host, error: StoreError) -> Error {
+pub(super) fn store_error(host: &dyn Host, error: StoreError) -> Error {
     let (code, retryable, message) = match error {
         StoreError::Unreadable => (
             "LEDGER_UNREADABLE",
@@ -102,12 +114,12 @@ pub fn store_failure(host: &dyn Host, error: StoreError) -> Error {
     if let StoreError::Unavailable(cause) = error {
         host.report(Report::new("store_unavailable", "The store failed.").caused_by(cause));
     }
-    failure(code, retryable, message)
+    payment_error(code, retryable, message)
 }
 
 /// A seller's words, fit for a message: short, on one line, and without anything long enough to be
 /// an echo of a signature. Backticks are left to mark our own option names.
-pub fn quoted(text: &str) -> String {
+pub(super) fn quoted(text: &str) -> String {
     let words = text.split(|c: char| c.is_whitespace() || c.is_control());
     let words = words.filter(|word| !word.is_empty());
     let words: Vec<_> = words.map(|word| if word.len() > 100 { "…" } else { word }).collect();

@@ -1,138 +1,185 @@
-//! The record of each payment, kept under its reservation's number.
+//! Keeps the ledger in step with the payments' records. Budget that was signed for comes back only
+//! on the chain's evidence.
 
-use super::Payer;
-use super::channel::Dialect;
-use super::errors::store_failure;
-use super::wallet::{Asset, Issued, Signed};
-use crate::amount::decimal;
+use super::errors::store_error;
+use super::{Asset, Delivery, Funds, Payer, SignedPayment, SpendRecord};
+use crate::chain::RpcError;
 use crate::error::Error;
 use crate::host::{Host, Millis};
-use crate::limits::LedgerRecord;
+use crate::limits::{Ledger, LedgerError, LedgerRecord, Reservation};
 use crate::prelude::*;
-use crate::store::{self, Record, StoreError};
-use alloy_primitives::{B256, U256};
-use serde::{Deserialize, Serialize};
+use crate::store::{self, StoreError, Update};
 
-#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub enum Page {
-    #[default]
-    Blank,
-    /// The reservation was given up before anything was sent, and nothing may be from now on.
-    Struck,
-    Signed(Box<Payment>),
+/// A reservation that has no payment after this long belongs to a call that died.
+const SIGNING_TIME: Millis = 15 * 60 * 1000;
+const MAX_RESERVATIONS_PER_PASS: usize = 32;
+
+/// The reservations to ask the chain about.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Scope {
+    All,
+    /// Leaves out payments that are still being sent, of which a busy payer has many.
+    Idle,
 }
 
-impl Record for Page {
-    const FORMAT: u32 = 1;
+/// A payer's part of the store. Every failure of the store is reported to the operator.
+pub(super) struct Journal<'a> {
+    pub payer: &'a Payer,
+    pub host: &'a dyn Host,
 }
 
-store::fixtures!(Page: "payer-page");
-
-/// It has no `Debug`, so that its signature and ticket cannot be logged by accident.
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Payment {
-    pub number: u64,
-    /// The id of its reservation in the ledger.
-    pub hold: String,
-    pub fingerprint: B256,
-    pub idempotency_key: Option<String>,
-    pub seller: Option<String>,
-    pub resource: String,
-    pub scheme: String,
-    pub network: String,
-    pub asset: String,
-    pub symbol: Option<String>,
-    pub decimals: u8,
-    pub pay_to: String,
-    #[serde(with = "decimal")]
-    pub amount: U256,
-    /// The seller may take less than `amount`.
-    pub metered: bool,
-    pub signed_at: Millis,
-    pub signed: Signed,
-    /// The x402 message, exactly as it is sent every time.
-    pub message: String,
-    pub dialect: Dialect,
-    /// How long the seller asked for, to answer in.
-    pub timeout_seconds: u64,
-    pub money: Money,
-    /// The transaction that the seller named.
-    pub claimed: Option<String>,
-    pub progress: Progress,
-}
-
-/// It leaves `Held` once.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub enum Money {
-    Held,
-    Spent {
-        #[serde(with = "decimal")]
-        amount: U256,
-        transaction: Option<String>,
-    },
-    Released(String),
-}
-
-/// How the latest call that sent it ended.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub enum Progress {
-    /// The call that signed it has not ended, and no other has taken it over.
-    Sending,
-    Unanswered,
-    Delivered,
-}
-
-impl Payment {
-    pub fn issued(&self) -> Issued<'_> {
-        Issued { signed: &self.signed, asset: &self.asset, signed_at: self.signed_at }
+impl Journal<'_> {
+    pub fn ledger(&self) -> Ledger<'_> {
+        Ledger::new(self.host, &self.payer.ledger_key)
     }
 
-    pub fn token(&self) -> Asset {
-        Asset { address: self.asset.clone(), symbol: self.symbol.clone(), decimals: self.decimals }
-    }
-}
-
-impl Payer {
-    /// Reads the ledger. One that lacks a stored payment has been lost or rolled back, and would
+    /// Refuses a ledger that lacks a stored payment. It has been lost or rolled back, and would
     /// renew the budget.
-    pub(super) async fn book(&self, host: &dyn Host) -> Result<LedgerRecord, Error> {
-        let read = async {
-            let book = self.ledger(host).read().await?;
-            let next = book.latest_number().saturating_add(1);
-            if self.page(host, next).await? == Page::Blank {
-                return Ok(book);
-            }
-            // Another call may have paid between the two reads.
-            let book = self.ledger(host).read().await?;
-            if book.latest_number() < next { Err(StoreError::Unreadable) } else { Ok(book) }
-        };
-        read.await.map_err(|error| store_failure(host, error))
+    pub async fn read_ledger(&self) -> Result<LedgerRecord, Error> {
+        let read = || async { self.ledger().read().await.map_err(|error| self.error(error)) };
+        let ledger = read().await?;
+        let next = ledger.latest_number().saturating_add(1);
+        if self.read(next).await? == SpendRecord::Blank {
+            return Ok(ledger);
+        }
+        // Another call may have paid between the two reads.
+        let ledger = Some(read().await?).filter(|ledger| ledger.latest_number() >= next);
+        ledger.ok_or_else(|| self.error(StoreError::Unreadable))
     }
 
-    pub(super) async fn page(&self, host: &dyn Host, number: u64) -> Result<Page, StoreError> {
-        let found = store::load(host, &self.page_key(number)).await?;
-        Ok(found.map(|found| found.record).unwrap_or_default())
+    pub async fn read(&self, number: u64) -> Result<SpendRecord, Error> {
+        let found = store::load(self.host, &self.key(number)).await;
+        Ok(found.map_err(|error| self.error(error))?.map(|it| it.record).unwrap_or_default())
     }
 
-    /// Gives the page as it stands afterwards. Pages are kept for good.
-    pub(super) async fn write_page(
+    /// Gives the record as it stands afterwards. `change` may be given its own result.
+    pub async fn update(
         &self,
-        host: &dyn Host,
         number: u64,
-        change: impl Fn(&mut Page),
-    ) -> Result<Page, StoreError> {
-        let apply = |page: &mut Page| {
-            change(page);
-            page.clone()
+        change: impl Fn(&mut SpendRecord),
+    ) -> Result<SpendRecord, Error> {
+        let apply = |record: &mut SpendRecord| {
+            change(record);
+            record.clone()
         };
-        store::update(host, &self.page_key(number), |_| None, apply).await
+        let updated = Update::idempotent(self.host, &self.key(number)).change(apply).await;
+        updated.map_err(|error| self.error(error))
     }
 
-    fn page_key(&self, number: u64) -> String {
-        format!("{}:payment:{number}", self.prefix)
+    /// Ends the reservations that can be ended, and says whether there were any.
+    pub async fn reconcile(&self, ledger: &LedgerRecord, scope: Scope) -> bool {
+        let all = ledger.reservations();
+        // From a random place, so that those which cannot be decided do not starve the rest.
+        let [low, high, ..] = self.host.random();
+        let (earlier, later) =
+            all.split_at(usize::from(u16::from_le_bytes([low, high])) % all.len().max(1));
+        let (mut ended, mut unreachable) = (false, Vec::new());
+        for Reservation { number, spend, at, .. } in
+            later.iter().chain(earlier).take(MAX_RESERVATIONS_PER_PASS)
+        {
+            let payment = match self.read(*number).await {
+                Ok(SpendRecord::Signed(payment)) => payment,
+                Ok(SpendRecord::Blank) if self.host.now() < at.saturating_add(SIGNING_TIME) => {
+                    continue;
+                }
+                Ok(_) => {
+                    ended |= self.abandon(*number, &spend.id, None).await;
+                    continue;
+                }
+                Err(_) => continue,
+            };
+            let is_busy = payment.delivery == Delivery::Sending
+                && self.host.now() < payment.signed.valid_until;
+            // A metered payment's receipt will name its transaction, which saves a search.
+            let can_wait = scope == Scope::Idle || payment.metered;
+            if (is_busy && can_wait) || unreachable.contains(&payment.network) {
+                continue;
+            }
+            match self.resolve(&payment).await {
+                Ok(Funds::Held) => {}
+                Ok(funds) => {
+                    self.conclude(SignedPayment { funds, ..*payment }).await;
+                    ended = true;
+                }
+                Err(_) => unreachable.push(payment.network),
+            }
+        }
+        ended
+    }
+
+    /// Where a payment's money is, asking the chain if it is still held.
+    pub async fn resolve(&self, payment: &SignedPayment) -> Result<Funds, RpcError> {
+        let chain = self.payer.chain(&payment.network).filter(|_| payment.funds == Funds::Held);
+        let Some(chain) = chain else { return Ok(payment.funds.clone()) };
+        let funds = chain.wallet.resolve(self.host, payment).await;
+        funds.inspect_err(|error| drop(error.report(self.host)))
+    }
+
+    /// Writes down what has been learnt of a payment, and then ends its reservation if that is
+    /// due. After a failure the reservation stands, and a later pass finishes the work.
+    pub async fn conclude(&self, learnt: SignedPayment) -> SignedPayment {
+        let merge = |record: &mut SpendRecord| {
+            let SpendRecord::Signed(payment) = record else { return };
+            if payment.funds == Funds::Held {
+                payment.funds = learnt.funds.clone();
+            }
+            if payment.delivery != Delivery::Delivered && learnt.delivery != Delivery::Sending {
+                payment.delivery = learnt.delivery;
+            }
+            payment.claimed = learnt.claimed.clone().or(payment.claimed.take());
+        };
+        let Ok(record) = self.update(learnt.number, merge).await else { return learnt };
+        let SpendRecord::Signed(payment) = &record else {
+            self.error(StoreError::Unreadable);
+            return learnt;
+        };
+        self.end_reservation(&learnt.reservation, &record).await;
+        *payment.clone()
+    }
+
+    /// Gives back a reservation whose payment has not been sent, and says whether it did.
+    ///
+    /// `unsent` is a payment that its call failed to store. The store may have taken it after all,
+    /// so it is void only if no other call has taken it over.
+    pub async fn abandon(&self, number: u64, id: &str, unsent: Option<&SignedPayment>) -> bool {
+        let abandon = |record: &mut SpendRecord| match record {
+            SpendRecord::Blank => *record = SpendRecord::Abandoned,
+            SpendRecord::Signed(stored) if unsent == Some(stored) => {
+                stored.funds = Funds::Released("unsent".into());
+            }
+            _ => {}
+        };
+        let Ok(record) = self.update(number, abandon).await else { return false };
+        self.end_reservation(id, &record).await
+    }
+
+    /// Commits or releases a reservation if its record says so, and says whether it did.
+    async fn end_reservation(&self, id: &str, record: &SpendRecord) -> bool {
+        let ended = match record {
+            SpendRecord::Blank => return false,
+            SpendRecord::Abandoned => self.ledger().release(id).await,
+            SpendRecord::Signed(payment) => match payment.funds {
+                Funds::Held => return false,
+                Funds::Released(_) => self.ledger().release(id).await,
+                Funds::Spent { amount, .. } => {
+                    let SignedPayment { asset: address, symbol, decimals, .. } = *payment.clone();
+                    let asset = Asset { address, symbol, decimals };
+                    let limits = self.payer.policy.limits_for(&asset.denomination());
+                    self.ledger().commit(id, Some(asset.weigh(amount)), &limits).await
+                }
+            },
+        };
+        if let Err(LedgerError::Store(error)) = ended {
+            self.error(error);
+        }
+        ended.is_ok()
+    }
+
+    pub fn error(&self, error: StoreError) -> Error {
+        store_error(self.host, error)
+    }
+
+    fn key(&self, number: u64) -> String {
+        format!("{}:payment:{number}", self.payer.prefix)
     }
 }

@@ -1,18 +1,34 @@
-//! The user's accounts, one for each family of chains.
+//! The user's keys, and the table of chain families that can pay with them.
 
-use super::evm::EvmWallet;
-use super::svm::SvmWallet;
-use super::wallet::{Rails, Wallet};
+use super::{AllowedChain, Rails, evm, svm};
 use crate::chain::keys::{Family, key_for};
-use crate::chain::{evm, svm};
 use crate::error::Error;
 use crate::options::{Options, Setting};
 use crate::prelude::*;
 use serde_json::{Value, json};
 
-pub struct Keys {
-    evm: Option<evm::Signer>,
-    solana: Option<svm::Signer>,
+/// How to pay on the chains of one CAIP-2 namespace.
+pub(super) struct WalletFamily {
+    pub namespace: &'static str,
+    /// For a user who has a key of this family and names no chains.
+    pub default_chains: [&'static str; 2],
+    /// Reads a key or a signer, and gives its address.
+    pub address_of: fn(&Setting) -> Result<String, Error>,
+    pub open: OpenChain,
+}
+
+/// Takes an entry of `policy.chains`, `rpcUrl` and the family's key.
+type OpenChain =
+    fn(&Setting, Option<String>, Option<&Setting>, Rails) -> Result<AllowedChain, Error>;
+
+/// The first for which the user has a key names the ledger, so the order must not change.
+const FAMILIES: [WalletFamily; 2] = [evm::FAMILY, svm::FAMILY];
+
+pub(super) struct Keys {
+    /// One for each of [`FAMILIES`].
+    keys: Vec<Option<Setting>>,
+    /// Names the ledger, so no change of policy may change it.
+    pub account: Option<String>,
     pub read_only: bool,
 }
 
@@ -23,45 +39,35 @@ impl Keys {
             (Some(key), Some(_)) => return Err(key.error("cannot be given beside `signer`")),
             (key, signer) => key.or(signer),
         };
-        let key = |family| given.as_ref().map_or(Ok(None), |given| key_for(family, given));
-        Ok(Self {
-            evm: key(Family::Evm)?.as_ref().map(evm::Signer::read).transpose()?,
-            solana: key(Family::Solana)?.as_ref().map(svm::Signer::read).transpose()?,
-            read_only,
-        })
+        let (mut keys, mut account) = (Vec::new(), None);
+        for WalletFamily { namespace, address_of, .. } in FAMILIES {
+            let key =
+                given.as_ref().map_or(Ok(None), |it| key_for(Family::of_network(namespace), it))?;
+            account = account.or(key.as_ref().map(address_of).transpose()?);
+            keys.push(key);
+        }
+        Ok(Self { keys, account, read_only })
     }
 
     pub fn default_chains(&self) -> Value {
-        match (&self.evm, &self.solana) {
-            (_, None) => json!(["base", "base-sepolia"]),
-            (None, Some(_)) => json!(["solana", "solana-devnet"]),
-            (Some(_), Some(_)) => json!(["base", "base-sepolia", "solana", "solana-devnet"]),
-        }
+        let keyed = FAMILIES.iter().zip(&self.keys).filter(|(_, key)| key.is_some());
+        let chains: Vec<_> = keyed.flat_map(|(family, _)| family.default_chains).collect();
+        if chains.is_empty() { json!(FAMILIES[0].default_chains) } else { json!(chains) }
     }
 
-    /// Names the ledger, so no change of policy may change it.
-    pub fn account(&self) -> Option<String> {
-        let on_evm = self.evm.as_ref().map(|signer| signer.address().to_string());
-        on_evm.or_else(|| Some(self.solana.as_ref()?.address().to_string()))
-    }
-
-    /// Gives the chain to the family that knows it.
+    /// A chain that no family knows is left to the first to refuse.
     pub fn open(
         &self,
         chain: &Setting,
         rpc_url: Option<String>,
         rails: &Rails,
-    ) -> Result<Box<dyn Wallet>, Error> {
-        let wallet: Box<dyn Wallet> = match Family::of_chain(chain) {
-            Family::Evm => {
-                Box::new(EvmWallet::open(chain, rpc_url, self.evm.clone(), rails.clone())?)
-            }
-            Family::Solana => {
-                Box::new(SvmWallet::open(chain, rpc_url, self.solana.clone(), rails.clone())?)
-            }
-        };
-        match self.account() {
-            _ if self.read_only || wallet.address().is_some() => Ok(wallet),
+    ) -> Result<AllowedChain, Error> {
+        let knows = |it: &WalletFamily| Family::of_network(it.namespace) == Family::of_chain(chain);
+        let index = FAMILIES.iter().position(knows).unwrap_or(0);
+        let key = self.keys[index].as_ref();
+        let opened = (FAMILIES[index].open)(chain, rpc_url, key, rails.clone())?;
+        match self.account {
+            _ if self.read_only || key.is_some() => Ok(opened),
             Some(_) => Err(chain.error(
                 "needs another kind of key. Give `key` as a list, with one for EVM and one for Solana",
             )),

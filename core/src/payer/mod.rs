@@ -6,11 +6,11 @@
 //!
 //! `purchase` goes as far as the stored payment, and `delivery` from there.
 
-mod caller;
+mod asset;
+mod cancellation;
 mod challenge;
-mod channel;
 mod choice;
-pub mod cli;
+pub(crate) mod cli;
 mod config;
 mod delivery;
 mod errors;
@@ -19,28 +19,38 @@ mod journal;
 mod keys;
 mod policy;
 mod purchase;
-mod reconcile;
+mod rails;
+mod record;
+mod seats;
+mod seller;
 mod statement;
 mod svm;
-mod turn;
+mod transport;
 mod wallet;
 
-pub use channel::{Observed, Request, receipt_in};
-pub use choice::{Quote, QuotedOffer};
-pub use config::Deployment;
-pub use purchase::Order;
+pub use choice::Quote;
+pub use config::PayerEnvironment;
+#[cfg(feature = "schema")]
+pub(crate) use delivery::Resend;
+pub use purchase::PayCall;
 pub use statement::{Budget, PaymentEntry};
+pub(crate) use transport::receipt_in;
+pub use transport::{Excerpt, ReplyHead, SellerReply};
 
 use crate::host::Millis;
-use crate::limits::Ledger;
 use crate::prelude::*;
-use policy::Policy;
-use wallet::Wallet;
+use asset::Asset;
+use challenge::{Challenge, Offer};
+use errors::{Allowed, PolicyRefusal, PolicyRule};
+use rails::{RailRank, Rails};
+use record::{Delivery, Funds, SignedPayload, SignedPayment, SpendRecord};
+use wallet::{AllowedChain, SignRequest, Wallet};
 
+/// A user's keys and policy, with the budget that they spend from.
 pub struct Payer {
-    /// One for each allowed chain, in order of preference.
-    wallets: Vec<Box<dyn Wallet>>,
-    policy: Policy,
+    /// In order of preference.
+    chains: Vec<AllowedChain>,
+    policy: policy::Policy,
     /// Begins the key of every record of this budget.
     prefix: String,
     ledger_key: String,
@@ -50,20 +60,12 @@ pub struct Payer {
     max_retries: u32,
     /// The longest wait for the answer to a payment.
     timeout: Millis,
-    turns: turn::Turns,
-    warnings: Vec<String>,
+    seats: seats::Seats,
+    pub(crate) warnings: Vec<String>,
 }
 
 impl Payer {
-    pub fn warnings(&self) -> Vec<String> {
-        self.warnings.clone()
-    }
-
-    fn wallet(&self, network: &str) -> Option<&dyn Wallet> {
-        self.wallets.iter().map(Box::as_ref).find(|wallet| wallet.network() == network)
-    }
-
-    fn ledger<'a>(&'a self, host: &'a dyn crate::host::Host) -> Ledger<'a> {
-        Ledger::new(host, &self.ledger_key)
+    fn chain(&self, network: &str) -> Option<&AllowedChain> {
+        self.chains.iter().find(|chain| chain.network == network)
     }
 }

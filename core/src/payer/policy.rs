@@ -1,8 +1,11 @@
 //! The owner's rules: whom the payer may pay, until when, and how much.
 
+use super::asset::{DOLLARS, LEDGER_DECIMALS, denomination_of};
+use super::choice::Choice;
 use super::config::read_list;
-use super::errors::{Declined, Rule, quoted};
-use super::wallet::{DOLLARS, LEDGER_DECIMALS, Wallet, denomination_of};
+use super::errors::quoted;
+use super::seller::Seller;
+use super::{Allowed, AllowedChain, PolicyRefusal, PolicyRule};
 use crate::amount;
 use crate::clock::iso_time;
 use crate::error::Error;
@@ -15,16 +18,16 @@ use alloy_primitives::U256;
 const YEAR_SECONDS: u64 = 366 * 24 * 60 * 60;
 
 /// Each limit's option, in the order in which they are checked.
-const LIMITS: [(&str, Rule); 6] = [
-    ("maxAmount", Rule::MaxAmount),
-    ("maxTotal", Rule::MaxTotal),
-    ("maxTotalPerDenom", Rule::MaxTotalDenom),
-    ("maxPayments", Rule::MaxPayments),
-    ("windowTotal", Rule::WindowTotal),
-    ("maxPaymentsPerWindow", Rule::WindowCount),
+const LIMITS: [(&str, PolicyRule); 6] = [
+    ("maxAmount", PolicyRule::MaxAmount),
+    ("maxTotal", PolicyRule::MaxTotal),
+    ("maxTotalPerDenom", PolicyRule::MaxTotalDenom),
+    ("maxPayments", PolicyRule::MaxPayments),
+    ("windowTotal", PolicyRule::WindowTotal),
+    ("maxPaymentsPerWindow", PolicyRule::WindowCount),
 ];
 
-pub struct Policy {
+pub(super) struct Policy {
     pub limits: Vec<Limit>,
     /// Of the allowed tokens, in their order.
     pub denominations: Vec<String>,
@@ -40,11 +43,11 @@ pub struct Policy {
 impl Policy {
     pub fn read(
         rules: &mut Options,
-        wallets: &[Box<dyn Wallet>],
+        chains: &[AllowedChain],
         created_at: Option<Millis>,
     ) -> Result<Self, Error> {
         let mut denominations = Vec::new();
-        for asset in wallets.iter().flat_map(|wallet| wallet.assets()) {
+        for asset in chains.iter().flat_map(|chain| &chain.assets) {
             if !denominations.contains(&asset.denomination()) {
                 denominations.push(asset.denomination());
             }
@@ -63,7 +66,7 @@ impl Policy {
             max_validity_seconds: validity.unwrap_or(600),
             hosts: rules.read("hosts", |list| read_list(list)?.iter().map(read_host).collect())?,
             recipients: rules.read("recipients", |list| {
-                read_list(list)?.iter().map(|account| read_recipient(account, wallets)).collect()
+                read_list(list)?.iter().map(|account| read_recipient(account, chains)).collect()
             })?,
             expires_at: rules.read("expiresAt", read_moment)?,
             ttl: ttl.map(|seconds| seconds * 1000),
@@ -76,14 +79,14 @@ impl Policy {
         self.ttl.map(|ttl| created_at.saturating_add(ttl)).into_iter().chain(self.expires_at).min()
     }
 
-    pub fn check_time(&self, now: Millis) -> Result<(), Declined> {
+    pub fn check_time(&self, now: Millis) -> Allowed<()> {
         let Some(end) = self.ends_at(now).filter(|end| *end <= now) else { return Ok(()) };
         let message = format!("The permission to spend ended at {}.", iso_time(end));
-        Err(Declined::new(Rule::SessionExpired, message))
+        Err(PolicyRule::SessionExpired.refuses(message))
     }
 
     /// `host` is where the request went. What a challenge says of itself does not count.
-    pub fn check_host(&self, host: Option<&str>) -> Result<(), Declined> {
+    pub fn check_host(&self, host: Option<&str>) -> Allowed<()> {
         let Some(patterns) = &self.hosts else { return Ok(()) };
         let message = match host {
             Some(host) if patterns.iter().any(|pattern| matches(pattern, host)) => return Ok(()),
@@ -92,14 +95,14 @@ impl Policy {
                      `seller`."
                 .into(),
         };
-        Err(Declined::new(Rule::Host, message))
+        Err(PolicyRule::Host.refuses(message))
     }
 
-    pub fn check_recipient(&self, account: &String) -> Result<(), Declined> {
+    pub fn check_recipient(&self, account: &String) -> Allowed<()> {
         if self.recipients.as_ref().is_none_or(|allowed| allowed.contains(account)) {
             return Ok(());
         }
-        Err(Declined::new(Rule::Recipient, format!("{account} is not in `policy.recipients`.")))
+        Err(PolicyRule::Recipient.refuses(format!("{account} is not in `policy.recipients`.")))
     }
 
     /// Those that a payment in this denomination is held to.
@@ -114,24 +117,31 @@ impl Policy {
     }
 }
 
-pub fn unit_of(limit: &Limit) -> Option<&str> {
+pub(super) fn unit_of(limit: &Limit) -> Option<&str> {
     match &limit.measure {
         Measure::Money(unit) => Some(unit),
         Measure::Count => None,
     }
 }
 
-pub fn rule_of(limit: &Limit) -> Rule {
-    LIMITS.iter().find(|(name, _)| *name == limit.name).map_or(Rule::MaxTotal, |(_, rule)| *rule)
+pub(super) fn rule_of(limit: &Limit) -> PolicyRule {
+    LIMITS
+        .iter()
+        .find(|(name, _)| *name == limit.name)
+        .map_or(PolicyRule::MaxTotal, |(_, rule)| *rule)
 }
 
 /// A quantity of what the limit measures: whole tokens, or payments.
-pub fn figure(limit: &Limit, quantity: Amount) -> String {
+pub(super) fn figure(limit: &Limit, quantity: Amount) -> String {
     amount::format(U256::from(quantity), if unit_of(limit).is_some() { LEDGER_DECIMALS } else { 0 })
 }
 
-/// `price` is as a person would say it: `0.05 USDC`.
-pub fn over_limit(refusal: &LimitRefusal, price: &str) -> Declined {
+pub(super) fn over_limit(
+    refusal: &LimitRefusal,
+    Choice { asset, offer, .. }: &Choice,
+) -> PolicyRefusal {
+    let symbol = asset.symbol.as_ref().unwrap_or(&asset.address);
+    let price = format!("{} {symbol}", amount::format(offer.amount, asset.decimals));
     let (usage, limit) = (&refusal.usage, &refusal.usage.limit);
     let (name, unit) = (&limit.name, unit_of(limit).unwrap_or("payments"));
     let (max, remaining) = (figure(limit, limit.max), figure(limit, usage.remaining));
@@ -142,7 +152,7 @@ pub fn over_limit(refusal: &LimitRefusal, price: &str) -> Declined {
     if usage.reserved > 0 {
         message += &format!(" Unresolved payments hold {}.", figure(limit, usage.reserved));
     }
-    Declined { rule: rule_of(limit), message, remaining: Some(remaining) }
+    PolicyRefusal { rule: rule_of(limit), message, remaining: Some(remaining) }
 }
 
 fn is_total(limit: &Limit, denomination: &str) -> bool {
@@ -156,14 +166,16 @@ fn read_limits(rules: &mut Options, denominations: &[String]) -> Result<Vec<Limi
     for (name, rule) in LIMITS {
         let Some(setting) = rules.take(name) else { continue };
         let span = match (rule, window) {
-            (Rule::MaxAmount, _) => Span::Each,
-            (Rule::WindowTotal | Rule::WindowCount, Some(seconds)) => Span::Rolling(seconds * 1000),
-            (Rule::WindowTotal | Rule::WindowCount, None) => {
+            (PolicyRule::MaxAmount, _) => Span::Each,
+            (PolicyRule::WindowTotal | PolicyRule::WindowCount, Some(seconds)) => {
+                Span::Rolling(seconds * 1000)
+            }
+            (PolicyRule::WindowTotal | PolicyRule::WindowCount, None) => {
                 return Err(setting.error("needs `policy.windowSeconds`, such as 86400 for a day"));
             }
             _ => Span::Total,
         };
-        if matches!(rule, Rule::MaxPayments | Rule::WindowCount) {
+        if matches!(rule, PolicyRule::MaxPayments | PolicyRule::WindowCount) {
             limits.push(Limit::count(name, setting.integer(0, (1 << 53) - 1)?.into(), span));
             continue;
         }
@@ -231,7 +243,7 @@ fn read_amounts(setting: &Setting, units: &[String]) -> Result<Vec<(String, Amou
 }
 
 /// Reads `0.05`, `$0.05` or `0.05 USDC` as an amount of `unit`.
-pub fn read_decimal(setting: &Setting, unit: &str, decimals: u8) -> Result<U256, Error> {
+pub(super) fn read_decimal(setting: &Setting, unit: &str, decimals: u8) -> Result<U256, Error> {
     if setting.value.is_number() {
         return Err(setting.error(
             "must be a string in whole tokens, such as \"0.10\". A number cannot hold money exactly",
@@ -252,8 +264,8 @@ fn read_moment(setting: &Setting) -> Result<Millis, Error> {
     moment.map_err(|_| setting.error("must be a date object, or Unix time in milliseconds"))
 }
 
-fn read_recipient(account: &Setting, wallets: &[Box<dyn Wallet>]) -> Result<String, Error> {
-    let readings = wallets.iter().map(|wallet| wallet.read_account(account));
+fn read_recipient(account: &Setting, chains: &[AllowedChain]) -> Result<String, Error> {
+    let readings = chains.iter().map(|chain| chain.wallet.read_account(account));
     readings
         .reduce(|first, next| first.or_else(|error| next.or(Err(error))))
         .unwrap_or_else(|| Err(account.error("is on none of `policy.chains`")))
@@ -265,25 +277,11 @@ fn read_host(setting: &Setting) -> Result<String, Error> {
     let is_origin = fluent_uri::Uri::parse(url.as_str())
         .is_ok_and(|url| url.path().as_str().len() <= 1 && !url.has_query());
     let is_pattern = |host: &String| !host.trim_start_matches("*.").contains('*');
-    host_of(&url).filter(|host| is_origin && is_pattern(host)).ok_or_else(|| {
+    Seller::read(Some(&url)).host.filter(|host| is_origin && is_pattern(host)).ok_or_else(|| {
         setting.error(
             "must be a host name in ASCII with no path, such as \"api.example.com\" or \
              \"*.example.com\"",
         )
-    })
-}
-
-/// A URL's host and port in one spelling. The scheme's usual port is left out.
-pub fn host_of(url: &str) -> Option<String> {
-    let (scheme, rest) = url.split_once("://")?;
-    // Only the origin is parsed: clients leave characters in paths that a strict parser refuses.
-    let origin = format!("{scheme}://{}", rest.split(['/', '?', '#']).next()?).to_ascii_lowercase();
-    let origin = fluent_uri::Uri::parse(origin.as_str()).ok()?;
-    let authority = origin.authority()?;
-    let name = Some(authority.host().trim_end_matches('.')).filter(|name| !name.is_empty())?;
-    Some(match (origin.scheme().as_str(), authority.port_to_u16().ok()?) {
-        (_, None) | ("https", Some(443)) | ("http", Some(80)) => name.into(),
-        (_, Some(port)) => format!("{name}:{port}"),
     })
 }
 
@@ -315,7 +313,8 @@ mod tests {
             ("[::1]", "http://[::1]:80/", true),
         ] {
             let pattern = read_host(&Setting { name: String::new(), value: pattern.into() });
-            assert_eq!(matches(&pattern.unwrap(), &host_of(url).unwrap()), allowed, "{url}");
+            let host = Seller::read(Some(url)).host.unwrap();
+            assert_eq!(matches(&pattern.unwrap(), &host), allowed, "{url}");
         }
     }
 }

@@ -1,10 +1,8 @@
 //! What has been spent, and what is left.
 
-use super::Payer;
-use super::errors::{Rule, store_failure};
-use super::journal::{Money, Page, Payment, Progress};
+use super::journal::{Journal, Scope};
 use super::policy::{figure, rule_of, unit_of};
-use super::reconcile::Scope;
+use super::{Delivery, Funds, Payer, PolicyRule, SignedPayment, SpendRecord};
 use crate::amount;
 use crate::clock::iso_time;
 use crate::error::Error;
@@ -22,40 +20,40 @@ const MAX_ENTRIES: u64 = 1_000;
 pub struct Budget {
     /// The payer's account on the first of `policy.chains`.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub address: Option<String>,
-    pub denomination: String,
-    pub spent: String,
+    address: Option<String>,
+    denomination: String,
+    spent: String,
     /// Signed for, and not yet known to be spent or void.
-    pub reserved: String,
+    reserved: String,
     /// The least that the total and the window leave.
-    pub remaining: String,
-    pub limits: Vec<BudgetLimit>,
+    remaining: String,
+    limits: Vec<BudgetLimit>,
     /// RFC 3339, in UTC.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub expires_at: Option<String>,
-    pub expired: bool,
+    expires_at: Option<String>,
+    expired: bool,
 }
 
 /// One limit, in whole tokens of its denomination, or in payments if it has none.
 #[derive(Debug, Clone, Serialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema), schemars(extend("x-ours" = true)))]
 #[serde(rename_all = "camelCase")]
-pub struct BudgetLimit {
-    pub rule: Rule,
+struct BudgetLimit {
+    rule: PolicyRule,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub denomination: Option<String>,
-    pub max: String,
-    pub spent: String,
-    pub reserved: String,
-    pub remaining: String,
+    denomination: Option<String>,
+    max: String,
+    spent: String,
+    reserved: String,
+    remaining: String,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub window_seconds: Option<u64>,
+    window_seconds: Option<u64>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
-pub enum PaymentStatus {
+pub(super) enum PaymentStatus {
     Pending,
     Paid,
     Released,
@@ -67,39 +65,40 @@ pub enum PaymentStatus {
 #[serde(rename_all = "camelCase")]
 pub struct PaymentEntry {
     /// Rises with each payment in the ledger.
-    pub number: u64,
+    pub(super) number: u64,
     /// When it was signed: RFC 3339, in UTC.
-    pub at: String,
-    pub status: PaymentStatus,
+    pub(super) at: String,
+    pub(super) status: PaymentStatus,
     /// The seller gave the result.
-    pub delivered: bool,
+    pub(super) delivered: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub seller: Option<String>,
+    pub(super) seller: Option<String>,
     /// The tool's name, or the request's method.
-    pub resource: String,
-    pub scheme: String,
-    pub network: String,
-    pub asset: String,
-    pub pay_to: String,
+    pub(super) resource: String,
+    pub(super) scheme: String,
+    pub(super) network: String,
+    pub(super) asset: String,
+    pub(super) pay_to: String,
     /// In the token's smallest unit: what was taken if it is paid, and else what was signed for.
-    pub amount: String,
-    pub amount_formatted: String,
+    pub(super) amount: String,
+    pub(super) amount_formatted: String,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub symbol: Option<String>,
+    pub(super) symbol: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub transaction: Option<String>,
+    pub(super) transaction: Option<String>,
     /// Why it was released: `expired`, `canceled`, `reverted`, `replaced` or `unsent`.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub reason: Option<String>,
-    pub valid_until: String,
+    pub(super) reason: Option<String>,
+    pub(super) valid_until: String,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub idempotency_key: Option<String>,
+    pub(super) idempotency_key: Option<String>,
 }
 
 impl Payer {
+    /// What is spent and what is left, after asking the chain about unresolved payments.
     pub async fn budget(&self, host: &dyn Host) -> Result<Budget, Error> {
-        let (book, now) = (self.current_book(host).await?, host.now());
-        let usages = book.usage(&self.policy.limits, now);
+        let (ledger, now) = (self.reconciled_ledger(host).await?, host.now());
+        let usages = ledger.usage(&self.policy.limits, now);
         let denomination = self.policy.denominations.first().cloned().unwrap_or_default();
         let sums = usages.iter().filter(|usage| {
             usage.limit.span != Span::Each && unit_of(&usage.limit) == Some(&denomination)
@@ -108,7 +107,7 @@ impl Payer {
         let tightest = sums.min_by_key(|usage| usage.remaining).map(describe_limit);
         let (spent, reserved) = total.map(|it| (it.spent, it.reserved)).unwrap_or_default();
         Ok(Budget {
-            address: self.wallets.iter().find_map(|wallet| wallet.address()),
+            address: self.chains.iter().find_map(|chain| chain.address.clone()),
             spent,
             reserved,
             remaining: tightest.map(|limit| limit.remaining).unwrap_or_default(),
@@ -130,11 +129,10 @@ impl Payer {
         if !(1..=MAX_ENTRIES).contains(&limit) {
             return Err(Error::argument(format!("`limit` must be from 1 to {MAX_ENTRIES}.")));
         }
-        let end = self.current_book(host).await?.latest_number().saturating_add(1);
-        let mut entries = Vec::new();
+        let end = self.reconciled_ledger(host).await?.latest_number().saturating_add(1);
+        let (journal, mut entries) = (Journal { payer: self, host }, Vec::new());
         for number in (1..before.map_or(end, |before| before.min(end))).rev() {
-            let page = self.page(host, number).await.map_err(|e| store_failure(host, e))?;
-            if let Page::Signed(payment) = page {
+            if let SpendRecord::Signed(payment) = journal.read(number).await? {
                 entries.push(payment.entry());
             }
             if entries.len() as u64 == limit {
@@ -144,9 +142,11 @@ impl Payer {
         Ok(entries)
     }
 
-    async fn current_book(&self, host: &dyn Host) -> Result<LedgerRecord, Error> {
-        let book = self.book(host).await?;
-        if self.reconcile(host, &book, Scope::All).await { self.book(host).await } else { Ok(book) }
+    async fn reconciled_ledger(&self, host: &dyn Host) -> Result<LedgerRecord, Error> {
+        let journal = Journal { payer: self, host };
+        let ledger = journal.read_ledger().await?;
+        let has_changed = journal.reconcile(&ledger, Scope::All).await;
+        if has_changed { journal.read_ledger().await } else { Ok(ledger) }
     }
 }
 
@@ -166,20 +166,20 @@ fn describe_limit(usage: &Usage) -> BudgetLimit {
     }
 }
 
-impl Payment {
+impl SignedPayment {
     pub fn entry(&self) -> PaymentEntry {
-        let (status, units, transaction, reason) = match self.money.clone() {
-            Money::Held => (PaymentStatus::Pending, self.amount, self.claimed.clone(), None),
-            Money::Spent { amount, transaction } => {
+        let (status, units, transaction, reason) = match self.funds.clone() {
+            Funds::Held => (PaymentStatus::Pending, self.amount, self.claimed.clone(), None),
+            Funds::Spent { amount, transaction } => {
                 (PaymentStatus::Paid, amount, transaction.or(self.claimed.clone()), None)
             }
-            Money::Released(why) => (PaymentStatus::Released, self.amount, None, Some(why)),
+            Funds::Released(why) => (PaymentStatus::Released, self.amount, None, Some(why)),
         };
         PaymentEntry {
             number: self.number,
             at: iso_time(self.signed_at),
             status,
-            delivered: self.progress == Progress::Delivered,
+            delivered: self.delivery == Delivery::Delivered,
             seller: self.seller.clone(),
             resource: self.resource.clone(),
             scheme: self.scheme.clone(),

@@ -1,38 +1,41 @@
 //! What the payer needs from a chain family. Nothing outside a wallet knows any chain.
 
-use super::challenge::Offer;
-use super::errors::{Declined, Halt, Rule};
-use crate::chain::transfer::{SIGNED_PROOF, UNSIGNED_PROOF};
-use crate::chain::{Confirmations, RpcError};
+use super::{Allowed, Asset, Funds, Offer, RailRank, SignedPayload, SignedPayment};
+use crate::chain::RpcError;
 use crate::error::Error;
 use crate::host::{BoxFuture, Host, Millis};
-use crate::limits::Amount;
-use crate::options::{Options, Setting};
+use crate::options::Setting;
 use crate::prelude::*;
 use alloy_primitives::U256;
-use serde::{Deserialize, Serialize};
+use core::future::ready;
 use serde_json::Value;
 
-/// The ledger counts every denomination in this many decimals, whatever its tokens have.
-pub const LEDGER_DECIMALS: u8 = 18;
+/// How far a chain's clock may be from ours.
+pub(super) const CLOCK_SKEW: Millis = 120_000;
+/// How long a transaction of the payer's own is waited for.
+const MINING_TIME: Millis = 120_000;
 
-pub const DOLLARS: &str = "USD";
+pub(super) type Attempt<'a, T, E = Error> = BoxFuture<'a, Result<T, E>>;
+
+/// One of `policy.chains`.
+pub(super) struct AllowedChain {
+    /// CAIP-2.
+    pub network: String,
+    pub is_testnet: bool,
+    /// `None` in a payer that has no key.
+    pub address: Option<String>,
+    /// Those of `policy.tokens` that are on it.
+    pub assets: Vec<Asset>,
+    pub wallet: Box<dyn Wallet>,
+}
 
 /// One account on one chain.
-pub trait Wallet: Send + Sync {
-    /// CAIP-2.
-    fn network(&self) -> &str;
+pub(super) trait Wallet: Send + Sync {
+    /// Whether this is the chain that a token's `chain` names.
+    fn is_named(&self, chain: Value) -> bool;
 
-    fn is_testnet(&self) -> bool;
-
-    /// `None` in a payer that has no key.
-    fn address(&self) -> Option<String>;
-
-    /// Adds an entry of `policy.tokens` to [`Wallet::assets`], if it names a token of this chain.
-    /// `alone` says that there is no other chain that it could mean.
-    fn allow(&mut self, token: &Setting, alone: bool) -> Result<bool, Error>;
-
-    fn assets(&self) -> &[Asset];
+    /// Reads an entry of `policy.tokens`, and can pay in it from then on.
+    fn add_token(&mut self, token: &Setting) -> Result<Asset, Error>;
 
     /// A preset, whether or not the policy allows it.
     fn preset(&self, address: &str) -> Option<Asset>;
@@ -43,156 +46,50 @@ pub trait Wallet: Send + Sync {
     /// Reads an entry of `policy.recipients`.
     fn read_account(&self, account: &Setting) -> Result<String, Error>;
 
-    /// Judges offline whether this wallet can pay so, and how much it would like to.
-    fn rank(&self, offer: &Offer) -> Result<Rank, Declined>;
+    /// Judges offline whether it can pay so. The offer's asset is one that the policy allows.
+    fn rank(&self, offer: &Offer) -> Allowed<RailRank>;
 
-    /// Asks the chain whatever must be known before signing. It changes nothing.
-    fn plan<'a>(
-        &'a self,
-        host: &'a dyn Host,
-        offer: &'a Offer,
-    ) -> BoxFuture<'a, Result<Plan, Halt>>;
+    /// Asks the chain whether an allowance must be given first. It changes nothing.
+    fn needs_allowance<'a>(&'a self, _: &'a dyn Host, _: &'a Offer) -> Attempt<'a, Allowed<bool>> {
+        Box::pin(ready(Ok(Ok(false))))
+    }
 
     /// Must not move the payment's money: what it gives is stored before anything is sent.
-    fn sign<'a>(
-        &'a self,
-        host: &'a dyn Host,
-        intent: Intent<'a>,
-    ) -> BoxFuture<'a, Result<Signed, Error>>;
+    fn sign<'a>(&'a self, host: &'a dyn Host, what: SignRequest<'a>) -> Attempt<'a, SignedPayload>;
 
-    /// Sends the payment's own transfer, if it has one. It is repeated at will, and
-    /// [`Wallet::fate`] tells what came of it.
-    fn broadcast<'a>(&'a self, host: &'a dyn Host, payment: Issued<'a>) -> BoxFuture<'a, ()>;
+    /// Sends the payment's own transfer, if it has one. A node refuses one that it knows, so only
+    /// [`Wallet::resolve`] can tell what came of it.
+    fn broadcast<'a>(&'a self, host: &'a dyn Host, of: &'a SignedPayment) -> BoxFuture<'a, ()>;
 
-    /// What the chain shows. `hint` is a transaction that the seller named, which may be a lie.
-    fn fate<'a>(
-        &'a self,
-        host: &'a dyn Host,
-        payment: Issued<'a>,
-        hint: Option<&'a str>,
-    ) -> BoxFuture<'a, Result<Fate, RpcError>>;
+    /// What the chain shows. `Held` until that is certain.
+    fn resolve<'a>(&'a self, host: &'a dyn Host, of: &'a SignedPayment) -> Resolution<'a>;
 }
 
-/// The better way to pay comes first.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Rank {
-    Exact,
-    ExactByAllowance,
-    /// The seller may take less than was signed for.
-    Metered,
-    SignedProof,
-    UnsignedProof,
-}
+pub(super) type Resolution<'a> = Attempt<'a, Funds, RpcError>;
 
-#[derive(Debug, Clone, Copy, Default)]
-pub struct Plan {
-    /// It sends a transaction of the account's own, so such payments go one at a time.
-    pub spends_gas: bool,
-}
-
-#[derive(Clone, Copy)]
-pub struct Intent<'a> {
+pub(super) struct SignRequest<'a> {
     pub offer: &'a Offer,
-    pub plan: Plan,
+    /// The payment is a transfer, or needs an allowance.
+    pub spends_gas: bool,
     pub valid_seconds: u64,
     /// The most that the policy could ever spend of this token, which bounds an allowance.
     pub budget: U256,
 }
 
-/// It has no `Debug`, so that a signature cannot be logged by accident.
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Signed {
-    /// The scheme's `payload`.
-    pub payload: Value,
-    /// From then on it can buy nothing new.
-    pub valid_until: Millis,
-    /// On a proof rail, the wallet's own note of the transfer to broadcast.
-    pub transfer: Option<Value>,
-    /// The slot of a Solana blockhash. That ends at a block height, so `valid_until` is a guess.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub slot: Option<u64>,
-}
-
-impl Signed {
-    /// How long a payment outlives a guess, if its chain stalls.
-    const LONGEST_STALL: Millis = 30 * 60 * 1000;
-
-    pub fn may_have_ended(&self, now: Millis) -> bool {
-        self.slot.is_some() || self.valid_until <= now
-    }
-
-    pub fn may_be_valid(&self, now: Millis) -> bool {
-        now < self.valid_until.saturating_add(self.slot.map_or(0, |_| Self::LONGEST_STALL))
-    }
-}
-
-/// A stored payment, as its wallet needs to see it.
-#[derive(Clone, Copy)]
-pub struct Issued<'a> {
-    pub signed: &'a Signed,
-    pub asset: &'a str,
-    pub signed_at: Millis,
-}
-
-#[derive(Debug, Clone, PartialEq)]
-pub enum Fate {
-    /// `amount` is absent if it is all that was signed for.
-    Paid {
-        transaction: Option<String>,
-        amount: Option<U256>,
-    },
-    /// It moved no money, and never can: `expired`, `canceled`, `reverted` or `replaced`.
-    Void(&'static str),
-    Undecided,
-}
-
-/// A token, as our presets or the user describe it. Nothing in it is a seller's word.
-#[derive(Debug, Clone, PartialEq)]
-pub struct Asset {
-    pub address: String,
-    pub symbol: Option<String>,
-    pub decimals: u8,
-}
-
-impl Asset {
-    /// What its amounts are added up in. Stablecoins count one for one with their currency.
-    pub fn denomination(&self) -> String {
-        denomination_of(self.symbol.as_deref().unwrap_or(&self.address))
-    }
-
-    /// An amount as the ledger counts it, rounded up.
-    pub fn weigh(&self, units: U256) -> Amount {
-        let weight = match LEDGER_DECIMALS.checked_sub(self.decimals) {
-            Some(finer) => units.saturating_mul(power_of_ten(finer)),
-            None => units.div_ceil(power_of_ten(self.decimals - LEDGER_DECIMALS)),
+/// Adds an entry of `policy.tokens` to every chain that has it.
+pub(super) fn allow_token(chains: &mut [AllowedChain], token: &Setting) -> Result<(), Error> {
+    let (is_only_chain, mut found, mut token) = (chains.len() == 1, false, token.clone());
+    // One address can be different tokens on different chains.
+    let named = token.value.as_object_mut().and_then(|members| members.shift_remove("chain"));
+    for AllowedChain { wallet, assets, .. } in chains {
+        let asset = if token.value.is_object() {
+            let is_here = named.clone().map_or(is_only_chain, |chain| wallet.is_named(chain));
+            is_here.then(|| wallet.add_token(&token)).transpose()?
+        } else {
+            wallet.add_token(&token).ok()
         };
-        weight.saturating_to()
-    }
-
-    /// The most of the token that weighs no more than `weight`.
-    pub fn units_in(&self, weight: Amount) -> U256 {
-        U256::from(weight) * power_of_ten(self.decimals) / power_of_ten(LEDGER_DECIMALS)
-    }
-}
-
-pub fn denomination_of(symbol: &str) -> String {
-    let symbol = symbol.trim().to_ascii_uppercase();
-    match symbol.as_str() {
-        "USDC" | "USDT" | "USDG" | "PYUSD" | "USD1" | "FDUSD" | "U" => DOLLARS.into(),
-        "EURC" => "EUR".into(),
-        _ => symbol,
-    }
-}
-
-fn power_of_ten(exponent: u8) -> U256 {
-    U256::from(10).pow(U256::from(exponent))
-}
-
-pub fn allow_token(wallets: &mut [Box<dyn Wallet>], token: &Setting) -> Result<(), Error> {
-    let (alone, mut found) = (wallets.len() == 1, false);
-    for wallet in wallets {
-        found |= wallet.allow(token, alone)?;
+        found |= asset.is_some();
+        assets.extend(asset);
     }
     found.then_some(()).ok_or_else(|| {
         token.error(
@@ -202,80 +99,9 @@ pub fn allow_token(wallets: &mut [Box<dyn Wallet>], token: &Setting) -> Result<(
     })
 }
 
-/// The ways to pay that spend gas, which the user must ask for.
-#[derive(Clone)]
-pub struct Rails {
-    pub approve_permit2: bool,
-    pub signed_proof: bool,
-    pub unsigned_proof: bool,
-    /// The most that one transaction may cost, as a decimal in the chain's own coin.
-    pub max_gas_fee: Setting,
-    pub confirmations: Confirmations,
-}
-
-impl Rails {
-    pub fn read(options: &mut Options, rules: &mut Options) -> Result<Self, Error> {
-        let (signed_proof, unsigned_proof) = match options.take("onchainProof") {
-            Some(setting) if setting.value.is_object() => {
-                let mut proof = setting.options()?;
-                let unsigned = proof.read("allowUnsigned", Setting::flag)?;
-                proof.finish()?;
-                (true, unsigned.unwrap_or(false))
-            }
-            Some(setting) => (setting.flag()?, false),
-            None => (false, false),
-        };
-        let usual_fee = || Setting { name: "policy.maxGasFee".into(), value: "0.002".into() };
-        let confirmations = Confirmations::read(options)?;
-        Ok(Self {
-            approve_permit2: options.read("approvePermit2", Setting::flag)?.unwrap_or(false),
-            signed_proof,
-            unsigned_proof,
-            max_gas_fee: rules.take("maxGasFee").unwrap_or_else(usual_fee),
-            confirmations,
-        })
-    }
-
-    /// `None` if the offer is on no proof rail, and otherwise the ticket to sign, if there is one.
-    pub fn proof_for<'a>(&self, offer: &'a Offer) -> Result<Option<Option<&'a str>>, Declined> {
-        let not_allowed = |fix| {
-            let message = format!("This offer is paid by a transfer, with gas. {fix}");
-            Err(Declined::new(Rule::GasNotAllowed, message))
-        };
-        match offer.scheme.as_str() {
-            SIGNED_PROOF if !self.signed_proof => not_allowed("Set `onchainProof` to allow that."),
-            UNSIGNED_PROOF if !self.unsigned_proof => not_allowed(
-                "Anyone who sees the transfer can take its result. Set \
-                 `onchainProof.allowUnsigned` to allow that.",
-            ),
-            SIGNED_PROOF if offer.ticket().is_none() => {
-                Err(unsupported("The offer lacks extra.ticket."))
-            }
-            SIGNED_PROOF => Ok(Some(offer.ticket())),
-            UNSIGNED_PROOF => Ok(Some(None)),
-            _ => Ok(None),
-        }
-    }
-}
-
-pub fn unsupported(why: impl Into<String>) -> Declined {
-    Declined::new(Rule::Unsupported, why)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_ledger_never_counts_less_than_was_paid() {
-        let mut rng = fastrand::Rng::with_seed(1);
-        for _ in 0..5_000 {
-            let asset = Asset { address: String::new(), symbol: None, decimals: rng.u8(..=36) };
-            let units = U256::from(rng.u64(..) >> rng.u32(..64));
-            let weight = asset.weigh(units);
-            assert!(asset.units_in(weight) >= units);
-            assert!(weight == 0 || asset.units_in(weight - 1) < units);
-            assert_eq!(asset.weigh(U256::MAX), Amount::MAX);
-        }
-    }
+/// The pauses between looks at a transaction. They add up to `limit` at most, and one pause more.
+pub(super) fn mining_pauses(limit: Millis) -> impl Iterator<Item = Millis> {
+    let next = |&(waited, pause): &(Millis, Millis)| Some((waited + pause, (pause * 2).min(2_000)));
+    let steps = core::iter::successors(Some((0, 100)), next);
+    steps.map_while(move |(waited, pause)| (waited < MINING_TIME.min(limit)).then_some(pause))
 }

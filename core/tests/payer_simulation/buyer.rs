@@ -3,10 +3,10 @@
 use crate::process::Call;
 use crate::scenario::{Body, Item, Protocol, Sabotage};
 use crate::scheduler::Latch;
-use crate::seller::{self, Reply};
+use crate::seller::{self, Content, Reply};
 use crate::world::Sim;
 use farebox_core::error::Error;
-use farebox_core::payer::Order;
+use farebox_core::payer::{PayCall, ReplyHead};
 use futures_lite::future::or;
 use serde_json::{Value, json};
 use std::sync::Arc;
@@ -127,12 +127,10 @@ impl Call {
                 self.count_repurchase();
             }
             paid &= !self.sim.world().is_sabotaged(Sabotage::ForgottenRedirects);
-            if !paid {
-                paid = match self.process.payer.pay(self, &self.order(item, reply)).await {
-                    Ok(paid) => paid,
-                    Err(error) => return Outcome::Thrown(error),
-                };
-            }
+            paid = match self.process.payer.pay(self, &self.describe(item, reply, paid)).await {
+                Ok(paid) => paid,
+                Err(error) => return Outcome::Thrown(error),
+            };
             let mut request = self.request.lock().unwrap();
             match request.latest.as_ref().and_then(|reply| reply.location.clone()) {
                 Some(location) => request.url = location,
@@ -147,7 +145,7 @@ impl Call {
         self.sim.world().history.items[index].repurchases += 1;
     }
 
-    fn order(&self, item: Item, reply: Value) -> Order {
+    fn describe(&self, item: Item, reply: Value, paid_before: bool) -> PayCall {
         let Request { item: index, url, .. } = &*self.request.lock().unwrap();
         let request = match item.protocol {
             Protocol::Mcp => {
@@ -156,14 +154,15 @@ impl Call {
             Protocol::Http => json!({"http": {"method": "GET", "bodyHash": "", "headerNames": []}}),
             Protocol::A2a => json!({"a2a": {"message": r#"{"parts":[]}"#}}),
         };
-        let order = json!({
+        let call = json!({
             "request": request,
             "reply": reply,
             "seller": url,
             "idempotencyKey": item.has_key.then(|| format!("order-{index}")),
+            "paidBefore": paid_before,
             "cancelable": true,
         });
-        serde_json::from_value(order).unwrap()
+        serde_json::from_value(call).unwrap()
     }
 
     /// Sends the request, with whatever the payer adds to it, and reports what came back.
@@ -186,16 +185,49 @@ impl Call {
             (reply, work)
         });
         let Ok(reply) = reply.await else { return json!({"error": "{}"}) };
-        let is_read = is_paid && self.sim.world().scenario.items[index].body != Body::Stream;
-        let is_read = is_read && !self.sim.world().is_sabotaged(Sabotage::UnreadBodies);
-        if reply.is_cut && is_read {
+        let excerpt = excerpt_of(&reply, is_paid);
+        let reads = !self.sim.world().is_sabotaged(Sabotage::UnreadBodies);
+        if reply.is_cut && excerpt["maxLength"] != 0 && reads {
             self.sim.world().history.count("cut bodies taken for lost replies");
             return json!({"error": "{}"});
         }
-        let observed = reply.observed.clone();
+        let observed = reply.observed(&excerpt);
         let mut request = self.request.lock().unwrap();
         request.is_answered |= is_paid;
         request.latest = Some(reply);
         observed
+    }
+}
+
+/// Asks the payer how much of a reply to read.
+fn excerpt_of(reply: &Reply, is_paid: bool) -> Value {
+    let head = match &reply.content {
+        Content::Response(it) => {
+            json!({"http": {"status": it["status"], "headers": it["headers"], "isPaid": is_paid}})
+        }
+        Content::ToolResult(it) => json!({"toolError": it["isError"] == true}),
+        Content::Task(_) => return Value::Null,
+    };
+    json!(serde_json::from_value::<ReplyHead>(head).unwrap().excerpt())
+}
+
+impl Reply {
+    /// What a binding reports, given what the payer has asked for.
+    fn observed(&self, excerpt: &Value) -> Value {
+        let (Content::Response(whole) | Content::ToolResult(whole) | Content::Task(whole)) =
+            &self.content;
+        let mut seen = whole.clone();
+        if excerpt["withDetails"] == false {
+            seen.as_object_mut()
+                .unwrap()
+                .retain(|key, _| key != "body" && key != "structuredContent");
+        }
+        if let Some(Value::String(text)) = seen.pointer_mut("/content/0/text") {
+            text.truncate(excerpt["maxLength"].as_u64().unwrap() as usize);
+        }
+        match self.content {
+            Content::Response(_) => seen,
+            _ => json!({"result": seen.to_string()}),
+        }
     }
 }

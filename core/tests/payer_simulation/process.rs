@@ -6,10 +6,10 @@ use crate::scheduler::Latch;
 use crate::world::{Sim, World};
 use farebox_core::host::{
     BoxFuture, Effect, Failure, FailureKind, Host, HttpRequest, HttpResponse, Millis, Report,
-    Stored,
+    Stored, UpdateQueue,
 };
 use farebox_core::options::Options;
-use farebox_core::payer::{Deployment, Payer};
+use farebox_core::payer::{Payer, PayerEnvironment};
 use fastrand::Rng;
 use serde_json::value::RawValue;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
@@ -25,17 +25,19 @@ pub struct Process {
     /// Its clock's error.
     skew: i64,
     frozen_until: AtomicU64,
+    queue: UpdateQueue,
 }
 
 impl Process {
     pub fn start(scenario: &Scenario, rng: &mut Rng) -> Arc<Self> {
         let options = Options::parse(&scenario.payer_options().to_string()).unwrap();
-        let deployment = Deployment { default_store: false, workerd: false };
+        let environment = PayerEnvironment { default_store: false, workerd: false };
         Arc::new(Self {
-            payer: Payer::new(options, deployment).unwrap(),
+            payer: Payer::new(options, environment).unwrap(),
             death: Latch::default(),
             skew: rng.choice([0, 0, 700, -SKEW, SKEW]).unwrap(),
             frozen_until: 0.into(),
+            queue: UpdateQueue::default(),
         })
     }
 }
@@ -207,6 +209,10 @@ impl Host for Call {
             }
             (is_won, 0)
         })
+    }
+
+    fn update_queue(&self) -> Option<&UpdateQueue> {
+        Some(&self.process.queue)
     }
 
     fn call(&self, name: &str, argument: Box<RawValue>, _: Option<Millis>) -> Effect<'_, String> {

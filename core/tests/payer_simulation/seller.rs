@@ -9,10 +9,16 @@ use farebox_core::json::{from_base64, to_base64};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone)]
+pub enum Content {
+    Response(Value),
+    ToolResult(Value),
+    Task(Value),
+}
+
+#[derive(Debug, Clone)]
 pub struct Reply {
-    /// What a binding would report of it.
-    pub observed: Value,
+    pub content: Content,
     pub is_result: bool,
     pub is_challenge: bool,
     /// The connection breaks within the body.
@@ -124,19 +130,24 @@ fn reply(item: Item, answer: Answer) -> Reply {
     let code =
         if matches!(answer, Answer::Pending) { "settlement_pending" } else { "fulfill_failed" };
     let status = || json!({"code": code, "message": "", "retryable": true, "retryAfterSeconds": 2});
-    let text = |result: Value| json!({"result": result.to_string()});
-    let task = |metadata: Value| {
-        text(json!({"id": "task", "status": {"message": {"metadata": metadata}}}))
+    let response = |status: u16, headers: Value| {
+        Content::Response(json!({"status": status, "headers": headers}))
     };
-    let observed = match (item.protocol, &answer) {
-        (_, Answer::Redirect(_, true)) => {
-            json!({"status": 308, "headers": [["farebox-status", "moved"]]})
-        }
-        (_, Answer::Redirect(..)) => json!({"status": 302, "headers": []}),
-        (Protocol::Http, Answer::Challenge(error)) => {
-            let header = to_base64(&challenge(item, error).to_string());
-            json!({"status": 402, "headers": [["payment-required", header]]})
-        }
+    let error =
+        |member: &str, value: Value| Content::ToolResult(json!({"isError": true, member: value}));
+    let task = |metadata: Value| {
+        Content::Task(json!({"id": "task", "status": {"message": {"metadata": metadata}}}))
+    };
+    let text = |text: String| json!([{"text": text}]);
+    // Only a Farebox seller fills the usual places. The others' words are in the content.
+    let is_usual = item.conduct.would_serve();
+    let content = match (item.protocol, &answer) {
+        (_, Answer::Redirect(_, true)) => response(308, json!([["farebox-status", "moved"]])),
+        (_, Answer::Redirect(..)) => response(302, json!([])),
+        (Protocol::Http, Answer::Challenge(why)) => match challenge(item, why).to_string() {
+            it if is_usual => response(402, json!([["payment-required", to_base64(&it)]])),
+            it => Content::Response(json!({"status": 402, "headers": [], "body": it})),
+        },
         (Protocol::Http, Answer::Result(transaction)) => {
             let shape = match item.body {
                 Body::Sized => ["content-length", "12"],
@@ -144,19 +155,25 @@ fn reply(item: Item, answer: Answer) -> Reply {
                 Body::Stream => ["content-type", "text/event-stream"],
             };
             let header = to_base64(&receipt(transaction).to_string());
-            json!({"status": 200, "headers": [shape, ["payment-response", header]]})
+            response(200, json!([shape, ["payment-response", header]]))
         }
-        (Protocol::Http, _) => json!({"status": 503, "headers": [["farebox-status", code]]}),
-        (Protocol::Mcp, Answer::Challenge(error)) => {
-            text(json!({"isError": true, "structuredContent": challenge(item, error)}))
-        }
+        (Protocol::Http, _) => response(503, json!([["farebox-status", code]])),
+        (Protocol::Mcp, Answer::Challenge(why)) => match challenge(item, why) {
+            it if is_usual => error("structuredContent", it),
+            it => error("content", text(it.to_string())),
+        },
         (Protocol::Mcp, Answer::Result(transaction)) => {
-            text(json!({"_meta": {"x402/payment-response": receipt(transaction)}}))
+            Content::ToolResult(json!({"_meta": {"x402/payment-response": receipt(transaction)}}))
         }
-        (Protocol::Mcp, _) => text(json!({"isError": true, "_meta": {"farebox/status": status()}})),
-        (Protocol::A2a, Answer::Challenge(error)) => task(json!({
+        // As through a framework that drops `_meta` and `isError`.
+        (Protocol::Mcp, Answer::Pending) => {
+            let notice = text(format!("x402 payment not completed ({code}): wait."));
+            Content::ToolResult(json!({"content": notice}))
+        }
+        (Protocol::Mcp, _) => error("_meta", json!({"farebox/status": status()})),
+        (Protocol::A2a, Answer::Challenge(why)) => task(json!({
             "x402.payment.status": "payment-required",
-            "x402.payment.required": challenge(item, error),
+            "x402.payment.required": challenge(item, why),
         })),
         (Protocol::A2a, Answer::Result(transaction)) => {
             task(json!({"x402.payment.receipts": [receipt(transaction)]}))
@@ -164,7 +181,7 @@ fn reply(item: Item, answer: Answer) -> Reply {
         (Protocol::A2a, _) => task(json!({"farebox/status": status()})),
     };
     Reply {
-        observed,
+        content,
         is_result: matches!(answer, Answer::Result(_)),
         is_challenge: matches!(answer, Answer::Challenge(_)),
         is_cut: false,

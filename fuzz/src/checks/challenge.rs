@@ -10,9 +10,10 @@ use farebox_core::chain::svm::programs::{self, token_account};
 use farebox_core::chain::svm::{self, Transaction};
 use farebox_core::json::{RawObject, from_base64, to_base64};
 use farebox_core::options::Options;
-use farebox_core::payer::{Deployment, Order, Payer, QuotedOffer};
+use farebox_core::payer::{PayCall, Payer, PayerEnvironment};
 use farebox_core::wire::{HEADER_REQUIRED, MAX_PAYMENT_BYTES};
 use pollster::block_on;
+use serde::Deserialize;
 use serde_json::{Value, json};
 use std::sync::LazyLock;
 
@@ -28,8 +29,8 @@ static PAYER: LazyLock<Payer> = LazyLock::new(|| {
             "maxValiditySeconds": MAX_VALIDITY_SECONDS,
         },
     });
-    let deployment = Deployment { default_store: false, workerd: false };
-    Payer::new(Options::parse(&options.to_string()).unwrap(), deployment).unwrap()
+    let environment = PayerEnvironment { default_store: false, workerd: false };
+    Payer::new(Options::parse(&options.to_string()).unwrap(), environment).unwrap()
 });
 
 static NODES: LazyLock<Script> = LazyLock::new(|| {
@@ -45,11 +46,20 @@ static NODES: LazyLock<Script> = LazyLock::new(|| {
     Script::parse(&script.to_string()).unwrap()
 });
 
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct QuotedOffer {
+    network: String,
+    asset: String,
+    pay_to: String,
+    amount: String,
+}
+
 pub fn check(text: &str) -> bool {
     let host = Scripted::new(&NODES);
     let quote = |reply: &Value| {
         let observed = serde_json::from_value(reply.clone()).unwrap();
-        block_on(PAYER.quote(&host, &observed, None)).unwrap()
+        block_on(PAYER.quote(&host, &observed, None)).unwrap().map(|quote| json!(quote))
     };
     let reply = json!({"status": 402, "body": text});
     let Some(quoted) = quote(&reply) else { return false };
@@ -58,19 +68,20 @@ pub fn check(text: &str) -> bool {
         json!({"result": format!(r#"{{"isError":true,"structuredContent":{text}}}"#)}),
         json!({"error": format!(r#"{{"code":402,"data":{text}}}"#)}),
     ] {
-        assert_eq!(json!(quote(&elsewhere)), json!(quoted));
+        assert_eq!(quote(&elsewhere).as_ref(), Some(&quoted));
     }
 
     let request = json!({"http": {"method": "GET", "bodyHash": "", "headerNames": []}});
-    let order: Order = serde_json::from_value(json!({"request": request, "reply": reply})).unwrap();
-    let outcome = block_on(PAYER.pay(&host, &order));
+    let call: PayCall =
+        serde_json::from_value(json!({"request": request, "reply": reply})).unwrap();
+    let outcome = block_on(PAYER.pay(&host, &call));
     match &host.calls("send")[..] {
         [] => assert!(outcome.is_err()),
         [sent] => {
-            assert!(quoted.payable);
+            assert_eq!(quoted["payable"], true);
             let header = sent["attach"].as_object().unwrap().values().next().unwrap();
             let payment = from_base64(header.as_str().unwrap()).unwrap();
-            assert_pays(&payment, &quoted.offer.unwrap());
+            assert_pays(&payment, &serde_json::from_value(quoted["offer"].clone()).unwrap());
         }
         _ => panic!("more than one payment was sent"),
     }

@@ -13,6 +13,19 @@ function paying(pay) {
   }
 }
 
+/** A payer whose replies may have `headers`, and a body that `isCut`. */
+async function browsingPayer(script) {
+  const { createPayer } = await import(process.argv[2])
+  async function fetch(url, { method, headers }) {
+    const reply = script.http(method, url, [...headers], '')
+    const broken = () => new ReadableStream({ pull: (stream) => stream.error(new Error('cut')) })
+    return new Response(reply.isCut ? broken() : reply.body, reply)
+  }
+  const { scene, get, swap, random } = script
+  const now = () => script.clock
+  return createPayer({ ...scene.options, store: { get, swap }, now, random, fetch })
+}
+
 export const PAYER_OPERATIONS = {
   quote: (payer, { challenge }) => payer.quote(challenge),
   budget: (payer) => payer.budget(),
@@ -22,6 +35,10 @@ export const PAYER_OPERATIONS = {
     return payer.callTool({ callTool }, { name: 'forecast', arguments: input.arguments }, options)
   }),
   fetch: paying(async (payer, { url }, options) => (await payer.fetch(url, options)).text()),
+  browse: paying(async (_, { url }, options, script) => {
+    const response = await (await browsingPayer(script)).fetch(url, options)
+    return `${response.status} ${await response.text().catch(() => 'cut short')}`
+  }),
   sendMessage: paying((payer, input, options, script) => {
     const sendMessage = ({ message }) => script.call(message.metadata ? 'paid' : 'unpaid', message)
     const message = { parts: [{ data: input.arguments }] }

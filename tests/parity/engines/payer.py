@@ -1,7 +1,7 @@
 """The payer's operations, as in payer.mjs."""
 
 import re
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from types import SimpleNamespace
 
 import httpx
@@ -93,6 +93,43 @@ class Fetch(Paying):
         return client.get(self.given["url"], extensions=self.options)
 
 
+class Broken(httpx.SyncByteStream, httpx.AsyncByteStream):
+    def __iter__(self):
+        raise httpx.ReadError("cut")
+        yield
+
+    async def __aiter__(self):
+        for chunk in self:
+            yield chunk
+
+
+class Browse(Paying):
+    """Follows redirects. A reply may have `headers`, and a body that `isCut`."""
+
+    async def pay(self):
+        response = await self._send(httpx.AsyncClient)
+        with suppress(httpx.ReadError):
+            return f"{response.status_code} {(await response.aread()).decode()}"
+        return f"{response.status_code} cut short"
+
+    def pay_sync(self):
+        response = self._send(httpx.Client)
+        with suppress(httpx.ReadError):
+            return f"{response.status_code} {response.read().decode()}"
+        return f"{response.status_code} cut short"
+
+    def _send(self, kind):
+        def answer(request):
+            headers = [pair for pair in request.headers.items() if "payment" in pair[0]]
+            reply = self.script.http(request.method, str(request.url), headers, "")
+            body = Broken() if reply.get("isCut") else httpx.ByteStream(reply["body"].encode())
+            return httpx.Response(reply["status"], headers=reply.get("headers"), stream=body)
+
+        client = kind(transport=self.payer.transport(httpx.MockTransport(answer)))
+        request = client.build_request("GET", self.given["url"], extensions=self.options)
+        return client.send(request, stream=True, follow_redirects=True)
+
+
 def _paying(kind):
     return lambda *call: (kind(*call).run, (), lambda outcome: outcome)
 
@@ -103,5 +140,6 @@ PAYER_OPERATIONS = {
     "history": lambda payer, *_: (payer.history, (), camel),
     "callTool": _paying(CallTool),
     "fetch": _paying(Fetch),
+    "browse": _paying(Browse),
     "sendMessage": _paying(SendMessage),
 }

@@ -1,15 +1,10 @@
 // Asks the person, through the host, before a payment that the core says needs it.
 
 import { randomUUID } from 'node:crypto'
-import type { Service } from '../../driver/service.js'
 import { type FareboxError, PaymentDeclinedError } from '../../errors.js'
 import type { BeforePay } from '../../payer/options.js'
-import { respell } from './settings.js'
-
-type Consent =
-  | { verdict: 'given' }
-  | { verdict: 'withheld'; message: string }
-  | { verdict: 'ask'; question: string; ifDeclined: string; ifUnable: string }
+import type { Quote } from '../../wire.generated.js'
+import type { CliService } from './service.js'
 
 /** Sends the host an `elicitation/create` with these params, and gives its result. */
 export type Elicit = (params: Record<string, unknown>) => Promise<unknown>
@@ -31,12 +26,12 @@ export function showsForms(capabilities: unknown): boolean {
 
 /** Runs `pay` with the hook that seeks consent. `elicit` is absent if the host cannot ask. */
 export async function withConsent<T>(
-  service: Service,
+  service: CliService,
   { elicit, maxPrice }: { elicit: Elicit | undefined; maxPrice?: string | undefined },
   pay: (onBeforePay: BeforePay) => Promise<T>,
 ): Promise<T> {
-  async function objection(quote: unknown): Promise<string | undefined> {
-    const consent = await service.run<Consent>('consent', { quote, maxPrice })
+  async function objection(quote: Quote): Promise<string | undefined> {
+    const consent = await service.run('consent', { quote, maxPrice: maxPrice ?? null })
     if (consent.verdict === 'given') return undefined
     if (consent.verdict === 'withheld') return consent.message
     if (!elicit) return consent.ifUnable
@@ -62,7 +57,7 @@ export function errorResult(error: FareboxError) {
   const { code, rule, remaining, retryable } = error as FareboxError & Record<string, unknown>
   return {
     isError: true,
-    content: [{ type: 'text' as const, text: respell(error.message) }],
+    content: [{ type: 'text' as const, text: error.message }],
     _meta: { 'farebox/error': { code, rule, remaining, retryable } },
   }
 }

@@ -10,7 +10,6 @@ import {
   type RequestId,
 } from '@modelcontextprotocol/client'
 import { StdioServerTransport } from '@modelcontextprotocol/server/stdio'
-import type { Service } from '../../driver/service.js'
 import { FareboxError } from '../../errors.js'
 import type { McpToolCallParams } from '../../mcp-types.js'
 import { callTool } from '../../payer/mcp.js'
@@ -25,7 +24,7 @@ import {
   withConsent,
 } from './approval.js'
 import { isStateless, Link, type Params, type RequestOptions, type Result } from './link.js'
-import { openService } from './service.js'
+import { type CliService, openService } from './service.js'
 import type { Settings } from './settings.js'
 import { Upstream } from './upstream.js'
 import { reasonOf } from './web.js'
@@ -47,7 +46,7 @@ class Relay {
   #ready: Promise<unknown> = Promise.resolve()
 
   constructor(
-    readonly service: Service,
+    readonly service: CliService,
     readonly host: Link,
     readonly upstream: Upstream,
   ) {}

@@ -1,8 +1,9 @@
 import { createReadStream, existsSync } from 'node:fs'
-import { badOption, FareboxError } from '../../errors.js'
+import type { Sample } from '../../boundary.generated.js'
+import { FareboxError } from '../../errors.js'
 import { observeResponse } from '../../payer/fetch.js'
-import { decode, openService, readObject } from './service.js'
-import { readHeaders, respell, type Settings } from './settings.js'
+import { type CliService, decode, openService, readObject } from './service.js'
+import { badSetting, readHeaders, type Settings } from './settings.js'
 import { fetchWithin, isWebUrl, readUpTo, reasonOf } from './web.js'
 
 const TIMEOUT_MS = 30_000
@@ -13,22 +14,19 @@ const IS_NAME = /^[^\s".]*\.[^\s"]*$/
 
 export async function inspect(input: string, settings: Settings): Promise<void> {
   const service = openService(settings, { pays: false })
-  const { against, rpcUrl } = settings
-  const { text, json } = await service.run<{ text: string; json: { problems: unknown[] } }>(
-    'inspect',
-    {
-      sample: await take(input.trim(), settings),
-      against: against === undefined ? undefined : await take(against.trim(), settings),
-      rpcUrl,
-    },
-  )
-  console.log(respell(settings.json ? JSON.stringify(json, null, 2) : text))
-  if (json.problems.length > 0) process.exitCode = 2
+  const { against, rpcUrl = null } = settings
+  const { text, json, isSound } = await service.run('inspect', {
+    sample: await take(service, input.trim(), settings),
+    against: against === undefined ? null : await take(service, against.trim(), settings),
+    rpcUrl,
+  })
+  console.log(settings.json ? JSON.stringify(json, null, 2) : text)
+  if (!isSound) process.exitCode = 2
 }
 
-async function take(input: string, settings: Settings): Promise<object> {
+async function take(service: CliService, input: string, settings: Settings): Promise<Sample> {
   try {
-    if (isWebUrl(input)) return await ask(input, settings)
+    if (isWebUrl(input)) return await ask(service, input, settings)
     if (input !== '-' && !existsSync(input)) {
       if (!IS_NAME.test(input)) return { text: input.toWellFormed() }
       throw new FareboxError(
@@ -45,18 +43,20 @@ async function take(input: string, settings: Settings): Promise<object> {
   }
 }
 
-async function ask(url: string, { tool, method, data, header }: Settings) {
+async function ask(service: CliService, url: string, { tool, method, data, header }: Settings) {
   const headers = readHeaders(header)
   const fetch = fetchWithin(TIMEOUT_MS)
   if (tool === undefined) {
     const verb = method?.trim().toUpperCase() ?? (data === undefined ? 'GET' : 'POST')
     const response = await fetch(url, { method: verb, headers, body: data ?? null })
     // As when paying, the policy judges the host at the end of any redirects.
-    return { reply: await observeResponse(response), seller: response.url }
+    return { reply: await observeResponse(service, response), seller: response.url }
   }
-  if (method !== undefined) throw badOption('--method', 'has no effect beside --tool')
+  if (method !== undefined) throw badSetting('--method', 'has no effect beside --tool')
   const params = { name: tool.trim(), arguments: readObject('--data', data ?? '{}') }
   const { callUnpaid, withClient } = await import('./mcp-client.js')
-  const { reply } = await withClient({ url, headers, fetch }, (it) => callUnpaid(it, params))
+  const { reply } = await withClient({ url, headers, fetch }, (it) =>
+    callUnpaid(service, it, params),
+  )
   return { reply, seller: url }
 }

@@ -6,8 +6,9 @@ import {
   ProtocolError,
   StreamableHTTPClientTransport,
 } from '@modelcontextprotocol/client'
+import type { SellerReply } from '../../boundary.generated.js'
 import type { Fetch } from '../../driver/http.js'
-import { type Observed, observeError } from '../../payer/exchange.js'
+import { observeError, type PayerService } from '../../payer/exchange.js'
 import { observeResult } from '../../payer/mcp.js'
 import type { Elicit } from './approval.js'
 
@@ -53,13 +54,14 @@ export async function withClient<T>(
 
 /** A challenge may come as a result or as an error. */
 export async function callUnpaid(
+  service: PayerService,
   client: Client,
   params: Parameters<Client['callTool']>[0],
   signal?: AbortSignal,
-): Promise<{ reply: Observed; outcome(): unknown }> {
+): Promise<{ reply: SellerReply; outcome(): unknown }> {
   try {
     const result = await client.callTool(params, { signal })
-    return { reply: observeResult(result), outcome: () => result }
+    return { reply: observeResult(service, result), outcome: () => result }
   } catch (error) {
     if (!(error instanceof ProtocolError)) throw error
     const outcome = () => {

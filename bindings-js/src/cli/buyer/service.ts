@@ -3,15 +3,18 @@
 import { mkdirSync, readFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { Service } from '../../driver/service.js'
-import { badOption } from '../../errors.js'
 import { runtime } from '../../runtime.js'
 import { dataFolder, inHome } from '../../stores/data-folder.js'
 import { sqliteStore } from '../../stores/sqlite.js'
-import type { Settings } from './settings.js'
+import { hasSqlite } from '../../stores/sqlite-file.js'
+import { badSetting, noKey, OPTION_NAMES, type Settings } from './settings.js'
+import { reasonOf } from './web.js'
 
-export function openService(settings: Settings, { pays }: { pays: boolean }): Service {
+export type CliService = Service<'cli'>
+
+export function openService(settings: Settings, { pays }: { pays: boolean }): CliService {
   const { rpcUrl, onchainProof, approvePermit2, askAbove, timeoutSeconds, allowPrivate } = settings
-  return new Service(runtime, 'cli', {
+  const options = {
     key: pays ? readKey(settings) : undefined,
     readOnly: !pays,
     policy: readPolicy(settings),
@@ -25,7 +28,8 @@ export function openService(settings: Settings, { pays }: { pays: boolean }): Se
     approvePermit2,
     askAbove,
     timeoutSeconds,
-  })
+  }
+  return new Service(runtime, 'cli', options, OPTION_NAMES)
 }
 
 /** Without the mark that some editors put first. */
@@ -33,21 +37,21 @@ export const decode = (bytes: Uint8Array) => new TextDecoder().decode(bytes)
 
 const list = (text: string | undefined) => text?.split(/[\s,]+/).filter(Boolean)
 
-function read(option: string, path: string): string {
+function read(flag: string, path: string): string {
   try {
     return decode(readFileSync(inHome(path)))
   } catch (error) {
     // The path is left out, in case it is the key itself.
-    throw badOption(option, `names a file that cannot be read (${Object(error).code})`)
+    throw badSetting(flag, `names a file that cannot be read (${Object(error).code})`)
   }
 }
 
 function readKey({ keyFile }: Settings): string {
   const key = process.env.FAREBOX_KEY?.trim()
-  if (key && keyFile) throw badOption('keyFile', 'and FAREBOX_KEY are both set. Keep one')
-  if (keyFile) return read('keyFile', keyFile)
+  if (key && keyFile) throw badSetting('--key-file', 'and FAREBOX_KEY are both set. Keep one')
+  if (keyFile) return read('--key-file', keyFile)
   if (key) return key
-  throw badOption('key', 'must give the private key that pays')
+  throw noKey()
 }
 
 function readPolicy(settings: Settings): object {
@@ -66,20 +70,22 @@ function readPolicy(settings: Settings): object {
     recipients: list(settings.recipients),
   }
   const policy: Record<string, unknown> = {
-    ...(settings.policy === undefined ? {} : readObject('policy', read('policy', settings.policy))),
+    ...(settings.policy === undefined
+      ? {}
+      : readObject('--policy', read('--policy', settings.policy))),
     ...Object.fromEntries(Object.entries(given).filter(([, value]) => value !== undefined)),
   }
   const { expiresAt } = policy
   return typeof expiresAt === 'string' ? { ...policy, expiresAt: readTime(expiresAt) } : policy
 }
 
-export function readObject(option: string, text: string): Record<string, unknown> {
+export function readObject(flag: string, text: string): Record<string, unknown> {
   let value: unknown
   try {
     value = JSON.parse(text)
   } catch {}
   if (typeof value === 'object' && value && !Array.isArray(value)) return { ...value }
-  throw badOption(option, 'must hold a JSON object')
+  throw badSetting(flag, 'must hold a JSON object')
 }
 
 function readTime(typed: string): number {
@@ -88,7 +94,10 @@ function readTime(typed: string): number {
   const day = text.slice(0, 10)
   const time = new Date(day).toJSON()?.startsWith(`${day}T`) && Date.parse(text)
   if (time) return time
-  throw badOption('expiresAt', 'must be a date or a time, as in 2030-01-31 or 2030-01-31T18:00Z')
+  throw badSetting(
+    '--expires-at',
+    'must be a date or a time, as in 2030-01-31 or 2030-01-31T18:00Z',
+  )
 }
 
 function openLedger(folder: string) {
@@ -96,7 +105,12 @@ function openLedger(folder: string) {
   try {
     mkdirSync(folder, { recursive: true, mode: 0o700 })
   } catch (error) {
-    throw badOption('dataDir', `cannot hold the ledger: ${(error as Error).message}`)
+    throw badSetting('--data-dir', `cannot hold the ledger: ${(error as Error).message}`)
   }
-  return sqliteStore(path)
+  if (!hasSqlite()) throw badSetting('The ledger', 'needs node:sqlite. Use Node 22.13 or later')
+  try {
+    return sqliteStore(path)
+  } catch (error) {
+    throw badSetting('The ledger', `could not be opened (${path}): ${reasonOf(error)}`)
+  }
 }

@@ -1,7 +1,7 @@
 // The settings that the buyer's commands share. Each is a flag, and a variable named after it.
 
 import { type Command, Option } from 'commander'
-import { badOption } from '../../errors.js'
+import { ConfigError } from '../../errors.js'
 
 const SETTINGS = {
   maxAmount: ['<amount>', 'the most for one payment (default: $0.10)'],
@@ -79,7 +79,7 @@ export function addSettings(command: Command, ...groups: Name[][]): void {
 export function readSettings(command: Command): Settings {
   const { key, ...settings } = command.opts()
   if (key !== undefined) {
-    throw badOption('--key', 'would show the key to other programs. Use FAREBOX_KEY or --key-file')
+    throw badSetting('--key', 'would show the key to other programs. Use FAREBOX_KEY or --key-file')
   }
   for (const option of command.options) {
     const name = option.attributeName()
@@ -96,7 +96,7 @@ export function readSettings(command: Command): Settings {
 function readSwitch(variable: string, text: string): boolean {
   if (/^(1|true|yes|on)$/i.test(text)) return true
   if (/^(0|false|no|off)$/i.test(text)) return false
-  throw badOption(variable, 'must be true or false')
+  throw badSetting(variable, 'must be true or false')
 }
 
 /** Otherwise the limit would silently be the default, which for hosts and recipients is anyone. */
@@ -106,33 +106,36 @@ function refuseMisspeltLimits(): void {
     const stem = /^FAREBOX_(MAX|WINDOW|ASK|EXPIR|CHAIN|TOKEN|HOST|RECIP|POLICY)/i.exec(name)?.[0]
     if (!stem || known.includes(name)) continue
     const meant = known.filter((variable) => variable.startsWith(stem.toUpperCase()))
-    throw badOption(name, `is not a setting. Use ${meant.join(', ')}`)
+    throw badSetting(name, `is not a setting. Use ${meant.join(', ')}`)
   }
 }
 
-/** Names the library's options in a message as the operator types them. */
-export function respell(message: string): string {
-  const others: Record<string, string> = {
-    key: 'FAREBOX_KEY or --key-file',
-    path: 'The ledger',
-    sqliteStore: 'The ledger',
-    allowPrivateAddresses: '--allow-private',
-    against: '--against',
-    tool: '--tool',
-    limit: '--limit',
-    before: '--before',
-  }
-  return message.replace(/`(?:policy\.)?([\w-]+)(\[\d+\]|\.\w+)?`/g, (quoted, name: string) => {
-    if (Object.hasOwn(SETTINGS, name)) return flagOf(name)
-    return others[name] ?? quoted.slice(1, -1)
-  })
-}
+const KEY = 'FAREBOX_KEY or --key-file'
+
+/** What the core's messages call each option, as the operator or the agent gives it. */
+export const OPTION_NAMES: [string, string][] = [
+  ...Object.keys(SETTINGS).flatMap((name): [string, string][] => [
+    [name, flagOf(name)],
+    [`policy.${name}`, flagOf(name)],
+  ]),
+  ...['against', 'tool', 'limit', 'before'].map((name): [string, string] => [name, flagOf(name)]),
+  ['key', KEY],
+  ['allowPrivateAddresses', '--allow-private'],
+  ['maxPrice', 'maxPrice'],
+  ['idempotencyKey', 'idempotencyKey'],
+]
+
+/** `typed` is a flag or a variable. */
+export const badSetting = (typed: string, problem: string) =>
+  new ConfigError('INVALID_CONFIG', `${typed} ${problem}.`)
+
+export const noKey = () => badSetting(KEY, 'must give the private key that pays')
 
 export function readHeaders(lines: string[] = []): Headers {
   try {
     return new Headers(lines.map((line) => line.trim().split(/\s*:(.*)/s, 2) as [string, string]))
   } catch {
     // The error would quote the value, which may be a token.
-    throw badOption('header', 'must be a name, a colon and a value, in ASCII')
+    throw badSetting('--header', 'must be a name, a colon and a value, in ASCII')
   }
 }

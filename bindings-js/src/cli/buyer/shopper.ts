@@ -1,17 +1,17 @@
 // The work behind the wallet's tools.
 
 import type { CallToolResult, ContentBlock } from '@modelcontextprotocol/server'
+import type { SellerReply } from '../../boundary.generated.js'
+import { callCore } from '../../driver/functions.js'
 import type { Fetch } from '../../driver/http.js'
-import { callFunction, type Service } from '../../driver/service.js'
-import type { Observed } from '../../payer/exchange.js'
+import { toText } from '../../driver/json.js'
 import { observeResponse, payingFetch } from '../../payer/fetch.js'
-import { callTool, observeResult } from '../../payer/mcp.js'
+import { callTool } from '../../payer/mcp.js'
 import type { BeforePay } from '../../payer/options.js'
 import { runtime } from '../../runtime.js'
 import type { Elicit } from './approval.js'
 import { callUnpaid, withClient } from './mcp-client.js'
-import { decode } from './service.js'
-import { respell } from './settings.js'
+import { type CliService, decode } from './service.js'
 import { fetchWithin, guardedFetch, readUpTo } from './web.js'
 
 export interface Call {
@@ -35,7 +35,7 @@ export class Shopper {
   readonly #fetch: Fetch
 
   constructor(
-    readonly service: Service,
+    readonly service: CliService,
     timeoutMs: number,
   ) {
     this.#fetch = fetchWithin(timeoutMs, guardedFetch(service))
@@ -43,7 +43,7 @@ export class Shopper {
 
   async quoteUrl(request: WebRequest, { signal }: Call): Promise<CallToolResult> {
     const response = await this.#fetch(new URL(request.url).href, { ...initOf(request), signal })
-    const quote = await this.#quote(await observeResponse(response), request.url)
+    const quote = await this.#quote(await observeResponse(this.service, response), request.url)
     if (!quote) return presentResponse(response, request.url)
     await response.body?.cancel()
     return quote
@@ -52,7 +52,8 @@ export class Shopper {
   async payUrl(request: WebRequest, { elicit: _, ...call }: Call): Promise<CallToolResult> {
     const { url, idempotencyKey } = request
     const init = { ...initOf(request), ...call, idempotencyKey }
-    return presentResponse(await payingFetch(this.service, whole(this.#fetch), url, init), url)
+    const response = await payingFetch(this.service, this.#fetch, url, init, MAX_BODY_BYTES)
+    return presentResponse(response, url)
   }
 
   listTools(server: Target, { signal }: Call): Promise<CallToolResult> {
@@ -63,7 +64,7 @@ export class Shopper {
 
   quoteTool(request: ToolRequest, { signal }: Call): Promise<CallToolResult> {
     return withClient({ ...request, fetch: this.#fetch }, async (client) => {
-      const { reply, outcome } = await callUnpaid(client, paramsOf(request), signal)
+      const { reply, outcome } = await callUnpaid(this.service, client, paramsOf(request), signal)
       return (await this.#quote(reply, request.url)) ?? presentResult(outcome())
     })
   }
@@ -76,25 +77,18 @@ export class Shopper {
   }
 
   async budget(): Promise<CallToolResult> {
-    return present(await this.service.run('budget', {}))
+    return present(await this.service.run('budget', null))
   }
 
-  async history(page: object): Promise<CallToolResult> {
-    return present({ payments: await this.service.run('history', page) })
+  async history(page: { limit: number; before?: number | undefined }): Promise<CallToolResult> {
+    return present({
+      payments: await this.service.run('history', { ...page, before: page.before ?? null }),
+    })
   }
 
-  async #quote(reply: Observed, seller: string): Promise<CallToolResult | undefined> {
+  async #quote(reply: SellerReply, seller: string): Promise<CallToolResult | undefined> {
     const quote = await this.service.run('quote', { reply, seller })
-    return quote ? present(JSON.parse(respell(JSON.stringify(quote)))) : undefined
-  }
-}
-
-/** Reads each body before the payer sees its reply, so that one cut short is not paid for twice. */
-function whole(fetch: Fetch): Fetch {
-  return async (url, init) => {
-    const { status, headers, body } = await fetch(url, init)
-    const { bytes } = await readUpTo(body as AsyncIterable<Uint8Array> | null, MAX_BODY_BYTES + 1)
-    return new Response(body && bytes, { status, headers })
+    return quote ? present(quote) : undefined
   }
 }
 
@@ -108,7 +102,7 @@ const initOf = ({ method, headers = {}, body }: WebRequest) => ({
 
 const text = (words: string): ContentBlock => ({ type: 'text', text: words })
 
-const receiptIn = (reply: Observed) => callFunction(runtime.engine, 'receiptOf', reply)
+const receiptIn = (reply: SellerReply) => callCore(runtime.engine, 'receiptOf', reply)
 
 function present(facts: Record<string, unknown>): CallToolResult {
   return { content: [text(JSON.stringify(facts))], structuredContent: facts }
@@ -116,8 +110,8 @@ function present(facts: Record<string, unknown>): CallToolResult {
 
 /** The receipt goes in the content too, as an agent seldom sees `_meta`. */
 function presentResult(result: unknown): CallToolResult {
-  const { content = [], structuredContent, isError } = result as CallToolResult
-  const receipt = receiptIn(observeResult(result))
+  const { content = [], structuredContent, isError, _meta } = result as CallToolResult
+  const receipt = receiptIn({ result: toText({ _meta }) })
   return { content: [...content, text(JSON.stringify({ receipt }))], structuredContent, isError }
 }
 

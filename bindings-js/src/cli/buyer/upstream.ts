@@ -4,10 +4,10 @@ import { createHash } from 'node:crypto'
 import { basename } from 'node:path'
 import { StreamableHTTPClientTransport, type Transport } from '@modelcontextprotocol/client'
 import { StdioClientTransport } from '@modelcontextprotocol/client/stdio'
-import { badOption, FareboxError } from '../../errors.js'
+import { FareboxError } from '../../errors.js'
 import { isStateless, Link, type Params, type RequestOptions, type Result } from './link.js'
 import { ParamHeaders } from './param-headers.js'
-import { readHeaders, type Settings } from './settings.js'
+import { badSetting, readHeaders, type Settings } from './settings.js'
 import { isWebUrl } from './web.js'
 
 export class Upstream {
@@ -21,7 +21,7 @@ export class Upstream {
   constructor([first = '', ...args]: string[], { header }: Settings) {
     const place = first.trim()
     if (!isWebUrl(place)) {
-      if (header) throw badOption('header', 'is for a server at a URL')
+      if (header) throw badSetting('--header', 'is for a server at a URL')
       // Arguments may hold secrets, and the name is stored.
       const digest = createHash('sha256')
         .update(JSON.stringify([place, args]))
@@ -31,7 +31,7 @@ export class Upstream {
     } else if (args.length > 0 || !URL.canParse(place)) {
       throw new FareboxError('INVALID_ARGUMENT', 'Give one valid URL, or -- and a command.')
     } else if (new URL(place).username || new URL(place).password) {
-      throw badOption('header', 'must carry the credentials, and not the URL')
+      throw badSetting('--header', 'must carry the credentials, and not the URL')
     } else {
       const requestInit = { headers: readHeaders(header) }
       this.name = new URL(place).href

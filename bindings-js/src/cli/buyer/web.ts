@@ -1,9 +1,10 @@
 // HTTP for the buyer's commands.
 
+import { callCore } from '../../driver/functions.js'
 import type { Fetch } from '../../driver/http.js'
 import { publicFetch } from '../../driver/public-fetch.js'
-import { callFunction, type Service } from '../../driver/service.js'
 import { runtime } from '../../runtime.js'
+import type { CliService } from './service.js'
 
 /** `host` could lead to a seller other than the one that the policy judged. */
 const OUR_HEADERS = ['host', 'content-length', 'transfer-encoding', 'connection', 'accept-encoding']
@@ -19,9 +20,9 @@ export function fetchWithin(timeoutMs: number, send: Fetch = fetch): Fetch {
 }
 
 /** For URLs that an agent chose. It follows no redirect, so its caller brings each one back here. */
-export function guardedFetch(service: Service): Fetch {
+export function guardedFetch(service: CliService): Fetch {
   const toAny = publicFetch(() => true)
-  const toPublic = publicFetch((at) => callFunction(runtime.engine, 'isPublicAddress', at))
+  const toPublic = publicFetch((at) => callCore(runtime.engine, 'isPublicAddress', at))
   return async (url, init) => {
     const send = (await service.run('mayBePrivate', new URL(url).origin)) ? toAny : toPublic
     const request = new Request(url, init)

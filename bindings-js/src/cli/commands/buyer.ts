@@ -1,17 +1,7 @@
 // The buyer's four commands. Each is imported only when it is asked for.
 
 import type { Command } from 'commander'
-import { FareboxError } from '../../errors.js'
-import {
-  addSettings,
-  KEY_HELP,
-  LEDGER,
-  PAYING,
-  POLICY,
-  readSettings,
-  respell,
-  type Settings,
-} from '../buyer/settings.js'
+import { addSettings, KEY_HELP, LEDGER, PAYING, POLICY, readSettings } from '../buyer/settings.js'
 
 export function addBuyer(program: Command): void {
   const connect = program
@@ -20,18 +10,20 @@ export function addBuyer(program: Command): void {
     .usage('[options] <url | -- command>')
     .argument('<server...>', "a Streamable HTTP server's URL, or the command that starts a server")
     .addHelpText('after', KEY_HELP)
-    .action((server) =>
-      run(connect, async (given) => (await import('../buyer/connect.js')).connect(server, given)),
-    )
+    .action(async (server) => {
+      const settings = readSettings(connect)
+      await (await import('../buyer/connect.js')).connect(server, settings)
+    })
   addSettings(connect, POLICY, PAYING, LEDGER, ['header'])
 
   const wallet = program
     .command('wallet')
     .description('Serve tools over stdio that quote and pay any x402 URL or MCP tool.')
     .addHelpText('after', KEY_HELP)
-    .action(() =>
-      run(wallet, async (given) => (await import('../buyer/wallet.js')).serveWallet(given)),
-    )
+    .action(async () => {
+      const settings = readSettings(wallet)
+      await (await import('../buyer/wallet.js')).serveWallet(settings)
+    })
   addSettings(wallet, POLICY, PAYING, LEDGER, ['allowPrivate'])
 
   const inspect = program
@@ -44,9 +36,10 @@ export function addBuyer(program: Command): void {
     .option('--data <text>', "the request's body, or the tool's arguments as JSON")
     .option('--json', 'print JSON')
     .addHelpText('after', '\nThe exit status is 2 if the payment would be declined or refused.')
-    .action((input) =>
-      run(inspect, async (given) => (await import('../buyer/inspect.js')).inspect(input, given)),
-    )
+    .action(async (input) => {
+      const settings = readSettings(inspect)
+      await (await import('../buyer/inspect.js')).inspect(input, settings)
+    })
   addSettings(inspect, ['header'], POLICY, LEDGER)
 
   const history = program
@@ -55,17 +48,9 @@ export function addBuyer(program: Command): void {
     .option('--limit <count>', 'how many payments to print (default: 100)')
     .option('--before <number>', 'start below this payment')
     .option('--json', 'print JSON')
-    .action(() =>
-      run(history, async (given) => (await import('../buyer/history.js')).history(given)),
-    )
+    .action(async () => {
+      const settings = readSettings(history)
+      await (await import('../buyer/history.js')).history(settings)
+    })
   addSettings(history, LEDGER, ['chains', 'tokens', 'rpcUrl', 'policy'])
-}
-
-async function run(command: Command, work: (settings: Settings) => Promise<void>): Promise<void> {
-  try {
-    await work(readSettings(command))
-  } catch (error) {
-    if (error instanceof FareboxError) error.message = respell(error.message)
-    throw error
-  }
 }

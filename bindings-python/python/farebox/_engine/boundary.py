@@ -118,6 +118,77 @@ class Check(_Check, total=False):
     detail: str
 
 
+class ConsentGiven(TypedDict):
+    verdict: Literal["given"]
+
+
+class ConsentWithheld(TypedDict):
+    verdict: Literal["withheld"]
+    message: str
+
+
+class ConsentAsk(TypedDict):
+    verdict: Literal["ask"]
+    question: str
+    ifDeclined: str
+    ifUnable: str
+
+
+Consent = ConsentGiven | ConsentWithheld | ConsentAsk
+
+
+class _QuotedOffer(TypedDict):
+    scheme: str
+    network: str
+    asset: str
+    payTo: str
+    #: In the token's smallest unit. For `upto`, the ceiling.
+    amount: str
+    #: Paying would send a transaction from the payer's account.
+    spendsGas: bool
+
+
+#: One way to pay. The symbol and decimals are ours, and absent for a token that we do not
+#: know.
+class QuotedOffer(_QuotedOffer, total=False):
+    #: In whole tokens.
+    amountFormatted: str
+    symbol: str
+    decimals: int
+    #: What the limits count it in, such as `USD`.
+    denomination: str
+    refusal: PolicyRefusal
+
+
+class _Quote(TypedDict):
+    #: The policy allows an offer. `onBeforePay` has not been asked, nor the balance read.
+    payable: bool
+    #: Every offer that could be read, in the seller's order.
+    offers: list[QuotedOffer]
+
+
+#: What the policy makes of a challenge.
+class Quote(_Quote, total=False):
+    #: The offer that would be paid, or else the one that came closest.
+    offer: QuotedOffer
+    refusal: PolicyRefusal
+    #: Where the request went, without its query.
+    seller: str
+    #: The tool's name, or the request's method. For a bare challenge, the URL that it names.
+    resource: str
+    #: The seller's own words, shortened.
+    description: str
+
+
+class _ConsentRequest(TypedDict):
+    quote: Quote
+
+
+class ConsentRequest(_ConsentRequest, total=False):
+    #: A ceiling that the agent set for itself.
+    maxPrice: str | None
+
+
 class _EffectHttp(TypedDict):
     type: Literal["http"]
     id: int
@@ -241,6 +312,15 @@ class Environment(TypedDict, total=False):
     optionNames: list[tuple[str, str]] | None
 
 
+#: How much of a reply's content a binding must read before it reports the reply.
+class Excerpt(TypedDict):
+    #: Bytes of a body, or characters of a tool result's first text. A failure to read them is
+    #: reported as the request's own.
+    maxLength: int
+    #: Whether to report the body's text, or the tool result's `structuredContent`.
+    withDetails: bool
+
+
 class _FacilitatorCall(TypedDict):
     method: str
     target: str
@@ -291,6 +371,11 @@ class Held(_Held, total=False):
     body: str | None
 
 
+class HistoryRange(TypedDict, total=False):
+    limit: int | None
+    before: int | None
+
+
 #: Keep the body until it ends or passes the route's `maxHeldBytes`.
 class Hold(TypedDict):
     #: The longest wait, if there is one. A read that cannot be timed must then not be begun.
@@ -303,10 +388,97 @@ class HttpResponse(TypedDict):
     body: str
 
 
+#: A reply, as a binding saw it. With nothing in it, none came.
+class SellerReply(TypedDict, total=False):
+    #: JSON text of a tool result, an A2A task, or anything that a user asks about.
+    result: str | None
+    #: JSON text of the `code` and `data` of what the client threw.
+    error: str | None
+    status: int | None
+    headers: list[tuple[str, str]]
+    body: str | None
+
+
+#: What a person pasted or saved, or the reply from a URL that they named.
+class Sample(TypedDict, total=False):
+    text: str | None
+    reply: SellerReply
+    seller: str | None
+
+
+class _Inspection(TypedDict):
+    sample: Sample
+
+
+class Inspection(_Inspection, total=False):
+    #: The challenge to which a payment is held.
+    against: Sample | None
+    #: Without it, a payment is judged offline.
+    rpcUrl: str | None
+
+
 class PaidContent(TypedDict, total=False):
     #: Content blocks, or a tool result.
     content: Any
     receipt: Any
+
+
+class _SentToolCall(TypedDict):
+    name: str
+    metaKeys: list[str]
+
+
+class SentToolCall(_SentToolCall, total=False):
+    #: JSON text, or null if they cannot be written.
+    arguments: str | None
+
+
+class SentRequestMcp(TypedDict):
+    mcp: SentToolCall
+
+
+class SentHttpRequest(TypedDict):
+    method: str
+    #: SHA-256, in hex.
+    bodyHash: str
+    headerNames: list[str]
+
+
+class SentRequestHttp(TypedDict):
+    http: SentHttpRequest
+
+
+class SentMessage(TypedDict):
+    #: JSON text.
+    message: str
+
+
+class SentRequestA2a(TypedDict):
+    a2a: SentMessage
+
+
+#: What identifies a request.
+SentRequest = SentRequestMcp | SentRequestHttp | SentRequestA2a
+
+
+class _PayCall(TypedDict):
+    request: SentRequest
+    reply: SellerReply
+
+
+#: A request that has been sent once without payment, and what came back.
+class PayCall(_PayCall, total=False):
+    #: The URL that was reached, or the user's name for it.
+    seller: str | None
+    #: What else tells this seller from others, such as the name that it gives itself.
+    alias: str | None
+    idempotencyKey: str | None
+    #: After a redirect, what `pay` gave for the request that was redirected.
+    paidBefore: bool
+    #: The binding supplies `approve`, the call's own `onBeforePay`.
+    approves: bool
+    #: The binding supplies `canceled`.
+    cancelable: bool
 
 
 class _PaymentEntry(TypedDict):
@@ -347,53 +519,54 @@ class PresentedPayment(TypedDict, total=False):
     url: str | None
 
 
-class _QuotedOffer(TypedDict):
-    scheme: str
-    network: str
-    asset: str
-    payTo: str
-    #: In the token's smallest unit. For `upto`, the ceiling.
-    amount: str
-    #: Paying would send a transaction from the payer's account.
-    spendsGas: bool
+#: What a command prints, without and with `--json`.
+class Printout(TypedDict):
+    text: str
+    json: Any
+    #: False if a payment would be declined or refused.
+    isSound: bool
 
 
-#: One way to pay. The symbol and decimals are ours, and absent for a token that we do not
-#: know.
-class QuotedOffer(_QuotedOffer, total=False):
-    #: In whole tokens.
-    amountFormatted: str
-    symbol: str
-    decimals: int
-    #: What the limits count it in, such as `USD`.
-    denomination: str
-    refusal: PolicyRefusal
+class _QuoteRequest(TypedDict):
+    reply: SellerReply
 
 
-class _Quote(TypedDict):
-    #: The policy allows an offer. `onBeforePay` has not been asked, nor the balance read.
-    payable: bool
-    #: Every offer that could be read, in the seller's order.
-    offers: list[QuotedOffer]
-
-
-#: What the policy makes of a challenge.
-class Quote(_Quote, total=False):
-    #: The offer that would be paid, or else the one that came closest.
-    offer: QuotedOffer
-    refusal: PolicyRefusal
-    #: Where the request went, without its query.
-    seller: str
-    #: The tool's name, or the request's method. For a bare challenge, the URL that it names.
-    resource: str
-    #: The seller's own words, shortened.
-    description: str
+class QuoteRequest(_QuoteRequest, total=False):
+    seller: str | None
 
 
 #: Names a run, as its `RunContext` did.
 class RejectedRun(TypedDict):
     idempotencyKey: str
     attempt: int
+
+
+class _UnreadResponse(TypedDict):
+    status: int
+    headers: list[tuple[str, str]]
+    #: It answers a request that the payer added to.
+    isPaid: bool
+
+
+#: A response whose body has not been read.
+class UnreadResponse(_UnreadResponse, total=False):
+    #: Given by a caller that buffers every body up to this size, and so never streams.
+    bufferedBytes: int | None
+
+
+#: Of a response.
+class ReplyHeadHttp(TypedDict):
+    http: UnreadResponse
+
+
+#: Whether a tool result is an error.
+class ReplyHeadToolError(TypedDict):
+    toolError: bool
+
+
+#: What a binding knows of a reply before it reads the content, which can be large or
+#: endless.
+ReplyHead = ReplyHeadHttp | ReplyHeadToolError
 
 
 class _Report(TypedDict):
@@ -420,6 +593,15 @@ class RequestHead(_RequestHead, total=False):
     responseHeaders: list[tuple[str, str]]
     #: Another gate is running its handler for this request.
     isBehindGate: bool
+
+
+#: How to repeat a request.
+class Resend(TypedDict):
+    #: What to add: members of `_meta`, headers, or members of the message.
+    attach: dict[str, Any]
+    timeoutMs: int
+    #: Replaces the URL of an HTTP request.
+    url: str | None
 
 
 class ResourceUrl(TypedDict, total=False):
@@ -550,6 +732,11 @@ class ToolIdentity(TypedDict):
     warning: str | None
 
 
+class TypedRange(TypedDict, total=False):
+    limit: str | None
+    before: str | None
+
+
 class Unpaid(TypedDict):
     challenge: X402Challenge
     #: The challenge as the value of the `payment-required` header.
@@ -635,3 +822,21 @@ class AgentMessageCallbacks(TypedDict, total=False):
     run: Callback
     onStatus: Callback
     buyerLeft: Callback
+
+
+class _PayerPayCallbacks(TypedDict):
+    send: Callback
+
+
+class PayerPayCallbacks(_PayerPayCallbacks, total=False):
+    approve: Callback
+    canceled: Callback
+
+
+class _CliPayCallbacks(TypedDict):
+    send: Callback
+
+
+class CliPayCallbacks(_CliPayCallbacks, total=False):
+    approve: Callback
+    canceled: Callback

@@ -10,7 +10,7 @@ from .service import Service
 
 if TYPE_CHECKING:
     from ..wire import SettleOutcome, VerifyResponse
-    from .boundary import AgentCall, AgentMessageCallbacks, Challenge, FacilitatorCall, FacilitatorReply, GateMcpCallbacks, HandlerCode, PresentedPayment, RejectedRun, RequestHead, ResourceUrl, RouteHttpCallbacks, RouteLimits, RouteReply, StoreCheck, StreamReport, ToolCall, ToolCallCallbacks, ToolIdentity, Verdict, WrappedCall
+    from .boundary import AgentCall, AgentMessageCallbacks, Budget, Challenge, CliPayCallbacks, Consent, ConsentRequest, Excerpt, FacilitatorCall, FacilitatorReply, GateMcpCallbacks, HandlerCode, HistoryRange, Inspection, PayCall, PayerPayCallbacks, PaymentEntry, PresentedPayment, Printout, Quote, QuoteRequest, RejectedRun, ReplyHead, RequestHead, ResourceUrl, RouteHttpCallbacks, RouteLimits, RouteReply, StoreCheck, StreamReport, ToolCall, ToolCallCallbacks, ToolIdentity, TypedRange, Verdict, WrappedCall
 
 
 #: A price, and the means to collect it. It prepares a `tool`, a `route` or an `agent`.
@@ -209,3 +209,108 @@ class StoreCheckService(Service):
 
     def check_sync(self) -> StoreCheck:
         return self.run_sync("check", None)
+
+
+#: A buyer's keys, policy and budget.
+class PayerService(Service):
+    def __init__(self, options: Mapping[str, Any], gate: Service | None = None) -> None:
+        super().__init__("payer", options, gate)
+
+    #: Pays the challenge in a reply, repeating the request through `send`. Unless it fails,
+    #: the latest reply is the caller's. Says whether a payment has been sent.
+    async def pay(self, input: PayCall, callbacks: PayerPayCallbacks) -> bool:
+        return await self.run("pay", input, callbacks)
+
+    def pay_sync(self, input: PayCall, callbacks: PayerPayCallbacks) -> bool:
+        return self.run_sync("pay", input, callbacks)
+
+    #: How much of a reply to read and report. It needs no effect.
+    async def excerpt(self, input: ReplyHead) -> Excerpt:
+        return await self.run("excerpt", input)
+
+    def excerpt_sync(self, input: ReplyHead) -> Excerpt:
+        return self.run_sync("excerpt", input)
+
+    #: What paying would come to, or null if the reply holds no challenge.
+    async def quote(self, input: QuoteRequest) -> Quote | None:
+        return await self.run("quote", input)
+
+    def quote_sync(self, input: QuoteRequest) -> Quote | None:
+        return self.run_sync("quote", input)
+
+    async def budget(self) -> Budget:
+        return await self.run("budget", None)
+
+    def budget_sync(self) -> Budget:
+        return self.run_sync("budget", None)
+
+    async def history(self, input: HistoryRange) -> list[PaymentEntry]:
+        return await self.run("history", input)
+
+    def history_sync(self, input: HistoryRange) -> list[PaymentEntry]:
+        return self.run_sync("history", input)
+
+
+#: A payer with two more options, `askAbove` and `allowPrivateAddresses`.
+class CliService(Service):
+    def __init__(self, options: Mapping[str, Any], gate: Service | None = None) -> None:
+        super().__init__("cli", options, gate)
+
+    #: This and the next four are the payer's.
+    async def pay(self, input: PayCall, callbacks: CliPayCallbacks) -> bool:
+        return await self.run("pay", input, callbacks)
+
+    def pay_sync(self, input: PayCall, callbacks: CliPayCallbacks) -> bool:
+        return self.run_sync("pay", input, callbacks)
+
+    async def excerpt(self, input: ReplyHead) -> Excerpt:
+        return await self.run("excerpt", input)
+
+    def excerpt_sync(self, input: ReplyHead) -> Excerpt:
+        return self.run_sync("excerpt", input)
+
+    async def quote(self, input: QuoteRequest) -> Quote | None:
+        return await self.run("quote", input)
+
+    def quote_sync(self, input: QuoteRequest) -> Quote | None:
+        return self.run_sync("quote", input)
+
+    async def budget(self) -> Budget:
+        return await self.run("budget", None)
+
+    def budget_sync(self) -> Budget:
+        return self.run_sync("budget", None)
+
+    async def history(self, input: HistoryRange) -> list[PaymentEntry]:
+        return await self.run("history", input)
+
+    def history_sync(self, input: HistoryRange) -> list[PaymentEntry]:
+        return self.run_sync("history", input)
+
+    #: Whether to ask the person before a payment, and what to say.
+    async def consent(self, input: ConsentRequest) -> Consent:
+        return await self.run("consent", input)
+
+    def consent_sync(self, input: ConsentRequest) -> Consent:
+        return self.run_sync("consent", input)
+
+    #: Whether the operator lets an origin lead to a private address.
+    async def may_be_private(self, input: str) -> bool:
+        return await self.run("mayBePrivate", input)
+
+    def may_be_private_sync(self, input: str) -> bool:
+        return self.run_sync("mayBePrivate", input)
+
+    #: Explains a challenge, a payment or a receipt.
+    async def inspect(self, input: Inspection) -> Printout:
+        return await self.run("inspect", input)
+
+    def inspect_sync(self, input: Inspection) -> Printout:
+        return self.run_sync("inspect", input)
+
+    #: The history, for a range as a person typed it.
+    async def statement(self, input: TypedRange) -> Printout:
+        return await self.run("statement", input)
+
+    def statement_sync(self, input: TypedRange) -> Printout:
+        return self.run_sync("statement", input)

@@ -1,49 +1,42 @@
 """Sends a request, and sends it again whenever the core says so. Replies stay on this side."""
 
+from __future__ import annotations
+
 import asyncio
-from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple, Protocol
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, Protocol
 
 from .._engine.callback import Callback
 from .._engine.host import member
-from .._engine.service import Service
+from .._engine.services import PayerService
 from .._engine.text import dump_untrusted, snake_case, url_text
 from ..errors import FareboxError, PaymentError
 
-#: A reply, as the core reads it: docs/engine.md.
-Observed = dict[str, Any]
+if TYPE_CHECKING:
+    from .._engine.boundary import PayCall, PayerPayCallbacks, Resend, SellerReply
 
 
-class Resend(NamedTuple):
-    """What the core adds to a request when it repeats it."""
-
-    attach: Mapping[str, Any]
-    seconds: float
-    #: Replaces the URL of an HTTP request.
-    url: str | None
-
-
-class Channel(Protocol):
+class Request(Protocol):
     """One request. Each send gives the caller's value, and what the core sees of it."""
 
-    #: The members of the core's order that identify the request and its seller.
-    order: Mapping[str, Any]
+    def describe(self, reply: SellerReply) -> PayCall:
+        """What identifies the request and its seller, with the reply that it got unpaid."""
 
-    async def send(self, resend: Resend | None) -> tuple[Any, Observed]: ...
+    async def send(self, resend: Resend | None) -> tuple[Any, SellerReply]: ...
 
-    def send_sync(self, resend: Resend | None) -> tuple[Any, Observed]: ...
+    def send_sync(self, resend: Resend | None) -> tuple[Any, SellerReply]: ...
 
 
 class Exchange:
     def __init__(
         self,
-        service: Service,
-        channel: Channel,
+        service: PayerService,
+        request: Request,
         idempotency_key: str | None,
         on_before_pay: Callable[..., Any] | None,
     ) -> None:
-        self._service, self._channel, self._key = service, channel, url_text(idempotency_key)
-        self._hooks = {"approve": hook(on_before_pay)} if on_before_pay else {}
+        self._service, self._request, self._key = service, request, url_text(idempotency_key)
+        self._approve = hook(on_before_pay) if on_before_pay else None
         self._value: Any = None
         self._error: Exception | None = None
         self._caller_left = False
@@ -53,14 +46,15 @@ class Exchange:
         left = asyncio.Event()
         sends: set[asyncio.Task[Any] | None] = set()
 
-        async def resend(request: Mapping[str, Any]) -> Observed:
+        async def send_again(resend: Resend) -> SellerReply:
             sends.add(asyncio.current_task())
-            return await self._send(self._resend(request))
+            return await self._send(self._if_wanted(resend))
 
-        order = self._order(await self._send(None), cancelable=True)
-        callbacks = {"send": Callback(resend, True, 1), "canceled": Callback(left.wait, True, 0)}
+        call = self._call(await self._send(None), cancelable=True)
+        callbacks = self._callbacks(Callback(send_again, True, 1))
+        callbacks["canceled"] = Callback(left.wait, True, 0)
         try:
-            self.paid = await self._service.run("pay", order, callbacks | self._hooks)
+            self.paid = await self._service.pay(call, callbacks)
         except FareboxError as error:
             raise self._explained(error) from error.__cause__
         finally:
@@ -71,43 +65,48 @@ class Exchange:
         return self._outcome()
 
     def run_sync(self) -> Any:
-        order = self._order(self._send_sync(None), cancelable=False)
-        send = Callback(lambda request: self._send_sync(self._resend(request)), False, 1)
+        call = self._call(self._send_sync(None), cancelable=False)
+        send = Callback(lambda resend: self._send_sync(self._if_wanted(resend)), False, 1)
         try:
-            self.paid = self._service.run_sync("pay", order, {"send": send} | self._hooks)
+            self.paid = self._service.pay_sync(call, self._callbacks(send))
         except FareboxError as error:
             raise self._explained(error) from error.__cause__
         finally:
             self._caller_left = True
         return self._outcome()
 
-    def _order(self, reply: Observed, cancelable: bool) -> dict[str, Any]:
-        call = {"idempotencyKey": self._key, "approves": bool(self._hooks)}
-        return {**self._channel.order, **call, "reply": reply, "cancelable": cancelable}
+    def _call(self, reply: SellerReply, cancelable: bool) -> PayCall:
+        call = self._request.describe(reply)
+        call["idempotencyKey"] = self._key
+        call["approves"], call["cancelable"] = self._approve is not None, cancelable
+        return call
 
-    def _resend(self, request: Mapping[str, Any]) -> Resend:
+    def _callbacks(self, send: Callback) -> PayerPayCallbacks:
+        return {"send": send, "approve": self._approve} if self._approve else {"send": send}
+
+    def _if_wanted(self, resend: Resend) -> Resend:
         # An operation outlives its caller, and must not pay for a result that nobody will get.
         if self._caller_left:
             raise InterruptedError
-        return Resend(request["attach"], request["timeoutMs"] / 1000, request.get("url"))
+        return resend
 
-    async def _send(self, resend: Resend | None) -> Observed:
+    async def _send(self, resend: Resend | None) -> SellerReply:
         try:
-            return self._answered(*await self._channel.send(resend))
+            return self._answered(*await self._request.send(resend))
         except Exception as error:
             return self._failed(error)
 
-    def _send_sync(self, resend: Resend | None) -> Observed:
+    def _send_sync(self, resend: Resend | None) -> SellerReply:
         try:
-            return self._answered(*self._channel.send_sync(resend))
+            return self._answered(*self._request.send_sync(resend))
         except Exception as error:
             return self._failed(error)
 
-    def _answered(self, value: Any, observed: Observed) -> Observed:
+    def _answered(self, value: Any, reply: SellerReply) -> SellerReply:
         self._value, self._error = value, None
-        return observed
+        return reply
 
-    def _failed(self, error: Exception) -> Observed:
+    def _failed(self, error: Exception) -> SellerReply:
         self._value, self._error = None, error
         return observe_error(error)
 
@@ -123,7 +122,11 @@ class Exchange:
         return error
 
 
-def observe_error(error: object) -> Observed:
+def seconds_of(resend: Resend) -> float:
+    return resend["timeoutMs"] / 1000
+
+
+def observe_error(error: object) -> SellerReply:
     """The MCP SDKs keep a JSON-RPC error in an exception's `error`."""
     body = member(error, "error") or error
     return {"error": dump_untrusted({name: member(body, name) for name in ("code", "data")})}

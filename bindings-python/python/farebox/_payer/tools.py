@@ -1,31 +1,38 @@
 """A tool call, on the official SDK's clients, FastMCP's, or anything with a `call_tool`."""
 
+from __future__ import annotations
+
 import asyncio
 import inspect
 import json
 from collections.abc import Mapping
 from datetime import timedelta
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from .._engine.host import member
+from .._engine.services import PayerService
 from .._engine.text import dump_untrusted, plain, url_text
 from ..errors import ConfigError
-from .exchange import Observed, Resend
+from .exchange import seconds_of
+
+if TYPE_CHECKING:
+    from .._engine.boundary import PayCall, Resend, SellerReply, SentToolCall
 
 _TIMEOUTS = ("read_timeout_seconds", "timeout")
-_SHORT_TEXT = 1024
 
 
 class ToolCall:
     def __init__(
         self,
+        service: PayerService,
         client: Any,
         name: str,
         arguments: Mapping[str, Any] | None,
         seller: object,
         options: Mapping[str, Any],
     ) -> None:
+        self._service = service
         self._call = check_client(client).call_tool
         self._parameters = inspect.signature(self._call).parameters
         self._arguments = (name, arguments)
@@ -34,32 +41,37 @@ class ToolCall:
         self._raises = "raise_on_error" in self._parameters and options.get("raise_on_error", True)
         if self._raises:
             self._options["raise_on_error"] = False
-        request = {
-            "name": url_text(name),
+        self._identity: SentToolCall = {
+            "name": url_text(name) or "",
             "arguments": _arguments_text(arguments or {}),
-            "metaKeys": [url_text(key) for key in options.get("meta") or {}],
+            "metaKeys": [url_text(key) or "" for key in options.get("meta") or {}],
         }
         url, alias = _whereabouts(client)
-        self.order: Mapping[str, Any] = {
-            "request": {"mcp": request},
-            "seller": url_text(seller or url),
-            "alias": dump_untrusted(alias),
+        self._seller, self._alias = url_text(seller or url), dump_untrusted(alias)
+
+    def describe(self, reply: SellerReply) -> PayCall:
+        return {
+            "request": {"mcp": self._identity},
+            "seller": self._seller,
+            "alias": self._alias,
+            "reply": reply,
         }
 
-    async def send(self, resend: Resend | None) -> tuple[Any, Observed]:
+    async def send(self, resend: Resend | None) -> tuple[Any, SellerReply]:
         options = self._options_for(resend)
-        is_timed = resend is None or any(options.get(name) for name in _TIMEOUTS)
+        is_timed = any(options.get(name) for name in _TIMEOUTS)
         result = self._call(*self._arguments, **options)
         if inspect.isawaitable(result):
-            result = await asyncio.wait_for(result, None if is_timed else resend and resend.seconds)
-        return result, observe_result(result)
+            timeout = seconds_of(resend) if resend and not is_timed else None
+            result = await asyncio.wait_for(result, timeout)
+        return result, observe_result(self._service, result)
 
-    def send_sync(self, resend: Resend | None) -> tuple[Any, Observed]:
+    def send_sync(self, resend: Resend | None) -> tuple[Any, SellerReply]:
         result = self._call(*self._arguments, **self._options_for(resend))
         if inspect.iscoroutine(result):
             result.close()
             raise ConfigError("`client` is async, so use `await payer.call_tool(...)`.")
-        return result, observe_result(result)
+        return result, observe_result(self._service, result)
 
     def finish(self, result: Any) -> Any:
         """Raises for a tool's error if the client, left to itself, would have."""
@@ -71,11 +83,12 @@ class ToolCall:
         options = dict(self._options)
         if resend is None:
             return options
-        options["meta"] = {**(options.get("meta") or {}), **resend.attach}
+        options["meta"] = {**(options.get("meta") or {}), **resend["attach"]}
         name = next((name for name in _TIMEOUTS if name in self._parameters), None)
         if name and not options.get(name):
             wants_delta = "timedelta" in str(self._parameters[name].annotation)
-            options[name] = timedelta(seconds=resend.seconds) if wants_delta else resend.seconds
+            seconds = seconds_of(resend)
+            options[name] = timedelta(seconds=seconds) if wants_delta else seconds
         return options
 
 
@@ -85,19 +98,23 @@ def check_client(client: Any) -> Any:
     return client
 
 
-def observe_result(result: object) -> Observed:
-    """A result can be large, and the core needs only its beginning."""
+def observe_result(service: PayerService, result: object) -> SellerReply:
+    """A result can be large, so the core says how much of it to report."""
     is_error, text = _field(result, "is_error", "isError"), _first_text(result)
-    is_wanted = isinstance(text, str) and (is_error or len(text) < _SHORT_TEXT)
-    structured = _field(result, "structured_content", "structuredContent") if is_error else None
+    excerpt = service.excerpt_sync({"toolError": bool(is_error)})
     brief = {
         "isError": is_error,
-        "_meta": _field(result, "meta", "_meta"),
+        "_meta": meta_of(result),
         "resultType": _field(result, "result_type", "resultType"),
-        "content": [{"text": text}] if is_wanted else [],
-        "structuredContent": structured,
+        "content": [{"text": text[: excerpt["maxLength"]]}] if isinstance(text, str) else [],
     }
+    if excerpt["withDetails"]:
+        brief["structuredContent"] = _field(result, "structured_content", "structuredContent")
     return {"result": dump_untrusted(brief)}
+
+
+def meta_of(result: object) -> Any:
+    return _field(result, "meta", "_meta")
 
 
 def _arguments_text(arguments: Mapping[str, Any]) -> str | None:

@@ -1,29 +1,38 @@
 //! Whether a payment that the policy allows needs a person's word too.
 
-use super::network_name;
+use super::{network_name, price_of};
 use crate::amount;
-use crate::error::Error;
-use crate::options::{Options, Setting};
-use crate::payer::Payer;
+use crate::error::{Error, Spelling};
+use crate::options::Setting;
 use crate::payer::errors::quoted;
 use crate::payer::policy::read_decimal;
+use crate::payer::{Payer, Quote};
 use crate::prelude::*;
 use alloy_primitives::U256;
-use serde::Serialize;
-use serde_json::Value;
+use serde::{Deserialize, Serialize};
 
 /// The most that a token may have.
 const DECIMALS: u8 = 36;
 
 /// The operator's `askAbove`, in the denomination of the policy's first token.
-pub struct Threshold {
+pub(crate) struct Threshold {
     unit: String,
     amount: Option<U256>,
 }
 
-#[derive(Debug, PartialEq, Serialize)]
+#[derive(Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct ConsentRequest {
+    quote: Quote,
+    /// A ceiling that the agent set for itself.
+    max_price: Option<String>,
+}
+
+#[derive(Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(tag = "verdict", rename_all = "camelCase", rename_all_fields = "camelCase")]
-pub enum Consent {
+pub(crate) enum Consent {
     Given,
     Withheld { message: String },
     Ask { question: String, if_declined: String, if_unable: String },
@@ -36,17 +45,17 @@ impl Threshold {
         Ok(Self { unit, amount })
     }
 
-    /// `call` has the `quote`, and may have `maxPrice`, a ceiling that the agent set for itself.
-    pub fn judge(&self, mut call: Options) -> Result<Consent, Error> {
-        let quote = call.require("quote", "a quote")?.value;
-        let offer = &quote["offer"];
-        let text = |value: &Value| quoted(value.as_str().unwrap_or_default());
-        let (whole, unit) = (text(&offer["amountFormatted"]), text(&offer["denomination"]));
-        let units = amount::parse(&whole, DECIMALS).unwrap_or(U256::MAX);
-        let price = format!("{whole} {}", text(offer.get("symbol").unwrap_or(&offer["asset"])));
+    pub fn judge(&self, request: ConsentRequest, spelling: &Spelling) -> Result<Consent, Error> {
+        let Quote { offer, resource, seller, description, .. } = request.quote;
+        let offer = offer.ok_or_else(|| Error::argument("The quote has no offer."))?;
+        let (price, unit) = (price_of(&offer), offer.denomination.as_deref().unwrap_or_default());
+        let whole = offer.amount_formatted.as_deref().unwrap_or_default();
+        let units = amount::parse(whole, DECIMALS).unwrap_or(U256::MAX);
 
-        let ceiling = call.read("maxPrice", |given| read_decimal(given, &unit, DECIMALS))?;
-        if ceiling.is_some_and(|ceiling| units > ceiling) {
+        if let Some(text) = request.max_price
+            && let ceiling = (Setting { name: "maxPrice".into(), value: text.into() })
+            && units > read_decimal(&ceiling, unit, DECIMALS)?
+        {
             let message = format!("Payment declined: {price} is more than this call's maxPrice.");
             return Ok(Consent::Withheld { message });
         }
@@ -56,26 +65,24 @@ impl Threshold {
         }
         let mut question = format!(
             "Pay {}{price} on {} to {}, for \"{}\" at {}?",
-            if offer["scheme"] == "upto" { "up to " } else { "" },
-            network_name(&text(&offer["network"])),
-            text(&offer["payTo"]),
-            text(&quote["resource"]),
+            if offer.scheme == "upto" { "up to " } else { "" },
+            network_name(&offer.network),
+            quoted(&offer.pay_to),
+            resource.unwrap_or_default(),
             // Our own label, whole: the agent must not hide the host behind a long path.
-            quote["seller"].as_str().unwrap_or_default(),
+            seller.unwrap_or_default(),
         );
-        if offer["spendsGas"] == true {
+        if offer.spends_gas {
             question += " It also spends gas.";
         }
-        if let Some(words) = quote.get("description").map(text).filter(|words| !words.is_empty()) {
+        if let Some(words) = description.filter(|words| !words.is_empty()) {
             question += &format!("\n\nIn the seller's words: {words}");
         }
-        Ok(Consent::Ask {
-            question,
-            if_declined: format!("Payment declined: the user did not approve {price}."),
-            if_unable: format!(
-                "Payment declined: {price} needs the user's approval under `askAbove`, and this \
-                 host cannot ask for it."
-            ),
-        })
+        let if_declined = format!("Payment declined: the user did not approve {price}.");
+        let if_unable = spelling.write(&format!(
+            "Payment declined: {price} needs the user's approval under `askAbove`, and this host \
+             cannot ask for it."
+        ));
+        Ok(Consent::Ask { question, if_declined, if_unable })
     }
 }

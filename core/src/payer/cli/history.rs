@@ -8,7 +8,7 @@ use crate::prelude::*;
 const HEADINGS: [&str; 8] =
     ["#", "Time (UTC)", "Amount", "Status", "For", "Seller", "Network", "Transaction"];
 
-pub fn table(entries: &[PaymentEntry]) -> String {
+pub(crate) fn table(entries: &[PaymentEntry]) -> String {
     if entries.is_empty() {
         return "No payments.".into();
     }

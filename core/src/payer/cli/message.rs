@@ -1,10 +1,11 @@
 //! Finds the x402 message in whatever a person has copied.
 
 use super::Sample;
+use crate::codes::Reason;
 use crate::error::Error;
 use crate::json::{RawObject, from_base64};
 use crate::payer::challenge::{Challenge, MAX_CHALLENGE_BYTES};
-use crate::payer::channel::{Observed, challenge_in, receipt_in};
+use crate::payer::transport::{SellerReply, challenge_in, receipt_in};
 use crate::prelude::*;
 use crate::wire::{self, Payment, SettleOutcome};
 use serde_json::{Value, json};
@@ -22,21 +23,14 @@ const WRAPPERS: [&str; 7] = [
 /// Enough for a payment, encoded, in the `_meta` of a whole request.
 const MAX_LAYERS: usize = 6;
 
-pub enum Message {
-    Challenge(Challenge, Observed),
+pub(super) enum FoundMessage {
+    Challenge(Challenge),
     /// With the offer that came beside it or in it.
-    Payment(Payment, Option<Challenge>),
+    Payment(Box<Payment>, Option<Challenge>),
     Receipt(SettleOutcome),
 }
 
-pub fn unrecognised() -> Error {
-    Error::argument(
-        "No x402 challenge, payment or receipt is in that. Give a URL that asks for payment, a \
-         file, a header, or JSON.",
-    )
-}
-
-impl Message {
+impl FoundMessage {
     pub fn read(sample: Sample) -> Result<Self, Error> {
         let Some(text) = sample.text else {
             return Self::in_reply(sample.reply).ok_or_else(|| {
@@ -58,11 +52,8 @@ impl Message {
         found.unwrap_or_else(|| Err(fault_in(&text)))
     }
 
-    fn in_reply(reply: Observed) -> Option<Self> {
-        match challenge_in(&reply) {
-            Some(challenge) => Some(Self::Challenge(challenge, reply)),
-            None => receipt_in(&reply).map(Self::Receipt),
-        }
+    fn in_reply(reply: SellerReply) -> Option<Self> {
+        challenge_in(&reply).map(Self::Challenge).or_else(|| receipt_in(&reply).map(Self::Receipt))
     }
 
     fn find(text: &str, layers: usize) -> Result<Option<Self>, Error> {
@@ -74,13 +65,10 @@ impl Message {
         };
         if object.get("payload").is_some() {
             let payment = Payment::from_json(text).map_err(|fault| {
-                let reason = fault.reason().unwrap_or(crate::codes::Reason::Malformed);
-                Error::argument(format!(
-                    "A seller cannot read this payment. {}",
-                    crate::codes::Refusal::from(reason)
-                ))
+                let why = fault.reason().unwrap_or(Reason::Malformed).explanation();
+                Error::argument(format!("A seller cannot read this payment. {why}"))
             })?;
-            return Ok(Some(Self::Payment(payment, offer_in(&object, "accepted"))));
+            return Ok(Some(Self::Payment(payment.into(), offer_in(&object, "accepted"))));
         }
         let reply = serde_json::from_value(json!({ "result": text, "error": text }));
         let receipt = || {
@@ -112,7 +100,10 @@ fn fault_in(text: &str) -> Error {
             "A buyer cannot read this challenge. It needs a whole number in x402Version, and a \
              list in accepts.",
         ),
-        _ => unrecognised(),
+        _ => Error::argument(
+            "No x402 challenge, payment or receipt is in that. Give a URL that asks for payment, a \
+             file, a header, or JSON.",
+        ),
     }
 }
 
@@ -128,8 +119,12 @@ mod tests {
 
     const PAYMENT: &str = r#"{"x402Version":1,"scheme":"exact","network":"base","payload":{}}"#;
 
-    fn read(text: &str) -> Result<Message, Error> {
-        Message::read(Sample { text: Some(text.into()), reply: Observed::default(), seller: None })
+    fn read(text: &str) -> Result<FoundMessage, Error> {
+        FoundMessage::read(Sample {
+            text: Some(text.into()),
+            reply: SellerReply::default(),
+            seller: None,
+        })
     }
 
     #[test]
@@ -137,7 +132,7 @@ mod tests {
         let encoded = to_base64(PAYMENT);
         let folded = format!("{}\r\n{}\r\n", &encoded[..76], &encoded[76..]);
         for text in [folded, format!("```json\n{PAYMENT}\n```")] {
-            assert!(matches!(read(&text), Ok(Message::Payment(..))), "{text}");
+            assert!(matches!(read(&text), Ok(FoundMessage::Payment(..))), "{text}");
         }
         for (text, cause) in [
             ("{\"accepts\": [],\n}", "trailing comma at line 2"),
@@ -161,7 +156,7 @@ mod tests {
             let header = format!("GET / HTTP/1.1\r\nHost: a\r\n> X-Payment:  {text}\r\n");
             let body = format!("POST / HTTP/1.1\nHost: a\n\n{text}\n");
             for form in [text, header, body] {
-                assert!(matches!(read(&form), Ok(Message::Payment(..))), "{form}");
+                assert!(matches!(read(&form), Ok(FoundMessage::Payment(..))), "{form}");
                 assert!(read(&form.replace('"', "").replace('=', "%")[..40]).is_err(), "{form}");
             }
         }

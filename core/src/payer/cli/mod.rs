@@ -2,40 +2,43 @@
 //! the question before a dear payment.
 
 mod consent;
+mod explanation;
+mod grant;
 mod history;
 mod message;
 mod offers;
 mod payment;
-mod report;
-mod transfer;
 
-pub use consent::{Consent, Threshold};
-pub use history::table;
-pub use report::Report;
+pub(crate) use consent::{Consent, ConsentRequest, Threshold};
+pub(crate) use history::table;
 
-use super::Payer;
-use super::channel::Observed;
+use super::choice::QuotedOffer;
 use super::errors::quoted;
+use super::seller::Seller;
+use super::{Payer, SellerReply};
 use crate::chain::presets;
-use crate::error::Error;
+use crate::error::{Error, Spelling};
 use crate::host::Host;
 use crate::prelude::*;
 use crate::wire::SettleOutcome;
-use message::Message;
+use explanation::Explanation;
+use message::FoundMessage;
 use serde::Deserialize;
 
 /// What a person pasted or saved, or the reply from a URL that they named.
 #[derive(Deserialize)]
-pub struct Sample {
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+struct Sample {
     text: Option<String>,
     #[serde(default)]
-    reply: Observed,
+    reply: SellerReply,
     seller: Option<String>,
 }
 
 #[derive(Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
-pub struct Inspection {
+pub(crate) struct Inspection {
     sample: Sample,
     /// The challenge to which a payment is held.
     against: Option<Sample>,
@@ -44,41 +47,56 @@ pub struct Inspection {
 }
 
 impl Payer {
-    pub async fn inspect(&self, host: &dyn Host, given: Inspection) -> Result<Report, Error> {
-        let seller = given.sample.seller.clone();
-        let against = match given.against.map(Message::read).transpose()? {
+    pub(crate) async fn inspect(
+        &self,
+        host: &dyn Host,
+        given: Inspection,
+        spelling: &Spelling,
+    ) -> Result<Explanation, Error> {
+        let seller = Seller::read(given.sample.seller.as_deref());
+        let against = match given.against.map(FoundMessage::read).transpose()? {
             None => None,
-            Some(Message::Challenge(challenge, _)) => Some(challenge),
+            Some(FoundMessage::Challenge(challenge)) => Some(challenge),
             Some(_) => return Err(Error::argument("`against` must be a challenge.")),
         };
-        Ok(match Message::read(given.sample)? {
-            Message::Payment(payment, echo) => {
+        Ok(match FoundMessage::read(given.sample)? {
+            FoundMessage::Payment(payment, echo) => {
                 let rpc_url = given.rpc_url.as_deref().map(str::trim);
-                payment::explain(host, &payment, against.or(echo), rpc_url).await
+                let mut out = payment::explain(host, &payment, against.or(echo), rpc_url).await;
+                out.notes.iter_mut().for_each(|note| *note = spelling.write(note));
+                out
             }
             _ if against.is_some() => {
                 return Err(Error::argument("`against` is for a payment, and this is not one."));
             }
-            Message::Challenge(challenge, observed) => {
-                let quote = self.quote(host, &observed, seller.as_deref()).await?;
-                offers::explain(&challenge, quote.ok_or_else(message::unrecognised)?)
+            FoundMessage::Challenge(challenge) => {
+                let (quote, _) = self.choose(host, &challenge, &seller).await?;
+                offers::explain(&challenge, quote.spelt(spelling))
             }
-            Message::Receipt(receipt) => explain_receipt(&receipt),
+            FoundMessage::Receipt(receipt) => explain_receipt(&receipt),
         })
     }
 }
 
-fn explain_receipt(receipt: &SettleOutcome) -> Report {
-    let mut report = Report::new("receipt", "A seller's receipt");
-    report.fact("Network", receipt.network.as_deref().map(network_name));
-    report.fact("Payer", receipt.payer.as_deref().map(quoted));
-    report.fact("Units", receipt.amount.as_deref().map(quoted));
-    report.fact("Transaction", receipt.transaction.as_deref().map(quoted));
+fn explain_receipt(receipt: &SettleOutcome) -> Explanation {
+    let mut out = Explanation::new("receipt", "A seller's receipt");
+    out.fact("Network", receipt.network.as_deref().map(network_name));
+    out.fact("Payer", receipt.payer.as_deref().map(quoted));
+    out.fact("Units", receipt.amount.as_deref().map(quoted));
+    out.fact("Transaction", receipt.transaction.as_deref().map(quoted));
     if !receipt.success {
         let code = quoted(receipt.error_reason.as_deref().unwrap_or("unsettled"));
-        report.problem(&code, quoted(receipt.error_message.as_deref().unwrap_or("It failed.")));
+        out.defect(&code, quoted(receipt.error_message.as_deref().unwrap_or("It failed.")));
     }
-    report.conclude("The seller says that it was paid.", "The seller says that it was not paid:")
+    out.conclude("The seller says that it was paid.", "The seller says that it was not paid:")
+}
+
+fn price_of(offer: &QuotedOffer) -> String {
+    let token = quoted(offer.symbol.as_ref().unwrap_or(&offer.asset));
+    match &offer.amount_formatted {
+        Some(whole) => format!("{whole} {token}"),
+        None => format!("{} units of {token}", offer.amount),
+    }
 }
 
 fn chain_id(network: &str) -> Option<u64> {

@@ -1,62 +1,60 @@
 //! The payer's own transactions: Permit2 approvals, and the transfers of the proof rails.
 
-use super::method::Method;
-use super::{COIN_DECIMALS, EvmWallet, assets};
+use super::sign::EvmMethod;
+use super::{COIN_DECIMALS, EvmWallet};
 use crate::amount;
 use crate::chain::RpcError;
 use crate::chain::evm::BlockTag;
 use crate::chain::evm::contracts::absence;
-use crate::chain::evm::permit2::{EXACT_PROXY, PERMIT2, UPTO_PROXY, allowanceCall, approveCall};
+use crate::chain::evm::permit2::{PERMIT2, allowanceCall, approveCall};
 use crate::chain::evm::signature::is_crash;
 use crate::chain::evm::transaction::{Call, SignedTransaction};
 use crate::error::Error;
 use crate::host::{Host, Millis};
-use crate::payer::challenge::Offer;
-use crate::payer::errors::{Declined, Halt, Rule, chain_failure, failure, signer_failure};
-use crate::payer::wallet::{Issued, Plan, unsupported};
+use crate::payer::errors::{chain_error, lacks_funds, payment_error, signer_error, unsupported};
+use crate::payer::wallet::mining_pauses;
+use crate::payer::{Allowed, Offer, PolicyRule, SignedPayment};
 use crate::prelude::*;
 use alloy_primitives::{Address, U256};
 use serde::{Deserialize, Serialize};
 
-const APPROVAL_TIME: Millis = 120_000;
-
-/// A signed transaction, with what is needed to learn its fate.
+/// A signed transaction, with what is needed to learn what came of it.
 #[derive(Serialize, Deserialize)]
-pub struct Sent {
+pub(super) struct OwnTransaction {
     pub raw: SignedTransaction,
     pub from: Address,
     pub nonce: u64,
 }
 
-impl Sent {
-    pub fn of(payment: Issued) -> Option<Self> {
+impl OwnTransaction {
+    pub fn of(payment: &SignedPayment) -> Option<Self> {
         Self::deserialize(payment.signed.transfer.as_ref()?).ok()
     }
 }
 
 impl EvmWallet {
-    pub(super) async fn plan_gas(&self, host: &dyn Host, offer: &Offer) -> Result<Plan, Halt> {
-        let method = self.terms(offer).map_err(Halt::Declined)?.method;
-        let (Method::Permit { token, settler }, Some(signer)) = (&method, &self.signer) else {
-            return Ok(Plan { spends_gas: matches!(method, Method::Proof { .. }) });
+    pub(super) async fn lacks_allowance(
+        &self,
+        host: &dyn Host,
+        offer: &Offer,
+    ) -> Result<Allowed<bool>, Error> {
+        let method = self.method(offer).ok().filter(|_| self.signer.is_some());
+        let Some((_, EvmMethod::Permit { token, proxy, .. })) = method else {
+            return Ok(Ok(false));
         };
-        let (token, owner) = (*token, signer.address());
-        let proxy = if settler.is_some() { UPTO_PROXY } else { EXACT_PROXY };
-        let missing = self.proxies.missing(host, &self.chain, proxy).await;
-        if let Some(contract) = missing.map_err(|error| Halt::Failed(chain_failure(error)))? {
+        let missing = self.proxies.missing(host, &self.chain, proxy).await.map_err(chain_error)?;
+        if let Some(contract) = missing {
             let message = format!("{} This offer needs it.", absence(&self.chain, contract));
-            return Err(Halt::Declined(unsupported(message)));
+            return Ok(Err(unsupported(message)));
         }
-        let allowance = self.allowance(host, token, owner).await.map_err(Halt::Failed)?;
-        let spends_gas = allowance < offer.amount;
-        if spends_gas && !self.rails.approve_permit2 {
-            return Err(Halt::Declined(Declined::new(
-                Rule::GasNotAllowed,
+        let is_short = self.allowance(host, token).await? < offer.amount;
+        if is_short && !self.rails.approve_permit2 {
+            return Ok(Err(PolicyRule::GasNotAllowed.refuses(
                 "This offer needs an allowance for Permit2, and giving one spends gas. Set \
                  `approvePermit2` to allow that.",
             )));
         }
-        Ok(Plan { spends_gas })
+        Ok(Ok(is_short))
     }
 
     /// Lets Permit2 move the policy's total, never an unlimited amount.
@@ -67,9 +65,8 @@ impl EvmWallet {
         needed: U256,
         budget: U256,
     ) -> Result<(), Error> {
-        let owner = self.signer()?.address();
         // The call ahead in the queue may have approved.
-        let allowance = self.allowance(host, token, owner).await?;
+        let (owner, allowance) = (self.signer()?.address(), self.allowance(host, token).await?);
         if allowance >= needed {
             return Ok(());
         }
@@ -80,55 +77,51 @@ impl EvmWallet {
         if !allowance.is_zero()
             && self.chain.node.simulate(host, owner, &wanted).await.is_err_and(is_refused)
         {
-            self.transact(host, approval(U256::ZERO)).await?;
+            self.send_approval(host, approval(U256::ZERO)).await?;
         }
-        self.transact(host, wanted).await
+        self.send_approval(host, wanted).await
     }
 
-    async fn allowance(
-        &self,
-        host: &dyn Host,
-        token: Address,
-        owner: Address,
-    ) -> Result<U256, Error> {
-        let call = allowanceCall { owner, spender: PERMIT2 };
-        self.chain.node.call(host, token, call, BlockTag::Latest).await.map_err(chain_failure)
+    async fn allowance(&self, host: &dyn Host, token: Address) -> Result<U256, Error> {
+        let call = allowanceCall { owner: self.signer()?.address(), spender: PERMIT2 };
+        self.chain.node.call(host, token, call, BlockTag::Latest).await.map_err(chain_error)
     }
 
-    async fn transact(&self, host: &dyn Host, call: Call) -> Result<(), Error> {
-        let (node, Sent { raw, .. }) = (&self.chain.node, self.sign_call(host, call).await?);
-        node.send(host, &raw).await.map_err(chain_failure)?;
-        let (mut waited, mut pause) = (0, 100);
-        let problem = loop {
-            match node.receipt(host, raw.hash()).await.map_err(chain_failure)? {
+    async fn send_approval(&self, host: &dyn Host, call: Call) -> Result<(), Error> {
+        let (node, raw) = (&self.chain.node, self.sign_call(host, call).await?.raw);
+        let failed = |how| {
+            let message = format!("The approval for Permit2, {}, {how}.", raw.hash());
+            Err(payment_error("APPROVAL_FAILED", true, message))
+        };
+        node.send(host, &raw).await.map_err(chain_error)?;
+        for pause in mining_pauses(Millis::MAX) {
+            match node.receipt(host, raw.hash()).await.map_err(chain_error)? {
                 Some(receipt) if receipt.status == 1 => return Ok(()),
-                Some(_) => break "reverted",
-                None if waited > APPROVAL_TIME => break "is not mined yet",
+                Some(_) => return failed("reverted"),
                 None => host.sleep(pause).await,
             }
-            (waited, pause) = (waited + pause, (pause * 2).min(2_000));
-        };
-        let message = format!("The approval for Permit2, {}, {problem}.", raw.hash());
-        Err(failure("APPROVAL_FAILED", true, message))
+        }
+        failed("is not mined yet")
     }
 
     /// Signs a transaction that the account can afford and the policy allows. It is not sent.
-    pub(super) async fn sign_call(&self, host: &dyn Host, call: Call) -> Result<Sent, Error> {
-        let (node, signer, coin) = (&self.chain.node, self.signer()?, assets::coin(&self.chain));
-        let from = signer.address();
-        let coins = |wei| format!("{} {coin}", amount::format(wei, COIN_DECIMALS));
-        let short = |lack: String| {
-            failure("INSUFFICIENT_FUNDS", false, format!("{from} on {} {lack}.", self.network))
+    pub(super) async fn sign_call(
+        &self,
+        host: &dyn Host,
+        call: Call,
+    ) -> Result<OwnTransaction, Error> {
+        let (node, signer) = (&self.chain.node, self.signer()?);
+        let (from, network) = (signer.address(), self.chain.network());
+        let coins = |wei| format!("{} {}", amount::format(wei, COIN_DECIMALS), self.coin);
+        let mut transaction = match node.prepare(host, from, call).await {
+            Err(ref error @ RpcError::Rejected { ref message, .. })
+                if error.is_revert() || message.contains("funds") =>
+            {
+                let lack = "cannot make this transaction. Check its balance";
+                return Err(lacks_funds(from, &network, lack));
+            }
+            prepared => prepared.map_err(chain_error)?,
         };
-        let mut transaction =
-            node.prepare(host, from, call).await.map_err(|error| match &error {
-                RpcError::Rejected { message, .. }
-                    if error.is_revert() || message.contains("funds") =>
-                {
-                    short("cannot make this transaction. Check its balance".into())
-                }
-                _ => chain_failure(error),
-            })?;
         // If the last transfer has not reached the node, an equal one gets the same nonce, and two
         // purchases would claim one transaction. A few wei on the fee's ceiling tell them apart.
         let [low, high, ..] = host.random();
@@ -139,16 +132,17 @@ impl EvmWallet {
         if fee > self.max_gas_fee {
             let (fee, max) = (coins(fee), coins(self.max_gas_fee));
             let message = format!("Gas could cost {fee}, and `policy.maxGasFee` is {max}.");
-            return Err(Declined::new(Rule::MaxGasFee, message).into());
+            return Err(PolicyRule::MaxGasFee.refuses(message).into());
         }
-        if node.balance(host, from).await.map_err(chain_failure)? < cost {
-            return Err(short(format!("needs {}, gas included", coins(cost))));
+        if node.balance(host, from).await.map_err(chain_error)? < cost {
+            return Err(lacks_funds(
+                from,
+                &network,
+                &format!("needs {}, gas included", coins(cost)),
+            ));
         }
         let raw = signer.sign_transaction(host, &transaction).await;
-        Ok(Sent {
-            raw: raw.map_err(|error| signer_failure(host, error))?,
-            from,
-            nonce: transaction.nonce,
-        })
+        let raw = raw.map_err(|error| signer_error(host, error))?;
+        Ok(OwnTransaction { raw, from, nonce: transaction.nonce })
     }
 }

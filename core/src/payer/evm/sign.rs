@@ -1,36 +1,94 @@
-//! Signs a payment on each EVM rail.
+//! Tells which of the EVM rails an offer asks for, and signs a payment on each.
 
 use super::EvmWallet;
-use super::gas::Sent;
-use super::method::{Method, Terms};
-use crate::chain::evm::Signer;
 use crate::chain::evm::authorization::{Authorization, SignedAuthorization};
 use crate::chain::evm::permit2::{
-    EXACT_PROXY, Permit, Permitted, Settler, SignedPermit, UPTO_PROXY, Witness,
+    self, EXACT_PROXY, FACILITATOR_ADDRESS, Permit, Permitted, Settler, SignedPermit, UPTO_PROXY,
+    Witness,
 };
 use crate::chain::evm::proof::{TransferProof, transferCall};
 use crate::chain::evm::transaction::Call;
+use crate::chain::evm::{Domain, Token};
 use crate::error::Error;
 use crate::host::Host;
-use crate::payer::errors::signer_failure;
-use crate::payer::wallet::{Intent, Signed};
-use alloy_primitives::{Bytes, U256};
+use crate::payer::errors::{signer_error, unsupported, unsupported_rail};
+use crate::payer::rails::proof_payload;
+use crate::payer::{Allowed, Offer, RailRank, SignRequest, SignedPayload};
+use crate::prelude::*;
+use crate::wire::TRANSFER_METHOD;
+use alloy_primitives::{Address, Bytes, U256};
 use serde_json::json;
 
+pub(super) enum EvmMethod {
+    Authorization(Domain),
+    /// With a `settler`, it is `upto`.
+    Permit {
+        token: Address,
+        proxy: Address,
+        settler: Option<Settler>,
+    },
+    /// Without a token, it is in the chain's own coin.
+    Proof(Option<Address>),
+}
+
 impl EvmWallet {
+    pub(super) fn method(&self, offer: &Offer) -> Allowed<(RailRank, EvmMethod)> {
+        let token = self.tokens.iter().find(|token| offer.asset.parse() == Ok(token.address));
+        let lacks = |member| unsupported(format!("The offer lacks extra.{member}."));
+        Ok(match (offer.scheme.as_str(), offer.extra_text(TRANSFER_METHOD), token) {
+            ("exact", None | Some("eip3009"), Some(token)) => {
+                let domain =
+                    self.domain(offer, token).ok_or_else(|| lacks("name or extra.version"))?;
+                (RailRank::Exact, EvmMethod::Authorization(domain))
+            }
+            ("exact", Some(permit2::METHOD), Some(&Token { address: token, .. })) => {
+                let permit = EvmMethod::Permit { token, proxy: EXACT_PROXY, settler: None };
+                (RailRank::ExactByAllowance, permit)
+            }
+            // The second is PipRail's spelling.
+            (
+                "upto",
+                None | Some(permit2::METHOD | "permit2-upto"),
+                Some(&Token { address: token, .. }),
+            ) => {
+                let settler = offer.extra_text(FACILITATOR_ADDRESS).and_then(|it| it.parse().ok());
+                let settler = Some(Settler(settler.ok_or_else(|| lacks(FACILITATOR_ADDRESS))?));
+                (RailRank::Metered, EvmMethod::Permit { token, proxy: UPTO_PROXY, settler })
+            }
+            _ if let Some(rank) = self.rails.proof_rank(offer)? => {
+                (rank, EvmMethod::Proof(token.map(|token| token.address)))
+            }
+            (scheme, Some(method), _) => {
+                return Err(unsupported_rail(&format!("{scheme} by {method}")));
+            }
+            (scheme, None, _) => return Err(unsupported_rail(scheme)),
+        })
+    }
+
+    /// The chain and contract are ours, so a seller's wrong name can only spoil the signature.
+    fn domain(&self, offer: &Offer, token: &Token) -> Option<Domain> {
+        let sellers = |key| offer.extra_text(key).map(String::from);
+        Some(Domain {
+            name: token.name.clone().or_else(|| sellers("name"))?,
+            version: token.version.clone().or_else(|| sellers("version"))?,
+            chain_id: self.chain.id,
+            verifying_contract: token.address,
+        })
+    }
+
     pub(super) async fn sign_payment(
         &self,
         host: &dyn Host,
-        intent: Intent<'_>,
-    ) -> Result<Signed, Error> {
-        let (signer, amount) = (self.signer()?, intent.offer.amount);
-        let (from, Terms { recipient: to, method }) = (signer.address(), self.terms(intent.offer)?);
-        let deadline = || host.now() / 1000 + intent.valid_seconds;
-        let sign = async |data| {
-            signer.sign_typed_data(host, &data).await.map_err(|error| signer_failure(host, error))
+        SignRequest { offer, spends_gas, valid_seconds, budget }: SignRequest<'_>,
+    ) -> Result<SignedPayload, Error> {
+        let (signer, amount, chain) = (self.signer()?, offer.amount, self.chain.id);
+        let (from, to) = (signer.address(), offer.recipient()?);
+        let deadline = || host.now() / 1000 + valid_seconds;
+        let sign = |data| async move {
+            signer.sign_typed_data(host, &data).await.map_err(|error| signer_error(host, error))
         };
-        let (payload, valid_until, transfer) = match method {
-            Method::Authorization(domain) => {
+        let (valid_until, payload, transfer) = match self.method(offer)?.1 {
+            EvmMethod::Authorization(domain) => {
                 let authorization = Authorization {
                     from,
                     to,
@@ -40,55 +98,41 @@ impl EvmWallet {
                     nonce: host.random().into(),
                 };
                 let signature = sign(authorization.typed_data(&domain)).await?;
-                let valid_until = authorization.expires_at();
-                (json!(SignedAuthorization { signature, authorization }), valid_until, None)
-            }
-            Method::Permit { token, settler } => {
-                if intent.plan.spends_gas {
-                    self.approve(host, token, amount, intent.budget).await?;
-                }
-                let facilitator = settler.map(Settler);
-                let permit = Permit {
-                    from,
-                    permitted: Permitted { token, amount },
-                    spender: if settler.is_some() { UPTO_PROXY } else { EXACT_PROXY },
-                    nonce: U256::from_be_bytes(host.random()),
-                    deadline: U256::from(deadline()),
-                    witness: Witness { to, facilitator, valid_after: U256::ZERO },
-                };
-                let signature = sign(permit.typed_data(self.chain.id)).await?;
-                let valid_until = permit.expires_at();
                 (
-                    json!(SignedPermit { signature, permit2_authorization: permit }),
-                    valid_until,
+                    authorization.expires_at(),
+                    json!(SignedAuthorization { signature, authorization }),
                     None,
                 )
             }
-            Method::Proof { token, ticket } => {
+            EvmMethod::Permit { token, proxy, settler } => {
+                if spends_gas {
+                    self.approve(host, token, amount, budget).await?;
+                }
+                let permit = Permit {
+                    from,
+                    permitted: Permitted { token, amount },
+                    spender: proxy,
+                    nonce: U256::from_be_bytes(host.random()),
+                    deadline: U256::from(deadline()),
+                    witness: Witness { to, facilitator: settler, valid_after: U256::ZERO },
+                };
+                let signature = sign(permit.typed_data(chain)).await?;
+                let signed = SignedPermit { signature, permit2_authorization: permit };
+                (signed.permit2_authorization.expires_at(), json!(signed), None)
+            }
+            EvmMethod::Proof(token) => {
                 let call = match token {
                     Some(token) => Call::contract(token, &transferCall { to, value: amount }),
                     None => Call { to, value: amount, data: Bytes::new() },
                 };
-                let sent: Sent = self.sign_call(host, call).await?;
-                let hash = sent.raw.hash();
-                let payload = match ticket {
-                    Some(ticket) => {
-                        let proof = TransferProof::new(self.chain.id, hash, to, ticket);
-                        let signature = sign(proof.typed_data(self.chain.id)).await?;
-                        json!({"txHash": hash, "signature": signature})
-                    }
-                    None => {
-                        let nonce = intent.offer.extra_text("nonce").unwrap_or_default();
-                        json!({"nonce": nonce, "txHash": hash})
-                    }
-                };
-                (payload, deadline() * 1000, Some(json!(sent)))
+                let transfer = self.sign_call(host, call).await?;
+                let hash = transfer.raw.hash();
+                let vouch =
+                    |ticket| sign(TransferProof::new(chain, hash, to, ticket).typed_data(chain));
+                let payload = proof_payload(offer, &hash.to_string(), vouch).await?;
+                (deadline() * 1000, payload, Some(json!(transfer)))
             }
         };
-        Ok(Signed { payload, valid_until, transfer, slot: None })
-    }
-
-    pub(super) fn signer(&self) -> Result<&Signer, Error> {
-        self.signer.as_ref().ok_or_else(|| Error::config("`key` is missing."))
+        Ok(SignedPayload { payload, valid_until, transfer, slot: None })
     }
 }

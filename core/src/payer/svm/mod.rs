@@ -1,93 +1,59 @@
 //! The payer's account on Solana.
 
 mod sign;
-mod terms;
 
-use super::challenge::Offer;
-use super::errors::{Declined, Halt};
+use super::keys::WalletFamily;
 use super::policy::read_decimal;
-use super::wallet::{Asset, Fate, Intent, Issued, Plan, Rails, Rank, Signed, Wallet};
-use crate::chain::RpcError;
-use crate::chain::svm::evidence::{self, Inquiry, Seen};
+use super::wallet::{Attempt, CLOCK_SKEW, Resolution};
+use super::{
+    Allowed, AllowedChain, Asset, Funds, Offer, RailRank, Rails, SignRequest, SignedPayload,
+    SignedPayment, Wallet,
+};
+use crate::chain::svm::evidence::{Fate, Inquiry, Seen};
 use crate::chain::svm::{Address, Cluster, Commitment, Mint, Signer, Transaction, read_address};
 use crate::chain::transfer::NATIVE;
 use crate::error::Error;
-use crate::host::{BoxFuture, Host, Millis};
+use crate::host::{BoxFuture, Host};
 use crate::options::Setting;
 use crate::prelude::*;
 use alloy_primitives::U256;
+use serde_json::Value;
 
-/// How far the chain's clock may be from ours.
-const CLOCK_SKEW: Millis = 120_000;
+pub(super) const FAMILY: WalletFamily = WalletFamily {
+    namespace: crate::chain::SOLANA,
+    default_chains: ["solana", "solana-devnet"],
+    address_of: |key| Ok(Signer::read(key)?.address().to_string()),
+    open,
+};
 
-pub struct SvmWallet {
+struct SvmWallet {
     cluster: Cluster,
     signer: Option<Signer>,
     rails: Rails,
     /// In lamports.
     max_fee: U256,
-    assets: Vec<Asset>,
-    /// The tokens among `assets`.
     mints: Vec<Mint>,
 }
 
-impl SvmWallet {
-    pub fn open(
-        chain: &Setting,
-        rpc_url: Option<String>,
-        signer: Option<Signer>,
-        rails: Rails,
-    ) -> Result<Self, Error> {
-        Ok(Self {
-            cluster: Cluster::read(chain, rpc_url)?,
-            max_fee: read_decimal(&rails.max_gas_fee, Mint::COIN, Mint::COIN_DECIMALS)?,
-            signer,
-            rails,
-            assets: Vec::new(),
-            mints: Vec::new(),
-        })
-    }
-
-    /// `None` if the entry is not of this cluster, and `Some(None)` for SOL.
-    fn read_token(&self, entry: &Setting, alone: bool) -> Result<Option<Option<Mint>>, Error> {
-        let mut entry = entry.clone();
-        let Some(members) = entry.value.as_object_mut() else {
-            return Ok(Mint::read(&entry, &self.cluster).ok());
-        };
-        let is_here = members.shift_remove("chain").map_or(alone, |chain| {
-            let named = chain.as_str().and_then(|name| Cluster::network_named(name.trim()));
-            named.as_ref() == Some(&self.cluster.network)
-        });
-        is_here.then(|| Mint::read(&entry, &self.cluster)).transpose()
-    }
-
-    async fn inquire(&self, host: &dyn Host, payment: Issued<'_>) -> Result<Fate, RpcError> {
-        let Some(transaction) = transaction_of(payment) else { return Ok(Fate::Undecided) };
-        // We are the last signer on both rails, whichever key this payer has now.
-        let mut signers = transaction.signatures().iter().zip(transaction.accounts());
-        let Some((_, &account)) = signers.next_back() else { return Ok(Fate::Undecided) };
-        let inquiry = Inquiry {
-            host,
-            node: &self.cluster.node,
-            transaction: &transaction,
-            account,
-            commitment: Commitment::for_confirmations(self.rails.confirmations),
-        };
-        let at = payment.signed_at;
-        let by_clock = Seen::Between(at.saturating_sub(CLOCK_SKEW)..=at + CLOCK_SKEW);
-        Ok(match inquiry.fate(&payment.signed.slot.map_or(by_clock, Seen::InSlot)).await? {
-            evidence::Fate::Executed(id, executed) if executed.succeeded() => {
-                Fate::Paid { transaction: Some(id.to_string()), amount: None }
-            }
-            evidence::Fate::Executed(..) => Fate::Void("reverted"),
-            evidence::Fate::Expired => Fate::Void("expired"),
-            evidence::Fate::Undecided => Fate::Undecided,
-        })
-    }
+fn open(
+    chain: &Setting,
+    rpc_url: Option<String>,
+    key: Option<&Setting>,
+    rails: Rails,
+) -> Result<AllowedChain, Error> {
+    let (cluster, signer) = (Cluster::read(chain, rpc_url)?, key.map(Signer::read).transpose()?);
+    let max_fee = read_decimal(&rails.max_gas_fee, Mint::COIN, Mint::COIN_DECIMALS)?;
+    Ok(AllowedChain {
+        network: cluster.network.clone(),
+        is_testnet: cluster.is_testnet(),
+        address: signer.as_ref().map(|signer| signer.address().to_string()),
+        assets: Vec::new(),
+        wallet: Box::new(SvmWallet { cluster, signer, rails, max_fee, mints: Vec::new() }),
+    })
 }
 
-fn transaction_of(payment: Issued) -> Option<Transaction> {
-    let Signed { transfer, payload, .. } = payment.signed;
+fn transaction_of(payment: &SignedPayment) -> Option<Transaction> {
+    let SignedPayload { transfer, payload, .. } = &payment.signed;
     Transaction::decode(transfer.as_ref().unwrap_or(&payload["transaction"]).as_str()?)
 }
 
@@ -101,27 +67,15 @@ fn describe(mint: Option<&Mint>) -> Asset {
 }
 
 impl Wallet for SvmWallet {
-    fn network(&self) -> &str {
-        &self.cluster.network
+    fn is_named(&self, chain: Value) -> bool {
+        let named = chain.as_str().and_then(|name| Cluster::network_named(name.trim()));
+        named.as_ref() == Some(&self.cluster.network)
     }
 
-    fn is_testnet(&self) -> bool {
-        self.cluster.is_testnet()
-    }
-
-    fn address(&self) -> Option<String> {
-        self.signer.as_ref().map(|signer| signer.address().to_string())
-    }
-
-    fn allow(&mut self, token: &Setting, alone: bool) -> Result<bool, Error> {
-        let Some(mint) = self.read_token(token, alone)? else { return Ok(false) };
-        self.assets.push(describe(mint.as_ref()));
-        self.mints.extend(mint);
-        Ok(true)
-    }
-
-    fn assets(&self) -> &[Asset] {
-        &self.assets
+    fn add_token(&mut self, token: &Setting) -> Result<Asset, Error> {
+        let mint = Mint::read(token, &self.cluster)?;
+        self.mints.extend(mint.clone());
+        Ok(describe(mint.as_ref()))
     }
 
     fn preset(&self, address: &str) -> Option<Asset> {
@@ -138,40 +92,45 @@ impl Wallet for SvmWallet {
         read_address(account).map(|address| address.to_string())
     }
 
-    fn rank(&self, offer: &Offer) -> Result<Rank, Declined> {
-        self.terms(offer).map(|terms| terms.method.rank())
+    fn rank(&self, offer: &Offer) -> Allowed<RailRank> {
+        self.terms(offer).map(|terms| terms.rank)
     }
 
-    fn plan<'a>(&'a self, _: &'a dyn Host, offer: &'a Offer) -> BoxFuture<'a, Result<Plan, Halt>> {
+    fn sign<'a>(&'a self, host: &'a dyn Host, what: SignRequest<'a>) -> Attempt<'a, SignedPayload> {
+        Box::pin(self.sign_payment(host, what))
+    }
+
+    fn broadcast<'a>(&'a self, host: &'a dyn Host, of: &'a SignedPayment) -> BoxFuture<'a, ()> {
         Box::pin(async move {
-            let rank = self.rank(offer).map_err(Halt::Declined)?;
-            Ok(Plan { spends_gas: rank != Rank::Exact })
-        })
-    }
-
-    fn sign<'a>(
-        &'a self,
-        host: &'a dyn Host,
-        intent: Intent<'a>,
-    ) -> BoxFuture<'a, Result<Signed, Error>> {
-        Box::pin(self.sign_payment(host, intent))
-    }
-
-    fn broadcast<'a>(&'a self, host: &'a dyn Host, payment: Issued<'a>) -> BoxFuture<'a, ()> {
-        Box::pin(async move {
-            if let Some(transfer) = payment.signed.transfer.as_ref().and(transaction_of(payment)) {
-                // Only the chain can say what came of it, so an error here tells nothing.
+            if let Some(transfer) = of.signed.transfer.as_ref().and(transaction_of(of)) {
                 let _ = self.cluster.node.send(host, &transfer).await;
             }
         })
     }
 
-    fn fate<'a>(
-        &'a self,
-        host: &'a dyn Host,
-        payment: Issued<'a>,
-        _: Option<&'a str>,
-    ) -> BoxFuture<'a, Result<Fate, RpcError>> {
-        Box::pin(self.inquire(host, payment))
+    fn resolve<'a>(&'a self, host: &'a dyn Host, of: &'a SignedPayment) -> Resolution<'a> {
+        Box::pin(async move {
+            let Some(transaction) = &transaction_of(of) else { return Ok(Funds::Held) };
+            // We are the last signer on both rails, whichever key this payer has now.
+            let mut signers = transaction.signatures().iter().zip(transaction.accounts());
+            let Some((_, &account)) = signers.next_back() else { return Ok(Funds::Held) };
+            let commitment = Commitment::for_confirmations(self.rails.confirmations);
+            let inquiry =
+                Inquiry { host, node: &self.cluster.node, transaction, account, commitment };
+            let around = of.signed_at.saturating_sub(CLOCK_SKEW)..=of.signed_at + CLOCK_SKEW;
+            Ok(
+                match inquiry
+                    .fate(&of.signed.slot.map_or(Seen::Between(around), Seen::InSlot))
+                    .await?
+                {
+                    Fate::Executed(id, it) if it.succeeded() => {
+                        of.spent_in_full(Some(id.to_string()))
+                    }
+                    Fate::Executed(..) => Funds::Released("reverted".into()),
+                    Fate::Expired => Funds::Released("expired".into()),
+                    Fate::Undecided => Funds::Held,
+                },
+            )
+        })
     }
 }

@@ -6,14 +6,15 @@ use serde::Serialize;
 
 /// It holds neither a signature nor a ticket, so it can be pasted into a bug report.
 #[derive(Serialize)]
-pub struct Report {
+pub(crate) struct Explanation {
     kind: &'static str,
     title: String,
     facts: Vec<Fact>,
     verdict: &'static str,
-    problems: Vec<Problem>,
+    #[serde(rename = "problems")]
+    defects: Vec<Defect>,
     /// What was not checked, or is odd and harmless.
-    notes: Vec<String>,
+    pub(super) notes: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) quote: Option<Quote>,
 }
@@ -25,15 +26,15 @@ struct Fact {
 }
 
 #[derive(Serialize)]
-struct Problem {
+struct Defect {
     code: String,
     message: String,
 }
 
-impl Report {
+impl Explanation {
     pub(super) fn new(kind: &'static str, title: impl Into<String>) -> Self {
-        let (facts, problems, notes) = Default::default();
-        Self { kind, title: title.into(), facts, verdict: "", problems, notes, quote: None }
+        let (facts, defects, notes) = Default::default();
+        Self { kind, title: title.into(), facts, verdict: "", defects, notes, quote: None }
     }
 
     pub(super) fn fact(&mut self, label: &str, value: impl Into<Option<String>>) {
@@ -41,8 +42,8 @@ impl Report {
         self.facts.extend(value.map(|value| Fact { label: label.into(), value }));
     }
 
-    pub(super) fn problem(&mut self, code: &str, message: impl Into<String>) {
-        self.problems.push(Problem { code: code.into(), message: message.into() });
+    pub(super) fn defect(&mut self, code: &str, message: impl Into<String>) {
+        self.defects.push(Defect { code: code.into(), message: message.into() });
     }
 
     pub(super) fn note(&mut self, note: impl Into<String>) {
@@ -50,7 +51,11 @@ impl Report {
     }
 
     pub(super) fn conclude(self, if_sound: &'static str, if_not: &'static str) -> Self {
-        Self { verdict: if self.problems.is_empty() { if_sound } else { if_not }, ..self }
+        Self { verdict: if self.is_sound() { if_sound } else { if_not }, ..self }
+    }
+
+    pub fn is_sound(&self) -> bool {
+        self.defects.is_empty()
     }
 
     pub fn text(&self) -> String {
@@ -58,7 +63,7 @@ impl Report {
         let mut lines = vec![self.title.clone()];
         lines.extend(self.facts.iter().map(|it| format!("  {:width$}  {}", it.label, it.value)));
         lines.push(format!("\n{}", self.verdict));
-        lines.extend(self.problems.iter().map(|it| format!("  {}: {}", it.code, it.message)));
+        lines.extend(self.defects.iter().map(|it| format!("  {}: {}", it.code, it.message)));
         lines.extend(self.notes.iter().map(|note| format!("Note: {note}")));
         lines.join("\n")
     }

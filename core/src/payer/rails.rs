@@ -1,0 +1,94 @@
+//! The ways to pay, and which of them the user allows.
+
+use super::errors::unsupported;
+use super::{Allowed, Offer, PolicyRule};
+use crate::chain::Confirmations;
+use crate::chain::transfer::{SIGNED_PROOF, UNSIGNED_PROOF};
+use crate::error::Error;
+use crate::options::{Options, Setting};
+use crate::prelude::*;
+use serde_json::{Value, json};
+
+/// The better way to pay comes first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum RailRank {
+    Exact,
+    ExactByAllowance,
+    /// The seller may take less than was signed for.
+    Metered,
+    /// This and the next are a transfer of the payer's own, which spends gas.
+    SignedProof,
+    UnsignedProof,
+}
+
+/// The ways to pay that spend gas, which the user must ask for.
+#[derive(Clone)]
+pub(super) struct Rails {
+    pub approve_permit2: bool,
+    pub signed_proof: bool,
+    pub unsigned_proof: bool,
+    /// The most that one transaction may cost, as a decimal in the chain's own coin.
+    pub max_gas_fee: Setting,
+    pub confirmations: Confirmations,
+}
+
+impl Rails {
+    pub fn read(options: &mut Options, rules: &mut Options) -> Result<Self, Error> {
+        let (signed_proof, unsigned_proof) = match options.take("onchainProof") {
+            Some(setting) if setting.value.is_object() => {
+                let mut proof = setting.options()?;
+                let unsigned = proof.read("allowUnsigned", Setting::flag)?;
+                proof.finish()?;
+                (true, unsigned.unwrap_or(false))
+            }
+            Some(setting) => (setting.flag()?, false),
+            None => (false, false),
+        };
+        let usual_fee = || Setting { name: "policy.maxGasFee".into(), value: "0.002".into() };
+        let confirmations = Confirmations::read(options)?;
+        Ok(Self {
+            approve_permit2: options.read("approvePermit2", Setting::flag)?.unwrap_or(false),
+            signed_proof,
+            unsigned_proof,
+            max_gas_fee: rules.take("maxGasFee").unwrap_or_else(usual_fee),
+            confirmations,
+        })
+    }
+
+    /// `None` if the offer is on no proof rail.
+    pub fn proof_rank(&self, offer: &Offer) -> Allowed<Option<RailRank>> {
+        let not_allowed = |fix| {
+            let message = format!("This offer is paid by a transfer, with gas. {fix}");
+            Err(PolicyRule::GasNotAllowed.refuses(message))
+        };
+        match offer.scheme.as_str() {
+            SIGNED_PROOF if !self.signed_proof => not_allowed("Set `onchainProof` to allow that."),
+            UNSIGNED_PROOF if !self.unsigned_proof => not_allowed(
+                "Anyone who sees the transfer can take its result. Set \
+                 `onchainProof.allowUnsigned` to allow that.",
+            ),
+            SIGNED_PROOF if offer.ticket().is_none() => {
+                Err(unsupported("The offer lacks extra.ticket."))
+            }
+            SIGNED_PROOF => Ok(Some(RailRank::SignedProof)),
+            UNSIGNED_PROOF => Ok(Some(RailRank::UnsignedProof)),
+            _ => Ok(None),
+        }
+    }
+}
+
+/// The payload that presents a transfer. If the proof is a signed one, `sign` is given its ticket.
+pub(super) async fn proof_payload<'a, F: Future<Output = Result<impl ToString, Error>>>(
+    offer: &'a Offer,
+    transaction: &str,
+    sign: impl FnOnce(&'a str) -> F,
+) -> Result<Value, Error> {
+    Ok(match offer.ticket().filter(|_| offer.scheme == SIGNED_PROOF) {
+        Some(ticket) => {
+            json!({"txHash": transaction, "signature": sign(ticket).await?.to_string()})
+        }
+        None => {
+            json!({"nonce": offer.extra_text("nonce").unwrap_or_default(), "txHash": transaction})
+        }
+    })
+}

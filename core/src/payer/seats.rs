@@ -1,0 +1,178 @@
+//! Which call is working on which payment, across processes and restarts.
+//!
+//! One record holds a seat, with a lease of its own, for each call under way for a key. A seat
+//! keeps its payment's number after its call has given up or died, for the next call to take over.
+
+use crate::host::{Host, Millis};
+use crate::prelude::*;
+use crate::store::{self, LeaseTerms, Record, StoreError, Update, Watch};
+use alloc::collections::BTreeSet;
+use alloy_primitives::B64;
+use serde::{Deserialize, Serialize};
+use spin::Mutex;
+
+/// How long an idempotency key, or an unresolved payment, stays attached to its request.
+const KEEP: Millis = 30 * 24 * 60 * 60 * 1000;
+const KEEP_EMPTY: Millis = 60 * 60 * 1000;
+
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+struct SeatsRecord {
+    seats: Vec<Seat>,
+}
+
+impl Record for SeatsRecord {
+    const FORMAT: u32 = 1;
+}
+
+store::fixtures!(SeatsRecord: "payer-seats");
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Seat {
+    holder: B64,
+    /// Rises with each renewal, so that a sign of life needs no common clock.
+    beats: u32,
+    lease_until: Millis,
+    payment: Option<u64>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Sharing {
+    /// One call at a time.
+    Exclusive,
+    /// Calls that are alive side by side are separate purchases.
+    SideBySide,
+}
+
+/// One payer's side of every seat.
+#[derive(Default)]
+pub(super) struct Seats {
+    pub lease: Millis,
+    /// This payer's own holders, which need not be watched for signs of life.
+    pub alive: Mutex<BTreeSet<B64>>,
+}
+
+pub(super) struct HeldSeat<'a> {
+    seats: &'a Seats,
+    host: &'a dyn Host,
+    key: String,
+    holder: B64,
+    /// The payment that an earlier call left in it.
+    pub inherited: Option<u64>,
+}
+
+impl Seats {
+    /// Takes an idle seat, or else a new one. A held seat may be a dead process's, so it is first
+    /// watched until it is renewed or lapses. `None` if an exclusive one is held beyond `patience`.
+    pub async fn take<'a>(
+        &'a self,
+        host: &'a dyn Host,
+        key: String,
+        sharing: Sharing,
+        patience: Millis,
+    ) -> Result<Option<HeldSeat<'a>>, StoreError> {
+        let holder = B64::from_slice(&host.random()[..8]);
+        self.alive.lock().insert(holder);
+        let mut held = HeldSeat { seats: self, host, key, holder, inherited: None };
+        let mut watch = Watch::new(LeaseTerms::lasting(self.lease));
+        loop {
+            if let Some(seat) = held.update(|all| held.claim(all, sharing, &mut watch)).await? {
+                held.inherited = seat.payment;
+                return Ok(Some(held));
+            }
+            if sharing == Sharing::Exclusive && watch.slept() > patience.max(2 * self.lease) {
+                return Ok(None);
+            }
+            watch.pause(host).await;
+        }
+    }
+}
+
+impl HeldSeat<'_> {
+    /// Gives our seat, or `None` if another holder must be waited for.
+    fn claim(
+        &self,
+        all: &mut Vec<Seat>,
+        sharing: Sharing,
+        watch: &mut Watch<(B64, u32)>,
+    ) -> Option<Seat> {
+        if let Some(own) = all.iter().find(|seat| seat.holder == self.holder) {
+            return Some(own.clone());
+        }
+        let (now, lease) = (self.host.now(), self.seats.lease);
+        let heartbeat = |seat: &Seat| (seat.holder, seat.beats);
+        watch.look(all.iter().map(heartbeat));
+        let is_idle =
+            |seat: &Seat| seat.lease_until <= now || watch.silence(&heartbeat(seat)) > lease;
+        let ours =
+            |payment| Seat { holder: self.holder, beats: 0, lease_until: now + lease, payment };
+        if let Some(seat) = all.iter_mut().find(|seat| seat.payment.is_some() && is_idle(seat)) {
+            *seat = ours(seat.payment);
+            return Some(seat.clone());
+        }
+        let may_be_dead = |seat: &Seat| {
+            seat.payment.is_some()
+                && !self.seats.alive.lock().contains(&seat.holder)
+                && !watch.is_new(&heartbeat(seat))
+        };
+        if all.iter().any(|it| !is_idle(it) && (sharing == Sharing::Exclusive || may_be_dead(it))) {
+            return None;
+        }
+        all.retain(|seat| !is_idle(seat));
+        all.push(ours(None));
+        all.last().cloned()
+    }
+
+    /// Notes the payment that is about to be sent. False if the seat has been lost.
+    pub async fn attach(&self, payment: u64) -> Result<bool, StoreError> {
+        self.update_own(|seat| seat.payment = Some(payment)).await
+    }
+
+    /// Runs `work`, renewing the lease for as long as it takes.
+    pub async fn renewing<T>(&self, work: impl Future<Output = T>) -> T {
+        let beat = |seat: &mut Seat| {
+            seat.beats = seat.beats.wrapping_add(1);
+            seat.lease_until = self.host.now() + self.seats.lease;
+        };
+        let renew = || async { self.update_own(beat).await != Ok(false) };
+        store::renewing(self.host, self.seats.lease, renew, work).await
+    }
+
+    /// Has this payer's other calls wait for the seat, since it is about to be left.
+    pub fn announce_leaving(&self) {
+        self.seats.alive.lock().remove(&self.holder);
+    }
+
+    /// With `keep`, the seat's payment stays for the next call. If the store fails, the lease
+    /// lapses, which comes to the same as keeping it.
+    pub async fn leave(self, keep: bool) {
+        let leave = |all: &mut Vec<Seat>| {
+            all.retain(|seat| seat.holder != self.holder || (keep && seat.payment.is_some()));
+            if let Some(seat) = all.iter_mut().find(|seat| seat.holder == self.holder) {
+                seat.lease_until = 0;
+            }
+        };
+        let _ = self.update(leave).await;
+    }
+
+    async fn update_own(&self, change: impl Fn(&mut Seat)) -> Result<bool, StoreError> {
+        let is_own = |seat: &&mut Seat| seat.holder == self.holder;
+        self.update(|all| all.iter_mut().find(is_own).map(&change).is_some()).await
+    }
+
+    async fn update<T>(
+        &self,
+        mut change: impl FnMut(&mut Vec<Seat>) -> T,
+    ) -> Result<T, StoreError> {
+        let keep = |record: &SeatsRecord| if record.seats.is_empty() { KEEP_EMPTY } else { KEEP };
+        let update = Update::idempotent(self.host, &self.key);
+        let update = update.keep_until(|record| Some(self.host.now() + keep(record)));
+        update.change(|record| change(&mut record.seats)).await
+    }
+}
+
+impl Drop for HeldSeat<'_> {
+    fn drop(&mut self) {
+        self.announce_leaving();
+    }
+}

@@ -1,0 +1,166 @@
+//! Paying for an HTTP request.
+
+use super::{Excerpt, SellerAnswer, SellerReply, TransportRequest};
+use crate::codes::Status;
+use crate::hash::hash_parts;
+use crate::host::Host;
+use crate::json::{RawObject, from_base64, to_base64};
+use crate::payer::challenge::{MAX_CHALLENGE_BYTES, PaymentDialect};
+use crate::payer::errors::quoted;
+use crate::payer::{Challenge, SignedPayment};
+use crate::prelude::*;
+use crate::wire::{self, HEADER_SIGNATURE, HEADER_SIGNATURE_V1, HEADER_STATUS, SettleOutcome};
+use alloy_primitives::B256;
+use serde::Deserialize;
+
+/// The largest result that a Farebox seller keeps for collecting again.
+const MAX_COLLECTABLE_BYTES: usize = 1 << 20;
+
+#[derive(Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(rename_all = "camelCase")]
+pub(in crate::payer) struct SentHttpRequest {
+    method: String,
+    /// SHA-256, in hex.
+    body_hash: String,
+    header_names: Vec<String>,
+}
+
+/// A response whose body has not been read.
+#[derive(Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(rename_all = "camelCase")]
+pub struct UnreadResponse {
+    status: u16,
+    headers: Vec<(String, String)>,
+    /// It answers a request that the payer added to.
+    is_paid: bool,
+    /// Given by a caller that buffers every body up to this size, and so never streams.
+    buffered_bytes: Option<usize>,
+}
+
+impl UnreadResponse {
+    /// A paid body that is no stream is read before it counts as delivered, so that losing part of
+    /// it is a lost reply, and the same payment fetches it again.
+    pub(super) fn excerpt(&self) -> Excerpt {
+        let header = |name| header(&self.headers, name).unwrap_or_default();
+        let media_type = header("content-type").split(';').next().unwrap_or_default().trim();
+        let is_small = match header("content-length").parse::<u64>() {
+            Ok(length) => length <= MAX_COLLECTABLE_BYTES as u64,
+            // A CDN that compresses JSON drops its length.
+            Err(_) => media_type.eq_ignore_ascii_case("application/json"),
+        };
+        let max_length = match self.buffered_bytes {
+            _ if self.status == 402 => MAX_CHALLENGE_BYTES,
+            Some(bytes) if self.is_paid => bytes,
+            None if self.is_paid && is_small => MAX_COLLECTABLE_BYTES,
+            _ => 0,
+        };
+        Excerpt { max_length, with_details: max_length > 0 && self.status >= 400 }
+    }
+}
+
+impl TransportRequest for SentHttpRequest {
+    fn identity(&self) -> Option<B256> {
+        Some(hash_parts(&[b"http", self.method.as_bytes(), self.body_hash.as_bytes()]))
+    }
+
+    fn label(&self) -> String {
+        quoted(&self.method)
+    }
+
+    fn has_payment(&self) -> bool {
+        let has = |ours| self.header_names.iter().any(|name| name.eq_ignore_ascii_case(ours));
+        has(HEADER_SIGNATURE) || has(HEADER_SIGNATURE_V1)
+    }
+
+    fn challenge(&self, reply: &SellerReply) -> Option<Challenge> {
+        challenge(reply)
+    }
+
+    fn attachment(&self, _: &dyn Host, payment: &SignedPayment, _: &SellerReply) -> RawObject {
+        let is_v1 = payment.dialect == PaymentDialect::V1;
+        let name = if is_v1 { HEADER_SIGNATURE_V1 } else { HEADER_SIGNATURE };
+        RawObject::default().with(name, &to_base64(&payment.message))
+    }
+
+    fn answer(&self, reply: &SellerReply) -> SellerAnswer {
+        let Some(status) = reply.status else { return reply.unanswered() };
+        let code = header(&reply.headers, HEADER_STATUS);
+        if status < 400 && code.is_none() {
+            return SellerAnswer::Delivered;
+        }
+        let (challenge, receipt) = (challenge(reply), receipt(reply));
+        if status == 402 || challenge.is_some() {
+            let reason = receipt.and_then(|receipt| receipt.error_reason);
+            return SellerAnswer::from_refusal(reason.or_else(|| challenge?.error));
+        }
+        if let Some(code) = code {
+            let status = reply.body.as_deref().and_then(|body| serde_json::from_str(body).ok());
+            let status = status.filter(|status: &Status| status.code == code);
+            return status
+                .as_ref()
+                .map_or(SellerAnswer::from_code(code), SellerAnswer::from_status);
+        }
+        match status {
+            // The seller charged for this answer, and would give the same again.
+            400..500 if receipt.as_ref().is_some_and(|it| it.success) => SellerAnswer::Delivered,
+            408 | 429 | 502..=504 if receipt.is_none() => {
+                let after = header(&reply.headers, "retry-after");
+                let after_seconds = after.and_then(|seconds| seconds.trim().parse().ok());
+                SellerAnswer::Again { reason: format!("HTTP {status}"), after_seconds }
+            }
+            _ => SellerAnswer::Failed { is_final: false },
+        }
+    }
+
+    /// A Farebox seller redirects without serving only to add or remove the URL's trailing slash.
+    fn moved_to(&self, url: Option<&str>, reply: &SellerReply) -> Option<String> {
+        let is_redirect = matches!(reply.status, Some(301 | 302 | 307 | 308));
+        header(&reply.headers, HEADER_STATUS).filter(|_| is_redirect).and(url).map(wire::slash_twin)
+    }
+}
+
+pub(super) fn challenge(reply: &SellerReply) -> Option<Challenge> {
+    // The official seller answers 412 when a Permit2 allowance is missing.
+    reply.status.filter(|status| matches!(status, 402 | 412))?;
+    let in_header = header(&reply.headers, wire::HEADER_REQUIRED).and_then(Challenge::from_header);
+    in_header.or_else(|| Challenge::parse(reply.body.as_deref()?))
+}
+
+pub(super) fn receipt(reply: &SellerReply) -> Option<SettleOutcome> {
+    let names = [wire::HEADER_RESPONSE, wire::HEADER_RESPONSE_V1];
+    let encoded = names.iter().find_map(|name| header(&reply.headers, name))?;
+    serde_json::from_str(&from_base64(encoded)?).ok()
+}
+
+fn header<'a>(headers: &'a [(String, String)], name: &str) -> Option<&'a str> {
+    headers.iter().find(|(key, _)| key.eq_ignore_ascii_case(name)).map(|(_, value)| value.as_str())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_challenge_or_a_paid_body_that_is_no_stream_is_read() {
+        const MIB: usize = 1 << 20;
+        let (json, events) =
+            (("Content-Type", "Application/JSON ; v=1"), ("content-type", "text/event-stream"));
+        for (status, (name, value), is_paid, buffered_bytes, expected) in [
+            (402, events, false, None, (MIB, true)),
+            (200, json, false, None, (0, false)),
+            (500, json, false, Some(9), (0, false)),
+            (200, json, true, None, (MIB, false)),
+            (503, json, true, None, (MIB, true)),
+            (200, ("content-length", "1048576"), true, None, (MIB, false)),
+            (200, ("content-length", "1048577"), true, None, (0, false)),
+            (200, events, true, None, (0, false)),
+            (200, events, true, Some(9), (9, false)),
+        ] {
+            let headers = vec![(name.into(), value.into())];
+            let excerpt = UnreadResponse { status, headers, is_paid, buffered_bytes }.excerpt();
+            assert_eq!((excerpt.max_length, excerpt.with_details), expected, "{status} {value}");
+        }
+    }
+}

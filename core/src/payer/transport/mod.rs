@@ -1,0 +1,89 @@
+//! Where challenges, payments and receipts sit in each transport, in every dialect that we know.
+
+mod a2a;
+mod http;
+mod mcp;
+mod reply;
+
+pub(super) use reply::SellerAnswer;
+pub use reply::{Excerpt, ReplyHead, SellerReply};
+
+use super::{Challenge, SignedPayment};
+use crate::host::Host;
+use crate::json::RawObject;
+use crate::prelude::*;
+use crate::wire::SettleOutcome;
+use alloy_primitives::B256;
+use serde::Deserialize;
+
+/// What identifies a request.
+#[derive(Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(rename_all = "camelCase")]
+pub(super) enum SentRequest {
+    Mcp(mcp::SentToolCall),
+    Http(http::SentHttpRequest),
+    A2a(a2a::SentMessage),
+}
+
+impl SentRequest {
+    pub fn by_transport(&self) -> &dyn TransportRequest {
+        match self {
+            Self::Mcp(request) => request,
+            Self::Http(request) => request,
+            Self::A2a(request) => request,
+        }
+    }
+}
+
+/// A request, and how its transport carries a payment for it.
+pub(super) trait TransportRequest: Sync {
+    /// Leaves out `_meta`, headers and message ids, which change from one try to the next. `None`
+    /// if the binding could not write the arguments down.
+    fn identity(&self) -> Option<B256>;
+
+    /// Its name in quotes and in the history.
+    fn label(&self) -> String;
+
+    /// Whether the user has put a payment in it.
+    fn has_payment(&self) -> bool;
+
+    fn challenge(&self, reply: &SellerReply) -> Option<Challenge>;
+
+    /// What to add to it, to answer the challenge in `challenged`.
+    fn attachment(
+        &self,
+        host: &dyn Host,
+        payment: &SignedPayment,
+        challenged: &SellerReply,
+    ) -> RawObject;
+
+    fn answer(&self, reply: &SellerReply) -> SellerAnswer;
+
+    /// What to add to it to be challenged afresh, where each try needs a challenge of its own.
+    fn reopening(&self, _: &dyn Host) -> Option<RawObject> {
+        None
+    }
+
+    /// Where the same payment must go instead, if that is what the seller at the URL replied.
+    fn moved_to(&self, _url: Option<&str>, _: &SellerReply) -> Option<String> {
+        None
+    }
+}
+
+/// Finds a challenge in a reply of any transport, or in a user's copy of one.
+pub(super) fn challenge_in(reply: &SellerReply) -> Option<Challenge> {
+    let bare = |reply: &SellerReply| {
+        let text = reply.result.as_deref()?;
+        match serde_json::from_str::<String>(text) {
+            Ok(header) => Challenge::from_header(&header),
+            Err(_) => Challenge::parse(text),
+        }
+    };
+    [bare, http::challenge, mcp::challenge, a2a::challenge].iter().find_map(|find| find(reply))
+}
+
+/// The seller's account of a settlement, in a reply of any transport.
+pub(crate) fn receipt_in(reply: &SellerReply) -> Option<SettleOutcome> {
+    [http::receipt, mcp::receipt, a2a::receipt].iter().find_map(|find| find(reply))
+}

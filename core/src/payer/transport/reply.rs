@@ -1,0 +1,132 @@
+//! What the core sees of a seller's reply, and what a reply to a payment can mean.
+
+use super::{http, mcp};
+use crate::codes::{ProblemKind, Status};
+use crate::json::RawObject;
+use crate::json::reserved::mark;
+use crate::prelude::*;
+use crate::wire::Meaning;
+use serde::{Deserialize, Serialize};
+
+/// What a binding knows of a reply before it reads the content, which can be large or endless.
+#[derive(Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(rename_all = "camelCase")]
+pub enum ReplyHead {
+    /// Of a response.
+    Http(http::UnreadResponse),
+    /// Whether a tool result is an error.
+    ToolError(bool),
+}
+
+/// How much of a reply's content a binding must read before it reports the reply.
+#[derive(Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(rename_all = "camelCase")]
+pub struct Excerpt {
+    /// Bytes of a body, or characters of a tool result's first text. A failure to read them is
+    /// reported as the request's own.
+    pub(super) max_length: usize,
+    /// Whether to report the body's text, or the tool result's `structuredContent`.
+    pub(super) with_details: bool,
+}
+
+impl ReplyHead {
+    /// What the payer needs of this reply.
+    pub fn excerpt(&self) -> Excerpt {
+        match self {
+            Self::Http(head) => head.excerpt(),
+            Self::ToolError(is_error) => mcp::excerpt(*is_error),
+        }
+    }
+}
+
+/// A reply, as a binding saw it. With nothing in it, none came.
+#[derive(Default, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(default)]
+pub struct SellerReply {
+    /// JSON text of a tool result, an A2A task, or anything that a user asks about.
+    pub(super) result: Option<String>,
+    /// JSON text of the `code` and `data` of what the client threw.
+    error: Option<String>,
+    pub(super) status: Option<u16>,
+    pub(super) headers: Vec<(String, String)>,
+    pub(super) body: Option<String>,
+}
+
+impl SellerReply {
+    pub(super) fn result(&self) -> Option<RawObject> {
+        RawObject::parse(&mark(self.result.as_deref()?))
+    }
+
+    pub(super) fn error(&self) -> Option<RawObject> {
+        RawObject::parse(self.error.as_deref()?)
+    }
+
+    /// A JSON-RPC error that says the request itself is wrong is an answer. Clients report
+    /// timeouts and dropped connections with other codes.
+    pub(super) fn unanswered(&self) -> SellerAnswer {
+        match self.error().and_then(|error| error.read::<i64>("code")) {
+            Some(-32602..=-32600 | -32700 | -32042) => SellerAnswer::Failed { is_final: false },
+            _ => SellerAnswer::Again { reason: "no reply".into(), after_seconds: None },
+        }
+    }
+}
+
+/// What the reply to a payment means.
+pub(in crate::payer) enum SellerAnswer {
+    Delivered,
+    /// The caller's to handle: the tool's own error, say. Unless it is final, the payment is good
+    /// for another try.
+    Failed {
+        is_final: bool,
+    },
+    /// Nothing is known, or the seller asks for the same payment again.
+    Again {
+        reason: String,
+        after_seconds: Option<u64>,
+    },
+    Refused(String),
+}
+
+impl SellerAnswer {
+    /// Reads a Farebox seller's word on a payment that it neither served nor refused.
+    pub(super) fn from_status(status: &Status) -> Self {
+        Self::from_problem(&status.code, status.retryable, status.retry_after_seconds)
+    }
+
+    /// As [`SellerAnswer::from_status`], where only the code can be seen.
+    pub(super) fn from_code(code: &str) -> Self {
+        use ProblemKind::*;
+        let is_final = [
+            ArgumentsTooLarge,
+            IdentifierConflict,
+            PriceUnavailable,
+            ResultLost,
+            RunsExhausted,
+            TransferMismatch,
+            Unfulfilled,
+        ];
+        Self::from_problem(code, !is_final.map(ProblemKind::code).contains(&code), Some(2))
+    }
+
+    fn from_problem(code: &str, retryable: bool, after_seconds: Option<u32>) -> Self {
+        // Whether a failed run is worth repeating is for the caller to say.
+        let callers = [ProblemKind::RunFailed, ProblemKind::SettlementFailed];
+        if !retryable || callers.map(ProblemKind::code).contains(&code) {
+            return Self::Failed { is_final: !retryable };
+        }
+        Self::Again { reason: code.into(), after_seconds: after_seconds.map(u64::from) }
+    }
+
+    /// Other sellers word "not yet", and their facilitator's doubts, as a refusal.
+    pub(super) fn from_refusal(reason: Option<String>) -> Self {
+        // These are a proof seller's own. No facilitator gives them.
+        const UNMINED: [&str; 2] = ["tx_not_found", "insufficient_confirmations"];
+        let reason = reason.unwrap_or_else(|| "it gave no reason".into());
+        let is_wait = Meaning::within(&reason) == Some(Meaning::Doubt)
+            || UNMINED.iter().any(|code| reason.contains(code));
+        if is_wait { Self::Again { reason, after_seconds: Some(2) } } else { Self::Refused(reason) }
+    }
+}
