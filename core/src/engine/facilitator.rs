@@ -41,7 +41,7 @@ impl Serve for FacilitatorService {
             Verify(body, returns) => returns.value(self.verify(host, body.as_deref()).await),
             Settle(body, returns) => returns.value(self.settle(host, body.as_deref()).await),
             Http(call, returns) => returns.value(self.handle(host, &call).await),
-            Watch(returns) => returns.value(self.keep_watch(host).await),
+            Watch(returns) => returns.after(self.keep_watch(host)).await,
         })
     }
 }

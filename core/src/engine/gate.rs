@@ -133,7 +133,7 @@ impl Serve for Gate {
                 returns.value(landing::of_challenge(&parse_input(&challenge)?))
             }
             SelfTest(returns) => returns.value(self.self_test(host).await),
-            Watch(returns) => returns.value(self.keep_watch(host).await),
+            Watch(returns) => returns.after(self.keep_watch(host)).await,
         })
     }
 }

@@ -94,6 +94,13 @@ impl<T: Serialize> Returns<T> {
     }
 }
 
+impl Returns<()> {
+    pub(super) async fn after(self, work: impl Future<Output = ()>) -> Returned {
+        work.await;
+        self.value(())
+    }
+}
+
 pub(super) fn unknown(what: &str, name: &str) -> Error {
     Error::argument(format!("This build of Farebox has no {what} named \"{name}\"."))
 }

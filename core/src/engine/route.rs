@@ -40,7 +40,7 @@ impl Serve for Prepared<HttpRoute> {
         Ok(match operation {
             Limits(returns) => returns.value(RouteLimits::of(gate)),
             Http(request, returns) => returns.value(route.handle(gate, host, &request).await),
-            EndStream(report, returns) => returns.value(report.record(gate, host).await),
+            EndStream(report, returns) => returns.after(report.record(gate, host)).await,
         })
     }
 }

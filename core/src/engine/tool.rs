@@ -33,7 +33,7 @@ impl Serve for Prepared<Wrapper> {
             PriceMeta(returns) => returns.value(tool.price_meta(gate)),
             Identify(handler, returns) => returns.value(tool.identify(gate, &handler)?),
             Call(call, returns) => returns.value(tool.handle(gate, host, call).await?),
-            Rejected(run, returns) => returns.value(run.undo(gate, host).await),
+            Rejected(run, returns) => returns.after(run.undo(gate, host)).await,
         })
     }
 }
