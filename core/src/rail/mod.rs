@@ -29,7 +29,7 @@ pub use watch::{Background, Notice, WATCH, Watch};
 
 use crate::chain::evm::Node;
 use crate::codes::{PaymentError, Problem};
-use crate::host::{BoxFuture, Host, Millis};
+use crate::host::{Host, Millis};
 use crate::json::{Object, to_raw};
 use crate::prelude::*;
 use crate::settle::{Attempt, Settlement};
@@ -49,32 +49,30 @@ pub const MAX_EXTRA_VALIDITY: Millis = 24 * 60 * 60 * 1000;
 /// The rails of one `accept` entry, in the order in which they are offered.
 pub type Rails = Vec<Box<dyn Rail>>;
 
-/// A judgement under way, which may refuse the payment or meet a problem.
-pub type Judging<'a, T> = BoxFuture<'a, Result<T, PaymentError>>;
-
+#[async_trait]
 pub trait Rail: Send + Sync {
     fn route(&self) -> &Route;
 
     /// The rail's own members of the offer's `extra`. After a problem the offer is left out.
-    fn extra<'a>(&'a self, _host: &'a dyn Host) -> BoxFuture<'a, Result<Object, Problem>> {
-        Box::pin(async { Ok(Object::new()) })
+    async fn extra(&self, _host: &dyn Host) -> Result<Object, Problem> {
+        Ok(Object::new())
     }
 
     /// Tries the services that the rail depends on, without moving money.
-    fn self_test<'a>(&'a self, host: &'a dyn Host) -> BoxFuture<'a, Vec<Check>>;
+    async fn self_test(&self, host: &dyn Host) -> Vec<Check>;
 
     /// Parses the payload, and judges nothing. `None` if it is not of this rail's form.
     fn read<'a>(&'a self, credential: &'a Credential) -> Option<Box<dyn Payment + 'a>>;
 
     /// What became of a pending settlement, with no credential at hand. It sends nothing. `None`
     /// while that is undecided or cannot be found out.
-    fn resolve<'a>(
-        &'a self,
-        host: &'a dyn Host,
-        terms: &'a Terms,
-        evidence: &'a Evidence,
-        attempt: &'a Attempt<'a>,
-    ) -> BoxFuture<'a, Option<Settlement>>;
+    async fn resolve(
+        &self,
+        host: &dyn Host,
+        terms: &Terms,
+        evidence: &Evidence,
+        attempt: &Attempt<'_>,
+    ) -> Option<Settlement>;
 
     /// The node at which settled payments are watched, where blocks can be replaced.
     fn watched_node(&self) -> Option<&Node> {
@@ -83,9 +81,10 @@ pub trait Rail: Send + Sync {
 }
 
 /// A credential that its rail has parsed. The terms that it is held to are always the seller's own.
+#[async_trait]
 pub trait Payment: Send + Sync {
     /// Most rails need no effect for this.
-    fn identity<'a>(&'a self, host: &'a dyn Host) -> Judging<'a, Identity>;
+    async fn identity(&self, host: &dyn Host) -> Result<Identity, PaymentError>;
 
     /// The most that it can be charged, on a rail that meters.
     fn ceiling(&self) -> Option<U256> {
@@ -94,19 +93,14 @@ pub trait Payment: Send + Sync {
 
     /// Judges a payment that has no record. Whatever passes may claim its key, so this must prove
     /// that the payer made it.
-    fn check<'a>(&'a self, host: &'a dyn Host, terms: &'a Terms) -> Judging<'a, Checked>;
+    async fn check(&self, host: &dyn Host, terms: &Terms) -> Result<Checked, PaymentError>;
 
     /// Finds out whether the payment would settle, before a run that is paid for afterwards.
-    fn verify<'a>(&'a self, host: &'a dyn Host, terms: &'a Terms) -> Judging<'a, ()>;
+    async fn verify(&self, host: &dyn Host, terms: &Terms) -> Result<(), PaymentError>;
 
     /// Moves the money. It may be called again for the same payment, even after a crash, and must
     /// then never move money twice.
-    fn settle<'a>(
-        &'a self,
-        host: &'a dyn Host,
-        terms: &'a Terms,
-        attempt: &'a Attempt<'a>,
-    ) -> BoxFuture<'a, Settlement>;
+    async fn settle(&self, host: &dyn Host, terms: &Terms, attempt: &Attempt<'_>) -> Settlement;
 }
 
 /// Both hashes are of parsed values, so no respelling of a payment changes them.

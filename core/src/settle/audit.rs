@@ -11,7 +11,7 @@ use crate::chain::evm::grant::SignedTransfer;
 use crate::chain::evm::reuse::OnReuse;
 use crate::chain::evm::{BlockTag, Log};
 use crate::codes::Reason;
-use crate::host::{BoxFuture, Host, Millis, Report};
+use crate::host::{Host, Millis, Report};
 use crate::prelude::*;
 use crate::wire::FacilitatorRequest;
 use alloy_primitives::B256;
@@ -104,46 +104,41 @@ impl<'a> Auditor<'a> {
     }
 }
 
+#[async_trait]
 impl Witness for Auditor<'_> {
-    fn testify<'a>(
-        &'a self,
-        host: &'a dyn Host,
+    async fn testify(
+        &self,
+        host: &dyn Host,
         since: Millis,
-        known: Option<&'a str>,
-    ) -> BoxFuture<'a, Option<Settlement>> {
-        Box::pin(async move {
-            let found = match self.chain.standing().await {
-                Ok(Standing::Spent(_)) if self.searches.fetch_add(1, Relaxed) >= MAX_SEARCHES => {
-                    return None;
-                }
-                Ok(Standing::Spent(head)) => {
-                    let known = known.and_then(|hash| hash.parse().ok());
-                    self.chain.spending(head, since, since + CLOCK_SKEW, known).await
-                }
-                Ok(Standing::Unspent(fate)) => Ok(fate),
-                Err(error) => Err(error),
-            };
-            verdict(host, found)
-        })
+        known: Option<&str>,
+    ) -> Option<Settlement> {
+        let found = match self.chain.standing().await {
+            Ok(Standing::Spent(_)) if self.searches.fetch_add(1, Relaxed) >= MAX_SEARCHES => {
+                return None;
+            }
+            Ok(Standing::Spent(head)) => {
+                let known = known.and_then(|hash| hash.parse().ok());
+                self.chain.spending(head, since, since + CLOCK_SKEW, known).await
+            }
+            Ok(Standing::Unspent(fate)) => Ok(fate),
+            Err(error) => Err(error),
+        };
+        verdict(host, found)
     }
 
-    fn glance<'a>(
-        &'a self,
-        host: &'a dyn Host,
-        known: Option<&'a str>,
-    ) -> BoxFuture<'a, Option<bool>> {
-        self.chain.glance(host, known)
+    async fn glance(&self, host: &dyn Host, known: Option<&str>) -> Option<bool> {
+        self.chain.glance(host, known).await
     }
 
     fn has_slow_blocks(&self) -> bool {
         self.chain.has_slow_blocks()
     }
 
-    fn obstacle<'a>(&'a self, host: &'a dyn Host) -> BoxFuture<'a, Option<Reason>> {
-        self.chain.obstacle(host)
+    async fn obstacle(&self, host: &dyn Host) -> Option<Reason> {
+        self.chain.obstacle(host).await
     }
 
-    fn audit<'a>(&'a self, transaction: &'a str) -> BoxFuture<'a, Option<Audit>> {
-        Box::pin(self.examine(transaction))
+    async fn audit(&self, transaction: &str) -> Option<Audit> {
+        self.examine(transaction).await
     }
 }

@@ -3,7 +3,7 @@
 use super::verdict::{Doubt, Rejection, Spent, Verdict, fault};
 use super::{Attempt, Facilitator, History, Settlement};
 use crate::codes::{PaymentError, Reason};
-use crate::host::{BoxFuture, Host, Millis};
+use crate::host::{Host, Millis};
 use crate::prelude::*;
 use crate::wire::FacilitatorRequest;
 
@@ -16,23 +16,20 @@ const PAUSES_FOR_BLOCK: [Millis; 5] = [1_000, 2_000, 3_000, 4_000, 5_000];
 const PAUSES_WITHOUT_TRANSACTION: usize = 2;
 
 /// A rail's view of the chain. `known` is a transaction that is said to carry the payment.
+#[async_trait]
 pub trait Witness: Sync {
     /// Whether the payment was paid at or after `since`, or can never be. `None` if the chain has
     /// not decided or cannot be asked.
-    fn testify<'a>(
-        &'a self,
-        host: &'a dyn Host,
+    async fn testify(
+        &self,
+        host: &dyn Host,
         since: Millis,
-        known: Option<&'a str>,
-    ) -> BoxFuture<'a, Option<Settlement>>;
+        known: Option<&str>,
+    ) -> Option<Settlement>;
 
     /// Whether the newest block shows the payment as spent. `None` if that cannot be asked.
-    fn glance<'a>(
-        &'a self,
-        _host: &'a dyn Host,
-        _known: Option<&'a str>,
-    ) -> BoxFuture<'a, Option<bool>> {
-        Box::pin(async { None })
+    async fn glance(&self, _host: &dyn Host, _known: Option<&str>) -> Option<bool> {
+        None
     }
 
     fn has_slow_blocks(&self) -> bool {
@@ -40,13 +37,13 @@ pub trait Witness: Sync {
     }
 
     /// What keeps an unspent payment from settling, if the chain shows that.
-    fn obstacle<'a>(&'a self, _host: &'a dyn Host) -> BoxFuture<'a, Option<Reason>> {
-        Box::pin(async { None })
+    async fn obstacle(&self, _host: &dyn Host) -> Option<Reason> {
+        None
     }
 
     /// What is wrong with a transaction that a facilitator saw succeed. `None` lets its word stand.
-    fn audit<'a>(&'a self, _transaction: &'a str) -> BoxFuture<'a, Option<Audit>> {
-        Box::pin(async { None })
+    async fn audit(&self, _transaction: &str) -> Option<Audit> {
+        None
     }
 }
 

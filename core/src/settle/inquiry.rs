@@ -6,34 +6,33 @@ use crate::chain::evm::evidence::{Fate, Inquiry, Need};
 use crate::chain::evm::permit2::allowanceCall;
 use crate::chain::evm::{BlockTag, balanceOfCall};
 use crate::codes::Reason;
-use crate::host::{BoxFuture, Host, Millis};
+use crate::host::{Host, Millis};
 use crate::prelude::*;
 
 /// Ethereum and Sepolia, whose blocks are 12 seconds apart.
 const SLOW_CHAINS: [u64; 2] = [1, 11_155_111];
 
+#[async_trait]
 impl Witness for Inquiry<'_> {
-    fn testify<'a>(
-        &'a self,
-        host: &'a dyn Host,
+    async fn testify(
+        &self,
+        host: &dyn Host,
         since: Millis,
-        known: Option<&'a str>,
-    ) -> BoxFuture<'a, Option<Settlement>> {
-        Box::pin(async move {
-            verdict(host, self.fate(since, known.and_then(|hash| hash.parse().ok())).await)
-        })
+        known: Option<&str>,
+    ) -> Option<Settlement> {
+        verdict(host, self.fate(since, known.and_then(|hash| hash.parse().ok())).await)
     }
 
-    fn glance<'a>(&'a self, _: &'a dyn Host, _: Option<&'a str>) -> BoxFuture<'a, Option<bool>> {
-        Box::pin(async { self.is_spent(BlockTag::Latest).await.ok() })
+    async fn glance(&self, _: &dyn Host, _: Option<&str>) -> Option<bool> {
+        self.is_spent(BlockTag::Latest).await.ok()
     }
 
     fn has_slow_blocks(&self) -> bool {
         SLOW_CHAINS.contains(&self.node.chain_id())
     }
 
-    fn obstacle<'a>(&'a self, _: &'a dyn Host) -> BoxFuture<'a, Option<Reason>> {
-        Box::pin(async { obstacle_to(self).await.ok()? })
+    async fn obstacle(&self, _: &dyn Host) -> Option<Reason> {
+        obstacle_to(self).await.ok()?
     }
 }
 

@@ -18,14 +18,10 @@ const SECRET: &str = "5ec2e75ec2e75ec2e75ec2e75ec2e75e";
 /// A chain that cannot be asked, and a lease that is never lost.
 struct Alone;
 
+#[async_trait::async_trait]
 impl Witness for Alone {
-    fn testify<'a>(
-        &'a self,
-        _: &'a dyn Host,
-        _: Millis,
-        _: Option<&'a str>,
-    ) -> BoxFuture<'a, Option<Settlement>> {
-        Box::pin(async { None })
+    async fn testify(&self, _: &dyn Host, _: Millis, _: Option<&str>) -> Option<Settlement> {
+        None
     }
 }
 

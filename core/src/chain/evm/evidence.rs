@@ -6,7 +6,7 @@ use super::permit2::Permit;
 use super::search::Search;
 use super::{Block, BlockTag, Log, Node, Transfer};
 use crate::chain::{Confirmations, RpcError};
-use crate::host::{BoxFuture, Host, Millis};
+use crate::host::{Host, Millis};
 use crate::prelude::*;
 use alloy_primitives::{Address, B256, U256};
 use alloy_sol_types::{SolEvent, sol};
@@ -51,8 +51,6 @@ pub enum Clue {
     Invalidation,
 }
 
-pub type Finding<'a, T> = BoxFuture<'a, Result<T, RpcError>>;
-
 /// What a payer must hold for a transfer, and whom it must have approved.
 pub struct Need {
     pub payer: Address,
@@ -61,13 +59,14 @@ pub struct Need {
 }
 
 /// A permission to move tokens once, which leaves a trace on the chain.
+#[async_trait]
 pub trait Traceable: Sync {
     /// The first moment at which the contracts refuse it.
     fn expires_at(&self) -> Millis;
 
     fn need(&self) -> Need;
 
-    fn is_spent<'a>(&'a self, on: &'a Inquiry<'a>, at: BlockTag) -> Finding<'a, bool>;
+    async fn is_spent(&self, on: &Inquiry<'_>, at: BlockTag) -> Result<bool, RpcError>;
 
     /// The `address` and `topics` of the logs that may be clues.
     fn filter(&self, token: Address) -> Value;
@@ -152,6 +151,7 @@ impl Inquiry<'_> {
     }
 }
 
+#[async_trait]
 impl Traceable for Authorization {
     fn expires_at(&self) -> Millis {
         self.expires_at()
@@ -161,9 +161,9 @@ impl Traceable for Authorization {
         Need { payer: self.from, amount: self.value, spender: None }
     }
 
-    fn is_spent<'a>(&'a self, on: &'a Inquiry<'a>, at: BlockTag) -> Finding<'a, bool> {
+    async fn is_spent(&self, on: &Inquiry<'_>, at: BlockTag) -> Result<bool, RpcError> {
         let call = authorizationStateCall { authorizer: self.from, nonce: self.nonce };
-        Box::pin(on.node.call(on.host, on.token, call, at))
+        on.node.call(on.host, on.token, call, at).await
     }
 
     fn filter(&self, token: Address) -> Value {

@@ -1,9 +1,10 @@
 //! What the chain shows of a Permit2 transfer. No event names its nonce, so a transfer is tied to
 //! it by the transaction's input.
 
-use super::evidence::{Clue, Finding, Inquiry, Need, Traceable};
+use super::evidence::{Clue, Inquiry, Need, Traceable};
 use super::permit2::{PERMIT2, Permit};
 use super::{BlockTag, Log, Transfer};
+use crate::chain::RpcError;
 use crate::host::Millis;
 use crate::prelude::*;
 use alloy_primitives::{Address, U256};
@@ -32,6 +33,7 @@ impl Draw {
     }
 }
 
+#[async_trait]
 impl Traceable for Draw {
     fn expires_at(&self) -> Millis {
         self.permit.expires_at()
@@ -41,11 +43,9 @@ impl Traceable for Draw {
         Need { payer: self.permit.from, amount: self.amount, spender: Some(PERMIT2) }
     }
 
-    fn is_spent<'a>(&'a self, on: &'a Inquiry<'a>, at: BlockTag) -> Finding<'a, bool> {
-        Box::pin(async move {
-            let bitmap = on.node.call(on.host, PERMIT2, self.permit.nonce_query(), at).await?;
-            Ok(self.permit.is_spent_in(bitmap))
-        })
+    async fn is_spent(&self, on: &Inquiry<'_>, at: BlockTag) -> Result<bool, RpcError> {
+        let bitmap = on.node.call(on.host, PERMIT2, self.permit.nonce_query(), at).await?;
+        Ok(self.permit.is_spent_in(bitmap))
     }
 
     /// One query serves for both events, as each names the payer first.

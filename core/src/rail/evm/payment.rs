@@ -7,11 +7,9 @@ use crate::chain::evm::grant::{Grant, SignedTransfer};
 use crate::chain::evm::permit2::Permit;
 use crate::chain::evm::signature::{self, Recovery};
 use crate::codes::{PaymentError, Reason};
-use crate::host::{BoxFuture, Host};
+use crate::host::Host;
 use crate::prelude::*;
-use crate::rail::{
-    Checked, Evidence, Identity, Judging, MAX_EXTRA_VALIDITY, Payment, SETTLING_SECONDS,
-};
+use crate::rail::{Checked, Evidence, Identity, MAX_EXTRA_VALIDITY, Payment, SETTLING_SECONDS};
 use crate::settle::{Attempt, Auditor, Facilitator, Settlement, Witness, once_confirmed};
 use crate::terms::{Credential, Terms};
 use crate::wire::{FacilitatorRequest, TRANSFER_METHOD};
@@ -122,10 +120,11 @@ impl<'a> SignedPayment<'a> {
     }
 }
 
+#[async_trait]
 impl Payment for SignedPayment<'_> {
-    fn identity<'a>(&'a self, _: &'a dyn Host) -> Judging<'a, Identity> {
+    async fn identity(&self, _: &dyn Host) -> Result<Identity, PaymentError> {
         let SignedRail { route, token, .. } = self.rail;
-        Box::pin(async { Ok(self.payload.identity(&route.network, token.address)) })
+        Ok(self.payload.identity(&route.network, token.address))
     }
 
     fn ceiling(&self) -> Option<U256> {
@@ -133,69 +132,56 @@ impl Payment for SignedPayment<'_> {
         self.rail.route.abilities.meters.then_some(signed.permit2_authorization.permitted.amount)
     }
 
-    fn check<'a>(&'a self, host: &'a dyn Host, terms: &'a Terms) -> Judging<'a, Checked> {
-        Box::pin(async move {
-            let transfer = self.transfer(terms)?;
-            let (payer, valid_until) = (transfer.payer(), transfer.trace().expires_at());
-            if terms.pay_to.parse() != Ok(transfer.recipient()) {
-                return Err(Reason::WrongRecipient.into());
-            }
-            if let Grant::Permit(draw) = &transfer.grant {
-                self.check_permit(&draw.permit)?;
-            }
-            terms.check_amount(transfer.signed_amount())?;
-            transfer.check_window(host.now(), SETTLING_SECONDS)?;
-            if valid_until > host.now() + terms.max_timeout_seconds * 1000 + MAX_EXTRA_VALIDITY {
-                return Err(Reason::ValidityTooLong.into());
-            }
-            let evidence = Some(Evidence::new(&transfer.grant));
-            match signature::recover(transfer.hash, &transfer.signature, payer) {
-                Recovery::Signer => {}
-                Recovery::Malleated => return Err(Reason::SignatureInvalid.into()),
-                Recovery::Unrecognised => self.check_wallet(host, terms, transfer).await?,
-            }
-            Ok(Checked { payer: payer.to_string(), valid_until, evidence })
-        })
+    async fn check(&self, host: &dyn Host, terms: &Terms) -> Result<Checked, PaymentError> {
+        let transfer = self.transfer(terms)?;
+        let (payer, valid_until) = (transfer.payer(), transfer.trace().expires_at());
+        if terms.pay_to.parse() != Ok(transfer.recipient()) {
+            return Err(Reason::WrongRecipient.into());
+        }
+        if let Grant::Permit(draw) = &transfer.grant {
+            self.check_permit(&draw.permit)?;
+        }
+        terms.check_amount(transfer.signed_amount())?;
+        transfer.check_window(host.now(), SETTLING_SECONDS)?;
+        if valid_until > host.now() + terms.max_timeout_seconds * 1000 + MAX_EXTRA_VALIDITY {
+            return Err(Reason::ValidityTooLong.into());
+        }
+        let evidence = Some(Evidence::new(&transfer.grant));
+        match signature::recover(transfer.hash, &transfer.signature, payer) {
+            Recovery::Signer => {}
+            Recovery::Malleated => return Err(Reason::SignatureInvalid.into()),
+            Recovery::Unrecognised => self.check_wallet(host, terms, transfer).await?,
+        }
+        Ok(Checked { payer: payer.to_string(), valid_until, evidence })
     }
 
-    fn verify<'a>(&'a self, host: &'a dyn Host, terms: &'a Terms) -> Judging<'a, ()> {
-        Box::pin(async move {
-            let transfer = self.transfer(terms)?;
-            let facilitator = match &self.rail.settler {
-                Settler::Relayer(relayer) => {
-                    return relayer.simulate(host, &transfer).await.map(drop);
-                }
-                Settler::Facilitator(facilitator) => facilitator,
-            };
-            let chain = self.rail.inquiry(host, transfer.trace());
-            if Auditor::new(chain, &transfer).is_spent_unnoticed().await {
-                return Err(Reason::AlreadyUsed.into());
+    async fn verify(&self, host: &dyn Host, terms: &Terms) -> Result<(), PaymentError> {
+        let transfer = self.transfer(terms)?;
+        let facilitator = match &self.rail.settler {
+            Settler::Relayer(relayer) => {
+                return relayer.simulate(host, &transfer).await.map(drop);
             }
-            let payload = transfer.payload();
-            facilitator
-                .verify(host, &FacilitatorRequest::new(self.credential, terms, &payload))
-                .await
-        })
+            Settler::Facilitator(facilitator) => facilitator,
+        };
+        let chain = self.rail.inquiry(host, transfer.trace());
+        if Auditor::new(chain, &transfer).is_spent_unnoticed().await {
+            return Err(Reason::AlreadyUsed.into());
+        }
+        let payload = transfer.payload();
+        facilitator.verify(host, &FacilitatorRequest::new(self.credential, terms, &payload)).await
     }
 
-    fn settle<'a>(
-        &'a self,
-        host: &'a dyn Host,
-        terms: &'a Terms,
-        attempt: &'a Attempt<'a>,
-    ) -> BoxFuture<'a, Settlement> {
-        Box::pin(async move {
-            let Ok(transfer) = self.transfer(terms) else { return Settlement::pending(None) };
-            if transfer.amount().is_zero() {
-                return Settlement::Paid { transaction: String::new() };
+    async fn settle(&self, host: &dyn Host, terms: &Terms, attempt: &Attempt<'_>) -> Settlement {
+        let Ok(transfer) = self.transfer(terms) else { return Settlement::pending(None) };
+        if transfer.amount().is_zero() {
+            return Settlement::Paid { transaction: String::new() };
+        }
+        match &self.rail.settler {
+            Settler::Relayer(relayer) => relayer.settle(host, &transfer, attempt).await,
+            Settler::Facilitator(facilitator) => {
+                let said = self.settle_through(host, facilitator, terms, &transfer, attempt);
+                once_confirmed(&self.rail.inquiry(host, transfer.trace()), said.await).await
             }
-            match &self.rail.settler {
-                Settler::Relayer(relayer) => relayer.settle(host, &transfer, attempt).await,
-                Settler::Facilitator(facilitator) => {
-                    let said = self.settle_through(host, facilitator, terms, &transfer, attempt);
-                    once_confirmed(&self.rail.inquiry(host, transfer.trace()), said.await).await
-                }
-            }
-        })
+        }
     }
 }

@@ -7,7 +7,7 @@ use crate::chain::evm::signature::{Recovery, recover};
 use crate::chain::evm::{Chain, Node};
 use crate::chain::transfer::{ProofPayload, Transfer};
 use crate::error::Error;
-use crate::host::{BoxFuture, Host};
+use crate::host::Host;
 use crate::prelude::*;
 use crate::rail::proof::{self, Presented, ProofChain, payload_of};
 use crate::rail::{Identity, Rails, Setup, checks};
@@ -46,6 +46,7 @@ fn read(payload: &ProofPayload) -> Option<Presented> {
     Some(Presented { transaction: hash.to_string(), signature })
 }
 
+#[async_trait]
 impl ProofChain for EvmProofs {
     fn read(&self, payload: &ProofPayload) -> Option<Presented> {
         read(payload)
@@ -61,22 +62,20 @@ impl ProofChain for EvmProofs {
             != Recovery::Unrecognised
     }
 
-    fn self_test<'a>(&'a self, host: &'a dyn Host) -> BoxFuture<'a, Vec<Check>> {
-        Box::pin(checks::evm_chain(host, &self.chain, None))
+    async fn self_test(&self, host: &dyn Host) -> Vec<Check> {
+        checks::evm_chain(host, &self.chain, None).await
     }
 
     fn watched_node(&self) -> Option<&Node> {
         Some(&self.chain.node)
     }
 
-    fn transfer<'a>(
-        &'a self,
-        host: &'a dyn Host,
-        transaction: &'a str,
-    ) -> BoxFuture<'a, Result<Option<Transfer>, RpcError>> {
-        Box::pin(async move {
-            let Ok(hash) = transaction.parse() else { return Ok(None) };
-            self.destination.transfer(host, hash).await
-        })
+    async fn transfer(
+        &self,
+        host: &dyn Host,
+        transaction: &str,
+    ) -> Result<Option<Transfer>, RpcError> {
+        let Ok(hash) = transaction.parse() else { return Ok(None) };
+        self.destination.transfer(host, hash).await
     }
 }

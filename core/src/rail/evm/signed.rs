@@ -9,7 +9,7 @@ use crate::chain::evm::evidence::{Inquiry, Traceable};
 use crate::chain::evm::grant::Grant;
 use crate::chain::evm::{Chain, Node, Token};
 use crate::codes::Problem;
-use crate::host::{BoxFuture, Host};
+use crate::host::Host;
 use crate::json::Object;
 use crate::prelude::*;
 use crate::rail::{Evidence, Payment, Rail, Route, checks};
@@ -57,24 +57,23 @@ impl SignedRail {
     }
 }
 
+#[async_trait]
 impl Rail for SignedRail {
     fn route(&self) -> &Route {
         &self.route
     }
 
-    fn extra<'a>(&'a self, host: &'a dyn Host) -> BoxFuture<'a, Result<Object, Problem>> {
-        Box::pin(self.offer_extra(host))
+    async fn extra(&self, host: &dyn Host) -> Result<Object, Problem> {
+        self.offer_extra(host).await
     }
 
-    fn self_test<'a>(&'a self, host: &'a dyn Host) -> BoxFuture<'a, Vec<Check>> {
-        Box::pin(async move {
-            let mut found = self.check_contracts(host).await;
-            found.extend(match &self.settler {
-                Settler::Facilitator(it) => checks::facilitator(host, it, &self.route).await,
-                Settler::Relayer(relayer) => Some(relayer.self_test(host).await),
-            });
-            found
-        })
+    async fn self_test(&self, host: &dyn Host) -> Vec<Check> {
+        let mut found = self.check_contracts(host).await;
+        found.extend(match &self.settler {
+            Settler::Facilitator(it) => checks::facilitator(host, it, &self.route).await,
+            Settler::Relayer(relayer) => Some(relayer.self_test(host).await),
+        });
+        found
     }
 
     /// A payment by a method that is no longer offered is read too, since it may be under way.
@@ -84,21 +83,19 @@ impl Rail for SignedRail {
         Some(Box::new(SignedPayment::new(self, credential, payload)))
     }
 
-    fn resolve<'a>(
-        &'a self,
-        host: &'a dyn Host,
-        terms: &'a Terms,
-        evidence: &'a Evidence,
-        attempt: &'a Attempt<'a>,
-    ) -> BoxFuture<'a, Option<Settlement>> {
-        Box::pin(async move {
-            if terms.amount.is_zero() {
-                return Some(Settlement::Paid { transaction: String::new() });
-            }
-            let grant = evidence.read::<Grant>()?.drawing(terms.amount);
-            let chain = self.inquiry(host, grant.trace());
-            chain.testify(host, attempt.counts_from(), attempt.known_transaction).await
-        })
+    async fn resolve(
+        &self,
+        host: &dyn Host,
+        terms: &Terms,
+        evidence: &Evidence,
+        attempt: &Attempt<'_>,
+    ) -> Option<Settlement> {
+        if terms.amount.is_zero() {
+            return Some(Settlement::Paid { transaction: String::new() });
+        }
+        let grant = evidence.read::<Grant>()?.drawing(terms.amount);
+        let chain = self.inquiry(host, grant.trace());
+        chain.testify(host, attempt.counts_from(), attempt.known_transaction).await
     }
 
     /// A facilitator in this process or on this machine may settle on a chain of its own.

@@ -3,7 +3,7 @@
 use crate::chain::is_caip2;
 use crate::codes::{Problem, ProblemKind, Reason};
 use crate::error::Error;
-use crate::host::{BoxFuture, Host, Millis, Report};
+use crate::host::{Host, Millis, Report};
 use crate::json::{Object, RawObject, to_raw};
 use crate::options::{Function, Setting, Whole, options};
 use crate::prelude::*;
@@ -126,21 +126,20 @@ pub struct Lookup<'a> {
     pub request: &'a FacilitatorRequest<'a>,
 }
 
+#[async_trait]
 impl Witness for Lookup<'_> {
-    fn testify<'a>(
-        &'a self,
-        host: &'a dyn Host,
+    async fn testify(
+        &self,
+        host: &dyn Host,
         since: Millis,
-        _known: Option<&'a str>,
-    ) -> BoxFuture<'a, Option<Settlement>> {
-        Box::pin(async move {
-            let function = self.driver?.status.as_ref()?;
-            let argument = RawObject::parse(to_raw(self.request).get())?.with("since", &since);
-            match ask(host, function, to_raw(&argument)).await.ok()? {
-                DriverStatus::Paid { transaction } => Some(Settlement::Paid { transaction }),
-                DriverStatus::Failed => Some(Settlement::Failed(Reason::SettlementRefused.into())),
-                DriverStatus::Unknown => None,
-            }
-        })
+        _known: Option<&str>,
+    ) -> Option<Settlement> {
+        let function = self.driver?.status.as_ref()?;
+        let argument = RawObject::parse(to_raw(self.request).get())?.with("since", &since);
+        match ask(host, function, to_raw(&argument)).await.ok()? {
+            DriverStatus::Paid { transaction } => Some(Settlement::Paid { transaction }),
+            DriverStatus::Failed => Some(Settlement::Failed(Reason::SettlementRefused.into())),
+            DriverStatus::Unknown => None,
+        }
     }
 }

@@ -7,12 +7,11 @@ pub use driver::Driver;
 pub use setup::rail_for;
 
 use super::supported::Supported;
-use super::{
-    Checked, Evidence, Identity, Judging, MAX_EXTRA_VALIDITY, Payment, Rail, Route, checks,
-};
+use super::{Checked, Evidence, Identity, MAX_EXTRA_VALIDITY, Payment, Rail, Route, checks};
+use crate::codes::PaymentError;
 use crate::codes::{Problem, Reason};
 use crate::hash::hash_parts;
-use crate::host::{BoxFuture, Host};
+use crate::host::Host;
 use crate::json::{Object, canonical};
 use crate::prelude::*;
 use crate::settle::{Attempt, Settlement, count_once, require_uncounted, settle_through};
@@ -41,32 +40,27 @@ pub fn identify(credential: &Credential) -> Identity {
     Identity { id: digest, digest }
 }
 
+#[async_trait]
 impl Rail for ForeignRail {
     fn route(&self) -> &Route {
         &self.route
     }
 
-    fn extra<'a>(&'a self, host: &'a dyn Host) -> BoxFuture<'a, Result<Object, Problem>> {
-        Box::pin(async move {
-            let Route { network, asset, .. } = &self.route;
-            let mut extra = match &self.driver {
-                Some(driver) => driver.extra(host, network, asset).await?,
-                None if self.supported.facilitator.can_list() => {
-                    self.supported.extra(host, &self.route).await?
-                }
-                None => Object::new(),
-            };
-            extra.extend(self.extra.clone());
-            Ok(extra)
-        })
+    async fn extra(&self, host: &dyn Host) -> Result<Object, Problem> {
+        let Route { network, asset, .. } = &self.route;
+        let mut extra = match &self.driver {
+            Some(driver) => driver.extra(host, network, asset).await?,
+            None if self.supported.facilitator.can_list() => {
+                self.supported.extra(host, &self.route).await?
+            }
+            None => Object::new(),
+        };
+        extra.extend(self.extra.clone());
+        Ok(extra)
     }
 
-    fn self_test<'a>(&'a self, host: &'a dyn Host) -> BoxFuture<'a, Vec<Check>> {
-        Box::pin(async {
-            Vec::from_iter(
-                checks::facilitator(host, &self.supported.facilitator, &self.route).await,
-            )
-        })
+    async fn self_test(&self, host: &dyn Host) -> Vec<Check> {
+        Vec::from_iter(checks::facilitator(host, &self.supported.facilitator, &self.route).await)
     }
 
     fn read<'a>(&'a self, credential: &'a Credential) -> Option<Box<dyn Payment + 'a>> {
@@ -74,14 +68,14 @@ impl Rail for ForeignRail {
     }
 
     /// Only the payload can find such a payment, and it may hold a signature, so none is stored.
-    fn resolve<'a>(
-        &'a self,
-        _: &'a dyn Host,
-        _: &'a Terms,
-        _: &'a Evidence,
-        _: &'a Attempt<'a>,
-    ) -> BoxFuture<'a, Option<Settlement>> {
-        Box::pin(async { None })
+    async fn resolve(
+        &self,
+        _: &dyn Host,
+        _: &Terms,
+        _: &Evidence,
+        _: &Attempt<'_>,
+    ) -> Option<Settlement> {
+        None
     }
 }
 
@@ -97,59 +91,47 @@ impl ForeignPayment<'_> {
     }
 }
 
+#[async_trait]
 impl Payment for ForeignPayment<'_> {
-    fn identity<'a>(&'a self, host: &'a dyn Host) -> Judging<'a, Identity> {
-        Box::pin(async move {
-            let Some(driver) = self.rail.driver.as_ref() else { return Ok(self.identity) };
-            let name = driver.identify(host, self.credential).await?;
-            let id = hash("driver", self.credential, &name.ok_or(Reason::PayloadInvalid)?);
-            Ok(Identity { id, ..self.identity })
-        })
+    async fn identity(&self, host: &dyn Host) -> Result<Identity, PaymentError> {
+        let Some(driver) = self.rail.driver.as_ref() else { return Ok(self.identity) };
+        let name = driver.identify(host, self.credential).await?;
+        let id = hash("driver", self.credential, &name.ok_or(Reason::PayloadInvalid)?);
+        Ok(Identity { id, ..self.identity })
     }
 
-    fn check<'a>(&'a self, host: &'a dyn Host, terms: &'a Terms) -> Judging<'a, Checked> {
-        Box::pin(async move {
-            let payer =
-                self.rail.supported.facilitator.verify_unread(host, &self.request(terms)).await?;
-            let longest = terms.max_timeout_seconds * 1000 + MAX_EXTRA_VALIDITY;
-            Ok(Checked { payer, valid_until: host.now() + longest, evidence: None })
-        })
+    async fn check(&self, host: &dyn Host, terms: &Terms) -> Result<Checked, PaymentError> {
+        let payer =
+            self.rail.supported.facilitator.verify_unread(host, &self.request(terms)).await?;
+        let longest = terms.max_timeout_seconds * 1000 + MAX_EXTRA_VALIDITY;
+        Ok(Checked { payer, valid_until: host.now() + longest, evidence: None })
     }
 
-    fn verify<'a>(&'a self, host: &'a dyn Host, terms: &'a Terms) -> Judging<'a, ()> {
-        Box::pin(async move {
-            require_uncounted(host, self.identity(host).await?.id).await?;
-            self.check(host, terms).await.map(drop)
-        })
+    async fn verify(&self, host: &dyn Host, terms: &Terms) -> Result<(), PaymentError> {
+        require_uncounted(host, self.identity(host).await?.id).await?;
+        self.check(host, terms).await.map(drop)
     }
 
-    fn settle<'a>(
-        &'a self,
-        host: &'a dyn Host,
-        terms: &'a Terms,
-        attempt: &'a Attempt<'a>,
-    ) -> BoxFuture<'a, Settlement> {
-        Box::pin(async move {
-            let (rail, request) = (self.rail, self.request(terms));
-            let chain = Lookup { driver: rail.driver.as_ref(), request: &request };
-            let settlement =
-                settle_through(host, &rail.supported.facilitator, &request, attempt, &chain).await;
-            let name = match (&settlement, rail.driver.as_ref()) {
-                // A driver's payments may share a transaction.
-                (Settlement::Paid { .. }, Some(_)) => attempt.id,
-                // We cannot read the payload, so only its transaction gives a respelt copy away.
-                // A pending one is claimed too, or a stranger's copy from the chain could be.
-                (
-                    Settlement::Paid { transaction }
-                    | Settlement::Pending { transaction: Some(transaction), .. },
-                    None,
-                ) => hash_parts(&[
-                    rail.route.network.as_bytes(),
-                    transaction.to_ascii_lowercase().as_bytes(),
-                ]),
-                _ => return settlement,
-            };
-            count_once(host, name, attempt, settlement).await
-        })
+    async fn settle(&self, host: &dyn Host, terms: &Terms, attempt: &Attempt<'_>) -> Settlement {
+        let (rail, request) = (self.rail, self.request(terms));
+        let chain = Lookup { driver: rail.driver.as_ref(), request: &request };
+        let settlement =
+            settle_through(host, &rail.supported.facilitator, &request, attempt, &chain).await;
+        let name = match (&settlement, rail.driver.as_ref()) {
+            // A driver's payments may share a transaction.
+            (Settlement::Paid { .. }, Some(_)) => attempt.id,
+            // We cannot read the payload, so only its transaction gives a respelt copy away.
+            // A pending one is claimed too, or a stranger's copy from the chain could be.
+            (
+                Settlement::Paid { transaction }
+                | Settlement::Pending { transaction: Some(transaction), .. },
+                None,
+            ) => hash_parts(&[
+                rail.route.network.as_bytes(),
+                transaction.to_ascii_lowercase().as_bytes(),
+            ]),
+            _ => return settlement,
+        };
+        count_once(host, name, attempt, settlement).await
     }
 }

@@ -7,13 +7,13 @@ mod setup;
 
 pub use setup::{ProofOptions, add};
 
-use super::{Checked, Evidence, Identity, Judging, Payment, Rail, Route};
+use super::{Checked, Evidence, Identity, Payment, Rail, Route};
 use crate::chain::evm::Node;
 use crate::chain::transfer::{ProofPayload, SIGNED_PROOF, Transfer, UNSIGNED_PROOF};
 use crate::chain::{Confirmations, RpcError};
 use crate::codes::{PaymentError, Problem, ProblemKind, Reason};
 use crate::hash::hash_parts;
-use crate::host::{BoxFuture, Host, Millis};
+use crate::host::{Host, Millis};
 use crate::json::Object;
 use crate::prelude::*;
 use crate::settle::{Attempt, History, Settlement};
@@ -27,13 +27,14 @@ use spin::Once;
 const MAX_AGE: Millis = 24 * 60 * 60 * 1000;
 
 /// One chain's part of the proof rails.
+#[async_trait]
 pub trait ProofChain: Send + Sync {
     /// `None` if the hash is not of this chain's form.
     fn read(&self, payload: &ProofPayload) -> Option<Presented>;
 
     fn is_signed_by(&self, proof: &Presented, ticket: &str, sender: &str) -> bool;
 
-    fn self_test<'a>(&'a self, host: &'a dyn Host) -> BoxFuture<'a, Vec<Check>>;
+    async fn self_test(&self, host: &dyn Host) -> Vec<Check>;
 
     /// See [`Rail::watched_node`].
     fn watched_node(&self) -> Option<&Node> {
@@ -41,11 +42,11 @@ pub trait ProofChain: Send + Sync {
     }
 
     /// `None` if the chain knows of no such mined transaction.
-    fn transfer<'a>(
-        &'a self,
-        host: &'a dyn Host,
-        transaction: &'a str,
-    ) -> BoxFuture<'a, Result<Option<Transfer>, RpcError>>;
+    async fn transfer(
+        &self,
+        host: &dyn Host,
+        transaction: &str,
+    ) -> Result<Option<Transfer>, RpcError>;
 }
 
 /// A proof in its one spelling.
@@ -149,22 +150,23 @@ fn check_received(transfer: &Transfer, terms: &Terms) -> Result<(), Reason> {
     if transfer.received? < terms.amount { Err(Reason::AmountTooLow) } else { Ok(()) }
 }
 
+#[async_trait]
 impl Rail for ProofRail {
     fn route(&self) -> &Route {
         &self.route
     }
 
-    fn extra<'a>(&'a self, host: &'a dyn Host) -> BoxFuture<'a, Result<Object, Problem>> {
+    async fn extra(&self, host: &dyn Host) -> Result<Object, Problem> {
         self.memory_since(host);
         // Buyers count blocks by `minConfirmations`, so it stays a number.
         let blocks = self.confirmations.blocks_on(self.chain_id());
         let mut extra = Object::from_iter([("minConfirmations".into(), blocks.into())]);
         extra.extend(self.confirmations.tag().map(|tag| ("finality".into(), tag.into())));
-        Box::pin(async { Ok(extra) })
+        Ok(extra)
     }
 
-    fn self_test<'a>(&'a self, host: &'a dyn Host) -> BoxFuture<'a, Vec<Check>> {
-        self.chain.self_test(host)
+    async fn self_test(&self, host: &dyn Host) -> Vec<Check> {
+        self.chain.self_test(host).await
     }
 
     fn read<'a>(&'a self, credential: &'a Credential) -> Option<Box<dyn Payment + 'a>> {
@@ -172,14 +174,14 @@ impl Rail for ProofRail {
         Some(Box::new(Proof { rail: self, presented, ticket: credential.ticket.as_deref() }))
     }
 
-    fn resolve<'a>(
-        &'a self,
-        host: &'a dyn Host,
-        terms: &'a Terms,
-        evidence: &'a Evidence,
-        _: &'a Attempt<'a>,
-    ) -> BoxFuture<'a, Option<Settlement>> {
-        Box::pin(async move { self.confirm(host, terms, &evidence.read::<String>()?).await })
+    async fn resolve(
+        &self,
+        host: &dyn Host,
+        terms: &Terms,
+        evidence: &Evidence,
+        _: &Attempt<'_>,
+    ) -> Option<Settlement> {
+        self.confirm(host, terms, &evidence.read::<String>()?).await
     }
 
     fn watched_node(&self) -> Option<&Node> {
@@ -193,48 +195,40 @@ struct Proof<'a> {
     ticket: Option<&'a str>,
 }
 
+#[async_trait]
 impl Payment for Proof<'_> {
-    fn identity<'a>(&'a self, _: &'a dyn Host) -> Judging<'a, Identity> {
-        Box::pin(async { Ok(self.presented.identity(&self.rail.route.network)) })
+    async fn identity(&self, _: &dyn Host) -> Result<Identity, PaymentError> {
+        Ok(self.presented.identity(&self.rail.route.network))
     }
 
     /// Confirmations are left to `settle`, so that the buyer's claim stands during the wait.
-    fn check<'a>(&'a self, host: &'a dyn Host, terms: &'a Terms) -> Judging<'a, Checked> {
-        Box::pin(async move {
-            let Self { rail, presented, ticket } = self;
-            let found = rail.chain.transfer(host, &presented.transaction).await;
-            let transfer = rail.known(host, found).await?;
-            check_received(&transfer, terms)?;
-            let is_senders = |ticket| rail.chain.is_signed_by(presented, ticket, &transfer.sender);
-            if rail.route.scheme == SIGNED_PROOF && !ticket.is_some_and(is_senders) {
-                return Err(Reason::ProofNotSenders.into());
-            }
-            rail.check_age(host, &transfer, terms.max_timeout_seconds * 1000).await?;
-            let valid_until = transfer.mined_at.saturating_mul(1000).saturating_add(MAX_AGE);
-            let evidence = Some(Evidence::new(&presented.transaction));
-            Ok(Checked { payer: transfer.sender, valid_until, evidence })
-        })
+    async fn check(&self, host: &dyn Host, terms: &Terms) -> Result<Checked, PaymentError> {
+        let Self { rail, presented, ticket } = self;
+        let found = rail.chain.transfer(host, &presented.transaction).await;
+        let transfer = rail.known(host, found).await?;
+        check_received(&transfer, terms)?;
+        let is_senders = |ticket| rail.chain.is_signed_by(presented, ticket, &transfer.sender);
+        if rail.route.scheme == SIGNED_PROOF && !ticket.is_some_and(is_senders) {
+            return Err(Reason::ProofNotSenders.into());
+        }
+        rail.check_age(host, &transfer, terms.max_timeout_seconds * 1000).await?;
+        let valid_until = transfer.mined_at.saturating_mul(1000).saturating_add(MAX_AGE);
+        let evidence = Some(Evidence::new(&presented.transaction));
+        Ok(Checked { payer: transfer.sender, valid_until, evidence })
     }
 
-    fn verify<'a>(&'a self, _: &'a dyn Host, _: &'a Terms) -> Judging<'a, ()> {
-        Box::pin(async { Ok(()) })
+    async fn verify(&self, _: &dyn Host, _: &Terms) -> Result<(), PaymentError> {
+        Ok(())
     }
 
-    fn settle<'a>(
-        &'a self,
-        host: &'a dyn Host,
-        terms: &'a Terms,
-        attempt: &'a Attempt<'a>,
-    ) -> BoxFuture<'a, Settlement> {
-        Box::pin(async move {
-            let (rail, transaction) = (self.rail, self.presented.transaction.clone());
-            let was_just_seen = attempt.history == History::Fresh
-                && rail.confirmations.is_immediate_on(rail.chain_id());
-            if was_just_seen {
-                return Settlement::Paid { transaction };
-            }
-            let confirmed = rail.confirm(host, terms, &transaction).await;
-            confirmed.unwrap_or(Settlement::pending(Some(transaction)))
-        })
+    async fn settle(&self, host: &dyn Host, terms: &Terms, attempt: &Attempt<'_>) -> Settlement {
+        let (rail, transaction) = (self.rail, self.presented.transaction.clone());
+        let was_just_seen = attempt.history == History::Fresh
+            && rail.confirmations.is_immediate_on(rail.chain_id());
+        if was_just_seen {
+            return Settlement::Paid { transaction };
+        }
+        let confirmed = rail.confirm(host, terms, &transaction).await;
+        confirmed.unwrap_or(Settlement::pending(Some(transaction)))
     }
 }

@@ -5,11 +5,11 @@ use crate::chain::svm::sponsored::{FEE_PAYER, Sponsored};
 use crate::chain::svm::{Address, Cluster, Mint, Transaction};
 use crate::codes::{PaymentError, Problem, ProblemKind, Reason};
 use crate::hash::hash_parts;
-use crate::host::{BoxFuture, Host, Millis, Report};
+use crate::host::{Host, Millis, Report};
 use crate::json::{Object, to_raw};
 use crate::prelude::*;
 use crate::rail::supported::Supported;
-use crate::rail::{self, Checked, Evidence, Identity, Judging, Payment, Rail, Route};
+use crate::rail::{self, Checked, Evidence, Identity, Payment, Rail, Route};
 use crate::settle::{
     Attempt, Settlement, Sponsor, Sponsorship, Witness, count_once, require_uncounted,
     settle_through,
@@ -90,45 +90,39 @@ impl SponsoredRail {
     }
 }
 
+#[async_trait]
 impl Rail for SponsoredRail {
     fn route(&self) -> &Route {
         &self.route
     }
 
-    fn extra<'a>(&'a self, host: &'a dyn Host) -> BoxFuture<'a, Result<Object, Problem>> {
-        Box::pin(async move {
-            let address = match &self.fee_payer {
-                FeePayer::Own(sponsor) => Some(sponsor.address()),
-                FeePayer::Facilitator { named: Some(address), .. } => Some(*address),
-                FeePayer::Facilitator { supported, .. } => {
-                    let extra = supported.extra(host, &self.route).await?;
-                    extra.get(FEE_PAYER).and_then(|address| address.as_str()?.parse().ok())
-                }
-            };
-            let address = address.ok_or_else(|| {
-                let message = "The facilitator names no feePayer for Solana.";
-                host.report(Report::new("facilitator_error", message));
-                ProblemKind::FacilitatorUnavailable
-            })?;
-            Ok(Object::from_iter([(FEE_PAYER.into(), address.to_string().into())]))
-        })
+    async fn extra(&self, host: &dyn Host) -> Result<Object, Problem> {
+        let address = match &self.fee_payer {
+            FeePayer::Own(sponsor) => Some(sponsor.address()),
+            FeePayer::Facilitator { named: Some(address), .. } => Some(*address),
+            FeePayer::Facilitator { supported, .. } => {
+                let extra = supported.extra(host, &self.route).await?;
+                extra.get(FEE_PAYER).and_then(|address| address.as_str()?.parse().ok())
+            }
+        };
+        let address = address.ok_or_else(|| {
+            let message = "The facilitator names no feePayer for Solana.";
+            host.report(Report::new("facilitator_error", message));
+            ProblemKind::FacilitatorUnavailable
+        })?;
+        Ok(Object::from_iter([(FEE_PAYER.into(), address.to_string().into())]))
     }
 
-    fn self_test<'a>(&'a self, host: &'a dyn Host) -> BoxFuture<'a, Vec<Check>> {
-        Box::pin(async move {
-            let node = &self.target.cluster.node;
-            let mut found =
-                checks::cluster(host, node, Some(&self.mint), self.target.recipient).await;
-            found.extend(match &self.fee_payer {
-                FeePayer::Own(sponsor) => {
-                    Some(checks::fee_payer(host, node, sponsor.address()).await)
-                }
-                FeePayer::Facilitator { supported, .. } => {
-                    rail::checks::facilitator(host, &supported.facilitator, &self.route).await
-                }
-            });
-            found
-        })
+    async fn self_test(&self, host: &dyn Host) -> Vec<Check> {
+        let node = &self.target.cluster.node;
+        let mut found = checks::cluster(host, node, Some(&self.mint), self.target.recipient).await;
+        found.extend(match &self.fee_payer {
+            FeePayer::Own(sponsor) => Some(checks::fee_payer(host, node, sponsor.address()).await),
+            FeePayer::Facilitator { supported, .. } => {
+                rail::checks::facilitator(host, &supported.facilitator, &self.route).await
+            }
+        });
+        found
     }
 
     fn read<'a>(&'a self, credential: &'a Credential) -> Option<Box<dyn Payment + 'a>> {
@@ -137,20 +131,18 @@ impl Rail for SponsoredRail {
         Some(Box::new(SponsoredPayment { rail: self, credential, identity, transfer }))
     }
 
-    fn resolve<'a>(
-        &'a self,
-        host: &'a dyn Host,
-        _: &'a Terms,
-        evidence: &'a Evidence,
-        attempt: &'a Attempt<'a>,
-    ) -> BoxFuture<'a, Option<Settlement>> {
-        Box::pin(async move {
-            let unsigned = Transaction::decode(&evidence.read::<String>()?)?;
-            let transfer = Sponsored::read(unsigned).ok()?;
-            let chain = self.sponsorship(&transfer);
-            let found = chain.testify(host, attempt.counts_from(), attempt.known_transaction);
-            Some(self.count(host, attempt, found.await?).await)
-        })
+    async fn resolve(
+        &self,
+        host: &dyn Host,
+        _: &Terms,
+        evidence: &Evidence,
+        attempt: &Attempt<'_>,
+    ) -> Option<Settlement> {
+        let unsigned = Transaction::decode(&evidence.read::<String>()?)?;
+        let transfer = Sponsored::read(unsigned).ok()?;
+        let chain = self.sponsorship(&transfer);
+        let found = chain.testify(host, attempt.counts_from(), attempt.known_transaction);
+        Some(self.count(host, attempt, found.await?).await)
     }
 }
 
@@ -162,73 +154,59 @@ struct SponsoredPayment<'a> {
     transfer: Result<Sponsored, Reason>,
 }
 
+#[async_trait]
 impl Payment for SponsoredPayment<'_> {
-    fn identity<'a>(&'a self, _: &'a dyn Host) -> Judging<'a, Identity> {
-        Box::pin(async { Ok(self.identity) })
+    async fn identity(&self, _: &dyn Host) -> Result<Identity, PaymentError> {
+        Ok(self.identity)
     }
 
-    fn check<'a>(&'a self, host: &'a dyn Host, terms: &'a Terms) -> Judging<'a, Checked> {
-        Box::pin(async move {
-            let transfer = self.transfer.as_ref().map_err(|reason| *reason)?;
-            let recipient = terms.pay_to.parse().map_err(|_| Reason::WrongRecipient)?;
-            transfer.check_route(&self.rail.mint, recipient)?;
-            transfer.check_memo(terms.extra_text("memo"))?;
-            terms.check_amount(U256::from(transfer.amount))?;
-            if let FeePayer::Own(sponsor) = &self.rail.fee_payer {
-                transfer.check_fee(sponsor.address())?;
-            }
-            if !transfer.is_signed() {
-                return Err(Reason::SignatureInvalid.into());
-            }
-            Ok(Checked {
-                payer: transfer.payer.to_string(),
-                valid_until: host.now() + LONGEST_VALIDITY,
-                evidence: Some(Evidence::new(&transfer.transaction.unsigned().encode())),
-            })
+    async fn check(&self, host: &dyn Host, terms: &Terms) -> Result<Checked, PaymentError> {
+        let transfer = self.transfer.as_ref().map_err(|reason| *reason)?;
+        let recipient = terms.pay_to.parse().map_err(|_| Reason::WrongRecipient)?;
+        transfer.check_route(&self.rail.mint, recipient)?;
+        transfer.check_memo(terms.extra_text("memo"))?;
+        terms.check_amount(U256::from(transfer.amount))?;
+        if let FeePayer::Own(sponsor) = &self.rail.fee_payer {
+            transfer.check_fee(sponsor.address())?;
+        }
+        if !transfer.is_signed() {
+            return Err(Reason::SignatureInvalid.into());
+        }
+        Ok(Checked {
+            payer: transfer.payer.to_string(),
+            valid_until: host.now() + LONGEST_VALIDITY,
+            evidence: Some(Evidence::new(&transfer.transaction.unsigned().encode())),
         })
     }
 
-    fn verify<'a>(&'a self, host: &'a dyn Host, terms: &'a Terms) -> Judging<'a, ()> {
-        Box::pin(async move {
-            let transfer = self.transfer.as_ref().map_err(|reason| *reason)?;
-            let supported = match &self.rail.fee_payer {
-                FeePayer::Own(sponsor) => {
-                    return sponsor
-                        .simulate(host, &self.rail.sponsorship(transfer))
-                        .await
-                        .map(drop);
-                }
-                FeePayer::Facilitator { supported, .. } => supported,
-            };
-            require_uncounted(host, self.identity.id).await?;
-            let (terms, payload) = for_facilitator(terms, transfer);
-            let request = FacilitatorRequest::new(self.credential, &terms, &payload);
-            let verified = supported.facilitator.verify(host, &request).await;
-            verified.inspect_err(|error| note_refusal(supported, error))
-        })
+    async fn verify(&self, host: &dyn Host, terms: &Terms) -> Result<(), PaymentError> {
+        let transfer = self.transfer.as_ref().map_err(|reason| *reason)?;
+        let supported = match &self.rail.fee_payer {
+            FeePayer::Own(sponsor) => {
+                return sponsor.simulate(host, &self.rail.sponsorship(transfer)).await.map(drop);
+            }
+            FeePayer::Facilitator { supported, .. } => supported,
+        };
+        require_uncounted(host, self.identity.id).await?;
+        let (terms, payload) = for_facilitator(terms, transfer);
+        let request = FacilitatorRequest::new(self.credential, &terms, &payload);
+        let verified = supported.facilitator.verify(host, &request).await;
+        verified.inspect_err(|error| note_refusal(supported, error))
     }
 
-    fn settle<'a>(
-        &'a self,
-        host: &'a dyn Host,
-        terms: &'a Terms,
-        attempt: &'a Attempt<'a>,
-    ) -> BoxFuture<'a, Settlement> {
-        Box::pin(async move {
-            let Ok(transfer) = &self.transfer else { return Settlement::pending(None) };
-            let chain = self.rail.sponsorship(transfer);
-            let supported = match &self.rail.fee_payer {
-                FeePayer::Own(sponsor) => return sponsor.settle(host, &chain, attempt).await,
-                FeePayer::Facilitator { supported, .. } => supported,
-            };
-            let (terms, payload) = for_facilitator(terms, transfer);
-            let request = FacilitatorRequest::new(self.credential, &terms, &payload);
-            let said =
-                settle_through(host, &supported.facilitator, &request, attempt, &chain).await;
-            if let Settlement::Failed(error) = &said {
-                note_refusal(supported, error);
-            }
-            self.rail.count(host, attempt, said).await
-        })
+    async fn settle(&self, host: &dyn Host, terms: &Terms, attempt: &Attempt<'_>) -> Settlement {
+        let Ok(transfer) = &self.transfer else { return Settlement::pending(None) };
+        let chain = self.rail.sponsorship(transfer);
+        let supported = match &self.rail.fee_payer {
+            FeePayer::Own(sponsor) => return sponsor.settle(host, &chain, attempt).await,
+            FeePayer::Facilitator { supported, .. } => supported,
+        };
+        let (terms, payload) = for_facilitator(terms, transfer);
+        let request = FacilitatorRequest::new(self.credential, &terms, &payload);
+        let said = settle_through(host, &supported.facilitator, &request, attempt, &chain).await;
+        if let Settlement::Failed(error) = &said {
+            note_refusal(supported, error);
+        }
+        self.rail.count(host, attempt, said).await
     }
 }

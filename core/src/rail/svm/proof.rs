@@ -6,7 +6,7 @@ use crate::chain::svm::proof::{Destination, message};
 use crate::chain::svm::{Cluster, Mint, Signature, is_signed_by};
 use crate::chain::transfer::{ProofPayload, Transfer};
 use crate::error::Error;
-use crate::host::{BoxFuture, Host};
+use crate::host::Host;
 use crate::prelude::*;
 use crate::rail::proof::{self, Presented, ProofChain, payload_of};
 use crate::rail::{Identity, Rails, Setup};
@@ -40,6 +40,7 @@ fn read(payload: &ProofPayload) -> Option<Presented> {
     Some(Presented { transaction: parse(&payload.tx_hash)?.to_string(), signature })
 }
 
+#[async_trait]
 impl ProofChain for SolanaProofs {
     fn read(&self, payload: &ProofPayload) -> Option<Presented> {
         read(payload)
@@ -55,19 +56,17 @@ impl ProofChain for SolanaProofs {
         is_signed_by(text.as_bytes(), &signature, sender)
     }
 
-    fn self_test<'a>(&'a self, host: &'a dyn Host) -> BoxFuture<'a, Vec<Check>> {
+    async fn self_test(&self, host: &dyn Host) -> Vec<Check> {
         let Destination { node, recipient, .. } = &self.destination;
-        Box::pin(checks::cluster(host, node, self.mint.as_ref(), *recipient))
+        checks::cluster(host, node, self.mint.as_ref(), *recipient).await
     }
 
-    fn transfer<'a>(
-        &'a self,
-        host: &'a dyn Host,
-        transaction: &'a str,
-    ) -> BoxFuture<'a, Result<Option<Transfer>, RpcError>> {
-        Box::pin(async move {
-            let Ok(id) = transaction.parse() else { return Ok(None) };
-            self.destination.transfer(host, &id).await
-        })
+    async fn transfer(
+        &self,
+        host: &dyn Host,
+        transaction: &str,
+    ) -> Result<Option<Transfer>, RpcError> {
+        let Ok(id) = transaction.parse() else { return Ok(None) };
+        self.destination.transfer(host, &id).await
     }
 }

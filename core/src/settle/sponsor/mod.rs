@@ -12,7 +12,7 @@ use crate::chain::svm::programs::TOKEN_2022;
 use crate::chain::svm::sponsored::Sponsored;
 use crate::chain::svm::{Commitment, Executed, Node, Signature, Simulation};
 use crate::codes::{PaymentError, ProblemKind, Reason};
-use crate::host::{BoxFuture, Host, Millis, Report};
+use crate::host::{Host, Millis, Report};
 use crate::prelude::*;
 
 const POLL_INTERVAL: Millis = 400;
@@ -110,38 +110,31 @@ fn sellers_fault(host: &dyn Host, message: String) -> PaymentError {
     fault(host, Report::new("relayer_error", message)).into()
 }
 
+#[async_trait]
 impl Witness for Sponsorship<'_> {
-    fn testify<'a>(
-        &'a self,
-        host: &'a dyn Host,
+    async fn testify(
+        &self,
+        host: &dyn Host,
         since: Millis,
-        _known: Option<&'a str>,
-    ) -> BoxFuture<'a, Option<Settlement>> {
-        Box::pin(async move {
-            let seen = Seen::Between(since..=since + 2 * CLOCK_SKEW);
-            let fate = self.inquiry(host).fate(&seen).await;
-            match fate.map_err(|error| error.report(host)).ok()? {
-                Fate::Executed(_, executed) if executed.block_time < since / 1000 => {
-                    Some(Settlement::Failed(Reason::AlreadyUsed.into()))
-                }
-                Fate::Executed(id, executed) => Some(self.judge(host, id, &executed)),
-                Fate::Expired => Some(Settlement::Failed(Reason::Expired.into())),
-                Fate::Undecided => None,
+        _known: Option<&str>,
+    ) -> Option<Settlement> {
+        let seen = Seen::Between(since..=since + 2 * CLOCK_SKEW);
+        let fate = self.inquiry(host).fate(&seen).await;
+        match fate.map_err(|error| error.report(host)).ok()? {
+            Fate::Executed(_, executed) if executed.block_time < since / 1000 => {
+                Some(Settlement::Failed(Reason::AlreadyUsed.into()))
             }
-        })
+            Fate::Executed(id, executed) => Some(self.judge(host, id, &executed)),
+            Fate::Expired => Some(Settlement::Failed(Reason::Expired.into())),
+            Fate::Undecided => None,
+        }
     }
 
-    fn glance<'a>(
-        &'a self,
-        host: &'a dyn Host,
-        known: Option<&'a str>,
-    ) -> BoxFuture<'a, Option<bool>> {
-        Box::pin(async move {
-            let Some(id) = known.and_then(|id| id.parse().ok()) else {
-                // Without its signature, only a search of an account's history finds a transaction.
-                return None;
-            };
-            Some(self.node.executed(host, &id, self.commitment).await.ok()?.is_some())
-        })
+    async fn glance(&self, host: &dyn Host, known: Option<&str>) -> Option<bool> {
+        let Some(id) = known.and_then(|id| id.parse().ok()) else {
+            // Without its signature, only a search of an account's history finds a transaction.
+            return None;
+        };
+        Some(self.node.executed(host, &id, self.commitment).await.ok()?.is_some())
     }
 }
