@@ -1,15 +1,15 @@
-//! Buyers who resend until they are served and sign anew whenever they are challenged, and a
-//! thief who watches the chain.
+//! Buyers who resend until they are served, sign anew when they are challenged and sometimes hang
+//! up, and a thief who watches the chain.
 
 use crate::chain::{CHAIN_ID, PRICE, SELLER, transaction_of};
-use crate::checks::Heard;
+use crate::checks::{Heard, History};
 use crate::rails::permit::permit_for;
-use crate::world::World;
+use crate::scenario::Response;
+use crate::world::{START, World};
 use alloy_primitives::{B256, U256, hex};
 use farebox_core::chain::evm::Domain;
 use farebox_core::chain::evm::authorization::Authorization;
 use farebox_core::chain::evm::signature::address_of;
-use farebox_core::json::to_json;
 use k256::ecdsa::SigningKey;
 use serde_json::{Value, json};
 use std::collections::BTreeSet;
@@ -25,13 +25,25 @@ pub struct Sender {
     pub purchase: usize,
     /// The payment's nonce.
     pub nonce: B256,
-    pub is_thief: bool,
+    pub role: Role,
+    /// The payment has neither a ticket nor an identifier, as in x402 v1.
+    pub is_anonymous: bool,
+    /// It is anonymous or buys a feed, so a result that has left is not promised again.
+    pub collects_once: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Role {
+    Buyer,
+    /// A buyer who was served, and sends the payment with other arguments or another body.
+    AsksForMore,
+    Thief,
 }
 
 pub struct Purchase {
     key: SigningKey,
     /// The last is the current one.
-    payments: Vec<(B256, Value)>,
+    payments: Vec<(Sender, Value)>,
     /// Requests that have been scheduled and not answered.
     outstanding: usize,
     served: bool,
@@ -55,16 +67,20 @@ impl World {
     }
 
     fn pay(&mut self, purchase: usize) {
-        if self.scenario.rail.is_signed_on_evm() {
-            let payment = self.authorize(purchase);
-            self.purchases[purchase].payments.push(payment);
-        } else {
-            let (nonce, payment) = self.issue();
-            self.purchases[purchase].payments.push((nonce, payment.clone()));
+        let is_signed = self.scenario.rail.is_signed_on_evm();
+        let (nonce, payment) = if is_signed { self.authorize(purchase) } else { self.issue() };
+        let is_anonymous =
+            payment["accepted"]["extra"].is_null() && payment["extensions"].is_null();
+        let collects_once = is_anonymous || self.scenario.response == Some(Response::Feed);
+        let sender = Sender { purchase, nonce, role: Role::Buyer, is_anonymous, collects_once };
+        self.purchases[purchase].payments.push((sender, payment.clone()));
+        if !is_signed {
             self.purchases[purchase].outstanding += 1;
-            self.call(Sender { purchase, nonce, is_thief: false }, &payment);
+            self.send(sender, &payment);
         }
-        for _ in 0..self.rng.usize(1..=4) {
+        // All but one copy of such a payment would be refused.
+        let copies = if collects_once { usize::from(is_signed) } else { self.rng.usize(1..=4) };
+        for _ in 0..copies {
             let spread = [5, 100, 5_000][self.rng.usize(..3)];
             self.present(purchase, spread);
         }
@@ -114,65 +130,92 @@ impl World {
             "payload": payload,
         });
         let secret = format!("{:032x}", self.rng.u128(..));
-        match self.chance(80) {
-            true => payment["accepted"]["extra"] = json!({"ticket": secret}),
-            false => {
+        match self.rng.u8(..100) {
+            ..65 => payment["accepted"]["extra"] = json!({"ticket": secret}),
+            65..80 => {
                 payment["extensions"] = json!({"payment-identifier": {"info": {"id": secret}}})
             }
+            _ => {}
         }
         payment
     }
 
     fn present(&mut self, purchase: usize, longest_delay: u64) {
-        let (nonce, payment) = self.purchases[purchase].payments.last().unwrap().clone();
+        let (sender, payment) = self.purchases[purchase].payments.last().unwrap().clone();
         self.purchases[purchase].outstanding += 1;
-        let sender = Sender { purchase, nonce, is_thief: false };
-        self.within(longest_delay, move |world| world.call(sender, &payment));
+        self.within(longest_delay, move |world| world.send(sender, &payment));
+    }
+
+    fn payment_with(&self, nonce: B256) -> (Sender, Value) {
+        let mut payments = self.purchases.iter().flat_map(|purchase| &purchase.payments);
+        payments.find(|(sender, _)| sender.nonce == nonce).unwrap().clone()
     }
 
     pub fn replay_served_payments(&mut self) {
-        let served = self.history.requests.iter().filter(|it| it.arrived && it.output().is_some());
-        let served: BTreeSet<_> = served.map(|it| (it.sender.purchase, it.sender.nonce)).collect();
-        for (purchase, nonce) in served {
-            let state = &mut self.purchases[purchase];
-            state.outstanding += 1;
-            let (_, payment) = state.payments.iter().find(|(it, _)| *it == nonce).unwrap().clone();
-            self.call(Sender { purchase, nonce, is_thief: false }, &payment);
+        // A stream's delivery is recorded only at its end. If that fails, the buyer is still owed it.
+        let is_streamed = self.scenario.response.is_some_and(Response::is_streamed);
+        let History { requests, runs, .. } = &self.history;
+        let is_recorded = |request: usize| {
+            let is_cut = runs.iter().any(|run| run.request == request && !run.is_final);
+            !is_streamed || !(requests[request].disturbed || is_cut)
+        };
+        let served: BTreeSet<_> = (requests.iter().enumerate())
+            .filter(|(request, it)| it.arrived && it.output().is_some() && is_recorded(*request))
+            .map(|(_, it)| it.sender.nonce)
+            .collect();
+        for nonce in served {
+            let (sender, payment) = self.payment_with(nonce);
+            self.purchases[sender.purchase].outstanding += 1;
+            self.send(sender, &payment);
         }
-    }
-
-    fn call(&mut self, sender: Sender, payment: &Value) {
-        let input = json!({
-            "name": json!("forecast").to_string(),
-            "arguments": json!({"purchase": sender.purchase}).to_string(),
-            "meta": format!(r#"{{"x402/payment":{}}}"#, to_json(payment)),
-        });
-        self.send(sender, &input);
     }
 
     /// Someone rebuilds the payment from the chain, and even guesses the request.
     pub fn tempt_thief(&mut self, nonce: B256) {
-        let (purchase, mut payment) = (self.purchases.iter().enumerate())
-            .find_map(|(index, purchase)| {
-                let (_, payment) = purchase.payments.iter().find(|(it, _)| *it == nonce)?;
-                Some((index, payment.clone()))
-            })
-            .unwrap();
+        let (owner, mut payment) = self.payment_with(nonce);
+        // Nothing tells its buyer from a thief, as the manual warns.
+        if owner.is_anonymous {
+            return;
+        }
         payment["extensions"] = Value::Null;
         payment["accepted"]["extra"] = json!(self.rng.bool().then(|| json!({"ticket": "my own"})));
         let (sender, delay) =
-            (Sender { purchase, nonce, is_thief: true }, self.rng.choice([20, 90_000]));
-        self.within(delay.unwrap(), move |world| world.call(sender, &payment));
+            (Sender { role: Role::Thief, ..owner }, self.rng.choice([20, 90_000]));
+        self.within(delay.unwrap(), move |world| world.send(sender, &payment));
     }
 
-    pub fn hear(&mut self, request: usize, result: Option<&Value>) {
-        let heard = result.map_or(Heard::Nothing, Heard::from);
-        let arrives = !self.goes_wrong();
+    fn ask_for_more(&mut self, nonce: B256) {
+        let (owner, payment) = self.payment_with(nonce);
+        let sender = Sender { role: Role::AsksForMore, ..owner };
+        self.within(60_000, move |world| world.send(sender, &payment));
+    }
+
+    /// Buyers go on leaving for a while after the storm, since that is when many are first served.
+    pub fn maybe_hang_up(&mut self, request: usize, within: u64) {
+        let is_early = self.now < START + self.scenario.storm + 120_000;
+        if is_early && self.chance(self.scenario.hang_up_percent) {
+            self.within(within, move |world| {
+                world.note(&format!("#{request} hangs up"));
+                world.history.requests[request].has_left = true;
+            });
+        }
+    }
+
+    /// A request has ended, with an answer unless its process died.
+    pub fn hear(&mut self, request: usize, answer: Option<Heard>) {
+        let is_lost = self.goes_wrong();
         let log = &mut self.history.requests[request];
-        (log.answer, log.arrived, log.ended_at) = (heard.clone(), arrives, self.now);
-        log.died = result.is_none();
-        let Sender { purchase, is_thief: false, .. } = log.sender else { return };
-        let heard = if arrives { heard } else { Heard::Nothing };
+        log.died = answer.is_none();
+        log.answer = answer.unwrap_or(Heard::Nothing);
+        log.arrived = !is_lost && !log.has_left;
+        if log.output().is_some() {
+            log.first_byte_at.get_or_insert(self.now);
+            log.is_handed_over |= !log.left_in_time;
+        }
+        let heard = if log.arrived { log.answer.clone() } else { Heard::Nothing };
+        let Sender { purchase, nonce, role: Role::Buyer, collects_once, .. } = log.sender else {
+            return;
+        };
 
         let state = &mut self.purchases[purchase];
         state.outstanding -= 1;
@@ -181,9 +224,16 @@ impl World {
         if was_served || state.outstanding > 0 {
             return;
         }
+        // A buyer who collects once may be challenged for a result that was lost on the way.
+        let pays_again = !collects_once && state.payments.len() < MAX_PAYMENTS;
         match heard {
-            Heard::Output(_) => self.present(purchase, 60_000),
-            Heard::Challenge(_) if state.payments.len() < MAX_PAYMENTS => self.pay(purchase),
+            Heard::Output(_) => {
+                self.present(purchase, 60_000);
+                if self.chance(25) {
+                    self.ask_for_more(nonce);
+                }
+            }
+            Heard::Challenge(_) if pays_again => self.pay(purchase),
             Heard::Challenge(_) => {}
             _ if heard.is_out_of_tries() => {}
             Heard::Status(_) | Heard::Nothing => self.present(purchase, 30_000),

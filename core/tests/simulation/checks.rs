@@ -1,6 +1,7 @@
 //! The promise, judged from outside: by what buyers heard, what ran and what the chain did.
 
-use crate::buyer::Sender;
+use crate::buyer::{Role, Sender};
+use crate::http::FIRST_STREAM_END;
 use alloy_primitives::B256;
 use serde_json::Value;
 use std::collections::{BTreeMap, BTreeSet};
@@ -31,6 +32,21 @@ pub const EXPECTED: &[&str] = &[
     "repeated successes",
     "SETTLEMENT_FAILED",
     "settled by our facilitator",
+    "request_incomplete",
+    "result_lost",
+    "Held from the handler",
+    "Held from the store",
+    "Large from the handler",
+    "Stream from the store",
+    "Stream ends: Complete",
+    "Stream ends: Failed",
+    "Stream ends: Left",
+    "Feed from the store",
+    "Feed ends: Complete",
+    "Feed ends: Failed",
+    "Feed ends: Left",
+    "collected once after a hang-up over HTTP",
+    "collected once after a hang-up over MCP",
     "paid by Eip3009",
     "paid by Eip3009Relayed",
     "paid by Permit2",
@@ -53,6 +69,10 @@ pub enum Violation {
     TwoResults,
     ChargedAndNotServed,
     ServedWithoutTicket,
+    /// A payment bought something with other arguments, or another body.
+    ServedAnotherRequest,
+    /// A payment with no ticket and no identifier was delivered twice.
+    CollectedTwice,
     ChallengedWhileInDoubt,
     /// A buyer heard that no money moved, of money that did.
     DeniedWhileInDoubt,
@@ -79,13 +99,15 @@ impl Heard {
     pub fn is_out_of_tries(&self) -> bool {
         matches!(self, Self::Status(code) if code == "paid_unfulfilled" || code == "result_lost")
     }
-}
 
-impl From<&Value> for Heard {
-    fn from(result: &Value) -> Self {
+    pub fn from_challenge(challenge: &Value) -> Self {
+        Self::Challenge(challenge["error"].as_str().unwrap().split(':').next().unwrap().into())
+    }
+
+    pub fn from_tool_result(result: &Value) -> Self {
         let text = result["content"][0]["text"].as_str().unwrap_or_default();
-        if let Some(error) = result["structuredContent"]["error"].as_str() {
-            Self::Challenge(error.split(':').next().unwrap().into())
+        if result["structuredContent"]["error"].is_string() {
+            Self::from_challenge(&result["structuredContent"])
         } else if result["resultType"] == "input_required" {
             Self::Status("input_required".into())
         } else if text.starts_with("output") {
@@ -101,10 +123,17 @@ impl From<&Value> for Heard {
 pub struct RequestLog {
     pub sender: Sender,
     pub started_at: u64,
-    pub ended_at: u64,
+    /// When any of a result first left.
+    pub first_byte_at: Option<u64>,
     pub answer: Heard,
     /// The answer reached the sender.
     pub arrived: bool,
+    /// The sender has hung up.
+    pub has_left: bool,
+    /// It did so before the gate had to decide whether the result is delivered.
+    pub left_in_time: bool,
+    /// A result left, as far as the seller could tell.
+    pub is_handed_over: bool,
     pub died: bool,
     /// It was frozen, or the store failed it, so it may have lost its lease or its result.
     pub disturbed: bool,
@@ -112,8 +141,18 @@ pub struct RequestLog {
 
 impl RequestLog {
     pub fn new(sender: Sender, started_at: u64) -> Self {
-        let (answer, arrived, died, disturbed) = (Heard::Nothing, false, false, false);
-        Self { sender, started_at, ended_at: u64::MAX, answer, arrived, died, disturbed }
+        Self {
+            sender,
+            started_at,
+            first_byte_at: None,
+            answer: Heard::Nothing,
+            arrived: false,
+            has_left: false,
+            left_in_time: false,
+            is_handed_over: false,
+            died: false,
+            disturbed: false,
+        }
     }
 
     pub fn output(&self) -> Option<&String> {
@@ -123,7 +162,9 @@ impl RequestLog {
 
 pub struct RunLog {
     pub request: usize,
-    pub failed: bool,
+    /// It gave a result that no other run may follow. One that failed did not, nor one whose result
+    /// could not be kept: too large, cut short, or never sent as a stream.
+    pub is_final: bool,
     /// It gave no result only because it had a question, which uses up no try.
     pub asked: bool,
     /// What it reported to an `upto` gate, if it was asked.
@@ -162,9 +203,23 @@ impl History {
 
     /// Our facilitator's requests have no log, since they run no tool.
     pub fn disturb(&mut self, request: usize) {
-        if let Some(log) = self.requests.get_mut(request) {
+        if let Some(log) = self.requests.get_mut(request % FIRST_STREAM_END) {
             log.disturbed = true;
         }
+    }
+
+    /// The number of a request's last run.
+    pub fn run_of(&self, request: usize) -> usize {
+        self.runs.iter().rposition(|run| run.request == request).unwrap()
+    }
+
+    /// Whether a payment that collects once was collected after its buyer had left during a run.
+    pub fn has_collected_after_hang_up(&self) -> bool {
+        let missed = self.runs.iter().map(|run| &self.requests[run.request]);
+        missed.filter(|it| it.sender.is_anonymous && it.left_in_time).any(|missed| {
+            let mut same = self.requests.iter().filter(|it| it.sender.nonce == missed.sender.nonce);
+            same.any(|it| it.arrived && it.output().is_some())
+        })
     }
 
     pub fn add_to(&self, coverage: &mut Coverage) {
@@ -181,7 +236,7 @@ impl History {
     }
 
     pub fn judge_replays(&mut self, first: usize) {
-        let is_served = self.requests[first..].iter().any(|it| it.output().is_some());
+        let is_served = self.requests[first..].iter().any(|it| it.first_byte_at.is_some());
         let ran = self.runs.iter().any(|run| run.request >= first);
         self.violations.extend((is_served || ran).then_some(Violation::ServedAgain));
     }
@@ -207,7 +262,8 @@ impl History {
 
     fn violations_of(&self, nonce: B256) -> Vec<Violation> {
         let all = self.requests.iter().enumerate().filter(|(_, it)| it.sender.nonce == nonce);
-        let (thieves, own): (Vec<_>, Vec<_>) = all.partition(|(_, it)| it.sender.is_thief);
+        let (own, others): (Vec<_>, Vec<_>) =
+            all.partition(|(_, it)| it.sender.role == Role::Buyer);
         let runs: Vec<_> = (self.runs.iter().map(|run| (run, &self.requests[run.request])))
             .filter(|(_, request)| request.sender.nonce == nonce)
             .collect();
@@ -224,43 +280,57 @@ impl History {
             });
         let is_free = transfer.is_none() && charges.contains(&0);
         let unpaid_output = !is_free
-            && own.iter().any(|(_, it)| {
-                it.output().is_some()
-                    && transfer.is_none_or(|(mined_at, _)| *mined_at > it.ended_at)
-            });
+            && (own.iter().filter_map(|(_, it)| it.first_byte_at))
+                .any(|left_at| transfer.is_none_or(|(mined_at, _)| *mined_at > left_at));
         let needless_rerun = (runs.iter().rev().skip(1))
-            .any(|(run, request)| !(run.failed || request.died || request.disturbed));
-        let unstored_result = runs.iter().any(|(_, request)| request.disturbed);
-        // Each of the five tries must have been lost to a failure, a death or the store. A request
-        // that was overtaken can claim again, and so take several.
+            .any(|(run, request)| run.is_final && !request.died && !request.disturbed);
+        let unstored_result = runs.iter().any(|(run, request)| {
+            request.disturbed || (!run.is_final && request.output().is_some())
+        });
+        // Each of the five tries must have been lost to a failure, an unkept result, a death or the
+        // store. A request that was overtaken can claim again, and so take several.
         let lost_tries = own.iter().map(|(index, it)| {
             let its_runs = runs.iter().filter(|(run, _)| run.request == *index);
             match it.died || it.disturbed {
                 true => its_runs.count().max(1),
-                false => its_runs.filter(|(run, _)| run.failed && !run.asked).count(),
+                false => its_runs.filter(|(run, _)| !run.is_final && !run.asked).count(),
             }
         });
         let is_refund_owed =
             lost_tries.sum::<usize>() >= 5 && own.iter().any(|(_, it)| it.answer.is_out_of_tries());
         let collected = own.iter().any(|(_, it)| it.arrived && it.output().is_some());
-        let in_doubt = own.iter().filter(|(index, it)| {
+        // Once its result may have left, a payment that collects once is owed nothing more.
+        let spent_by = (own.iter().filter(|(_, it)| it.sender.collects_once))
+            .find(|(_, it)| it.is_handed_over || it.died || it.disturbed)
+            .map(|(index, _)| *index);
+        let deliveries = own
+            .iter()
+            .filter(|(_, it)| it.sender.is_anonymous && it.is_handed_over && !it.disturbed);
+        let owed =
+            own.iter().filter(|(index, _)| spent_by.is_none_or(|spent_by| *index <= spent_by));
+        let in_doubt = owed.filter(|(index, it)| {
             transfer.is_some_and(|(_, sent)| sent.request == *index || sent.sent_at < it.started_at)
         });
         let heard_in_doubt: Vec<_> = in_doubt.map(|(_, it)| &it.answer).collect();
         let challenged_in_doubt = heard_in_doubt.iter().any(|it| matches!(it, Heard::Challenge(_)));
         let denied_in_doubt = heard_in_doubt.contains(&&Heard::Status("SETTLEMENT_FAILED".into()));
         let successes = self.successes.iter().filter(|it| **it == nonce).count();
-        let stolen = thieves.iter().any(|(_, it)| it.output().is_some())
-            || runs.iter().any(|(_, request)| request.sender.is_thief);
+        let is_served = |role| {
+            others.iter().any(|(_, it)| it.sender.role == role && it.first_byte_at.is_some())
+                || runs.iter().any(|(_, request)| request.sender.role == role)
+        };
+        let is_unserved = !collected && !is_refund_owed && spent_by.is_none();
 
         [
             (unpaid_output, Violation::OutputWithoutTransfer),
             (needless_rerun, Violation::RanTwice),
             (outputs.len() > 1 && !unstored_result, Violation::TwoResults),
-            (transfer.is_some() && !collected && !is_refund_owed, Violation::ChargedAndNotServed),
+            (transfer.is_some() && is_unserved, Violation::ChargedAndNotServed),
             (wrong_charge, Violation::WrongCharge),
             (successes > 1, Violation::SucceededTwice),
-            (stolen, Violation::ServedWithoutTicket),
+            (is_served(Role::Thief), Violation::ServedWithoutTicket),
+            (is_served(Role::AsksForMore), Violation::ServedAnotherRequest),
+            (deliveries.count() > 1, Violation::CollectedTwice),
             (challenged_in_doubt, Violation::ChallengedWhileInDoubt),
             (denied_in_doubt, Violation::DeniedWhileInDoubt),
         ]

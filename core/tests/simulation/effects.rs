@@ -2,7 +2,7 @@
 
 use crate::chain::{PRICE, RPC_URL};
 use crate::checks::RunLog;
-use crate::scenario::{LEASE, Sabotage};
+use crate::scenario::{LEASE, Response, Sabotage};
 use crate::world::{Caller, Reply, World};
 use farebox_core::json::to_json;
 use serde::Deserialize;
@@ -54,6 +54,9 @@ impl World {
             (Some(ms), _) => self.after(ms, move |world| world.reply(caller, Ok("null".into()))),
             (_, Some("run")) => self.run_tool(caller),
             (_, Some("charged")) => self.report_usage(caller),
+            (_, Some("body")) => self.read_body(caller),
+            (_, Some("hold")) => self.hold_body(caller),
+            (_, Some("buyerLeft")) => self.tell_if_left(caller),
             _ => self.exchange(caller, effect),
         }
     }
@@ -168,24 +171,52 @@ impl World {
         self.after(0, move |world| world.reply(caller, Ok(charge.to_string())));
     }
 
+    fn tell_if_left(&mut self, caller: Caller) {
+        self.after(0, move |world| {
+            let has_left = world.is_seen_to_have_left(caller.request);
+            world.reply(caller, Ok(has_left.to_string()));
+        });
+    }
+
+    /// The gate can know of a hang-up from now on, so nothing that it sends counts as delivered.
+    pub fn is_seen_to_have_left(&mut self, request: usize) -> bool {
+        let log = &mut self.history.requests[request];
+        log.left_in_time |= log.has_left;
+        let sabotage = self.scenario.sabotage;
+        log.has_left
+            && !matches!(sabotage, Some(Sabotage::HangUpOverHttp | Sabotage::HangUpOverMcp))
+    }
+
     fn run_tool(&mut self, caller: Caller) {
-        let run = self.history.runs.len();
-        let fails = self.is_stormy() && self.chance(self.scenario.tool_failure_percent);
+        let (run, response) = (self.history.runs.len(), self.scenario.response);
+        // A binding starts no handler for a buyer who has gone, and that costs a try.
+        let is_skipped = response.is_some() && self.is_seen_to_have_left(caller.request);
+        let fails =
+            is_skipped || self.is_stormy() && self.chance(self.scenario.tool_failure_percent);
         let throws = self.rng.bool();
-        let asked = fails && !throws && run % 2 == 1;
-        let log = RunLog { request: caller.request, failed: fails, asked, charge: None };
-        self.history.runs.push(log);
-        let reply = match (fails, throws) {
-            (false, _) => {
-                Ok(json!([{"type": "text", "text": format!("output {run}")}]).to_string())
-            }
-            _ if asked => Ok(json!({"resultType": "input_required"}).to_string()),
-            (true, false) => Ok(json!({"isError": true, "content": []}).to_string()),
-            (true, true) => Err("other"),
-        };
+        let asked = response.is_none() && fails && !throws && run % 2 == 1;
+        let is_final = !fails && matches!(response, None | Some(Response::Held));
+        self.history.runs.push(RunLog { request: caller.request, is_final, asked, charge: None });
+        self.maybe_hang_up(caller.request, self.scenario.longest_run);
         if self.goes_wrong() {
             self.within(self.scenario.longest_run, move |world| world.kill(caller.request));
         }
-        self.within(self.scenario.longest_run, move |world| world.reply(caller, reply));
+        self.within(self.scenario.longest_run, move |world| {
+            let has_left = world.is_seen_to_have_left(caller.request);
+            let reply = match response {
+                Some(_) if is_skipped => Ok(json!({"disconnected": true}).to_string()),
+                Some(kind) => world.head_of(kind, fails, has_left),
+                None if !fails => {
+                    Ok(json!([{"type": "text", "text": format!("output {run}")}]).to_string())
+                }
+                None if asked => Ok(json!({"resultType": "input_required"}).to_string()),
+                None if throws => Err("other"),
+                None => Ok(json!({"isError": true, "content": []}).to_string()),
+            };
+            if !fails && world.scenario.sabotage == Some(Sabotage::Holding) {
+                world.history.requests[caller.request].first_byte_at = Some(world.now);
+            }
+            world.reply(caller, reply);
+        });
     }
 }

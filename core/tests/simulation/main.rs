@@ -1,5 +1,6 @@
 //! Several gates, a store, a facilitator and a chain, on a seeded scheduler with a fake clock.
-//! Any effect may fail, hang, take effect and lose its reply, or be where the process dies.
+//! Any effect may fail, hang, take effect and lose its reply, or be where the process dies. A seed
+//! sells over MCP or HTTP, and a buyer may hang up at any time.
 //!
 //! `SIM_SEEDS` sets how many seeds run, and `SIM_FROM` the first. `SIM_SEED` replays one and prints
 //! its events.
@@ -10,6 +11,7 @@ mod chain;
 mod checks;
 mod effects;
 mod facilitator;
+mod http;
 mod own_facilitator;
 mod rails;
 mod scenario;
@@ -17,7 +19,6 @@ mod world;
 
 use checks::{Coverage, Violation};
 use scenario::Sabotage;
-use std::collections::BTreeSet;
 use world::World;
 
 /// Enough to tell one fault from several.
@@ -68,20 +69,42 @@ fn the_promise_holds() {
     assert!(seeds < 1_000 || missed.is_empty(), "no seed reached {missed:?}");
 }
 
-fn violations_under(sabotage: Sabotage) -> BTreeSet<Violation> {
-    (0..150).flat_map(|seed| World::new(seed, Some(sabotage), false).run().violations).collect()
+fn assert_noticed(sabotage: Sabotage, violation: Violation) {
+    let finds =
+        |seed| World::new(seed, Some(sabotage), false).run().violations.contains(&violation);
+    assert!((0..1_000).any(finds), "no seed shows {violation:?} under {sabotage:?}");
 }
 
 #[test]
 fn the_checks_notice_a_claim_that_is_not_atomic() {
-    assert!(violations_under(Sabotage::Claim).contains(&Violation::RanTwice));
+    assert_noticed(Sabotage::Claim, Violation::RanTwice);
 }
 
 #[test]
 fn the_checks_notice_doubt_being_taken_for_failure() {
-    let violations = violations_under(Sabotage::Pending);
-    assert!(violations.contains(&Violation::ChallengedWhileInDoubt), "{violations:?}");
-    assert!(violations.contains(&Violation::PaidTwice), "{violations:?}");
+    assert_noticed(Sabotage::Pending, Violation::ChallengedWhileInDoubt);
+    assert_noticed(Sabotage::Pending, Violation::PaidTwice);
+}
+
+#[test]
+fn the_checks_notice_a_response_that_is_not_held_back() {
+    assert_noticed(Sabotage::Holding, Violation::OutputWithoutTransfer);
+}
+
+#[test]
+fn the_checks_notice_a_payment_that_is_not_bound_to_the_body() {
+    assert_noticed(Sabotage::Body, Violation::ServedAnotherRequest);
+}
+
+#[test]
+fn the_checks_notice_a_whole_stream_that_is_not_kept() {
+    assert_noticed(Sabotage::StreamEnd, Violation::RanTwice);
+}
+
+#[test]
+fn the_checks_notice_a_hang_up_that_goes_unseen() {
+    assert_noticed(Sabotage::HangUpOverHttp, Violation::ChargedAndNotServed);
+    assert_noticed(Sabotage::HangUpOverMcp, Violation::ChargedAndNotServed);
 }
 
 #[test]

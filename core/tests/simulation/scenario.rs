@@ -19,6 +19,44 @@ pub enum Sabotage {
     Claim,
     /// A settlement that gets no verdict is reported as refused.
     Pending,
+    /// A handler's response leaves before the gate has let it.
+    Holding,
+    /// Every request's body has the same hash.
+    Body,
+    /// A stream that has ended is reported as cut.
+    StreamEnd,
+    /// The gate is always told that the buyer is still there.
+    HangUpOverHttp,
+    HangUpOverMcp,
+}
+
+/// What an HTTP handler answers with.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Response {
+    /// A body that the binding holds whole, and the gate stores.
+    Held,
+    /// A body that is too large to store.
+    Large,
+    Stream,
+    /// A stream of events, which may never end.
+    Feed,
+}
+
+impl Response {
+    /// `None` for half of the seeds, which sell over MCP.
+    fn draw(rng: &mut Rng, sabotage: Option<Sabotage>) -> Option<Self> {
+        use Response::*;
+        match sabotage {
+            None => rng.bool().then(|| rng.choice([Held, Held, Large, Stream, Stream, Feed]))?,
+            Some(Sabotage::Claim | Sabotage::Pending | Sabotage::HangUpOverMcp) => None,
+            Some(Sabotage::Holding | Sabotage::Body | Sabotage::HangUpOverHttp) => Some(Held),
+            Some(Sabotage::StreamEnd) => Some(Stream),
+        }
+    }
+
+    pub fn is_streamed(self) -> bool {
+        matches!(self, Self::Stream | Self::Feed)
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -72,6 +110,8 @@ impl Rail {
 #[derive(Debug)]
 pub struct Scenario {
     pub rail: Rail,
+    /// `None` over MCP.
+    pub response: Option<Response>,
     pub gates: usize,
     /// Replicas of our own facilitator. With none, the model of another answers.
     pub facilitators: usize,
@@ -82,6 +122,8 @@ pub struct Scenario {
     /// Of a hundred payments that could settle, how many the facilitator fails or is unsure of.
     pub stumble_percent: u8,
     pub tool_failure_percent: u8,
+    /// Of a hundred requests, runs and streams, how many the buyer does not wait for.
+    pub hang_up_percent: u8,
     pub longest_run: u64,
     pub validity_seconds: u64,
     pub confirmations: u64,
@@ -98,11 +140,13 @@ pub struct Scenario {
 impl Scenario {
     pub fn draw(rng: &mut Rng, sabotage: Option<Sabotage>) -> Self {
         let rail = if sabotage.is_some() { Rail::Eip3009 } else { Rail::draw(rng) };
+        let response = Response::draw(rng, sabotage);
         let mut one_of = |values: &[u64]| values[rng.usize(..values.len())];
         let is_facilitated = rail.is_signed_on_evm() && !rail.is_relayed_on_evm();
         let can_be_ours = is_facilitated && sabotage.is_none();
         Self {
             rail,
+            response,
             facilitators: if can_be_ours { one_of(&[0, 0, 0, 0, 1, 2]) as usize } else { 0 },
             gates: one_of(&[1, 2, 3]) as usize,
             purchases: one_of(&[1, 1, 2, 3]) as usize,
@@ -110,6 +154,7 @@ impl Scenario {
             fault_percent: one_of(&[0, 2, 5, 10, 20, 40]) as u8,
             stumble_percent: one_of(&[0, 10, 40, 80]) as u8,
             tool_failure_percent: one_of(&[0, 0, 30, 90]) as u8,
+            hang_up_percent: one_of(&[0, 0, 20, 40]) as u8,
             longest_run: one_of(&[10, 2_000, 3 * LEASE]),
             validity_seconds: one_of(&[20, 60, 300]),
             confirmations: one_of(&[1, 1, 3]),

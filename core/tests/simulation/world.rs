@@ -1,9 +1,10 @@
 //! The scheduler, and the processes that it drives through the engine's steps.
 
-use crate::buyer::{Purchase, Sender};
+use crate::buyer::{Purchase, Role, Sender};
 use crate::chain::Chain;
-use crate::checks::{History, RequestLog};
+use crate::checks::{Heard, History, RequestLog};
 use crate::effects::{Effect, Exchange};
+use crate::http::{self, FIRST_STREAM_END, Stream};
 use crate::rails::Ledger;
 use crate::rails::relayer::Pool;
 use crate::scenario::{SKEW, Sabotage, Scenario};
@@ -11,8 +12,8 @@ use farebox_core::engine::{Service, Task};
 use farebox_core::json::to_json;
 use farebox_core::store::MemoryStore;
 use fastrand::Rng;
-use serde::Deserialize;
-use serde_json::Value;
+use serde::{Deserialize, Deserializer};
+use serde_json::{Value, json};
 use std::collections::{BTreeMap, BTreeSet};
 use std::hash::{DefaultHasher, Hash, Hasher};
 
@@ -52,6 +53,8 @@ pub struct World {
     pub history: History,
     /// The gates' calls of our own facilitator, each under the number of the request that it became.
     pub errands: BTreeMap<usize, Exchange>,
+    /// The responses that are being streamed, by request.
+    pub streams: BTreeMap<usize, Stream>,
     /// The gates, and then our facilitator's replicas.
     processes: Vec<Process>,
     /// The live requests, each with its process.
@@ -81,6 +84,7 @@ impl World {
             purchases: Vec::new(),
             history: History::default(),
             errands: BTreeMap::new(),
+            streams: BTreeMap::new(),
             processes,
             tasks: BTreeMap::new(),
             events: BTreeMap::new(),
@@ -107,6 +111,10 @@ impl World {
         }
         self.run_until(END);
         self.history.judge();
+        if self.history.has_collected_after_hang_up() {
+            let transport = if self.scenario.response.is_some() { "HTTP" } else { "MCP" };
+            self.history.count(&format!("collected once after a hang-up over {transport}"));
+        }
         if self.scenario.repeats_success {
             self.replay_long_after();
         }
@@ -125,6 +133,7 @@ impl World {
     fn replay_long_after(&mut self) {
         self.events.clear();
         self.tasks.clear();
+        self.streams.clear();
         self.now = END + self.rng.choice([2, 30, 24 * 40]).unwrap() * 3_600_000;
         let first = self.history.requests.len();
         self.replay_served_payments();
@@ -163,13 +172,27 @@ impl World {
         }
     }
 
-    /// Sends a tool call to any of the gates.
-    pub fn send(&mut self, sender: Sender, input: &Value) {
+    /// Sends a request with `payment` to any of the gates.
+    pub fn send(&mut self, sender: Sender, payment: &Value) {
         let (request, process) =
             (self.history.requests.len(), self.rng.usize(..self.scenario.gates));
         self.note(&format!("#{request} {sender:?} calls gate {process}"));
         self.history.requests.push(RequestLog::new(sender, self.now));
-        self.begin(request, process, "mcp", input);
+        // While its body is read, or its payment settles.
+        let patience = self.rng.choice([30, 3_000, 30_000]);
+        self.maybe_hang_up(request, patience.unwrap());
+        if self.scenario.response.is_some() {
+            return self.begin(request, process, "http", &http::request_with(payment));
+        }
+        let arguments =
+            json!({"purchase": sender.purchase, "more": sender.role == Role::AsksForMore});
+        let call = json!({
+            "name": json!("forecast").to_string(),
+            "arguments": arguments.to_string(),
+            "meta": format!(r#"{{"x402/payment":{}}}"#, to_json(payment)),
+            "tellsLeaving": true,
+        });
+        self.begin(request, process, "mcp", &call);
     }
 
     pub fn begin(&mut self, request: usize, process: usize, operation: &str, input: &Value) {
@@ -211,8 +234,8 @@ impl World {
         let step: Outcome = serde_json::from_str(&text).unwrap();
         assert_eq!(step.error, None);
         if let Some(result) = &step.value {
-            self.tasks.remove(&request);
-            return self.finish(request, Some(result));
+            let (process, _) = self.tasks.remove(&request).unwrap();
+            return self.finish(request, process, result);
         }
         for effect in step.effects {
             self.awaited.extend(effect.id.map(|id| (request, id)));
@@ -220,23 +243,36 @@ impl World {
         }
     }
 
-    /// A request has ended, with a result unless its process died.
-    fn finish(&mut self, request: usize, result: Option<&Value>) {
-        match self.errands.get(&request) {
-            Some(&exchange) => self.hear_own_facilitator(exchange, result),
-            None => self.hear(request, result),
+    fn finish(&mut self, request: usize, process: usize, result: &Value) {
+        if let Some(streamed) = request.checked_sub(FIRST_STREAM_END) {
+            self.close_stream(streamed);
+        } else if let Some(&exchange) = self.errands.get(&request) {
+            self.hear_own_facilitator(exchange, Some(result));
+        } else if self.scenario.response.is_some() {
+            self.respond(request, process, result);
+        } else {
+            self.hear(request, Some(Heard::from_tool_result(result)));
         }
     }
 
     /// Kills the request's process, with all its requests, and starts another in its place.
     pub fn kill(&mut self, request: usize) {
-        let Some(&(process, _)) = self.tasks.get(&request) else { return };
+        let of_stream = || self.streams.get(&request).map(|stream| stream.process);
+        let Some(process) = self.tasks.get(&request).map(|task| task.0).or_else(of_stream) else {
+            return;
+        };
         self.note(&format!("process {process} dies"));
         self.history.count("deaths");
         self.processes[process] = Process::start(&self.scenario, process, &mut self.rng);
-        let dead: Vec<_> = self.tasks.extract_if(.., |_, (owner, _)| *owner == process).collect();
-        for (request, _) in dead {
-            self.finish(request, None);
+        let tasks = self.tasks.extract_if(.., |_, (owner, _)| *owner == process);
+        let streams = self.streams.extract_if(.., |_, stream| stream.process == process);
+        let dead: Vec<_> = tasks.map(|it| it.0).chain(streams.map(|it| it.0)).collect();
+        // The task that reports a stream's end is not a request of its own.
+        for request in dead.into_iter().filter(|request| *request < FIRST_STREAM_END) {
+            match self.errands.get(&request) {
+                Some(&exchange) => self.hear_own_facilitator(exchange, None),
+                None => self.hear(request, None),
+            }
         }
     }
 
@@ -253,8 +289,14 @@ impl World {
 #[derive(Deserialize)]
 struct Outcome {
     effects: Vec<Effect>,
+    /// `null` is a value too.
+    #[serde(default, deserialize_with = "present")]
     value: Option<Value>,
     error: Option<Value>,
+}
+
+fn present<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Value>, D::Error> {
+    Value::deserialize(from).map(Some)
 }
 
 type Step = Box<dyn FnOnce(&mut Task, u64) -> String>;
@@ -266,6 +308,8 @@ impl Process {
             false => ("facilitator", scenario.facilitator_options()),
         };
         let service = Service::new(kind, &to_json(&options), "{}").unwrap();
+        let is_route = kind == "gate" && scenario.response.is_some();
+        let service = if is_route { service.prepare("route", "{}").unwrap() } else { service };
         let (least, most) = scenario.skews;
         let between = rng.i64(least..=most);
         Self { service, skew: rng.choice([least, most, between]).unwrap(), frozen_until: 0 }
