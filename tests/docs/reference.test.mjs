@@ -85,7 +85,7 @@ test("the payer's and checkout's codes are on their pages", () => {
   const checkout = captures(core, /^ +\w+ = "([A-Z_]+)", "/gm)
   assertMentions(read('docs/checkout.md'), checkout)
 
-  const isElsewhere = (code) => errors.includes(`\`${code}\``)
+  const isElsewhere = (name) => errors.includes(`\`${name}\``) || name in farebox
   const codes = captures(core, /\(\s*"([A-Z]+_[A-Z_]+)",/g).filter((code) => !isElsewhere(code))
   assert.ok(codes.includes('PAYMENT_PENDING'), "the payer's codes have changed their form")
   assertMentions(read('docs/payer.md'), codes)
@@ -100,11 +100,15 @@ test('every option that the core reads, and every export, is in the manual', () 
   // An example counts as one code span for each of its lines.
   const asSpans = (block) => block.replaceAll('`', '').replace(/.+/g, '`$&`')
   const text = manual.map((page) => read(page).replace(/^```.*?^```/gms, asSpans)).join('\n')
-  const options = captures(core, /(?:options|rules)\s*\.(?:take|read|require)\(\s*"(\w+)"/g)
+  const camelCase = (name) => name.replace(/_(\w)/g, (_, letter) => letter.toUpperCase())
+  const declared = captures(core, /^(?:\w+::)*options! \{$(.*?)^\}/gms).join('\n')
+  const options = [
+    ...captures(declared, /^ +(?:r#)?([a-z]\w*): /gm).map(camelCase),
+    ...captures(core, /(?:options|rules)\s*\.(?:take|read|require)\(\s*"(\w+)"/g),
+  ]
   assert.ok(options.includes('payTo'), 'options are read in another form')
-  // The bindings set `createdAt` themselves, and `askAbove` from the command's flag.
-  const names = [...options, ...Object.keys(farebox)].filter(
-    (name) => !['createdAt', 'askAbove'].includes(name),
-  )
+  // The bindings fill these in: from the clock, the command's flag, and a viem account's methods.
+  const unwritten = ['createdAt', 'askAbove', 'signMessage', 'signTransaction']
+  const names = [...options, ...Object.keys(farebox)].filter((name) => !unwritten.includes(name))
   assertMentions(text, names)
 })
