@@ -83,6 +83,15 @@ export type Check = {
   detail?: string
 }
 
+/** One `tools/call`. Each member is JSON text, or null if the binding could not write it. */
+export type CheckoutCall = {
+  name?: string | null
+  arguments?: string | null
+  key?: string | null
+  /** Whom a platform key acts for. */
+  buyer?: string | null
+}
+
 export type ConsentGiven = {
   verdict: 'given'
 }
@@ -199,6 +208,15 @@ export type EngineError = {
   fields?: Record<string, unknown>
 }
 
+export type Enrolled = {
+  buyer: string
+}
+
+export type Enrolment = {
+  buyer?: string | null
+  password?: string | null
+}
+
 export type RuntimeName = 'node' | 'workerd' | 'browser' | 'python' | 'component'
 
 /** What a binding knows about where it runs. */
@@ -244,6 +262,10 @@ export type FacilitatorReply = {
 
 /** Why an effect gave no reply. */
 export type FailureKind = 'unsent' | 'blocked' | 'timeout' | 'too_large' | 'full' | 'other'
+
+export type GivenKey = {
+  key?: string | null
+}
 
 /** What can be read of a function. */
 export type HandlerCode = {
@@ -305,6 +327,63 @@ export type Inspection = {
   against?: Sample | null
   /** Without it, a payment is judged offline. */
   rpcUrl?: string | null
+}
+
+export type KeyHolderBuyer = {
+  role: 'buyer'
+  buyer: string
+}
+
+export type KeyHolderPlatform = {
+  role: 'platform'
+}
+
+/** Whom a key speaks for. */
+export type KeyHolder = KeyHolderBuyer | KeyHolderPlatform
+
+export type KeyInfo = {
+  id: string
+  role: 'buyer' | 'platform'
+  buyer: string | null
+  label: string | null
+  /** Whether the buyer has a password. */
+  enrolled: boolean | null
+  createdAt: string
+  revokedAt: string | null
+}
+
+/** It names either a buyer or the platform. */
+export type KeyRequest = {
+  buyer?: string | null
+  platform?: boolean | null
+  label?: string | null
+}
+
+export type NewKey = {
+  id: string
+  role: 'buyer' | 'platform'
+  buyer: string | null
+  label: string | null
+  /** Whether the buyer has a password. */
+  enrolled: boolean | null
+  createdAt: string
+  revokedAt: string | null
+  /** Given this once, since only its hash is stored. */
+  key: string
+}
+
+export type PageRequest = {
+  method: string
+  /** Without the query. */
+  path: string
+  headers: [string, string][]
+  body: string
+}
+
+export type PageResponse = {
+  status: number
+  headers: [string, string][]
+  body: string
 }
 
 export type PaidContent = {
@@ -382,6 +461,11 @@ export type Printout = {
 export type QuoteRequest = {
   reply: SellerReply
   seller?: string | null
+}
+
+export type Reconciled = {
+  /** How many transactions were looked at. */
+  checked: number
 }
 
 /** Names a run, as its `RunContext` did. */
@@ -781,5 +865,26 @@ export type Services = {
     inspect: { input: Inspection; output: Printout }
     /** The history, for a range as a person typed it. */
     statement: { input: TypedRange; output: Printout }
+  }
+  /** Card checkout: its tools, its pages and its reconciler. */
+  checkout: {
+    /** Answers one `tools/call` with its result. */
+    tool: { input: CheckoutCall; output: Record<string, unknown> }
+    /** Serves the buyer's pages and our UCP profile. */
+    page: { input: PageRequest; output: PageResponse }
+    /** Rereads the merchants of the transactions that are due. */
+    reconcile: { input: null; output: Reconciled }
+  }
+  /** The keys and passwords of card checkout. */
+  checkoutAccess: {
+    createKey: { input: KeyRequest; output: NewKey }
+    /** Oldest first, the revoked ones too. */
+    listKeys: { input: null; output: KeyInfo[] }
+    /** Takes a key's id, or all of it. */
+    revokeKey: { input: GivenKey; output: KeyInfo }
+    /** It also ends a lock. */
+    setPassword: { input: Enrolment; output: Enrolled }
+    /** Whom a key speaks for, unless it is unknown or revoked. */
+    identify: { input: GivenKey; output: KeyHolder | null }
   }
 }

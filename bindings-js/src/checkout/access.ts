@@ -1,28 +1,18 @@
+import type { KeyHolder, KeyInfo, NewKey } from '../boundary.generated.js'
 import type { HostOptions } from '../driver/host.js'
 import { Service } from '../driver/service.js'
 import type { Runtime } from '../engine.js'
 
 export type CheckoutAccessOptions = Pick<HostOptions, 'store' | 'now' | 'random' | 'onError'>
 
-export type KeyHolder = { role: 'buyer'; buyer: string } | { role: 'platform' }
-
-export interface KeyInfo {
-  id: string
-  role: KeyHolder['role']
-  buyer: string | null
-  label: string | null
-  /** Whether the buyer has a password. */
-  enrolled: boolean | null
-  createdAt: string
-  revokedAt: string | null
-}
+export type { KeyHolder, KeyInfo }
 
 /** The operator's powers. Keep them out of every agent's reach. */
 export interface CheckoutAccess {
   /** `key` is given this once, since only its hash is stored. */
   createKey(
     holder: ({ buyer: string } | { platform: true }) & { label?: string | undefined },
-  ): Promise<KeyInfo & { key: string }>
+  ): Promise<NewKey>
   /** Oldest first, the revoked ones too. */
   listKeys(): Promise<KeyInfo[]>
   revokeKey(idOrKey: string): Promise<KeyInfo>
@@ -36,9 +26,9 @@ export function createAccess(runtime: Runtime, options: CheckoutAccessOptions): 
   const service = new Service(runtime, 'checkoutAccess', options)
   return {
     createKey: (holder) => service.run('createKey', { ...holder }),
-    listKeys: () => service.run('listKeys', {}),
+    listKeys: () => service.run('listKeys', null),
     revokeKey: (key) => service.run('revokeKey', { key }),
     setPassword: (buyer, password) => service.run('setPassword', { buyer, password }),
-    identify: (key) => service.run('identify', { key }),
+    identify: (key) => service.run('identify', { key: key ?? null }),
   }
 }

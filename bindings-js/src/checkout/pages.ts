@@ -1,16 +1,10 @@
 import type { CallContext, Service } from '../driver/service.js'
 
-interface Page {
-  status: number
-  headers: [string, string][]
-  body: string
-}
-
 /** More than the core accepts, so that it can tell a body that was cut short. */
 const READ_AT_MOST = 64 << 10
 
 export async function handlePage(
-  service: Service,
+  service: Service<'checkout'>,
   request: Request,
   context?: CallContext,
 ): Promise<Response> {
@@ -20,7 +14,7 @@ export async function handlePage(
     headers: [...request.headers],
     body: await readStart(request),
   }
-  const { status, headers, body } = await service.run<Page>('page', input, context)
+  const { status, headers, body } = await service.run('page', input, context)
   return new Response(body || null, { status, headers })
 }
 

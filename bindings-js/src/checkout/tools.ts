@@ -1,5 +1,7 @@
+import type { Reconciled } from '../boundary.generated.js'
+import { callCore } from '../driver/functions.js'
 import { memberText, toText } from '../driver/json.js'
-import { type CallContext, callFunction, readOptions, Service } from '../driver/service.js'
+import { type CallContext, readOptions, Service } from '../driver/service.js'
 import type { Runtime } from '../engine.js'
 import { badOption } from '../errors.js'
 import type { McpToolCallParams, McpToolResult } from '../mcp-types.js'
@@ -29,7 +31,7 @@ export interface CheckoutTools {
   /** Serves the buyer's pages and our UCP profile. Any other path is a 404. */
   handlePage(request: Request, context?: CallContext): Promise<Response>
   /** Rereads the merchants of the transactions that are due. In a Worker, call it from a cron. */
-  reconcile(context?: CallContext): Promise<{ checked: number }>
+  reconcile(context?: CallContext): Promise<Reconciled>
   /** Reconciles until the function that it returns is called. It keeps no process alive. */
   startReconciler(options?: { everySeconds?: number | undefined }): () => Promise<void>
 }
@@ -37,9 +39,10 @@ export interface CheckoutTools {
 export function createTools(runtime: Runtime, options: CheckoutOptions): CheckoutTools {
   const given = readOptions(options)
   const service = new Service(runtime, 'checkout', given)
-  const reconcile: CheckoutTools['reconcile'] = (context) => service.run('reconcile', {}, context)
+  const reconcile = (context?: CallContext) => service.run('reconcile', null, context)
+  const prefix = given.toolPrefix ?? given.tool_prefix
   return {
-    tools: callFunction(runtime.engine, 'checkoutTools', given.toolPrefix ?? given.tool_prefix),
+    tools: callCore(runtime.engine, 'checkoutTools', prefix) as McpToolDefinition[],
     handleToolCall(params, caller) {
       const args = memberText(params, 'arguments')
       const call = {
@@ -48,7 +51,7 @@ export function createTools(runtime: Runtime, options: CheckoutOptions): Checkou
         key: toText(caller?.key),
         buyer: toText(caller?.buyer),
       }
-      return service.run('tool', call, caller)
+      return service.run('tool', call, caller) as Promise<McpToolResult>
     },
     handlePage: (request, context) => handlePage(service, request, context),
     reconcile,

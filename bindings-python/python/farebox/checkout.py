@@ -7,12 +7,14 @@ import threading
 import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, TypedDict, cast
+from typing import TYPE_CHECKING, Any, TypedDict
 
+from ._engine.boundary import CheckoutCall, Reconciled
 from ._engine.callback import Callback
+from ._engine.functions import checkout_tools
 from ._engine.host import member, warn
-from ._engine.service import Service
-from ._engine.text import call, dump_untrusted, snake_keys
+from ._engine.services import CheckoutService
+from ._engine.text import dump_untrusted, snake_keys
 from .checkout_access import CheckoutAccess, KeyHolder, KeyInfo, NewKey, create_checkout_access
 from .checkout_pages import AsgiPages, WsgiPages
 from .errors import ConfigError
@@ -64,22 +66,17 @@ class CheckoutOptions(TypedDict, total=False):
     random: Callable[[int], bytes]
 
 
-class Reconciled(TypedDict):
-    #: How many transactions were looked at.
-    checked: int
-
-
 class CheckoutTools:
     """Make one with `create_checkout_tools`. It may be shared by threads and event loops."""
 
     def __init__(self, options: Mapping[str, Any]) -> None:
-        self._service = Service("checkout", _adapt(options))
+        self._service = CheckoutService(_adapt(options))
         #: The buyer's pages and our UCP profile. Any other path is a 404.
         self.asgi_pages = AsgiPages(self._service)
         self.wsgi_pages = WsgiPages(self._service)
         prefix = options.get("toolPrefix", options.get("tool_prefix"))
         #: The answer to `tools/list`.
-        self.tools: list[dict[str, Any]] = call("checkoutTools", prefix)
+        self.tools: list[dict[str, Any]] = checkout_tools(prefix)
 
     async def handle_tool_call(
         self, params: object, *, key: str | None, buyer: str | None = None
@@ -88,19 +85,19 @@ class CheckoutTools:
 
         `params` is a dict or an MCP SDK's model. With a platform key, `buyer` is whom to act for.
         """
-        return cast(McpToolResult, await self._service.run("tool", _call(params, key, buyer)))
+        return await self._service.tool(_call(params, key, buyer))
 
     def handle_tool_call_sync(
         self, params: object, *, key: str | None, buyer: str | None = None
     ) -> McpToolResult:
-        return cast(McpToolResult, self._service.run_sync("tool", _call(params, key, buyer)))
+        return self._service.tool_sync(_call(params, key, buyer))
 
     async def reconcile(self) -> Reconciled:
         """Rereads the merchants of the transactions that are due."""
-        return cast(Reconciled, await self._service.run("reconcile", {}))
+        return await self._service.reconcile()
 
     def reconcile_sync(self) -> Reconciled:
-        return cast(Reconciled, self._service.run_sync("reconcile", {}))
+        return self._service.reconcile_sync()
 
     async def run_reconciler(self, *, every_seconds: float = 2) -> None:
         """Reconciles on this event loop until it is cancelled."""
@@ -135,7 +132,7 @@ def create_checkout_tools(**options: Unpack[CheckoutOptions]) -> CheckoutTools:
     return CheckoutTools(options)
 
 
-def _call(params: object, key: object, buyer: object) -> dict[str, str | None]:
+def _call(params: object, key: object, buyer: object) -> CheckoutCall:
     arguments = member(params, "arguments")
     return {
         "name": dump_untrusted(member(params, "name")),

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, Literal, TypedDict, cast
 
-from ._engine.service import Service
+from ._engine.boundary import Enrolled, KeyRequest
+from ._engine.services import CheckoutAccessService
 from ._engine.text import snake_keys
 from .gate import ErrorInfo
 from .store import Store
@@ -43,56 +44,50 @@ class NewKey(KeyInfo):
     key: str
 
 
-class Enrolled(TypedDict):
-    buyer: str
-
-
 class CheckoutAccess:
     """The operator's powers. Keep them out of every agent's reach."""
 
     def __init__(self, options: Mapping[str, Any]) -> None:
-        self._service = Service("checkoutAccess", options)
+        self._service = CheckoutAccessService(options)
 
     async def create_key(
         self, *, buyer: str | None = None, platform: bool = False, label: str | None = None
     ) -> NewKey:
-        holder = {"buyer": buyer, "platform": platform, "label": label}
-        return cast(NewKey, snake_keys(await self._service.run("createKey", holder)))
+        holder: KeyRequest = {"buyer": buyer, "platform": platform, "label": label}
+        return cast(NewKey, snake_keys(await self._service.create_key(holder)))
 
     def create_key_sync(
         self, *, buyer: str | None = None, platform: bool = False, label: str | None = None
     ) -> NewKey:
-        holder = {"buyer": buyer, "platform": platform, "label": label}
-        return cast(NewKey, snake_keys(self._service.run_sync("createKey", holder)))
+        holder: KeyRequest = {"buyer": buyer, "platform": platform, "label": label}
+        return cast(NewKey, snake_keys(self._service.create_key_sync(holder)))
 
     async def list_keys(self) -> list[KeyInfo]:
         """Oldest first, the revoked ones too."""
-        return [snake_keys(key) for key in await self._service.run("listKeys", {})]
+        return [snake_keys(key) for key in await self._service.list_keys()]
 
     def list_keys_sync(self) -> list[KeyInfo]:
-        return [snake_keys(key) for key in self._service.run_sync("listKeys", {})]
+        return [snake_keys(key) for key in self._service.list_keys_sync()]
 
     async def revoke_key(self, id_or_key: str) -> KeyInfo:
-        return cast(KeyInfo, snake_keys(await self._service.run("revokeKey", {"key": id_or_key})))
+        return cast(KeyInfo, snake_keys(await self._service.revoke_key({"key": id_or_key})))
 
     def revoke_key_sync(self, id_or_key: str) -> KeyInfo:
-        return cast(KeyInfo, snake_keys(self._service.run_sync("revokeKey", {"key": id_or_key})))
+        return cast(KeyInfo, snake_keys(self._service.revoke_key_sync({"key": id_or_key})))
 
     async def set_password(self, buyer: str, password: str) -> Enrolled:
         """Sets or replaces the password with which a buyer approves, and ends any lock on it."""
-        given = {"buyer": buyer, "password": password}
-        return cast(Enrolled, await self._service.run("setPassword", given))
+        return await self._service.set_password({"buyer": buyer, "password": password})
 
     def set_password_sync(self, buyer: str, password: str) -> Enrolled:
-        given = {"buyer": buyer, "password": password}
-        return cast(Enrolled, self._service.run_sync("setPassword", given))
+        return self._service.set_password_sync({"buyer": buyer, "password": password})
 
     async def identify(self, key: str | None) -> KeyHolder | None:
         """Whom a key speaks for, or None if it is unknown or revoked."""
-        return cast("KeyHolder | None", await self._service.run("identify", {"key": key}))
+        return cast("KeyHolder | None", await self._service.identify({"key": key}))
 
     def identify_sync(self, key: str | None) -> KeyHolder | None:
-        return cast("KeyHolder | None", self._service.run_sync("identify", {"key": key}))
+        return cast("KeyHolder | None", self._service.identify_sync({"key": key}))
 
 
 def create_checkout_access(**options: Unpack[CheckoutAccessOptions]) -> CheckoutAccess:

@@ -4,7 +4,8 @@ from collections.abc import Awaitable, Callable, Iterable, Mapping, MutableMappi
 from http import HTTPStatus
 from typing import Any
 
-from ._engine.service import Service
+from ._engine.boundary import PageRequest
+from ._engine.services import CheckoutService
 
 Message = MutableMapping[str, Any]
 
@@ -15,7 +16,7 @@ _READ_AT_MOST = 64 << 10
 class AsgiPages:
     """For Starlette, FastAPI and any other ASGI server on asyncio."""
 
-    def __init__(self, service: Service) -> None:
+    def __init__(self, service: CheckoutService) -> None:
         self._service = service
 
     async def __call__(
@@ -33,9 +34,9 @@ class AsgiPages:
                 return
             body += message.get("body", b"")
             more = message.get("more_body", False)
-        headers = [[part.decode("latin-1") for part in header] for header in scope["headers"]]
+        headers = [(name.decode("latin-1"), it.decode("latin-1")) for name, it in scope["headers"]]
         request = _request(scope["method"], scope["path"], headers, body)
-        page = await self._service.run("page", request)
+        page = await self._service.page(request)
         encoded = [(name.encode(), value.encode()) for name, value in page["headers"]]
         await send({"type": "http.response.start", "status": page["status"], "headers": encoded})
         await send({"type": "http.response.body", "body": page["body"].encode()})
@@ -44,7 +45,7 @@ class AsgiPages:
 class WsgiPages:
     """For Flask, Django and any other WSGI server."""
 
-    def __init__(self, service: Service) -> None:
+    def __init__(self, service: CheckoutService) -> None:
         self._service = service
 
     def __call__(
@@ -54,17 +55,19 @@ class WsgiPages:
         length = int(stated) if stated.isdecimal() else 0
         body = environ["wsgi.input"].read(min(length, _READ_AT_MOST))
         headers = [
-            [name.removeprefix("HTTP_").replace("_", "-"), value]
+            (name.removeprefix("HTTP_").replace("_", "-"), value)
             for name, value in environ.items()
             if name.startswith("HTTP_")
         ]
         request = _request(environ["REQUEST_METHOD"], environ.get("PATH_INFO", ""), headers, body)
-        page = self._service.run_sync("page", request)
+        page = self._service.page_sync(request)
         status = HTTPStatus(page["status"])
-        start_response(f"{status.value} {status.phrase}", [tuple(pair) for pair in page["headers"]])
+        start_response(
+            f"{status.value} {status.phrase}", [(name, it) for name, it in page["headers"]]
+        )
         return [page["body"].encode()]
 
 
-def _request(method: str, path: str, headers: list[list[str]], body: bytes) -> dict[str, object]:
+def _request(method: str, path: str, headers: list[tuple[str, str]], body: bytes) -> PageRequest:
     text = body.decode(errors="replace")
     return {"method": method, "path": path, "headers": headers, "body": text}

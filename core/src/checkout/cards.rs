@@ -1,10 +1,10 @@
 //! A buyer's payment methods. No card number is ever here.
 
-use super::problem::{Code, Problem};
-use super::records::{self, for_good};
+use super::error::{CheckoutError, ErrorCode, Result};
+use super::records;
 use crate::host::{Host, Millis};
 use crate::prelude::*;
-use crate::store::Record;
+use crate::store::{self, Record, Update};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use time::UtcDateTime;
@@ -12,12 +12,12 @@ use time::UtcDateTime;
 const MAX_CARDS: usize = 20;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Card {
+pub struct CardRecord {
     /// A UUID.
     pub id: String,
     pub buyer: String,
     pub status: CardStatus,
-    pub method: Method,
+    pub method: PaymentMethod,
     pub created_at: Millis,
 }
 
@@ -34,7 +34,7 @@ pub enum CardStatus {
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Method {
+pub enum PaymentMethod {
     /// The buyer pays on the merchant's own page.
     AtMerchant,
     Stripe(VaultedCard),
@@ -53,25 +53,25 @@ pub struct VaultedCard {
     pub exp_year: i32,
 }
 
-impl Record for Card {
+impl Record for CardRecord {
     const FORMAT: u32 = 1;
 }
 
 /// The ids of one buyer's cards, oldest first.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
-struct Wallet(Vec<String>);
+struct WalletRecord(Vec<String>);
 
-impl Record for Wallet {
+impl Record for WalletRecord {
     const FORMAT: u32 = 1;
 }
 
-crate::store::fixtures!(Card: "checkout-card", Wallet: "checkout-wallet");
+store::fixtures!(CardRecord: "checkout-card", WalletRecord: "checkout-wallet");
 
-impl Card {
+impl CardRecord {
     pub fn vaulted(&self) -> Option<&VaultedCard> {
         match &self.method {
-            Method::Stripe(vaulted) => Some(vaulted),
-            Method::AtMerchant => None,
+            PaymentMethod::Stripe(vaulted) => Some(vaulted),
+            PaymentMethod::AtMerchant => None,
         }
     }
 
@@ -110,42 +110,43 @@ impl VaultedCard {
 
 /// Adds a card, or replaces the pending one of the same id. It may be repeated after a failure,
 /// so derive the id from the setup link. A card that was removed stays removed.
-pub async fn add(host: &dyn Host, card: &Card) -> Result<(), Problem> {
+pub async fn add(host: &dyn Host, card: &CardRecord) -> Result<()> {
     if find(host, &card.id).await?.is_some_and(|known| known.is_removed()) {
         return Ok(());
     }
     // Listed first, so that no card can exist that its buyer cannot see.
-    change_wallet(host, &card.buyer, |ids| {
+    let list = |wallet: &mut Option<WalletRecord>| {
+        let WalletRecord(ids) = wallet.get_or_insert_default();
         if !ids.contains(&card.id) {
             ids.push(card.id.clone());
         }
         require_room(ids.len())
-    })
-    .await?;
-    records::update(host, &records::key("card", &card.id), for_good, |known: &mut Option<Card>| {
+    };
+    Update::idempotent(host, &wallet_key(&card.buyer)).try_change(list).await?;
+    let add = |known: &mut Option<CardRecord>| {
         if known.as_ref().is_none_or(|known| known.status == CardStatus::Pending) {
             *known = Some(card.clone());
         }
         Ok(())
-    })
-    .await
+    };
+    Update::idempotent(host, &card_key(&card.id)).try_change(add).await
 }
 
-pub fn require_room(cards: usize) -> Result<(), Problem> {
+pub fn require_room(cards: usize) -> Result<()> {
     if cards <= MAX_CARDS {
         return Ok(());
     }
-    Err(Problem::new(Code::TooManyCards, format!("A buyer has at most {MAX_CARDS} cards.")))
+    Err(ErrorCode::TooManyCards.error(format!("A buyer has at most {MAX_CARDS} cards.")))
 }
 
-/// Whoever's it is: the caller checks `buyer`.
-pub async fn find(host: &dyn Host, id: &str) -> Result<Option<Card>, Problem> {
-    Ok(records::read(host, &records::key("card", id)).await?)
+/// It may be any buyer's, so the caller must check `buyer`.
+pub async fn find(host: &dyn Host, id: &str) -> Result<Option<CardRecord>> {
+    Ok(store::read(host, &card_key(id)).await?)
 }
 
 /// The pending and active cards, newest first.
-pub async fn list(host: &dyn Host, buyer: &str) -> Result<Vec<Card>, Problem> {
-    let wallet = records::read::<Wallet>(host, &records::key("wallet", buyer)).await?;
+pub async fn list(host: &dyn Host, buyer: &str) -> Result<Vec<CardRecord>> {
+    let wallet = store::read::<WalletRecord>(host, &wallet_key(buyer)).await?;
     let mut cards = Vec::new();
     for id in wallet.unwrap_or_default().0.iter().rev() {
         cards.extend(find(host, id).await?.filter(|card| !card.is_removed()));
@@ -153,43 +154,32 @@ pub async fn list(host: &dyn Host, buyer: &str) -> Result<Vec<Card>, Problem> {
     Ok(cards)
 }
 
-/// Stops a card from paying. `forgotten` says that no vault holds it any longer.
-pub async fn remove(host: &dyn Host, card: &Card, forgotten: bool) -> Result<CardStatus, Problem> {
-    let status = if forgotten { CardStatus::Removed } else { CardStatus::RemovalPending };
-    records::update(host, &records::key("card", &card.id), for_good, |known: &mut Option<Card>| {
+/// Stops a card from paying. `status` is one of the two that say so.
+pub async fn remove(host: &dyn Host, card: &CardRecord, status: CardStatus) -> Result<()> {
+    let mark = |known: &mut Option<CardRecord>| -> Result<()> {
         if let Some(known) = known.as_mut().filter(|known| known.status != CardStatus::Removed) {
             known.status = status;
         }
         Ok(())
-    })
-    .await?;
-    change_wallet(host, &card.buyer, |ids| {
-        ids.retain(|id| *id != card.id);
-        Ok(())
-    })
-    .await?;
-    Ok(status)
+    };
+    Update::idempotent(host, &card_key(&card.id)).try_change(mark).await?;
+    let unlist = |wallet: &mut WalletRecord| wallet.0.retain(|id| *id != card.id);
+    Ok(Update::idempotent(host, &wallet_key(&card.buyer)).change(unlist).await?)
 }
 
 /// Another buyer's card is answered as one that does not exist.
-pub fn not_found() -> Problem {
-    Problem::new(Code::CardNotFound, "This buyer has no card with that id.")
+pub fn not_found() -> CheckoutError {
+    ErrorCode::CardNotFound.error("This buyer has no card with that id.")
 }
 
-pub fn unavailable() -> Problem {
-    Problem::new(Code::CardUnavailable, "The card has been removed, has expired or is not ready.")
+pub fn unavailable() -> CheckoutError {
+    ErrorCode::CardUnavailable.error("The card has been removed, has expired or is not ready.")
 }
 
-async fn change_wallet(
-    host: &dyn Host,
-    buyer: &str,
-    change: impl Fn(&mut Vec<String>) -> Result<(), Problem>,
-) -> Result<(), Problem> {
-    records::update(
-        host,
-        &records::key("wallet", buyer),
-        for_good,
-        |wallet: &mut Option<Wallet>| change(&mut wallet.get_or_insert_default().0),
-    )
-    .await
+fn card_key(id: &str) -> String {
+    records::key("card", id)
+}
+
+fn wallet_key(buyer: &str) -> String {
+    records::key("wallet", buyer)
 }

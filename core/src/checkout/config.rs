@@ -1,9 +1,8 @@
 //! The configured service.
 
-use super::payment_handler::{OwnHandler, PaymentHandler};
-use super::setup::Stripe;
-use super::stripe_tokens::{self, StripeTokens};
-use super::ucp;
+use super::handlers::{OwnHandler, PaymentHandler, stripe_tokens};
+use super::stripe::Stripe;
+use super::ucp::UcpClient;
 use crate::error::Error;
 use crate::guard::WebUrl;
 use crate::host::Millis;
@@ -16,33 +15,33 @@ const DEFAULT_LEASE_SECONDS: u64 = 15;
 /// Leaves the longest name within the 64 characters that most models allow.
 const MAX_PREFIX_LENGTH: usize = 32;
 
-pub struct Checkout {
+pub struct CheckoutService {
     /// Without a trailing slash.
-    pub public_url: String,
-    pub tool_prefix: String,
-    pub ucp: ucp::Client,
-    pub stripe: Option<Stripe>,
+    pub(super) public_url: String,
+    pub(super) tool_prefix: String,
+    pub(super) ucp: UcpClient,
+    pub(super) stripe: Option<Stripe>,
     /// The first that a merchant accepts is used.
-    pub(super) payment_handlers: Vec<Box<dyn PaymentHandler>>,
+    pub(super) payment_handlers: Vec<PaymentHandler>,
     pub(super) lease: Millis,
     pub warnings: Vec<String>,
 }
 
-impl Checkout {
+impl CheckoutService {
     pub fn new(mut options: Options, default_store: bool, own_http: bool) -> Result<Self, Error> {
         let example = "the URL at which buyers reach this server, such as \"https://pay.example\"";
         let public_url = public_url(&options.require("publicUrl", example)?)?;
-        let mut payment_handlers: Vec<Box<dyn PaymentHandler>> = Vec::new();
+        let mut payment_handlers = Vec::new();
         for setting in options.read("paymentHandlers", Setting::list)?.unwrap_or_default() {
-            payment_handlers.push(Box::new(OwnHandler::from_setting(&setting)?));
+            payment_handlers.push(PaymentHandler::Own(OwnHandler::from_setting(&setting)?));
         }
         let lease_seconds = options.read("leaseSeconds", |setting| setting.integer(1, 3_600))?;
-        let mut ucp = ucp::Client::from_options(&mut options, &public_url)?;
-        let mut warnings = ucp.warnings(own_http);
+        let mut ucp = UcpClient::from_options(&mut options, &public_url)?;
+        let mut warnings = Vec::from_iter(ucp.guard.warning(own_http));
         let stripe = Stripe::from_options(&mut options)?;
         if let Some(stripe) = stripe.as_ref().filter(|stripe| stripe.shares_tokens) {
-            payment_handlers.push(Box::new(StripeTokens(stripe.clone())));
-            ucp.advertise(stripe_tokens::NAME, stripe_tokens::advertisement());
+            payment_handlers.push(PaymentHandler::StripeTokens(stripe.clone()));
+            ucp.handlers.insert(stripe_tokens::NAME.into(), stripe_tokens::advertisement());
             warnings.push(stripe_tokens::WARNING.into());
         }
         let checkout = Self {

@@ -1,19 +1,28 @@
 //! Card checkout: an agent buys from UCP merchants, with its owner's approval and within limits.
+//!
+//! `docs/checkout.md` describes it. It is used through the engine's `checkout` and `checkoutAccess`
+//! services.
 
-pub mod access;
-pub mod caller;
-pub mod cards;
+pub(crate) mod access;
+mod cards;
 mod config;
-pub mod money;
-pub mod pages;
-pub mod payment_handler;
-pub mod problem;
-pub mod records;
-pub mod setup;
+mod context;
+mod error;
+mod handlers;
+pub(crate) mod pages;
+mod records;
+mod setup;
 mod spending;
-mod stripe_tokens;
-pub mod tools;
-pub mod transaction;
+mod stripe;
+pub(crate) mod tools;
+mod transaction;
+
+// Public only for the fuzz targets and the tests against real merchants.
+#[doc(hidden)]
+pub mod money;
+#[doc(hidden)]
 pub mod ucp;
 
-pub use config::{Checkout, tool_prefix};
+pub(crate) use config::{CheckoutService, tool_prefix};
+pub(crate) use context::CheckoutContext;
+pub(crate) use transaction::reconcile;

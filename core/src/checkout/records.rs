@@ -1,13 +1,20 @@
-//! Keys, ids and read-modify-write for the checkout's records.
+//! The keys, ids and secrets of the checkout's records.
 
-use super::problem::Problem;
 use crate::hash::hash_parts;
-use crate::host::{Failure, FailureKind, Host, Millis};
 use crate::prelude::*;
-use crate::store::{self, Record, StoreError};
+use alloy_primitives::{B256, keccak256};
+use serde::{Deserialize, Serialize};
 
-/// Each lost race is another writer's progress, so only a broken store loses this many.
-const MAX_RACES: u32 = 1_000;
+/// What is stored of a random secret. Such a secret cannot be guessed, so a fast hash is enough,
+/// and the time that a comparison of hashes takes says nothing about it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SecretHash(B256);
+
+impl SecretHash {
+    pub fn of(secret: &str) -> Self {
+        Self(keccak256(secret))
+    }
+}
 
 pub fn key(kind: &str, id: &str) -> String {
     format!("farebox:checkout:{kind}:{id}")
@@ -15,43 +22,16 @@ pub fn key(kind: &str, id: &str) -> String {
 
 /// A UUID that depends on `parts` alone, so that a repeated step names the same thing.
 pub fn derived_id(parts: &[&str]) -> String {
-    let hash = hash_parts(&parts.iter().map(|part| part.as_bytes()).collect::<Vec<_>>());
-    let mut bytes = [0; 16];
-    bytes.copy_from_slice(&hash[..16]);
-    uuid::Builder::from_random_bytes(bytes).into_uuid().to_string()
+    uuid_from(hash_parts(&parts.iter().map(|part| part.as_bytes()).collect::<Vec<_>>()).0)
 }
 
-pub async fn read<T: Record>(host: &dyn Host, key: &str) -> Result<Option<T>, StoreError> {
-    Ok(store::load(host, key).await?.map(|found| found.record))
+/// A version 4 UUID, from the first half of `bytes`.
+pub fn uuid_from(bytes: [u8; 32]) -> String {
+    uuid::Builder::from_random_bytes(core::array::from_fn(|at| bytes[at])).into_uuid().to_string()
 }
 
-/// Applies `change` atomically, and gives what it gave. `change` runs again after a lost race.
-/// Nothing is written if it fails, or leaves the record as it was, or leaves `None`.
-pub async fn update<T: Record + Clone + PartialEq, R>(
-    host: &dyn Host,
-    key: &str,
-    keep_until: impl Fn(&T) -> Option<Millis>,
-    change: impl Fn(&mut Option<T>) -> Result<R, Problem>,
-) -> Result<R, Problem> {
-    for race in 0..MAX_RACES {
-        let (before, version) = match store::load::<T>(host, key).await? {
-            Some(found) => (Some(found.record), found.version),
-            None => (None, 0),
-        };
-        let mut after = before.clone();
-        let result = change(&mut after)?;
-        let Some(record) = after.filter(|after| Some(after) != before.as_ref()) else {
-            return Ok(result);
-        };
-        if store::save(host, key, version, &record, keep_until(&record)).await? {
-            return Ok(result);
-        }
-        store::back_off(host, race).await;
-    }
-    Err(StoreError::from(Failure::from(FailureKind::Timeout)).into())
-}
-
-/// The `keep_until` of a record without an end.
-pub fn for_good<T>(_: &T) -> Option<Millis> {
-    None
+/// The id and the secret in the last segment of a link, which reads `<id>.<secret>`.
+pub fn split_link(token: &str) -> Option<(String, &str)> {
+    let (id, secret) = token.split_once('.')?;
+    Some((uuid::Uuid::try_parse(id).ok()?.to_string(), secret))
 }

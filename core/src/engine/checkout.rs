@@ -1,16 +1,38 @@
-//! The operations of the `checkout` service.
+//! The `checkout` service.
 
-use super::{Environment, Operations, Outcome, parse_input, unknown};
-use crate::checkout::{Checkout, pages, tool_prefix, tools, transaction};
+use super::{Environment, Returned, Serve, parse_input};
+use crate::checkout::pages::{self, PageRequest, PageResponse};
+use crate::checkout::tools::{self, CheckoutCall};
+use crate::checkout::{CheckoutContext, CheckoutService, reconcile, tool_prefix};
 use crate::error::Error;
 use crate::host::Host;
-use crate::json::to_json;
+use crate::json::RawObject;
 use crate::options::{Options, Setting};
 use crate::prelude::*;
-use serde_json::{Value, json};
+use serde::Serialize;
+use serde_json::Value;
 
-pub(super) fn create(options: Options, environment: &Environment) -> Result<Checkout, Error> {
-    Checkout::new(options, environment.default_store, environment.own_http)
+operations! {
+    /// Card checkout: its tools, its pages and its reconciler.
+    enum CheckoutOperation for "checkout" {
+        /// Answers one `tools/call` with its result.
+        Tool(CheckoutCall) -> RawObject,
+        /// Serves the buyer's pages and our UCP profile.
+        Page(PageRequest) -> PageResponse,
+        /// Rereads the merchants of the transactions that are due.
+        Reconcile() -> Reconciled,
+    }
+}
+
+#[derive(Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub(super) struct Reconciled {
+    /// How many transactions were looked at.
+    checked: usize,
+}
+
+pub(super) fn create(options: Options, place: &Environment) -> Result<CheckoutService, Error> {
+    CheckoutService::new(options, place.default_store, place.own_http)
 }
 
 /// The `checkoutTools` function. `input` is the `toolPrefix` option, or `null`.
@@ -20,20 +42,20 @@ pub(super) fn definitions(input: &str) -> Result<Vec<Value>, Error> {
     Ok(tools::definitions(&tool_prefix(setting.as_ref())?))
 }
 
-impl Operations for Checkout {
+impl Serve for CheckoutService {
+    type Operation = CheckoutOperation;
+
     fn warnings(&self) -> Vec<String> {
         self.warnings.clone()
     }
 
-    async fn run(&self, host: &dyn Host, operation: &str, input: &str) -> Outcome {
+    async fn serve(&self, host: &dyn Host, operation: Self::Operation) -> Result<Returned, Error> {
+        use CheckoutOperation::*;
+        let context = CheckoutContext { service: self, host };
         Ok(match operation {
-            "tool" => to_json(&tools::handle(self, host, &parse_input(input)?).await),
-            "page" => to_json(&pages::handle(self, host, &parse_input(input)?).await),
-            "reconcile" => to_json(&json!({ "checked": transaction::reconcile(self, host).await })),
-            _ => return Err(unknown("operation", operation)),
+            Tool(call, returns) => returns.value(tools::handle(context, &call).await),
+            Page(request, returns) => returns.value(pages::handle(context, &request).await),
+            Reconcile(returns) => returns.value(Reconciled { checked: reconcile(context).await }),
         })
     }
 }
-
-#[cfg(feature = "schema")]
-pub(super) fn list_types(_: &mut crate::schema::Catalog) {}

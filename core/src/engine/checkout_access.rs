@@ -1,137 +1,172 @@
-//! The operations of the `checkoutAccess` service, with which an operator admits callers.
+//! The `checkoutAccess` service, with which an operator admits callers.
 
-use super::{Environment, Operations, Outcome, parse_input, unknown};
-use crate::checkout::access::keys::{self, Key};
+use super::{Environment, Returned, Serve};
+use crate::checkout::access::keys::{self, KeyRecord};
 use crate::checkout::access::password::{self, Password};
-use crate::checkout::access::{self, Holder};
+use crate::checkout::access::{self, KeyHolder};
 use crate::clock::iso_time;
 use crate::error::Error;
 use crate::host::Host;
-use crate::json::to_json;
 use crate::options::Options;
 use crate::prelude::*;
 use crate::store::{DataFile, StoreError};
-use serde::Deserialize;
-use serde_json::{Value, json};
+use serde::{Deserialize, Serialize};
 
 const MAX_LABEL_CHARS: usize = 100;
 
-pub(super) struct CheckoutAccess;
-
-pub(super) fn create(options: Options, environment: &Environment) -> Result<CheckoutAccess, Error> {
-    options.finish()?;
-    if environment.default_store { Err(DataFile::Checkout.required()) } else { Ok(CheckoutAccess) }
+operations! {
+    /// The keys and passwords of card checkout.
+    enum AccessOperation for "checkoutAccess" {
+        CreateKey(KeyRequest) -> NewKey,
+        /// Oldest first, the revoked ones too.
+        ListKeys() -> Vec<KeyInfo>,
+        /// Takes a key's id, or all of it.
+        RevokeKey(GivenKey) -> KeyInfo,
+        /// It also ends a lock.
+        SetPassword(Enrolment) -> Enrolled,
+        /// Whom a key speaks for, unless it is unknown or revoked.
+        Identify(GivenKey) -> Option<KeyHolder>,
+    }
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Input {
+/// It names either a buyer or the platform.
+#[derive(Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub(super) struct KeyRequest {
     buyer: Option<String>,
     platform: Option<bool>,
     label: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub(super) struct GivenKey {
     key: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub(super) struct Enrolment {
+    buyer: Option<String>,
     password: Option<String>,
 }
 
-impl Input {
-    fn buyer(&self) -> Result<String, Error> {
-        let name = self.buyer.as_deref().and_then(access::buyer_name);
-        name.ok_or_else(|| Error::argument(access::BUYER_NAME_RULE))
-    }
+#[derive(Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(rename_all = "camelCase")]
+pub(super) struct KeyInfo {
+    id: String,
+    #[cfg_attr(feature = "schema", schemars(extend("enum" = ["buyer", "platform"])))]
+    role: &'static str,
+    buyer: Option<String>,
+    label: Option<String>,
+    /// Whether the buyer has a password.
+    enrolled: Option<bool>,
+    created_at: String,
+    revoked_at: Option<String>,
+}
 
-    fn holder(&self) -> Result<Holder, Error> {
-        match (self.buyer.is_some(), self.platform == Some(true)) {
-            (true, false) => Ok(Holder::Buyer { buyer: self.buyer()? }),
-            (false, true) => Ok(Holder::Platform),
+#[derive(Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub(super) struct NewKey {
+    #[serde(flatten)]
+    info: KeyInfo,
+    /// Given this once, since only its hash is stored.
+    key: String,
+}
+
+#[derive(Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub(super) struct Enrolled {
+    buyer: String,
+}
+
+pub(super) struct CheckoutAccess;
+
+pub(super) fn create(options: Options, place: &Environment) -> Result<CheckoutAccess, Error> {
+    options.finish()?;
+    if place.default_store { Err(DataFile::Checkout.required()) } else { Ok(CheckoutAccess) }
+}
+
+impl Serve for CheckoutAccess {
+    type Operation = AccessOperation;
+
+    async fn serve(&self, host: &dyn Host, operation: Self::Operation) -> Result<Returned, Error> {
+        use AccessOperation::*;
+        let failed = |error: StoreError| {
+            host.report(error.report());
+            Error::new("FareboxError", "STORE_UNAVAILABLE", "The store could not be used.")
+        };
+        Ok(match operation {
+            CreateKey(request, returns) => {
+                let created = keys::create(host, request.holder()?, request.label()?).await;
+                let (record, key) = created.map_err(failed)?;
+                returns.value(NewKey { info: describe(host, record).await.map_err(failed)?, key })
+            }
+            ListKeys(returns) => {
+                let mut all = Vec::new();
+                for record in keys::list(host).await.map_err(failed)? {
+                    all.push(describe(host, record).await.map_err(failed)?);
+                }
+                returns.value(all)
+            }
+            RevokeKey(GivenKey { key }, returns) => {
+                let revoked = keys::revoke(host, &key.unwrap_or_default()).await.map_err(failed)?;
+                let revoked = revoked.ok_or_else(|| Error::argument("No key has that id."))?;
+                returns.value(describe(host, revoked).await.map_err(failed)?)
+            }
+            SetPassword(given, returns) => {
+                let buyer = buyer_name(given.buyer.as_deref())?;
+                password::enrol(host, &buyer, &given.password()?).await.map_err(failed)?;
+                returns.value(Enrolled { buyer })
+            }
+            Identify(GivenKey { key }, returns) => {
+                let holder = keys::authenticate(host, &key.unwrap_or_default()).await;
+                returns.value(holder.map_err(failed)?)
+            }
+        })
+    }
+}
+
+impl KeyRequest {
+    fn holder(&self) -> Result<KeyHolder, Error> {
+        match (self.buyer.as_deref(), self.platform == Some(true)) {
+            (name @ Some(_), false) => Ok(KeyHolder::Buyer { buyer: buyer_name(name)? }),
+            (None, true) => Ok(KeyHolder::Platform),
             _ => Err(Error::argument("A key is either a buyer's or the platform's. Name one.")),
         }
     }
 
     fn label(&self) -> Result<Option<String>, Error> {
-        let label = self.label.as_deref().map(str::trim).filter(|label| !label.is_empty());
-        let text = label.unwrap_or_default();
-        if text.chars().count() > MAX_LABEL_CHARS || text.contains(char::is_control) {
+        let label = self.label.as_deref().unwrap_or_default().trim();
+        if label.chars().count() > MAX_LABEL_CHARS || label.contains(char::is_control) {
             let rule = format!("A label is one line of at most {MAX_LABEL_CHARS} characters.");
             return Err(Error::argument(rule));
         }
-        Ok(label.map(str::to_owned))
+        Ok((!label.is_empty()).then(|| label.into()))
     }
+}
 
+impl Enrolment {
     fn password(&self) -> Result<Password, Error> {
         self.password.as_deref().and_then(Password::parse).ok_or_else(|| {
             let (least, most) = password::LENGTH.into_inner();
             Error::argument(format!("A password is one line of {least} to {most} characters."))
         })
     }
-
-    fn key(&self) -> &str {
-        self.key.as_deref().unwrap_or_default()
-    }
 }
 
-impl Operations for CheckoutAccess {
-    async fn run(&self, host: &dyn Host, operation: &str, input: &str) -> Outcome {
-        let input: Input = parse_input(input)?;
-        let value = match operation {
-            "createKey" => create_key(host, input.holder()?, input.label()?).await,
-            "listKeys" => list_keys(host).await,
-            "revokeKey" => match keys::revoke(host, input.key()).await {
-                Ok(Some(revoked)) => describe(host, &revoked).await,
-                Ok(None) => return Err(Error::argument("No key has that id.")),
-                Err(error) => Err(error),
-            },
-            "setPassword" => {
-                let (buyer, password) = (input.buyer()?, input.password()?);
-                password::enrol(host, &buyer, &password).await.map(|()| json!({ "buyer": buyer }))
-            }
-            "identify" => keys::authenticate(host, input.key()).await.map(|found| json!(found)),
-            _ => return Err(unknown("operation", operation)),
-        };
-        value.map(|value| to_json(&value)).map_err(|error| store_failed(host, error))
-    }
+fn buyer_name(typed: Option<&str>) -> Result<String, Error> {
+    typed.and_then(access::buyer_name).ok_or_else(|| Error::argument(access::BUYER_NAME_RULE))
 }
 
-async fn create_key(
-    host: &dyn Host,
-    holder: Holder,
-    label: Option<String>,
-) -> Result<Value, StoreError> {
-    let (key, text) = keys::create(host, holder, label).await?;
-    let mut description = describe(host, &key).await?;
-    description["key"] = text.into();
-    Ok(description)
-}
-
-async fn list_keys(host: &dyn Host) -> Result<Value, StoreError> {
-    let mut descriptions = Vec::new();
-    for key in keys::list(host).await? {
-        descriptions.push(describe(host, &key).await?);
-    }
-    Ok(descriptions.into())
-}
-
-async fn describe(host: &dyn Host, key: &Key) -> Result<Value, StoreError> {
-    let (role, buyer, enrolled) = match &key.holder {
-        Holder::Platform => ("platform", None, None),
-        Holder::Buyer { buyer } => {
-            ("buyer", Some(buyer), Some(password::is_enrolled(host, buyer).await?))
+async fn describe(host: &dyn Host, key: KeyRecord) -> Result<KeyInfo, StoreError> {
+    let (role, enrolled, buyer) = match key.holder {
+        KeyHolder::Platform => ("platform", None, None),
+        KeyHolder::Buyer { buyer } => {
+            ("buyer", Some(password::is_enrolled(host, &buyer).await?), Some(buyer))
         }
     };
-    Ok(json!({
-        "id": key.id,
-        "role": role,
-        "buyer": buyer,
-        "label": key.label,
-        "enrolled": enrolled,
-        "createdAt": iso_time(key.created_at),
-        "revokedAt": key.revoked_at.map(iso_time),
-    }))
+    let (created_at, revoked_at) = (iso_time(key.created_at), key.revoked_at.map(iso_time));
+    Ok(KeyInfo { id: key.id, role, buyer, label: key.label, enrolled, created_at, revoked_at })
 }
-
-fn store_failed(host: &dyn Host, error: StoreError) -> Error {
-    host.report(error.report());
-    Error::new("FareboxError", "STORE_UNAVAILABLE", "The store could not be used.")
-}
-
-#[cfg(feature = "schema")]
-pub(super) fn list_types(_: &mut crate::schema::Catalog) {}

@@ -6,7 +6,9 @@ use crate::parties::{KEY, NOW, URL};
 use alloy_primitives::hex;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use farebox_core::checkout::ucp::{CallError, Checkout, Client, Instrument, Merchant};
+use farebox_core::checkout::ucp::{
+    self, CallError, Checkout, Instrument, Merchant, MerchantClient, MerchantOrigin, UcpClient,
+};
 use farebox_core::json::to_json;
 use farebox_core::options::Options;
 use pollster::block_on;
@@ -15,19 +17,20 @@ use std::sync::LazyLock;
 
 const ID: &str = "chk_1";
 
-static CLIENT: LazyLock<Client> = LazyLock::new(|| {
+static CLIENT: LazyLock<UcpClient> = LazyLock::new(|| {
     let pkcs8 = hex!("3041020100301306072a8648ce3d020106082a8648ce3d030107042730250201010420");
     let key = STANDARD.encode([&pkcs8[..], &KEY].concat());
     let (first, second) = key.split_at(64);
     let pem = format!("-----BEGIN PRIVATE KEY-----\n{first}\n{second}\n-----END PRIVATE KEY-----");
     let mut options = Options::parse(&json!({"signingKey": pem}).to_string()).unwrap();
-    Client::from_options(&mut options, URL).unwrap()
+    UcpClient::from_options(&mut options, URL).unwrap()
 });
 
 pub fn check(text: &str) -> bool {
     let Some(script) = Script::parse(text) else { return false };
     let host = Scripted::new(&script);
-    let discovery = block_on(CLIENT.discover(&host, &CLIENT.origin("shop.example").unwrap()));
+    let origin = MerchantOrigin::parse("shop.example", &CLIENT.guard).unwrap();
+    let discovery = block_on(ucp::discover(&host, &CLIENT, &origin));
     assert!((NOW + 1_000..=NOW + 3_600_000).contains(&discovery.expires_at));
     let is_believed = discovery.outcome.is_ok_and(|merchant| complete(&host, &merchant));
     for exchange in host.exchanges() {
@@ -46,7 +49,8 @@ fn complete(host: &Scripted, merchant: &Merchant) -> bool {
         credential: json!({"type": "token", "token": "spt_1"}),
     };
     let earlier = host.exchanges().len();
-    let outcome = block_on(CLIENT.complete(host, merchant, ID, &instrument, "key"));
+    let client = MerchantClient { host, client: &CLIENT, merchant };
+    let outcome = block_on(client.complete(ID, &instrument, "key"));
     let mut sent = host.exchanges().split_off(earlier);
     sent.retain(|it| it.request.body.as_ref().is_some_and(|body| body.contains("spt_1")));
     let statuses: Vec<_> = sent.iter().map(|it| Some(it.response.as_ref()?.status)).collect();
@@ -58,9 +62,8 @@ fn complete(host: &Scripted, merchant: &Merchant) -> bool {
             assert!(matches!(status, Some(200..300)));
             assert_is_sound(&checkout, merchant);
         }
-        Err(CallError::Refused(refusal) | CallError::Conflict(refusal)) => {
+        Err(CallError::Refused(_) | CallError::Conflict(_)) => {
             assert!(matches!(status, Some(200..300 | 400..=407 | 409..=498)));
-            refusal.continue_url.iter().for_each(|url| assert_is_safe(url));
         }
         Err(CallError::Busy { .. }) => assert_eq!(status, Some(429)),
         Err(CallError::Unsent) => assert!(sent.is_empty()),

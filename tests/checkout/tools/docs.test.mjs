@@ -33,7 +33,7 @@ test('the request is paid by the handler, within the limits', async () => {
 
 test('every error code is described', () => {
   const read = (path) => readFileSync(join(root, path), 'utf8')
-  const codes = read('core/src/checkout/problem.rs').match(/(?<= = ")[A-Z_]+(?=")/g)
+  const codes = read('core/src/checkout/error.rs').match(/(?<= = ")[A-Z_]+(?=")/g)
   const page = read('docs/checkout.md')
   assert.deepEqual(
     codes.filter((code) => !page.includes(`\`${code}\``)),

@@ -118,6 +118,15 @@ class Check(_Check, total=False):
     detail: str
 
 
+#: One `tools/call`. Each member is JSON text, or null if the binding could not write it.
+class CheckoutCall(TypedDict, total=False):
+    name: str | None
+    arguments: str | None
+    key: str | None
+    #: Whom a platform key acts for.
+    buyer: str | None
+
+
 class ConsentGiven(TypedDict):
     verdict: Literal["given"]
 
@@ -288,6 +297,15 @@ class EngineError(_EngineError, total=False):
     fields: dict[str, Any]
 
 
+class Enrolled(TypedDict):
+    buyer: str
+
+
+class Enrolment(TypedDict, total=False):
+    buyer: str | None
+    password: str | None
+
+
 RuntimeName = (
     Literal["node"]
     | Literal["workerd"]
@@ -346,6 +364,10 @@ FailureKind = (
     | Literal["full"]
     | Literal["other"]
 )
+
+
+class GivenKey(TypedDict, total=False):
+    key: str | None
 
 
 #: What can be read of a function.
@@ -415,6 +437,64 @@ class Inspection(_Inspection, total=False):
     against: Sample | None
     #: Without it, a payment is judged offline.
     rpcUrl: str | None
+
+
+class KeyHolderBuyer(TypedDict):
+    role: Literal["buyer"]
+    buyer: str
+
+
+class KeyHolderPlatform(TypedDict):
+    role: Literal["platform"]
+
+
+#: Whom a key speaks for.
+KeyHolder = KeyHolderBuyer | KeyHolderPlatform
+
+
+class KeyInfo(TypedDict):
+    id: str
+    role: Literal["buyer"] | Literal["platform"]
+    buyer: str | None
+    label: str | None
+    #: Whether the buyer has a password.
+    enrolled: bool | None
+    createdAt: str
+    revokedAt: str | None
+
+
+#: It names either a buyer or the platform.
+class KeyRequest(TypedDict, total=False):
+    buyer: str | None
+    platform: bool | None
+    label: str | None
+
+
+class NewKey(TypedDict):
+    id: str
+    role: Literal["buyer"] | Literal["platform"]
+    buyer: str | None
+    label: str | None
+    #: Whether the buyer has a password.
+    enrolled: bool | None
+    createdAt: str
+    revokedAt: str | None
+    #: Given this once, since only its hash is stored.
+    key: str
+
+
+class PageRequest(TypedDict):
+    method: str
+    #: Without the query.
+    path: str
+    headers: list[tuple[str, str]]
+    body: str
+
+
+class PageResponse(TypedDict):
+    status: int
+    headers: list[tuple[str, str]]
+    body: str
 
 
 class PaidContent(TypedDict, total=False):
@@ -533,6 +613,11 @@ class _QuoteRequest(TypedDict):
 
 class QuoteRequest(_QuoteRequest, total=False):
     seller: str | None
+
+
+class Reconciled(TypedDict):
+    #: How many transactions were looked at.
+    checked: int
 
 
 #: Names a run, as its `RunContext` did.

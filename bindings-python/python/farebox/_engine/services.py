@@ -10,7 +10,7 @@ from .service import Service
 
 if TYPE_CHECKING:
     from ..wire import SettleOutcome, VerifyResponse
-    from .boundary import AgentCall, AgentMessageCallbacks, Budget, Challenge, CliPayCallbacks, Consent, ConsentRequest, Excerpt, FacilitatorCall, FacilitatorReply, GateMcpCallbacks, HandlerCode, HistoryRange, Inspection, PayCall, PayerPayCallbacks, PaymentEntry, PresentedPayment, Printout, Quote, QuoteRequest, RejectedRun, ReplyHead, RequestHead, ResourceUrl, RouteHttpCallbacks, RouteLimits, RouteReply, StoreCheck, StreamReport, ToolCall, ToolCallCallbacks, ToolIdentity, TypedRange, Verdict, WrappedCall
+    from .boundary import AgentCall, AgentMessageCallbacks, Budget, Challenge, CheckoutCall, CliPayCallbacks, Consent, ConsentRequest, Enrolled, Enrolment, Excerpt, FacilitatorCall, FacilitatorReply, GateMcpCallbacks, GivenKey, HandlerCode, HistoryRange, Inspection, KeyHolder, KeyInfo, KeyRequest, NewKey, PageRequest, PageResponse, PayCall, PayerPayCallbacks, PaymentEntry, PresentedPayment, Printout, Quote, QuoteRequest, Reconciled, RejectedRun, ReplyHead, RequestHead, ResourceUrl, RouteHttpCallbacks, RouteLimits, RouteReply, StoreCheck, StreamReport, ToolCall, ToolCallCallbacks, ToolIdentity, TypedRange, Verdict, WrappedCall
 
 
 #: A price, and the means to collect it. It prepares a `tool`, a `route` or an `agent`.
@@ -314,3 +314,70 @@ class CliService(Service):
 
     def statement_sync(self, input: TypedRange) -> Printout:
         return self.run_sync("statement", input)
+
+
+#: Card checkout: its tools, its pages and its reconciler.
+class CheckoutService(Service):
+    def __init__(self, options: Mapping[str, Any], gate: Service | None = None) -> None:
+        super().__init__("checkout", options, gate)
+
+    #: Answers one `tools/call` with its result.
+    async def tool(self, input: CheckoutCall) -> dict[str, Any]:
+        return await self.run("tool", input)
+
+    def tool_sync(self, input: CheckoutCall) -> dict[str, Any]:
+        return self.run_sync("tool", input)
+
+    #: Serves the buyer's pages and our UCP profile.
+    async def page(self, input: PageRequest) -> PageResponse:
+        return await self.run("page", input)
+
+    def page_sync(self, input: PageRequest) -> PageResponse:
+        return self.run_sync("page", input)
+
+    #: Rereads the merchants of the transactions that are due.
+    async def reconcile(self) -> Reconciled:
+        return await self.run("reconcile", None)
+
+    def reconcile_sync(self) -> Reconciled:
+        return self.run_sync("reconcile", None)
+
+
+#: The keys and passwords of card checkout.
+class CheckoutAccessService(Service):
+    def __init__(self, options: Mapping[str, Any], gate: Service | None = None) -> None:
+        super().__init__("checkoutAccess", options, gate)
+
+    async def create_key(self, input: KeyRequest) -> NewKey:
+        return await self.run("createKey", input)
+
+    def create_key_sync(self, input: KeyRequest) -> NewKey:
+        return self.run_sync("createKey", input)
+
+    #: Oldest first, the revoked ones too.
+    async def list_keys(self) -> list[KeyInfo]:
+        return await self.run("listKeys", None)
+
+    def list_keys_sync(self) -> list[KeyInfo]:
+        return self.run_sync("listKeys", None)
+
+    #: Takes a key's id, or all of it.
+    async def revoke_key(self, input: GivenKey) -> KeyInfo:
+        return await self.run("revokeKey", input)
+
+    def revoke_key_sync(self, input: GivenKey) -> KeyInfo:
+        return self.run_sync("revokeKey", input)
+
+    #: It also ends a lock.
+    async def set_password(self, input: Enrolment) -> Enrolled:
+        return await self.run("setPassword", input)
+
+    def set_password_sync(self, input: Enrolment) -> Enrolled:
+        return self.run_sync("setPassword", input)
+
+    #: Whom a key speaks for, unless it is unknown or revoked.
+    async def identify(self, input: GivenKey) -> KeyHolder | None:
+        return await self.run("identify", input)
+
+    def identify_sync(self, input: GivenKey) -> KeyHolder | None:
+        return self.run_sync("identify", input)

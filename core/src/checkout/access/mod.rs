@@ -4,9 +4,6 @@
 
 pub mod keys;
 pub mod password;
-mod secret;
-
-pub use secret::Digest;
 
 use crate::prelude::*;
 use serde::{Deserialize, Serialize};
@@ -17,8 +14,9 @@ pub const BUYER_NAME_RULE: &str =
 
 /// Whom a key speaks for.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(tag = "role", rename_all = "camelCase")]
-pub enum Holder {
+pub enum KeyHolder {
     Buyer { buyer: String },
     Platform,
 }

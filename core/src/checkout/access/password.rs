@@ -3,8 +3,9 @@
 use crate::checkout::records;
 use crate::host::{Host, Millis};
 use crate::prelude::*;
-use crate::store::{self, Record, StoreError};
+use crate::store::{self, Decision, Record, StoreError, Update};
 use argon2::{Argon2, PasswordHasher, PasswordVerifier};
+use core::future::ready;
 use core::ops::RangeInclusive;
 use serde::{Deserialize, Serialize};
 use unicode_normalization::UnicodeNormalization;
@@ -17,20 +18,20 @@ const ATTEMPTS: u32 = 5;
 const FIRST_LOCK: Millis = 15 * 60_000;
 const LONGEST_LOCK: Millis = 24 * 3_600_000;
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Credential {
+struct PasswordRecord {
     /// A PHC string, which names its own parameters.
     hash: String,
     failures: u32,
     locked_until: Millis,
 }
 
-impl Record for Credential {
+impl Record for PasswordRecord {
     const FORMAT: u32 = 1;
 }
 
-store::fixtures!(Credential: "checkout-password");
+store::fixtures!(PasswordRecord: "checkout-password");
 
 /// One line of an allowed length, spelt the same whichever keyboard typed it.
 pub struct Password(String);
@@ -45,7 +46,7 @@ impl Password {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Verdict {
+pub enum PasswordCheck {
     Right,
     Wrong {
         attempts_left: u32,
@@ -66,62 +67,51 @@ pub async fn enrol(host: &dyn Host, buyer: &str, password: &Password) -> Result<
     let hash = Argon2::default()
         .hash_password_with_salt(password.0.as_bytes(), &host.random()[..16])
         .expect("the salt and the password have lengths that Argon2 allows");
-    let credential = Credential { hash: hash.to_string(), failures: 0, locked_until: 0 };
-    let key = record_key(buyer);
-    loop {
-        let version = host.get(&key).await?.map_or(0, |stored| stored.version);
-        if store::save(host, &key, version, &credential, None).await? {
-            return Ok(());
-        }
-    }
+    let record = PasswordRecord { hash: hash.to_string(), failures: 0, locked_until: 0 };
+    Update::at_most_once(host, &record_key(buyer)).replace(record).await
 }
 
 pub async fn is_enrolled(host: &dyn Host, buyer: &str) -> Result<bool, StoreError> {
     Ok(host.get(&record_key(buyer)).await?.is_some())
 }
 
-/// Judges one attempt. Right or wrong, the verdict is given only once it has been written over an
+/// Checks one attempt. Right or wrong, the outcome is given only once it has been written over an
 /// unlocked record, so attempts made all at once are counted as if they had come one by one.
-pub async fn check(host: &dyn Host, buyer: &str, typed: &str) -> Result<Verdict, StoreError> {
-    let key = record_key(buyer);
+pub async fn check(host: &dyn Host, buyer: &str, typed: &str) -> Result<PasswordCheck, StoreError> {
     let password = Password::parse(typed);
-    let mut compared: Option<(String, bool)> = None;
-    loop {
-        let Some(found) = store::load::<Credential>(host, &key).await? else {
-            return Ok(Verdict::NotEnrolled);
-        };
-        let mut credential = found.record;
-        if host.now() < credential.locked_until {
-            return Ok(Verdict::Locked { until: credential.locked_until });
+    // Hashing is slow, so a lost race repeats it only if the password has been replaced.
+    let (mut compared_with, mut is_right) = (String::new(), false);
+    let mut decide = |found: Option<PasswordRecord>| {
+        let Some(mut record) = found else { return Decision::Leave(PasswordCheck::NotEnrolled) };
+        if host.now() < record.locked_until {
+            return Decision::Leave(PasswordCheck::Locked { until: record.locked_until });
         }
-        let is_right = match compared {
-            Some((hash, is_right)) if hash == credential.hash => is_right,
-            _ => password.as_ref().is_some_and(|password| credential.matches(password)),
-        };
-        let verdict = credential.count(is_right, host.now());
-        if store::save(host, &key, found.version, &credential, None).await? {
-            return Ok(verdict);
+        if compared_with != record.hash {
+            compared_with.clone_from(&record.hash);
+            is_right = password.as_ref().is_some_and(|password| record.matches(password));
         }
-        compared = Some((credential.hash, is_right));
-    }
+        let outcome = record.count(is_right, host.now());
+        Decision::Write(record, outcome)
+    };
+    Update::at_most_once(host, &record_key(buyer)).decide(|found| ready(Ok(decide(found)))).await
 }
 
-impl Credential {
+impl PasswordRecord {
     fn matches(&self, password: &Password) -> bool {
         Argon2::default().verify_password(password.0.as_bytes(), self.hash.as_str()).is_ok()
     }
 
-    fn count(&mut self, is_right: bool, now: Millis) -> Verdict {
+    fn count(&mut self, is_right: bool, now: Millis) -> PasswordCheck {
         if is_right {
             self.failures = 0;
-            return Verdict::Right;
+            return PasswordCheck::Right;
         }
         self.failures = self.failures.saturating_add(1);
         let Some(earlier_locks) = self.failures.checked_sub(ATTEMPTS) else {
-            return Verdict::Wrong { attempts_left: ATTEMPTS - self.failures };
+            return PasswordCheck::Wrong { attempts_left: ATTEMPTS - self.failures };
         };
         let lock = FIRST_LOCK.saturating_mul(2u64.saturating_pow(earlier_locks));
         self.locked_until = now.saturating_add(lock.min(LONGEST_LOCK));
-        Verdict::Locked { until: self.locked_until }
+        PasswordCheck::Locked { until: self.locked_until }
     }
 }

@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 pub(super) const MAX_FORM_BYTES: usize = 16 << 10;
 
 #[derive(Deserialize)]
-pub struct Request {
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct PageRequest {
     pub method: String,
     /// Without the query.
     pub path: String,
@@ -16,19 +17,16 @@ pub struct Request {
 }
 
 #[derive(Serialize)]
-pub struct Response {
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct PageResponse {
     pub status: u16,
     pub headers: Vec<(&'static str, String)>,
     pub body: String,
 }
 
-impl Request {
+impl PageRequest {
     pub(super) fn reads(&self) -> bool {
         matches!(self.method.as_str(), "GET" | "HEAD")
-    }
-
-    pub(super) fn header(&self, name: &'static str) -> Option<&str> {
-        self.values_of(name).next()
     }
 
     /// HTTP/2 splits cookies over several headers, which some servers join with commas.
@@ -43,13 +41,13 @@ impl Request {
         fields.find(|(key, _)| key == name).map(|(_, value)| value.into()).unwrap_or_default()
     }
 
-    fn values_of(&self, name: &'static str) -> impl Iterator<Item = &str> {
+    pub(super) fn values_of(&self, name: &'static str) -> impl Iterator<Item = &str> {
         let named = self.headers.iter().filter(move |(key, _)| key.eq_ignore_ascii_case(name));
         named.map(|(_, value)| value.as_str())
     }
 }
 
-impl Response {
+impl PageResponse {
     pub(super) fn new(status: u16, body: String) -> Self {
         Self { status, headers: vec![("x-content-type-options", "nosniff".into())], body }
     }
@@ -57,6 +55,11 @@ impl Response {
     /// Answers a form, so that reloading the page does not send it again.
     pub(super) fn see(url: &str) -> Self {
         Self::new(303, String::new()).with("location", url).with("cache-control", "no-store")
+    }
+
+    /// Has the browser look again in a moment.
+    pub(super) fn refreshing(self) -> Self {
+        self.with("refresh", "3")
     }
 
     pub(super) fn with(mut self, name: &'static str, value: impl Into<String>) -> Self {

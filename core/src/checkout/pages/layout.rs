@@ -1,7 +1,7 @@
 //! What every page shares: its frame, its style, and the headers that confine it.
 
-use super::Response;
-use crate::checkout::setup::Stripe;
+use super::PageResponse;
+use crate::checkout::stripe::Stripe;
 use crate::guard::WebUrl;
 use crate::prelude::*;
 use base64::Engine;
@@ -57,7 +57,7 @@ impl Page {
         Self { sources, ..self.followed_by(tags) }
     }
 
-    pub fn respond(self, status: u16) -> Response {
+    pub fn respond(self, status: u16) -> PageResponse {
         let document = html! {
             (DOCTYPE)
             html lang="en" {
@@ -76,20 +76,13 @@ impl Page {
             }
         };
         let policy = format!("{POLICY}; style-src {}{}", hash_source(STYLE), self.sources);
-        Response::new(status, document.into_string())
+        PageResponse::new(status, document.into_string())
             .with("content-type", "text/html; charset=utf-8")
             .with("cache-control", "no-store")
             .with("content-security-policy", policy)
             .with("referrer-policy", REFERRER_POLICY)
             .with("x-frame-options", "DENY")
             .with("x-robots-tag", "noindex")
-    }
-}
-
-impl Response {
-    /// Has the browser look again in a moment.
-    pub(super) fn refreshing(self) -> Self {
-        self.with("refresh", "3")
     }
 }
 
@@ -109,7 +102,7 @@ pub(super) fn notice(tone: Tone, text: &str) -> Markup {
 }
 
 /// A button that leaves for another site, and names it.
-pub(super) fn way_out(verb: &str, url: &str) -> Markup {
+pub(super) fn external_link(verb: &str, url: &str) -> Markup {
     let name = WebUrl::site_of(url).map_or_else(|| "the merchant".into(), |site| site.authority());
     html! { a.button href=(url) rel="noreferrer" { (verb) " " (name) } }
 }

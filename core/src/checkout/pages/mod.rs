@@ -10,21 +10,19 @@ mod layout;
 mod setup;
 mod summary;
 
-pub use http::{Request, Response};
+pub use http::{PageRequest, PageResponse};
 
-use super::Checkout;
-use super::problem::{Code, Problem};
+use super::context::CheckoutContext;
+use super::error::{CheckoutError, ErrorCode, Result};
 use super::ucp::PROFILE_CACHE_CONTROL;
 use crate::guard::WebUrl;
-use crate::host::Host;
 use crate::prelude::*;
 use layout::{Page, Tone};
 
 /// One request for a link.
-struct Visit<'a> {
-    service: &'a Checkout,
-    host: &'a dyn Host,
-    request: &'a Request,
+struct LinkRequest<'a> {
+    context: CheckoutContext<'a>,
+    request: &'a PageRequest,
     site: &'a WebUrl,
     /// The link's last segment.
     token: &'a str,
@@ -32,10 +30,10 @@ struct Visit<'a> {
     url: String,
 }
 
-pub async fn handle(service: &Checkout, host: &dyn Host, request: &Request) -> Response {
-    let mut response = route(service, host, request).await.unwrap_or_else(|problem| {
-        problem.report(host);
-        explain(&problem)
+pub async fn handle(context: CheckoutContext<'_>, request: &PageRequest) -> PageResponse {
+    let mut response = route(context, request).await.unwrap_or_else(|error| {
+        error.report(context.host);
+        explain(&error)
     });
     if request.method == "HEAD" {
         response.body.clear();
@@ -43,11 +41,8 @@ pub async fn handle(service: &Checkout, host: &dyn Host, request: &Request) -> R
     response
 }
 
-async fn route(
-    service: &Checkout,
-    host: &dyn Host,
-    request: &Request,
-) -> Result<Response, Problem> {
+async fn route(context: CheckoutContext<'_>, request: &PageRequest) -> Result<PageResponse> {
+    let CheckoutContext { service, host } = context;
     let site = WebUrl::parse(&service.public_url).expect("it was printed from a parsed URL");
     // A proxy or a framework may or may not have taken off the folder that `publicUrl` names.
     let inside = request.path.strip_prefix(site.path.trim_end_matches('/'));
@@ -55,7 +50,13 @@ async fn route(
 
     let link = path.strip_prefix('/').and_then(|rest| rest.split_once('/'));
     let Some((kind @ ("setup" | "approve"), token)) = link else {
-        return profile(service, host, request, path).await;
+        return Ok(match service.ucp.profile(host, path).await? {
+            None => not_found(),
+            Some(_) if !request.reads() => not_allowed("GET, HEAD"),
+            Some(profile) => PageResponse::new(200, profile)
+                .with("content-type", "application/json")
+                .with("cache-control", PROFILE_CACHE_CONTROL),
+        });
     };
     if !request.reads() && request.method != "POST" {
         return Ok(not_allowed("GET, HEAD, POST"));
@@ -67,49 +68,32 @@ async fn route(
     // A link that ends a sentence is often copied with its punctuation.
     let token = token.trim_end_matches(['.', ',', ')', '/']);
     let url = format!("{}/{kind}/{token}", service.public_url);
-    let visit = Visit { service, host, request, site: &site, token, url };
+    let visit = LinkRequest { context, request, site: &site, token, url };
     match kind {
         "setup" => setup::answer(&visit).await,
         _ => approval::answer(&visit).await,
     }
 }
 
-async fn profile(
-    service: &Checkout,
-    host: &dyn Host,
-    request: &Request,
-    path: &str,
-) -> Result<Response, Problem> {
-    Ok(match service.ucp.profile(host, path).await? {
-        None => not_found(),
-        Some(_) if !request.reads() => not_allowed("GET, HEAD"),
-        Some(profile) => Response::new(200, profile)
-            .with("content-type", "application/json")
-            .with("cache-control", PROFILE_CACHE_CONTROL),
-    })
-}
-
-fn not_found() -> Response {
+fn not_found() -> PageResponse {
     let text = "Check that you have the whole link, or ask your agent for a new one.";
     Page::message(Tone::Plain, "There is nothing at this link", text).respond(404)
 }
 
-fn not_allowed(methods: &str) -> Response {
-    Response::new(405, String::new()).with("allow", methods)
+fn not_allowed(methods: &str) -> PageResponse {
+    PageResponse::new(405, String::new()).with("allow", methods)
 }
 
-fn explain(problem: &Problem) -> Response {
-    match problem.code {
-        Code::TransactionNotFound => not_found(),
-        Code::TooManyCards => {
-            let text = format!("{} Ask your agent to remove one first.", problem.message);
+fn explain(error: &CheckoutError) -> PageResponse {
+    match error.code {
+        ErrorCode::TransactionNotFound => not_found(),
+        ErrorCode::TooManyCards => {
+            let text = format!("{} Ask your agent to remove one first.", error.message);
             Page::message(Tone::Bad, "There is no room for another", &text).respond(409)
         }
-        _ => unavailable(),
+        _ => {
+            let text = "Open the link again in a moment to see where things stand.";
+            Page::message(Tone::Bad, "This could not be done just now", text).respond(503)
+        }
     }
-}
-
-fn unavailable() -> Response {
-    let text = "Open the link again in a moment to see where things stand.";
-    Page::message(Tone::Bad, "This could not be done just now", text).respond(503)
 }

@@ -1,70 +1,58 @@
 //! The page behind a setup link.
 
-use super::consent::{self, Objection};
-use super::layout::{Page, Tone, notice, way_out};
-use super::{Response, Visit, not_found, summary, unavailable};
+use super::consent::{self, FormError};
+use super::layout::{Page, Tone, external_link, notice};
+use super::{LinkRequest, PageResponse, not_found, summary};
 use crate::checkout::cards;
-use crate::checkout::problem::Problem;
-use crate::checkout::setup::link::Status;
-use crate::checkout::setup::{self, Progress, SetupError, SetupLink, Stripe};
+use crate::checkout::error::Result;
+use crate::checkout::setup::link::{LinkStatus, SetupLinkRecord};
+use crate::checkout::setup::{self, SetupProgress};
+use crate::checkout::stripe::Stripe;
 use maud::html;
 
-pub(super) async fn answer(visit: &Visit<'_>) -> Result<Response, Problem> {
-    let Some(link) = setup::link::follow(visit.host, visit.token).await? else {
+pub(super) async fn answer(visit: &LinkRequest<'_>) -> Result<PageResponse> {
+    let Some(link) = setup::link::follow(visit.context.host, visit.token).await? else {
         return Ok(not_found());
     };
-    match link.status(visit.host.now()) {
-        Status::Completed => completed(visit, &link).await,
-        Status::Expired => {
+    match link.status(visit.context.host.now()) {
+        LinkStatus::Completed => completed(visit, &link).await,
+        LinkStatus::Expired => {
             let text = "Nothing was added. Ask your agent for a new link.";
             Ok(Page::message(Tone::Plain, "This link has expired", text).respond(410))
         }
-        Status::Open => match advance(visit, &link).await {
-            Ok(response) => Ok(response),
-            Err(SetupError::Stripe(_)) => Ok(unavailable()),
-            Err(SetupError::Ours(problem)) => Err(problem),
-        },
+        LinkStatus::Open => advance(visit, &link).await,
     }
 }
 
-async fn advance(visit: &Visit<'_>, link: &SetupLink) -> Result<Response, SetupError> {
-    let stripe = visit.service.stripe.as_ref();
-    let progress = if !visit.request.reads() {
-        if let Some(objection) = consent::judge(visit, &link.buyer).await? {
-            return Ok(ask(visit, link, Some(objection)).await?);
-        }
-        Some(setup::begin(visit.host, stripe, link).await?)
-    } else if let Some(stripe) = stripe {
-        setup::finish(visit.host, stripe, link).await?
-    } else {
-        None
-    };
-    Ok(match (progress, stripe) {
-        (Some(Progress::Done), _) => Response::see(&visit.url),
-        (Some(Progress::Processing), _) => {
+async fn advance(visit: &LinkRequest<'_>, link: &SetupLinkRecord) -> Result<PageResponse> {
+    let (stripe, is_posted) = (visit.context.service.stripe.as_ref(), !visit.request.reads());
+    if is_posted && let Some(error) = consent::check(visit, &link.buyer).await? {
+        return ask(visit, link, Some(error)).await;
+    }
+    Ok(match (setup::advance(visit.context.host, stripe, link, is_posted).await?, stripe) {
+        (SetupProgress::Done, _) => PageResponse::see(&visit.url),
+        (SetupProgress::Processing, _) => {
             let text = "Your bank has yet to answer. This page will update by itself.";
             Page::message(Tone::Plain, "Checking your card", text).respond(200).refreshing()
         }
-        (Some(Progress::NeedsCard { client_secret }), Some(stripe)) => {
-            card_form(visit, stripe, &client_secret)
-        }
+        (SetupProgress::NeedsCard(secret), Some(stripe)) => card_form(visit, stripe, &secret),
         _ => ask(visit, link, None).await?,
     })
 }
 
 async fn ask(
-    visit: &Visit<'_>,
-    link: &SetupLink,
-    objection: Option<Objection>,
-) -> Result<Response, Problem> {
-    let (title, button, how) = match visit.service.stripe {
+    visit: &LinkRequest<'_>,
+    link: &SetupLinkRecord,
+    error: Option<FormError>,
+) -> Result<PageResponse> {
+    let (title, button, how) = match visit.context.service.stripe {
         Some(_) => (
             "Add a card",
             "Agree and continue",
             "Stripe keeps your card for the purchases that you approve. Neither your agent nor \
              this service sees its number.",
         ),
-        None if !visit.service.payment_handlers.is_empty() => (
+        None if !visit.context.service.payment_handlers.is_empty() => (
             "Add a payment method",
             "Agree and add",
             "No card is kept here. Each purchase says whether approving pays for it, or leaves \
@@ -85,10 +73,10 @@ async fn ask(
         }
     };
     let page = Page::new(Tone::Plain, title, content);
-    consent::ask(visit, &link.buyer, page, html! { button { (button) } }, objection).await
+    consent::ask(visit, &link.buyer, page, html! { button { (button) } }, None, error).await
 }
 
-fn card_form(visit: &Visit, stripe: &Stripe, client_secret: &str) -> Response {
+fn card_form(visit: &LinkRequest, stripe: &Stripe, client_secret: &str) -> PageResponse {
     let content = html! {
         p { "These details go straight to Stripe. Nothing is charged now." }
         noscript { (notice(Tone::Bad, "Stripe’s card form needs JavaScript.")) }
@@ -104,8 +92,8 @@ fn card_form(visit: &Visit, stripe: &Stripe, client_secret: &str) -> Response {
 }
 
 /// The agent chose the return URL, so the buyer is told where it leads and is not sent there.
-async fn completed(visit: &Visit<'_>, link: &SetupLink) -> Result<Response, Problem> {
-    let card = cards::find(visit.host, link.card_id.as_deref().unwrap_or_default()).await?;
+async fn completed(visit: &LinkRequest<'_>, link: &SetupLinkRecord) -> Result<PageResponse> {
+    let card = cards::find(visit.context.host, link.card_id.as_deref().unwrap_or_default()).await?;
     let Some(card) = card.filter(|card| !card.is_removed()) else {
         let text = "What it added has since been removed. Ask your agent for a new link.";
         return Ok(Page::message(Tone::Plain, "This link has been used", text).respond(410));
@@ -113,7 +101,7 @@ async fn completed(visit: &Visit<'_>, link: &SetupLink) -> Result<Response, Prob
     let content = html! {
         dl { dt { "Method" } dd { (summary::method_name(&card)) } }
         p { "You can go back to your agent. It will ask you to approve each purchase." }
-        @if let Some(url) = &link.return_url { (way_out("Continue to", url)) }
+        @if let Some(url) = &link.return_url { (external_link("Continue to", url)) }
     };
     Ok(Page::new(Tone::Good, "Payment method added", content).respond(200))
 }

@@ -1,11 +1,10 @@
 //! A purchase, for a person to read. Others wrote most of its text, which is escaped, cut to
 //! size, and kept in boxes of its own so that it cannot reorder or cover ours.
 
-use crate::checkout::cards::Card;
+use crate::checkout::cards::CardRecord;
 use crate::checkout::money;
 use crate::checkout::transaction::approval::Review;
-use crate::checkout::transaction::destinations;
-use crate::checkout::ucp::{Checkout, LineItem, Link, Message};
+use crate::checkout::ucp::{Checkout, LineItem, Link, MerchantMessage};
 use crate::prelude::*;
 use maud::{Markup, html};
 use serde_json::Value;
@@ -25,13 +24,13 @@ const ADDRESS: [&[&str]; 6] = [
 
 pub(super) fn purchase(review: &Review) -> Markup {
     let checkout = &review.checkout;
-    let origin = &review.merchant_origin;
+    let origin = &review.origin.to_string();
     html! {
         dl {
             dt { "Merchant" }
             dd { strong { (origin.rsplit("://").next().unwrap_or(origin)) } }
             @if let Some(order) = &checkout.order { dt { "Order" } dd { (name(&order.id)) } }
-            @for destination in destinations(checkout) {
+            @for destination in checkout.destinations() {
                 dt { "Goes to" }
                 dd { @for line in address(destination) { div { (name(&line)) } } }
             }
@@ -63,7 +62,7 @@ pub(super) fn total(checkout: &Checkout) -> String {
     minor.map_or_else(|| "not stated".into(), |minor| money::display(minor, &checkout.currency))
 }
 
-pub(super) fn method_name(card: &Card) -> String {
+pub(super) fn method_name(card: &CardRecord) -> String {
     match card.vaulted() {
         Some(card) => format!("{} ending in {}", label(&card.brand), card.last4),
         None => "Pay at the merchant".into(),
@@ -116,7 +115,7 @@ fn address(destination: &Value) -> Vec<String> {
 }
 
 /// A recoverable error is the agent's to fix.
-fn is_for_buyer(message: &Message) -> bool {
+fn is_for_buyer(message: &MerchantMessage) -> bool {
     message.severity.as_deref() != Some("recoverable")
         || message.presentation.as_deref() == Some("disclosure")
 }

@@ -1,12 +1,10 @@
 //! Setup links. A link's URL is given once and never stored, expires, and yields one card.
 
-use crate::checkout::access::Digest;
-use crate::checkout::problem::{Code, Problem};
-use crate::checkout::records;
-use crate::guard::WebUrl;
+use crate::checkout::error::Result;
+use crate::checkout::records::{self, SecretHash};
 use crate::host::{Host, Millis};
 use crate::prelude::*;
-use crate::store::Record;
+use crate::store::{self, Record, Update};
 use alloy_primitives::hex;
 use serde::{Deserialize, Serialize};
 
@@ -18,7 +16,7 @@ const KEPT_AFTER_EXPIRY: Millis = 30 * 86_400_000;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct SetupLink {
+pub struct SetupLinkRecord {
     /// A UUID.
     pub id: String,
     pub buyer: String,
@@ -30,73 +28,66 @@ pub struct SetupLink {
     consented_at: Option<Millis>,
     /// Stripe's `seti_…`.
     pub(super) intent: Option<String>,
-    secret: Digest,
+    secret: SecretHash,
 }
 
-impl Record for SetupLink {
+impl Record for SetupLinkRecord {
     const FORMAT: u32 = 1;
 }
 
-crate::store::fixtures!(SetupLink: "checkout-setup-link");
+store::fixtures!(SetupLinkRecord: "checkout-setup-link");
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Status {
+pub enum LinkStatus {
     Open,
     Completed,
     Expired,
 }
 
-/// Gives the link and its URL. `public_url` has no final slash.
+/// Gives the link, and the last segment of its URL.
 pub async fn create(
     host: &dyn Host,
-    public_url: &str,
     buyer: &str,
-    return_url: Option<&str>,
-) -> Result<(SetupLink, String), Problem> {
-    let is_secure = |site: WebUrl| site.is_https || site.is_loopback();
-    if return_url.is_some_and(|url| !WebUrl::site_of(url).is_some_and(is_secure)) {
-        let rule = "`returnUrl` must be an HTTPS URL, or an HTTP one on localhost.";
-        return Err(Problem::new(Code::InvalidArgument, rule).with("argument", "returnUrl"));
-    }
+    return_url: Option<String>,
+) -> Result<(SetupLinkRecord, String)> {
     let secret = hex::encode(&host.random()[..16]);
-    let link = SetupLink {
+    let link = SetupLinkRecord {
         id: records::derived_id(&["setup", &secret]),
         buyer: buyer.into(),
-        return_url: return_url.map(str::to_owned),
+        return_url,
         expires_at: host.now() + LIFETIME,
         card_id: None,
         consented_at: None,
         intent: None,
-        secret: Digest::of(&secret),
+        secret: SecretHash::of(&secret),
     };
     link.change(host, |_| {}).await?;
-    let url = format!("{public_url}/setup/{}.{secret}", link.id);
-    Ok((link, url))
+    let token = format!("{}.{secret}", link.id);
+    Ok((link, token))
 }
 
-/// Whoever's it is: the caller checks `buyer`.
-pub async fn find(host: &dyn Host, id: &str) -> Result<Option<SetupLink>, Problem> {
-    Ok(records::read(host, &records::key("setup", id)).await?)
+/// It may be any buyer's, so the caller must check `buyer`.
+pub async fn find(host: &dyn Host, id: &str) -> Result<Option<SetupLinkRecord>> {
+    Ok(store::read(host, &records::key("setup", id)).await?)
 }
 
 /// `token` is the last segment of a link's URL.
-pub async fn follow(host: &dyn Host, token: &str) -> Result<Option<SetupLink>, Problem> {
-    let (id, secret) = token.split_once('.').unwrap_or_default();
-    let Ok(id) = uuid::Uuid::try_parse(id) else { return Ok(None) };
-    Ok(find(host, &id.to_string()).await?.filter(|link| link.secret == Digest::of(secret)))
+pub async fn follow(host: &dyn Host, token: &str) -> Result<Option<SetupLinkRecord>> {
+    let Some((id, secret)) = records::split_link(token) else { return Ok(None) };
+    Ok(find(host, &id).await?.filter(|link| link.secret == SecretHash::of(secret)))
 }
 
-impl SetupLink {
-    pub fn status(&self, now: Millis) -> Status {
+impl SetupLinkRecord {
+    pub fn status(&self, now: Millis) -> LinkStatus {
         match self.card_id {
-            Some(_) => Status::Completed,
-            None if now >= self.expires_at => Status::Expired,
-            None => Status::Open,
+            Some(_) => LinkStatus::Completed,
+            None if now >= self.expires_at => LinkStatus::Expired,
+            None => LinkStatus::Open,
         }
     }
 
-    pub(super) async fn record_consent(&self, host: &dyn Host) -> Result<Self, Problem> {
+    pub(super) async fn record_consent(&self, host: &dyn Host) -> Result<Self> {
         self.change(host, |link| {
             if link.consented_at.is_none() {
                 link.consented_at = Some(host.now());
@@ -107,7 +98,7 @@ impl SetupLink {
     }
 
     /// Of two requests at once, the first wins. The link that this gives names the winner.
-    pub(super) async fn record_intent(&self, host: &dyn Host, id: &str) -> Result<Self, Problem> {
+    pub(super) async fn record_intent(&self, host: &dyn Host, id: &str) -> Result<Self> {
         self.change(host, |link| {
             if link.intent == self.intent {
                 link.intent = Some(id.into());
@@ -116,17 +107,18 @@ impl SetupLink {
         .await
     }
 
-    pub(super) async fn record_card(&self, host: &dyn Host, id: &str) -> Result<Self, Problem> {
+    pub(super) async fn record_card(&self, host: &dyn Host, id: &str) -> Result<Self> {
         self.change(host, |link| link.card_id = Some(id.into())).await
     }
 
-    async fn change(&self, host: &dyn Host, change: impl Fn(&mut Self)) -> Result<Self, Problem> {
-        let keep_until = |link: &Self| Some(link.expires_at + KEPT_AFTER_EXPIRY);
-        records::update(host, &records::key("setup", &self.id), keep_until, |stored| {
-            let link = stored.get_or_insert_with(|| self.clone());
-            change(link);
-            Ok(link.clone())
-        })
-        .await
+    async fn change(&self, host: &dyn Host, change: impl Fn(&mut Self)) -> Result<Self> {
+        Update::idempotent(host, &records::key("setup", &self.id))
+            .keep_until(|link: &Self| Some(link.expires_at + KEPT_AFTER_EXPIRY))
+            .try_change(|stored| {
+                let link = stored.get_or_insert_with(|| self.clone());
+                change(link);
+                Ok(link.clone())
+            })
+            .await
     }
 }

@@ -1,116 +1,78 @@
 //! How a buyer comes to have a payment method: a setup link, and behind it Stripe or nothing.
 
 pub mod link;
-mod stripe;
 
-pub use link::{SetupLink, create, find};
-pub use stripe::{Stripe, StripeError};
-
-use super::cards::{self, Card, CardStatus, Method, VaultedCard};
-use super::problem::Problem;
+use super::cards::{self, CardRecord, CardStatus, PaymentMethod};
+use super::error::{CheckoutError, ErrorCode, Result};
 use super::records;
+use super::stripe::{IntentStatus, Stripe, StripeError};
 use crate::host::Host;
 use crate::prelude::*;
-use stripe::IntentStatus;
+use link::SetupLinkRecord;
 
 /// Where a setup stands.
-pub enum Progress {
-    /// Stripe.js is to collect the card, with this secret.
-    NeedsCard {
-        client_secret: String,
-    },
+pub enum SetupProgress {
+    /// The buyer has yet to give their password, or must give it again for a new card form.
+    NeedsConsent,
+    /// Stripe.js is to collect the card, with this client secret.
+    NeedsCard(String),
     /// Stripe has the card, and has yet to confirm it.
     Processing,
     Done,
 }
 
-pub enum SetupError {
-    Stripe(StripeError),
-    Ours(Problem),
-}
-
-impl From<StripeError> for SetupError {
-    fn from(error: StripeError) -> Self {
-        Self::Stripe(error)
+/// Stripe is where cards are stored, and a page says the same whichever store has failed.
+impl From<StripeError> for CheckoutError {
+    fn from(_: StripeError) -> Self {
+        ErrorCode::StoreUnavailable.error("The server could not use its card vault.")
     }
 }
 
-impl From<Problem> for SetupError {
-    fn from(problem: Problem) -> Self {
-        Self::Ours(problem)
-    }
-}
-
-/// Takes an open link as far as it can go. Call it only once the buyer has given their password.
-pub async fn begin(
+/// Takes an open link as far as it can go. `has_consent` says that the buyer has just given their
+/// password. Without it, this only asks Stripe, never the browser, whether a card was saved.
+pub async fn advance(
     host: &dyn Host,
     stripe: Option<&Stripe>,
-    link: &SetupLink,
-) -> Result<Progress, SetupError> {
-    let link = link.record_consent(host).await?;
-    let Some(stripe) = stripe else {
-        add_card(host, &link, Method::AtMerchant, CardStatus::Active).await?;
-        return Ok(Progress::Done);
+    link: &SetupLinkRecord,
+    has_consent: bool,
+) -> Result<SetupProgress> {
+    let link = if has_consent { link.record_consent(host).await? } else { link.clone() };
+    let intent = match stripe.zip(link.intent.as_ref()) {
+        Some((stripe, id)) => Some(stripe.intent(host, id).await?),
+        None => None,
     };
-    if let Some(id) = &link.intent {
-        let intent = stripe.intent(host, id).await?;
-        match intent.status {
-            IntentStatus::Canceled => {}
-            IntentStatus::Open => {
-                return Ok(Progress::NeedsCard { client_secret: intent.client_secret });
+    match (stripe, intent.filter(|intent| intent.status != IntentStatus::Canceled)) {
+        (Some(stripe), Some(intent)) if intent.status != IntentStatus::Open => {
+            let method = PaymentMethod::Stripe(stripe.card_of(host, &intent).await?);
+            add_card(host, &link, method, intent.status == IntentStatus::Succeeded).await
+        }
+        _ if !has_consent => Ok(SetupProgress::NeedsConsent),
+        (None, _) => add_card(host, &link, PaymentMethod::AtMerchant, true).await,
+        (_, Some(intent)) => Ok(SetupProgress::NeedsCard(intent.client_secret)),
+        (Some(stripe), None) => {
+            let mut intent = stripe.create_intent(host, &link.buyer, &link.id).await?;
+            let recorded = link.record_intent(host, &intent.id).await?.intent;
+            if let Some(winner) = recorded.filter(|id| *id != intent.id) {
+                intent = stripe.intent(host, &winner).await?;
             }
-            _ => return take_card(host, stripe, &link, &intent).await,
+            Ok(SetupProgress::NeedsCard(intent.client_secret))
         }
     }
-    let mut intent = stripe.create_intent(host, &link.buyer, &link.id).await?;
-    let recorded = link.record_intent(host, &intent.id).await?.intent;
-    if let Some(winner) = recorded.filter(|id| *id != intent.id) {
-        intent = stripe.intent(host, &winner).await?;
-    }
-    Ok(Progress::NeedsCard { client_secret: intent.client_secret })
-}
-
-/// Asks Stripe, never the browser, whether the link's card was saved. `None` means that it was not.
-pub async fn finish(
-    host: &dyn Host,
-    stripe: &Stripe,
-    link: &SetupLink,
-) -> Result<Option<Progress>, SetupError> {
-    let Some(id) = &link.intent else { return Ok(None) };
-    let intent = stripe.intent(host, id).await?;
-    match intent.status {
-        IntentStatus::Open | IntentStatus::Canceled => Ok(None),
-        _ => take_card(host, stripe, link, &intent).await.map(Some),
-    }
-}
-
-async fn take_card(
-    host: &dyn Host,
-    stripe: &Stripe,
-    link: &SetupLink,
-    intent: &stripe::Intent,
-) -> Result<Progress, SetupError> {
-    let card: VaultedCard = stripe.card_of(host, intent).await?;
-    let (status, progress) = match intent.status {
-        IntentStatus::Succeeded => (CardStatus::Active, Progress::Done),
-        _ => (CardStatus::Pending, Progress::Processing),
-    };
-    add_card(host, link, Method::Stripe(card), status).await?;
-    Ok(progress)
 }
 
 /// The link fixes the card's id, so however often this runs, the link gives one card.
 async fn add_card(
     host: &dyn Host,
-    link: &SetupLink,
-    method: Method,
-    status: CardStatus,
-) -> Result<(), Problem> {
+    link: &SetupLinkRecord,
+    method: PaymentMethod,
+    is_confirmed: bool,
+) -> Result<SetupProgress> {
     let id = records::derived_id(&["card", &link.id]);
-    let card = Card { id, buyer: link.buyer.clone(), status, method, created_at: host.now() };
+    let status = if is_confirmed { CardStatus::Active } else { CardStatus::Pending };
+    let card = CardRecord { id, buyer: link.buyer.clone(), status, method, created_at: host.now() };
     cards::add(host, &card).await?;
-    if status == CardStatus::Active {
-        link.record_card(host, &card.id).await?;
+    if !is_confirmed {
+        return Ok(SetupProgress::Processing);
     }
-    Ok(())
+    link.record_card(host, &card.id).await.map(|_| SetupProgress::Done)
 }

@@ -1,6 +1,6 @@
 //! Reads a tool's arguments, with errors that name the argument and its bounds.
 
-use crate::checkout::problem::{Code, Problem};
+use crate::checkout::error::{CheckoutError, ErrorCode, Result};
 use crate::json::depth;
 use crate::options::fold;
 use crate::prelude::*;
@@ -19,16 +19,14 @@ pub struct Arguments {
 
 impl Arguments {
     /// `text` is JSON, in which `null` stands for no arguments.
-    pub fn parse(text: Option<&str>) -> Result<Self, Problem> {
+    pub fn parse(text: Option<&str>) -> Result<Self> {
         let text = text.filter(|text| text.len() <= MAX_BYTES);
         let value = text.and_then(|text| serde_json::from_str(text).ok());
         match value.filter(|value| depth(value) <= MAX_DEPTH) {
             Some(Value::Object(values)) => Ok(Self::new(String::new(), values)),
             Some(Value::Null) => Ok(Self::new(String::new(), Map::new())),
-            _ => Err(Problem::new(
-                Code::InvalidArgument,
-                "The arguments must be a JSON object of at most 64 KiB and 32 levels.",
-            )),
+            _ => Err(ErrorCode::InvalidArgument
+                .error("The arguments must be a JSON object of at most 64 KiB and 32 levels.")),
         }
     }
 
@@ -36,10 +34,10 @@ impl Arguments {
         Self { prefix, values, known: Vec::new() }
     }
 
-    /// An error that reads "`name` {problem}."
-    pub fn invalid(&self, name: &str, problem: impl Display) -> Problem {
+    /// An error that reads "`name` {why}."
+    pub fn invalid(&self, name: &str, why: impl Display) -> CheckoutError {
         let name = format!("{}{name}", self.prefix);
-        Problem::new(Code::InvalidArgument, format!("`{name}` {problem}.")).with("argument", name)
+        ErrorCode::InvalidArgument.error(format!("`{name}` {why}.")).with("argument", name)
     }
 
     fn take(&mut self, name: &'static str) -> Option<Value> {
@@ -47,7 +45,7 @@ impl Arguments {
         self.values.shift_remove(name)
     }
 
-    pub fn missing(&self, name: &str, advice: &str) -> Problem {
+    pub fn missing(&self, name: &str, advice: &str) -> CheckoutError {
         match self.values.keys().any(|key| fold(key) == fold(name)) {
             true => self.invalid(name, "is misspelt. Argument names are case-sensitive"),
             false => self.invalid(name, format!("is required{advice}")),
@@ -59,7 +57,7 @@ impl Arguments {
         &mut self,
         name: &'static str,
         max_chars: usize,
-    ) -> Result<Option<String>, Problem> {
+    ) -> Result<Option<String>> {
         match self.take(name) {
             None | Some(Value::Null) => Ok(None),
             Some(Value::String(text)) if text.trim().chars().count() <= max_chars => {
@@ -72,27 +70,23 @@ impl Arguments {
         }
     }
 
-    pub fn text(&mut self, name: &'static str, max_chars: usize) -> Result<String, Problem> {
+    pub fn text(&mut self, name: &'static str, max_chars: usize) -> Result<String> {
         self.optional_text(name, max_chars)?.ok_or_else(|| self.missing(name, ""))
     }
 
     /// A UUID, in the spelling under which it is stored.
-    pub fn optional_id(&mut self, name: &'static str) -> Result<Option<String>, Problem> {
+    pub fn optional_id(&mut self, name: &'static str) -> Result<Option<String>> {
         let Some(text) = self.optional_text(name, 64)? else { return Ok(None) };
         let id = uuid::Uuid::try_parse(&text).map_err(|_| self.invalid(name, "must be a UUID"))?;
         Ok(Some(id.to_string()))
     }
 
-    pub fn id(&mut self, name: &'static str) -> Result<String, Problem> {
+    pub fn id(&mut self, name: &'static str) -> Result<String> {
         self.optional_id(name)?.ok_or_else(|| self.missing(name, ""))
     }
 
     /// A whole number, however JSON spells it, or the digits of one in a string.
-    pub fn optional_integer(
-        &mut self,
-        name: &'static str,
-        max: u32,
-    ) -> Result<Option<u64>, Problem> {
+    pub fn optional_integer(&mut self, name: &'static str, max: u32) -> Result<Option<u64>> {
         let Some(value) = self.take(name).filter(|value| !value.is_null()) else { return Ok(None) };
         let whole = |number: f64| Some(number as u64).filter(|whole| *whole as f64 == number);
         let number = value.as_f64().and_then(whole).or_else(|| value.as_str()?.trim().parse().ok());
@@ -102,11 +96,11 @@ impl Arguments {
         }
     }
 
-    pub fn integer(&mut self, name: &'static str, max: u32) -> Result<u64, Problem> {
+    pub fn integer(&mut self, name: &'static str, max: u32) -> Result<u64> {
         self.optional_integer(name, max)?.ok_or_else(|| self.missing(name, ""))
     }
 
-    pub fn object(&mut self, name: &'static str) -> Result<Map<String, Value>, Problem> {
+    pub fn object(&mut self, name: &'static str) -> Result<Map<String, Value>> {
         match self.take(name) {
             Some(Value::Object(members)) => Ok(members),
             None | Some(Value::Null) => Err(self.missing(name, "")),
@@ -115,7 +109,7 @@ impl Arguments {
     }
 
     /// An argument that may be `null`, but not absent.
-    pub fn object_or_null(&mut self, name: &'static str) -> Result<Option<Self>, Problem> {
+    pub fn object_or_null(&mut self, name: &'static str) -> Result<Option<Self>> {
         match self.take(name) {
             Some(Value::Object(members)) => Ok(Some(Self::new(format!("{name}."), members))),
             Some(Value::Null) => Ok(None),
@@ -124,7 +118,7 @@ impl Arguments {
         }
     }
 
-    pub fn finish(self) -> Result<(), Problem> {
+    pub fn finish(self) -> Result<()> {
         let Some(key) = self.values.keys().next() else { return Ok(()) };
         let advice = match self.known.as_slice() {
             [] => "This tool takes none".into(),

@@ -1,66 +1,64 @@
 //! The four tools that return a transaction.
 
-use super::{Arguments, MAX_IDEMPOTENCY_KEY_CHARS, MAX_WAIT_SECONDS, Visit, card_number};
-use crate::checkout::problem::{Code, Problem};
-use crate::checkout::transaction::{self, Funding, Request};
-use crate::checkout::ucp::{BadRequest, CheckoutRequest};
+use super::{Arguments, MAX_IDEMPOTENCY_KEY_CHARS, MAX_WAIT_SECONDS, ToolRequest, card_number};
+use crate::checkout::error::{ErrorCode, Result};
+use crate::checkout::transaction::{self, Funding, LeasedTransaction, PurchaseRequest};
+use crate::checkout::ucp::{CheckoutRequest, RequestError};
 use crate::prelude::*;
 use serde_json::Value;
 
 const MAX_VERSION_CHARS: usize = 100;
 
-impl Visit<'_> {
-    pub async fn request_transaction(&self, mut arguments: Arguments) -> Result<Value, Problem> {
-        let request = Request {
+impl ToolRequest<'_> {
+    pub async fn request_transaction(&self, mut arguments: Arguments) -> Result<Value> {
+        let request = PurchaseRequest {
             idempotency_key: idempotency_key(&mut arguments)?,
             origin: self.origin(&mut arguments, "merchantOrigin")?,
             checkout: checkout(&mut arguments)?,
             funding: funding(&mut arguments)?,
         };
         arguments.finish()?;
-        let requested =
-            transaction::request(self.service, self.host, self.caller.buyer()?, &request);
+        let requested = transaction::request(self.context(), self.caller.buyer()?, &request);
         Ok(requested.await?.view(self.service))
     }
 
-    pub async fn get_transaction(&self, mut arguments: Arguments) -> Result<Value, Problem> {
+    pub async fn get_transaction(&self, mut arguments: Arguments) -> Result<Value> {
         let id = arguments.id("transactionId")?;
         let since = arguments.optional_text("since", MAX_VERSION_CHARS)?;
-        let wait =
-            arguments.optional_integer("waitSeconds", MAX_WAIT_SECONDS)?.unwrap_or(0) * 1_000;
+        let seconds = arguments.optional_integer("waitSeconds", MAX_WAIT_SECONDS)?;
         arguments.finish()?;
-        let found =
-            transaction::watch(self.host, self.caller.buyer()?, &id, since.as_deref(), wait);
-        Ok(found.await?.view(self.service))
+        let (buyer, wait) = (self.caller.buyer()?, seconds.unwrap_or(0) * 1_000);
+        Ok(transaction::watch(self.host, buyer, &id, since.as_deref(), wait)
+            .await?
+            .view(self.service))
     }
 
-    pub async fn update_transaction(&self, mut arguments: Arguments) -> Result<Value, Problem> {
+    pub async fn update_transaction(&self, mut arguments: Arguments) -> Result<Value> {
         let id = arguments.id("transactionId")?;
         let version = arguments.text("version", MAX_VERSION_CHARS)?;
         let key = idempotency_key(&mut arguments)?;
         let checkout = checkout(&mut arguments)?;
         arguments.finish()?;
-        let (service, buyer) = (self.service, self.caller.buyer()?);
-        let updated =
-            transaction::update(service, self.host, buyer, &id, &version, &key, &checkout);
-        Ok(updated.await?.view(service))
+        let leased =
+            LeasedTransaction::acquire_own(self.context(), self.caller.buyer()?, &id).await?;
+        Ok(transaction::update(&leased, &version, &key, &checkout).await?.view(self.service))
     }
 
-    pub async fn cancel_transaction(&self, mut arguments: Arguments) -> Result<Value, Problem> {
+    pub async fn cancel_transaction(&self, mut arguments: Arguments) -> Result<Value> {
         let id = arguments.id("transactionId")?;
         let key = idempotency_key(&mut arguments)?;
         arguments.finish()?;
-        let canceled =
-            transaction::cancel(self.service, self.host, self.caller.buyer()?, &id, &key);
-        Ok(canceled.await?.view(self.service))
+        let leased =
+            LeasedTransaction::acquire_own(self.context(), self.caller.buyer()?, &id).await?;
+        Ok(transaction::cancel(&leased, &key).await?.view(self.service))
     }
 }
 
-fn idempotency_key(arguments: &mut Arguments) -> Result<String, Problem> {
+fn idempotency_key(arguments: &mut Arguments) -> Result<String> {
     arguments.text("idempotencyKey", MAX_IDEMPOTENCY_KEY_CHARS)
 }
 
-fn funding(arguments: &mut Arguments) -> Result<Funding, Problem> {
+fn funding(arguments: &mut Arguments) -> Result<Funding> {
     match (arguments.optional_id("paymentMethodId")?, arguments.optional_id("setupLinkId")?) {
         (Some(card_id), None) => Ok(Funding::Card(card_id)),
         (None, Some(link_id)) => Ok(Funding::SetupLink(link_id)),
@@ -69,16 +67,15 @@ fn funding(arguments: &mut Arguments) -> Result<Funding, Problem> {
     }
 }
 
-fn checkout(arguments: &mut Arguments) -> Result<CheckoutRequest, Problem> {
+fn checkout(arguments: &mut Arguments) -> Result<CheckoutRequest> {
     let value = Value::Object(arguments.object("checkout")?);
     let parsed = match card_number::is_in(&value) {
-        true => Err(BadRequest::PaymentData),
+        true => Err(RequestError::PaymentData),
         false => CheckoutRequest::parse(&value),
     };
     parsed.map_err(|bad| match bad {
-        BadRequest::Invalid(problem) => arguments.invalid("checkout", problem),
-        BadRequest::PaymentData => Problem::new(
-            Code::PaymentDataRefused,
+        RequestError::Invalid(why) => arguments.invalid("checkout", why),
+        RequestError::PaymentData => ErrorCode::PaymentDataRefused.error(
             "The checkout holds payment data or a card number, and was neither stored nor sent.",
         ),
     })

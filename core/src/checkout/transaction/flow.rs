@@ -1,153 +1,69 @@
-//! Rereads the merchant, and does what the stage then calls for.
+//! Does what an open checkout's stage calls for.
 
-use super::lease::Work;
-use super::pay;
-use super::record::{Denial, Ending, Remark, Stage, Transaction};
-use super::stages::{miss, observe};
-use crate::checkout::problem::Problem;
-use crate::checkout::ucp::{CallError, Checkout, Status};
-use crate::checkout::{cards, records, spending};
-use crate::host::Host;
-use crate::json::to_json;
+use super::leased::LeasedTransaction;
+use super::record::{Remark, Stage};
+use super::{merchant, pay};
+use crate::checkout::cards;
+use crate::checkout::error::Result;
+use crate::checkout::spending::{self, PurchaseRefusal};
+use crate::checkout::ucp::{Checkout, CheckoutStatus};
 use crate::limits::{Ledger, Spend};
-use crate::prelude::*;
-use alloy_primitives::hex;
-
-/// The record holds the checkout, and is rewritten at every step.
-const MAX_CHECKOUT_BYTES: usize = 256 << 10;
-
-pub(super) type Answer = Result<Checkout, CallError>;
-
-#[derive(PartialEq)]
-pub(super) enum Next {
-    Rest,
-    /// The merchant has spoken since, and the approval is spent.
-    JudgeAgain,
-}
-
-pub(super) async fn rest_at(work: &Work<'_>, stage: Stage) -> Result<Next, Problem> {
-    work.write(|transaction| transaction.enter(stage)).await.map(|()| Next::Rest)
-}
 
 /// Rereads the merchant, and goes as far as its answer allows.
-pub(super) async fn refresh(work: &Work<'_>) -> Result<(), Problem> {
-    reread(work).await?;
-    act(work).await
+pub async fn refresh(leased: &LeasedTransaction<'_>) -> Result<()> {
+    merchant::reread(leased).await?;
+    act(leased).await
 }
 
-/// Whether the merchant answered. Nothing is paid or canceled.
-pub(super) async fn reread(work: &Work<'_>) -> Result<bool, Problem> {
-    let transaction = work.read();
-    let Some(known) = transaction.checkout.as_ref().filter(|_| !transaction.is_final()) else {
-        return Ok(false);
-    };
-    let answer = match work.host.now() < transaction.quiet_until {
-        true => Err(CallError::Unsent),
-        false => work.service.ucp.get(work.host, &transaction.merchant, &known.id).await,
-    };
-    let now = work.host.now();
-    let answer = within_size(answer);
-    let is_answered = answer.is_ok();
-    work.write(|transaction| match answer {
-        Ok(checkout) => observe(transaction, checkout, now),
-        Err(error) => miss(transaction, &error, now),
-    })
-    .await?;
-    Ok(is_answered)
+/// The record must hold the outcome of a call just made.
+pub async fn act(leased: &LeasedTransaction<'_>) -> Result<()> {
+    step(leased).await?;
+    // The merchant may answer a completion with new terms, which are checked in their turn.
+    if leased.read().stage == Stage::Checking { step(leased).await } else { Ok(()) }
 }
 
-/// Does what the stage calls for. The record must hold the outcome of a call just made.
-pub(super) async fn act(work: &Work<'_>) -> Result<(), Problem> {
-    loop {
-        let transaction = work.read();
-        let is_fresh = !transaction.remarks.contains(&Remark::MerchantUnreachable);
-        let Some(checkout) = transaction.checkout.as_ref().filter(|_| is_fresh) else {
-            return Ok(());
-        };
-        match transaction.stage {
-            Stage::Closing(ending) => return close(work, ending).await,
-            Stage::Checking
-            | Stage::Incomplete
-            | Stage::Denied(_)
-            | Stage::AwaitingApproval
-            | Stage::Approved => {}
-            _ => return Ok(()),
-        }
-        if judge(work, &transaction, checkout).await? == Next::Rest {
-            return Ok(());
-        }
+async fn step(leased: &LeasedTransaction<'_>) -> Result<()> {
+    let transaction = leased.read();
+    let is_fresh = !transaction.remarks.contains(&Remark::MerchantUnreachable);
+    match (transaction.stage, transaction.checkout.as_ref().filter(|_| is_fresh)) {
+        (Stage::Closing(reason), Some(_)) => merchant::close(leased, reason).await,
+        (Stage::Denied(PurchaseRefusal::PaymentDeclined), _) => Ok(()),
+        (stage, Some(checkout)) if stage.is_before_payment() => decide(leased, checkout).await,
+        _ => Ok(()),
     }
 }
 
-/// Decides an open checkout's stage, and pays if it is approved.
-async fn judge(
-    work: &Work<'_>,
-    transaction: &Transaction,
-    checkout: &Checkout,
-) -> Result<Next, Problem> {
-    if transaction.stage == Stage::Denied(Denial::PaymentDeclined) {
-        return Ok(Next::Rest);
-    }
-    let card = cards::find(work.host, transaction.card_id.as_deref().unwrap_or_default()).await?;
-    let Some(card) = card.filter(|card| card.can_pay(work.host.now())) else {
-        return rest_at(work, Stage::Denied(Denial::CardUnavailable)).await;
+/// Decides the stage by the card, the checkout and the limits, and pays if it is approved.
+async fn decide(leased: &LeasedTransaction<'_>, checkout: &Checkout) -> Result<()> {
+    let (host, transaction) = (leased.host, leased.read());
+    let card = cards::find(host, transaction.card_id.as_deref().unwrap_or_default()).await?;
+    let Some(card) = card.filter(|card| card.can_pay(host.now())) else {
+        return leased.enter(Stage::Denied(PurchaseRefusal::CardUnavailable)).await;
     };
     let is_priced = match checkout.status {
-        Status::ReadyForComplete => !checkout.awaits_fulfillment_choice(),
-        status => status == Status::RequiresEscalation,
+        CheckoutStatus::ReadyForComplete => !checkout.awaits_fulfillment_choice(),
+        status => status == CheckoutStatus::RequiresEscalation,
     };
     let Some(total) = checkout.total().filter(|_| is_priced) else {
-        return rest_at(work, Stage::Incomplete).await;
+        return leased.enter(Stage::Incomplete).await;
     };
-    if checkout.continue_url.is_none() && work.service.handler_for(&card, checkout).is_none() {
-        return rest_at(work, Stage::Denied(Denial::NoPaymentRoute)).await;
+    let mut handlers = leased.service.payment_handlers.iter();
+    let route = handlers.find_map(|handler| Some((handler, handler.offer_in(checkout, &card)?)));
+    if checkout.continue_url.is_none() && route.is_none() {
+        return leased.enter(Stage::Denied(PurchaseRefusal::NoPaymentRoute)).await;
     }
     if let (Stage::Approved, Some(approval)) = (transaction.stage, transaction.approval) {
-        return pay::pay(work, &card, checkout, total, approval).await;
+        let route = route.filter(|_| approval.charges_card);
+        return pay::ApprovedPurchase { leased, card: &card, checkout, total, approval }
+            .pay(route)
+            .await;
     }
-    // Only a look, to spare the buyer a useless approval. The reservation follows the approval.
-    let id = transaction.hold.as_ref().map(|hold| hold.id.clone()).unwrap_or_default();
+    // This only spares the buyer a useless approval. The reservation follows the approval.
+    let id = transaction.reservation.as_ref().map(|it| it.id.clone()).unwrap_or_default();
     let spend = Spend { id, unit: checkout.currency.clone(), amount: total.into() };
-    let book = Ledger::new(work.host, &spending::ledger_key(&card.id)).read().await?;
-    match book.check(&spend, &[], work.host.now()) {
-        Ok(()) => rest_at(work, Stage::AwaitingApproval).await,
-        Err(refusal) => rest_at(work, Stage::Denied(spending::denial_for(&refusal))).await,
+    let ledger = Ledger::new(host, &spending::ledger_key(&card.id)).read().await?;
+    match ledger.check(&spend, &[], host.now()) {
+        Ok(()) => leased.enter(Stage::AwaitingApproval).await,
+        Err(refusal) => leased.enter(Stage::Denied(PurchaseRefusal::by_limit(&refusal))).await,
     }
-}
-
-/// Cancels at the merchant. While an order could still be placed, only its word ends the matter.
-pub(super) async fn close(work: &Work<'_>, ending: Ending) -> Result<(), Problem> {
-    work.write(|transaction| transaction.enter(Stage::Closing(ending))).await?;
-    let transaction = work.read();
-    if let Some(checkout) = &transaction.checkout {
-        let (ucp, key) = (&work.service.ucp, fresh_key(work.host));
-        match ucp.cancel(work.host, &transaction.merchant, &checkout.id, &key).await {
-            Ok(checkout) => work.write(|it| observe(it, checkout, work.host.now())).await?,
-            Err(error) => {
-                work.write(|it| it.heed(&error, work.host.now())).await?;
-                reread(work).await?;
-            }
-        }
-    }
-    work.write(|transaction| {
-        if transaction.stage == Stage::Closing(ending) && !transaction.is_exposed() {
-            transaction.enter(Stage::Closed(ending));
-        }
-    })
-    .await
-}
-
-/// For a write that is safe to make twice, and whose second body may differ from its first.
-pub(super) fn fresh_key(host: &dyn Host) -> String {
-    records::derived_id(&[&hex::encode(host.random())])
-}
-
-pub(super) fn within_size(answer: Answer) -> Answer {
-    answer.and_then(|checkout| {
-        let is_over = matches!(checkout.status, Status::Completed | Status::Canceled);
-        match is_over || to_json(&checkout).len() <= MAX_CHECKOUT_BYTES {
-            true => Ok(checkout),
-            false => Err(CallError::Unknown { retry_after_seconds: None }),
-        }
-    })
 }

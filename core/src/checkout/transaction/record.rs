@@ -1,11 +1,14 @@
 //! A transaction as it is stored.
 
-use super::terms::Terms;
+use super::terms::PurchaseTerms;
 use crate::checkout::records;
-use crate::checkout::ucp::{Checkout, CheckoutRequest, Merchant, Message, Origin};
+use crate::checkout::spending::PurchaseRefusal;
+use crate::checkout::ucp::{
+    self, Checkout, CheckoutRequest, Merchant, MerchantMessage, MerchantOrigin,
+};
 use crate::host::Millis;
 use crate::prelude::*;
-use crate::store::Record;
+use crate::store::{Leased, Record};
 use alloc::collections::BTreeSet;
 use alloy_primitives::{B64, B256};
 use serde::{Deserialize, Serialize};
@@ -14,19 +17,21 @@ const HOUR: Millis = 3_600_000;
 const KEEP_FINISHED: Millis = 90 * 24 * HOUR;
 /// After this long without a change, only a repeated request rereads the merchant.
 const WATCH_FOR: Millis = 30 * 24 * HOUR;
+/// How long a checkout lasts when the merchant does not say.
+const CHECKOUT_LIFETIME: Millis = 6 * HOUR;
 /// An approval that has not been acted on by then is asked for again.
-pub(super) const APPROVAL_LIFETIME: Millis = HOUR;
+pub const APPROVAL_LIFETIME: Millis = HOUR;
 
-pub(super) fn key(id: &str) -> String {
+pub fn key(id: &str) -> String {
     records::key("transaction", id)
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Transaction {
+pub struct TransactionRecord {
     pub(super) id: String,
     pub(super) buyer: String,
-    pub(super) origin: Origin,
+    pub(super) origin: MerchantOrigin,
     pub(super) merchant: Merchant,
     /// Of the first request's merchant and checkout.
     pub(super) fingerprint: B256,
@@ -45,46 +50,48 @@ pub struct Transaction {
     pub(super) observations: u64,
     /// Counts the versions of the terms.
     pub(super) revision: u64,
-    /// The merchant's latest word.
+    /// As the merchant last reported it.
     pub(super) checkout: Option<Checkout>,
     /// Why the merchant refused to open or to complete it.
-    pub(super) refusal: Vec<Message>,
+    pub(super) refusal: Vec<MerchantMessage>,
     pub(super) remarks: BTreeSet<Remark>,
     pub(super) approvals: u64,
     pub(super) approval: Option<Approval>,
-    /// Written before the ledger is asked, and cleared after it is squared.
-    pub(super) hold: Option<Hold>,
+    /// Written before the ledger is asked, and cleared once the ledger has ended it.
+    #[serde(rename = "hold")]
+    pub(super) reservation: Option<ReservationRecord>,
     /// A credential that may still be live.
-    pub(super) issued: Option<Issued>,
+    pub(super) issued: Option<IssuedCredential>,
     /// The agent has had the merchant's link, which cannot be taken back.
     pub(super) link_given: bool,
     /// A credential has left for the merchant, and has not been refused.
     pub(super) credential_sent: bool,
     /// Written before a call to the merchant leaves, and cleared with its answer.
-    pub(super) in_flight: Option<Call>,
+    pub(super) in_flight: Option<MerchantCall>,
     /// The merchant asked to be left alone until then.
-    pub(super) quiet_until: Millis,
+    #[serde(rename = "quietUntil")]
+    pub(super) retry_at: Millis,
     pub(super) edits: Vec<Edit>,
-    pub(super) lease: Option<Lease>,
+    pub(super) lease: Option<LeaseRecord>,
 }
 
-impl Record for Transaction {
+impl Record for TransactionRecord {
     const FORMAT: u32 = 1;
 }
 
-crate::store::fixtures!(Transaction: "checkout-transaction");
+crate::store::fixtures!(TransactionRecord: "checkout-transaction");
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(super) enum Stage {
+pub enum Stage {
     SetupRequired,
     /// The merchant has yet to open the checkout.
     Opening,
-    /// The merchant has spoken, and the card and its limits have yet to be looked at.
+    /// The merchant has answered, and the card and its limits have yet to be checked.
     Checking,
     /// The agent must update it.
     Incomplete,
-    Denied(Denial),
+    Denied(PurchaseRefusal),
     AwaitingApproval,
     /// To be reread, reserved and paid.
     Approved,
@@ -93,26 +100,14 @@ pub(super) enum Stage {
     Submitted,
     Unknown,
     /// The merchant has yet to confirm the cancellation.
-    Closing(Ending),
-    Closed(Ending),
+    Closing(CloseReason),
+    Closed(CloseReason),
     Confirmed,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Denial {
-    PurchaseLimitExceeded,
-    RecurringLimitExceeded,
-    CustomLimitExceeded,
-    CurrencyNotSupported,
-    CardUnavailable,
-    NoPaymentRoute,
-    PaymentDeclined,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(super) enum Ending {
+pub enum CloseReason {
     CanceledByAgent,
     DeclinedByBuyer,
     /// UCP has one status for canceled and expired.
@@ -123,7 +118,7 @@ pub(super) enum Ending {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(super) enum Remark {
+pub enum Remark {
     /// A create, update or cancel went unanswered, and the merchant has not been reread since.
     MerchantChangeUnconfirmed,
     MerchantUnreachable,
@@ -139,30 +134,30 @@ pub(super) enum Remark {
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub(super) struct Approval {
-    pub terms: Terms,
+pub struct Approval {
+    pub terms: PurchaseTerms,
     /// The buyer was told that approving charges the card.
     pub charges_card: bool,
     pub at: Millis,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub(super) struct Hold {
-    /// New after each release, so that a stale worker cannot release a later hold.
+pub struct ReservationRecord {
+    /// Never used twice, so that a worker that has lost its lease cannot end a later reservation.
     pub id: String,
     /// The currency and amount that the ledger last granted.
     pub granted: Option<(String, u64)>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub(super) struct Issued {
+pub struct IssuedCredential {
     pub handler: String,
     pub reference: String,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(super) enum Call {
+pub enum MerchantCall {
     Create,
     Update,
     Complete,
@@ -170,40 +165,53 @@ pub(super) enum Call {
 
 /// An update or a cancellation, remembered by its idempotency key.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub(super) struct Edit {
+pub struct Edit {
     pub key: B256,
     pub fingerprint: B256,
     pub done: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub(super) struct Lease {
+pub struct LeaseRecord {
     pub holder: B64,
     pub until: Millis,
 }
 
-impl Transaction {
-    pub(super) fn is_final(&self) -> bool {
+impl Stage {
+    /// The checkout is open, and nothing has left us that could pay it on its present terms.
+    pub fn is_before_payment(self) -> bool {
+        use Stage::*;
+        matches!(self, Checking | Incomplete | Denied(_) | AwaitingApproval | Approved)
+    }
+}
+
+impl TransactionRecord {
+    pub fn is_final(&self) -> bool {
         matches!(self.stage, Stage::Confirmed | Stage::Closed(_))
     }
 
     /// The merchant is placing an order, or may have placed one.
-    pub(super) fn is_completing(&self) -> bool {
+    pub fn is_completing(&self) -> bool {
         matches!(self.stage, Stage::Submitted | Stage::Unknown)
     }
 
+    pub fn is_order_unknown(&self) -> bool {
+        self.stage == Stage::Unknown
+            || (matches!(self.stage, Stage::Closing(_)) && self.credential_sent)
+    }
+
     /// An order could be placed without any further act of ours.
-    pub(super) fn is_exposed(&self) -> bool {
+    pub fn can_be_ordered(&self) -> bool {
         self.link_given || self.credential_sent || self.is_completing()
     }
 
     /// The currency and amount that are reserved.
-    pub(super) fn reserved(&self) -> Option<(&str, u64)> {
-        let (currency, amount) = self.hold.as_ref()?.granted.as_ref()?;
+    pub fn reserved(&self) -> Option<(&str, u64)> {
+        let (currency, amount) = self.reservation.as_ref()?.granted.as_ref()?;
         Some((currency.as_str(), *amount))
     }
 
-    pub(super) fn has_reserved(&self, checkout: &Checkout) -> bool {
+    pub fn has_reserved(&self, checkout: &Checkout) -> bool {
         checkout
             .total()
             .is_some_and(|total| self.reserved() == Some((checkout.currency.as_str(), total)))
@@ -211,17 +219,17 @@ impl Transaction {
 
     /// The same for every try under one approval. The transaction's id would not do: it comes back
     /// when an idempotency key is reused after the record has been dropped.
-    pub(super) fn id_for_approval(&self, purpose: &str) -> String {
+    pub fn id_for_approval(&self, purpose: &str) -> String {
         records::derived_id(&[purpose, &self.link_secret, &self.approvals.to_string()])
     }
 
-    pub(super) fn expires_at(&self) -> Millis {
-        let stated = self.checkout.as_ref().and_then(Checkout::expiry);
-        stated.unwrap_or(self.created_at + Checkout::DEFAULT_LIFETIME)
+    pub fn expires_at(&self) -> Millis {
+        let stated = self.checkout.as_ref().and_then(|it| ucp::parse_time(it.expires_at.as_ref()?));
+        stated.unwrap_or(self.created_at + CHECKOUT_LIFETIME)
     }
 
     /// Applies `edit`, and counts it if an agent could tell.
-    pub(super) fn revise(&mut self, now: Millis, edit: impl FnOnce(&mut Self)) {
+    pub fn revise(&mut self, now: Millis, edit: impl FnOnce(&mut Self)) {
         let visible = |it: &Self| (it.stage, it.observations, it.remarks.clone(), it.refusal.len());
         let (before, standing) = (visible(self), (self.stage, self.revision));
         edit(self);
@@ -231,24 +239,18 @@ impl Transaction {
         }
     }
 
-    /// A call that is still in flight when its worker goes will never be answered.
-    pub(super) fn end_lease(&mut self, now: Millis) {
+    /// A call that is still in flight when its worker's lease ends will never be answered.
+    pub fn end_lease(&mut self, now: Millis) {
         self.lease = None;
         self.revise(now, |it| match it.in_flight.take() {
-            Some(Call::Complete) => it.stage = Stage::Unknown,
+            Some(MerchantCall::Complete) => it.stage = Stage::Unknown,
             Some(_) => _ = it.remarks.insert(Remark::MerchantChangeUnconfirmed),
             None => {}
         });
     }
 
-    pub(super) fn end_lapsed_lease(&mut self, now: Millis) {
-        if self.lease.is_some_and(|lease| lease.until <= now) {
-            self.end_lease(now);
-        }
-    }
-
-    /// When the reconciler should next look, if ever.
-    pub(super) fn next_look(&self, now: Millis) -> Option<Millis> {
+    /// When the reconciler should next check it, if ever.
+    pub fn next_check(&self, now: Millis) -> Option<Millis> {
         let quiet_for = now.saturating_sub(self.changed_at);
         if self.is_final() || quiet_for > WATCH_FOR {
             return None;
@@ -259,15 +261,35 @@ impl Transaction {
             Stage::Incomplete | Stage::Denied(_) | Stage::AwaitingApproval => !is_in_doubt,
             _ => false,
         };
-        let soon = (now + (quiet_for / 10).clamp(2_000, HOUR)).max(self.quiet_until);
-        Some(if waits_on_a_person && !self.is_exposed() {
+        let soon = (now + (quiet_for / 10).clamp(2_000, HOUR)).max(self.retry_at);
+        Some(if waits_on_a_person && !self.can_be_ordered() {
             soon.max(self.expires_at())
         } else {
             soon
         })
     }
+}
 
-    pub(super) fn keep_until(&self) -> Option<Millis> {
-        (self.is_final() && self.hold.is_none()).then(|| self.changed_at + KEEP_FINISHED)
+impl Leased for TransactionRecord {
+    type Holder = Option<B64>;
+
+    fn holder(&self) -> Self::Holder {
+        self.lease.map(|lease| lease.holder)
+    }
+
+    fn grant(&mut self, random: B256, until: Millis) {
+        self.lease = Some(LeaseRecord { holder: B64::from_slice(&random[..8]), until });
+    }
+
+    fn lease_until(&self) -> Millis {
+        self.lease.map_or(0, |lease| lease.until)
+    }
+
+    fn set_lease_until(&mut self, until: Millis) {
+        self.lease = self.lease.filter(|_| until > 0).map(|lease| LeaseRecord { until, ..lease });
+    }
+
+    fn keep_until(&self, _: Millis, _: Millis) -> Option<Millis> {
+        (self.is_final() && self.reservation.is_none()).then(|| self.changed_at + KEEP_FINISHED)
     }
 }

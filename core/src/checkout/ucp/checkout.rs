@@ -1,7 +1,7 @@
-//! A checkout and an order as a merchant reports them, in one shape for every version.
+//! A checkout as a merchant reports it, in one shape for every version.
 
 use super::origin::is_safe_link;
-use super::{Merchant, items};
+use super::{HandlerOffer, Merchant, items};
 use crate::guard::Guard;
 use crate::host::Millis;
 use crate::prelude::*;
@@ -13,17 +13,17 @@ use time::format_description::well_known::Rfc3339;
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Checkout {
     pub id: String,
-    pub status: Status,
+    pub status: CheckoutStatus,
     /// Three capital letters. Some merchants echo whatever was asked for.
     pub currency: String,
     pub line_items: Vec<LineItem>,
     /// In the merchant's order. Discounts are negative, whatever the version.
     pub totals: Vec<Total>,
     #[serde(default)]
-    pub messages: Vec<Message>,
+    pub messages: Vec<MerchantMessage>,
     #[serde(default)]
     pub links: Vec<Link>,
-    /// RFC 3339. See [`Checkout::expiry`].
+    /// RFC 3339.
     pub expires_at: Option<String>,
     /// Present only if it is safe to send a person there, as is true of every URL here.
     pub continue_url: Option<String>,
@@ -39,7 +39,7 @@ pub struct Checkout {
     pub actions: Value,
     /// The ways in which this checkout can be paid.
     #[serde(default)]
-    pub handlers: Vec<Handler>,
+    pub handlers: Vec<HandlerOffer>,
     /// The entries of `totals` do not add up. UCP then forbids completing it for the buyer.
     #[serde(default)]
     pub totals_mismatch: bool,
@@ -47,7 +47,7 @@ pub struct Checkout {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Status {
+pub enum CheckoutStatus {
     Incomplete,
     RequiresEscalation,
     ReadyForComplete,
@@ -61,14 +61,14 @@ pub enum Status {
 pub struct LineItem {
     #[serde(default)]
     pub id: String,
-    pub item: Item,
+    pub item: Product,
     pub quantity: u64,
     #[serde(default)]
     pub totals: Vec<Total>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Item {
+pub struct Product {
     pub id: String,
     #[serde(default)]
     pub title: String,
@@ -88,7 +88,7 @@ pub struct Total {
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Message {
+pub struct MerchantMessage {
     /// `error`, `warning` or `info`.
     #[serde(rename = "type")]
     pub kind: String,
@@ -119,40 +119,7 @@ pub struct OrderConfirmation {
     pub permalink_url: Option<String>,
 }
 
-/// A way to pay that a merchant accepts.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Handler {
-    /// Such as `com.stripe.payments`.
-    #[serde(default)]
-    pub name: String,
-    /// What an instrument's `handler_id` must be.
-    pub id: String,
-    pub version: Option<String>,
-    #[serde(default)]
-    pub config: Value,
-    #[serde(default)]
-    pub available_instruments: Vec<Value>,
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Order {
-    pub id: String,
-    pub checkout_id: String,
-    pub permalink_url: Option<String>,
-    #[serde(default)]
-    pub totals: Vec<Total>,
-    #[serde(default)]
-    pub line_items: Vec<Value>,
-    #[serde(default)]
-    pub fulfillment: Value,
-    #[serde(default)]
-    pub adjustments: Vec<Value>,
-}
-
 impl Checkout {
-    /// How long a checkout lasts when the merchant does not say.
-    pub const DEFAULT_LIFETIME: Millis = 6 * 3_600_000;
-
     pub(super) fn read(body: &Value, merchant: &Merchant, guard: &Guard) -> Option<Self> {
         let mut checkout = Self::deserialize(body).ok()?;
         checkout.currency.make_ascii_uppercase();
@@ -165,10 +132,14 @@ impl Checkout {
             order.permalink_url.take_if(|url| !is_safe_link(url, guard));
         }
 
-        checkout.handlers = Handler::all_in(body);
+        checkout.handlers = HandlerOffer::all_in(body);
         if merchant.version.is_january() {
             let lines = checkout.line_items.iter_mut().flat_map(|line| &mut line.totals);
-            lines.chain(&mut checkout.totals).for_each(Total::make_discount_negative);
+            for total in lines.chain(&mut checkout.totals).filter(|total| total.amount > 0) {
+                if matches!(total.kind.as_str(), "discount" | "items_discount") {
+                    total.amount = -total.amount;
+                }
+            }
             // The official sample merchant lists its handlers in its profile alone.
             if checkout.handlers.is_empty() {
                 checkout.handlers.clone_from(&merchant.handlers);
@@ -190,13 +161,18 @@ impl Checkout {
         self.total().map(i128::from) == Some(parts.map(|entry| i128::from(entry.amount)).sum())
     }
 
-    pub fn expiry(&self) -> Option<Millis> {
-        let at = OffsetDateTime::parse(self.expires_at.as_deref()?, &Rfc3339).ok()?;
-        (at.unix_timestamp_nanos() / 1_000_000).try_into().ok()
-    }
-
     pub fn fulfillment_methods(&self) -> &[Value] {
         items(&self.fulfillment["methods"])
+    }
+
+    /// The selected destination of each fulfillment method, or all that it has if none is selected.
+    pub fn destinations(&self) -> Vec<&Value> {
+        let of_each = self.fulfillment_methods().iter().flat_map(|method| {
+            let selected = &method["selected_destination_id"];
+            let all = items(&method["destinations"]).iter();
+            all.filter(move |destination| selected.is_null() || destination["id"] == *selected)
+        });
+        of_each.collect()
     }
 
     /// Options are on offer and none is chosen, so the total may yet rise. Some merchants say
@@ -208,25 +184,10 @@ impl Checkout {
     }
 }
 
-impl Total {
-    fn make_discount_negative(&mut self) {
-        if matches!(self.kind.as_str(), "discount" | "items_discount") && self.amount > 0 {
-            self.amount = -self.amount;
-        }
-    }
-}
-
-impl Handler {
-    /// The handlers of a profile or a checkout, in the layout of any version.
-    pub(super) fn all_in(document: &Value) -> Vec<Self> {
-        let read = |entry| Self::deserialize(entry).ok();
-        let by_name = document["ucp"]["payment_handlers"].as_object().into_iter().flatten();
-        let named = by_name.flat_map(|(name, entries)| {
-            let handlers = items(entries).iter().filter_map(read);
-            handlers.map(|handler| Self { name: name.clone(), ..handler })
-        });
-        named.chain(items(&document["payment"]["handlers"]).iter().filter_map(read)).collect()
-    }
+/// RFC 3339, as Unix milliseconds.
+pub fn parse_time(text: &str) -> Option<Millis> {
+    let at = OffsetDateTime::parse(text, &Rfc3339).ok()?;
+    (at.unix_timestamp_nanos() / 1_000_000).try_into().ok()
 }
 
 #[cfg(test)]

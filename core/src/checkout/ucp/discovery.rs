@@ -1,14 +1,14 @@
 //! Fetches a merchant's profile, and remembers the outcome in the store.
 
-use super::error::{retry_after, within_reason};
-use super::negotiation::Profile;
+use super::error::{clamp_retry, retry_after};
+use super::negotiation::{Incompatibility, Profile};
 use super::origin::secure_url;
-use super::settings::Settings;
-use super::{Merchant, Origin};
+use super::settings::UcpClient;
+use super::{Merchant, MerchantOrigin};
 use crate::clock::iso_time;
 use crate::host::{FailureKind, Host, HttpRequest, HttpResponse, Millis};
 use crate::prelude::*;
-use crate::store::{self, Record};
+use crate::store::{self, Record, Update};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -22,42 +22,23 @@ const DEFAULT_RETRY_SECONDS: u64 = 30;
 
 /// What was learnt of a merchant, and for how long it stands.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Discovery {
-    pub origin: Origin,
+pub struct DiscoveryRecord {
+    pub origin: MerchantOrigin,
     pub outcome: Result<Merchant, Incompatibility>,
     pub checked_at: Millis,
     pub expires_at: Millis,
 }
 
-impl Record for Discovery {
+impl Record for DiscoveryRecord {
     const FORMAT: u32 = 1;
 }
 
-store::fixtures!(Discovery: "ucp-discovery");
+store::fixtures!(DiscoveryRecord: "ucp-discovery");
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Incompatibility {
-    NoManifest,
-    NoCompatibleVersion,
-    NoCheckout,
-    Timeout,
-    FetchFailed,
-    UpstreamError,
-    InvalidProfile,
-}
-
-impl Incompatibility {
-    /// The status is `unknown` rather than `unsupported`: asking later may give another answer.
-    pub fn is_transient(self) -> bool {
-        !matches!(self, Self::NoManifest | Self::NoCompatibleVersion | Self::NoCheckout)
-    }
-}
-
-impl Discovery {
+impl DiscoveryRecord {
     pub fn retry_after_seconds(&self, now: Millis) -> Option<u64> {
         let is_transient = self.outcome.as_ref().is_err_and(|reason| reason.is_transient());
-        is_transient.then(|| within_reason(self.expires_at.saturating_sub(now).div_ceil(1000)))
+        is_transient.then(|| clamp_retry(self.expires_at.saturating_sub(now).div_ceil(1000)))
     }
 
     /// The result of the compatibility tool.
@@ -84,41 +65,46 @@ impl Discovery {
     }
 }
 
-pub(super) async fn discover(host: &dyn Host, settings: &Settings, origin: &Origin) -> Discovery {
+pub async fn discover(
+    host: &dyn Host,
+    client: &UcpClient,
+    origin: &MerchantOrigin,
+) -> DiscoveryRecord {
     let key = format!("farebox:ucp:merchant:{origin}");
     // This is only a cache, so a store that fails costs a fetch and nothing more.
-    let stored = host.get(&key).await.ok().flatten();
-    let known = stored.as_ref().and_then(|stored| store::decode::<Discovery>(&stored.value));
+    let known = store::read::<DiscoveryRecord>(host, &key).await.ok().flatten();
     if let Some(known) = known.filter(|known| host.now() < known.expires_at) {
         return known;
     }
 
-    let mut visit = Visit { host, settings, origin, max_age: None, retry_after: None };
-    let outcome = visit.negotiate().await;
+    let mut fetcher = ProfileFetcher { host, client, origin, max_age: None, retry_after: None };
+    let outcome = fetcher.negotiate().await;
     let seconds = match outcome {
-        Err(reason) if reason.is_transient() => visit.retry_after.unwrap_or(DEFAULT_RETRY_SECONDS),
-        _ => visit.max_age.unwrap_or(DEFAULT_CACHE_SECONDS),
+        Err(reason) if reason.is_transient() => {
+            fetcher.retry_after.unwrap_or(DEFAULT_RETRY_SECONDS)
+        }
+        _ => fetcher.max_age.unwrap_or(DEFAULT_CACHE_SECONDS),
     };
     let checked_at = host.now();
     let expires_at = checked_at.saturating_add(seconds * 1000);
-    let discovery = Discovery { origin: origin.clone(), outcome, checked_at, expires_at };
-    let version = stored.map_or(0, |stored| stored.version);
-    let _ = store::save(host, &key, version, &discovery, Some(expires_at)).await;
+    let discovery = DiscoveryRecord { origin: origin.clone(), outcome, checked_at, expires_at };
+    let update = Update::at_most_once(host, &key).keep_until(move |_| Some(expires_at));
+    let _ = update.replace(discovery.clone()).await;
     discovery
 }
 
 /// The fetches of one discovery, and what their headers said about time.
-struct Visit<'a> {
+struct ProfileFetcher<'a> {
     host: &'a dyn Host,
-    settings: &'a Settings,
-    origin: &'a Origin,
+    client: &'a UcpClient,
+    origin: &'a MerchantOrigin,
     max_age: Option<u64>,
     retry_after: Option<u64>,
 }
 
-impl Visit<'_> {
+impl ProfileFetcher<'_> {
     async fn negotiate(&mut self) -> Result<Merchant, Incompatibility> {
-        let (origin, guard) = (self.origin, &self.settings.guard);
+        let (origin, guard) = (self.origin, &self.client.guard);
         let current = self.fetch(&format!("{origin}/.well-known/ucp")).await?;
         let mut outcome = Err(Incompatibility::NoCompatibleVersion);
         for (version, url) in current.shared_versions() {
@@ -143,13 +129,13 @@ impl Visit<'_> {
     }
 
     async fn fetch(&mut self, url: &str) -> Result<Profile, Incompatibility> {
-        let url = secure_url(url, &self.settings.guard).ok_or(Incompatibility::InvalidProfile)?;
+        let url = secure_url(url, &self.client.guard).ok_or(Incompatibility::InvalidProfile)?;
         let request = HttpRequest {
             headers: vec![("accept".into(), "application/json".into())],
             max_bytes: MAX_PROFILE_BYTES,
-            ..HttpRequest::get(&url.to_string(), TIMEOUT.min(self.settings.timeout))
+            ..HttpRequest::get(&url.to_string(), TIMEOUT.min(self.client.timeout))
         };
-        let response = self.settings.http(self.host, self.origin, request).await;
+        let response = self.client.http(self.host, self.origin, request).await;
         let response = response.map_err(|failure| match failure.kind {
             FailureKind::Timeout => Incompatibility::Timeout,
             FailureKind::TooLarge => Incompatibility::InvalidProfile,

@@ -1,6 +1,6 @@
 //! How a call to a merchant fails. What matters most is whether it may have taken effect.
 
-use super::{Message, items};
+use super::{Checkout, MerchantMessage, items};
 use crate::host::{Failure, FailureKind, HttpResponse, Millis};
 use crate::prelude::*;
 use serde::{Deserialize, Serialize};
@@ -10,6 +10,8 @@ use time::format_description::well_known::Rfc2822;
 
 const MAX_RETRY_SECONDS: u64 = 3_600;
 
+pub type CallResult<T = Checkout> = Result<T, CallError>;
+
 #[derive(Debug, Clone, PartialEq, Serialize)]
 #[serde(tag = "kind", rename_all = "snake_case", rename_all_fields = "camelCase")]
 pub enum CallError {
@@ -18,9 +20,9 @@ pub enum CallError {
     /// The merchant turned the request away unread, and asks for a pause.
     Busy { retry_after_seconds: Option<u64> },
     /// The merchant said no, and did nothing.
-    Refused(Refusal),
+    Refused(MerchantRefusal),
     /// The checkout has moved on, perhaps to `completed`. Only rereading it tells.
-    Conflict(Refusal),
+    Conflict(MerchantRefusal),
     /// The merchant knows no such checkout or order. That is no proof that none was paid.
     NotFound,
     /// No answer came, or none that could be read. The request may have taken effect.
@@ -28,22 +30,20 @@ pub enum CallError {
 }
 
 /// A merchant's reasons, in its own words.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Refusal {
+pub struct MerchantRefusal {
     pub http_status: u16,
     /// Such as `out_of_stock` or `profile_unreachable`.
     pub code: Option<String>,
-    pub messages: Vec<Message>,
-    /// Where the buyer can carry on.
-    pub continue_url: Option<String>,
+    pub messages: Vec<MerchantMessage>,
 }
 
 impl CallError {
     pub(super) const UNREADABLE: Self = Self::Unknown { retry_after_seconds: None };
 
-    /// Judges a reply that is not a success by its HTTP status.
-    pub(super) fn from_status(refusal: Refusal, retry_after_seconds: Option<u64>) -> Self {
+    /// Classifies a reply that is not a success by its HTTP status.
+    pub(super) fn from_status(refusal: MerchantRefusal, retry_after_seconds: Option<u64>) -> Self {
         match refusal.http_status {
             404 | 410 => Self::NotFound,
             409 => Self::Conflict(refusal),
@@ -64,25 +64,27 @@ impl From<Failure> for CallError {
     }
 }
 
-impl Refusal {
+impl MerchantRefusal {
     /// Reads UCP's `messages`, or the `{ code, content }` and `{ code, detail }` of protocol errors.
     pub(super) fn read(http_status: u16, body: &Value) -> Self {
         let text = |key: &str| body[key].as_str().map(str::to_owned);
-        let mut messages: Vec<Message> =
-            items(&body["messages"]).iter().filter_map(|m| Message::deserialize(m).ok()).collect();
+        let mut messages: Vec<MerchantMessage> = items(&body["messages"])
+            .iter()
+            .filter_map(|m| MerchantMessage::deserialize(m).ok())
+            .collect();
         if messages.is_empty()
             && let Some(content) = ["content", "detail", "message"].into_iter().find_map(text)
         {
             let (kind, code) = ("error".into(), text("code"));
-            messages.push(Message { kind, code, content, ..Message::default() });
+            messages.push(MerchantMessage { kind, code, content, ..MerchantMessage::default() });
         }
         let first_error = messages.iter().find(|message| message.kind == "error");
         let code = text("code").or_else(|| first_error?.code.clone());
-        Self { http_status, code, messages, continue_url: text("continue_url") }
+        Self { http_status, code, messages }
     }
 
-    /// It is the platform that is turned away, whatever it asked. MCP may say so under a 200.
-    pub fn is_of_platform(&self) -> bool {
+    /// The merchant refuses us as a platform, and not this request. MCP may say so under a 200.
+    pub fn is_about_platform(&self) -> bool {
         matches!(self.http_status, 401 | 403)
             || self.mentions(&["forbidden", "unauthorized", "signature_", "profile_"])
     }
@@ -93,7 +95,7 @@ impl Refusal {
     }
 
     /// For replies whose HTTP status says nothing.
-    pub(super) fn judge_by_code(self) -> CallError {
+    pub(super) fn classify_by_code(self) -> CallError {
         if self.code.as_deref().is_some_and(|code| code.eq_ignore_ascii_case("not_found")) {
             CallError::NotFound
         } else if self.mentions(&["conflict", "already", "not_modifiable", "in_progress"]) {
@@ -113,9 +115,9 @@ pub(super) fn retry_after(response: &HttpResponse, now: Millis) -> Option<u64> {
         let date = OffsetDateTime::parse(text, &Rfc2822).ok()?.unix_timestamp();
         Some(u64::try_from(date).ok()?.saturating_sub(now / 1000))
     };
-    text.parse().ok().or_else(until_date).map(within_reason)
+    text.parse().ok().or_else(until_date).map(clamp_retry)
 }
 
-pub(super) fn within_reason(seconds: u64) -> u64 {
+pub(super) fn clamp_retry(seconds: u64) -> u64 {
     seconds.clamp(1, MAX_RETRY_SECONDS)
 }

@@ -5,7 +5,7 @@ use crate::host::Host;
 use crate::json::to_json;
 use crate::options::Setting;
 use crate::prelude::*;
-use crate::store::{self, Record, StoreError};
+use crate::store::{self, Record, StoreError, Update};
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use p256::ecdsa::signature::Signer;
@@ -18,24 +18,24 @@ use sha2::{Digest, Sha256};
 const STORE_KEY: &str = "farebox:ucp:key";
 
 #[derive(Clone)]
-pub(super) struct Key {
+pub(super) struct RequestSigner {
     secret: SigningKey,
     /// The RFC 7638 thumbprint, so that a new key has a new id.
     pub id: String,
 }
 
-#[derive(Serialize, Deserialize)]
-struct StoredKey {
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+struct SigningKeyRecord {
     d: String,
 }
 
-impl Record for StoredKey {
+impl Record for SigningKeyRecord {
     const FORMAT: u32 = 1;
 }
 
-store::fixtures!(StoredKey: "ucp-key");
+store::fixtures!(SigningKeyRecord: "ucp-key");
 
-impl Key {
+impl RequestSigner {
     fn new(secret: SigningKey) -> Self {
         let id = URL_SAFE_NO_PAD.encode(Sha256::digest(to_json(&coordinates(&secret))));
         Self { secret, id }
@@ -54,18 +54,15 @@ impl Key {
 
     /// The key that all replicas share. The first to need it makes it.
     pub async fn from_store(host: &dyn Host) -> Result<Self, StoreError> {
-        loop {
-            if let Some(stored) = store::load::<StoredKey>(host, STORE_KEY).await? {
-                let bytes = URL_SAFE_NO_PAD.decode(stored.record.d).unwrap_or_default();
-                let secret = SigningKey::from_slice(&bytes).map_err(|_| StoreError::Unreadable)?;
-                return Ok(Self::new(secret));
-            }
-            let Ok(secret) = SigningKey::from_slice(&host.random()) else { continue };
-            let record = StoredKey { d: URL_SAFE_NO_PAD.encode(secret.to_bytes()) };
-            if store::save(host, STORE_KEY, 0, &record, None).await? {
-                return Ok(Self::new(secret));
-            }
-        }
+        let keep_or_make = |found: &mut Option<SigningKeyRecord>| {
+            Ok::<_, StoreError>(found.get_or_insert_with(|| generate(host)).clone())
+        };
+        let record = match store::read(host, STORE_KEY).await? {
+            Some(record) => record,
+            None => Update::idempotent(host, STORE_KEY).try_change(keep_or_make).await?,
+        };
+        let bytes = URL_SAFE_NO_PAD.decode(record.d).unwrap_or_default();
+        SigningKey::from_slice(&bytes).map(Self::new).map_err(|_| StoreError::Unreadable)
     }
 
     pub fn public_jwk(&self) -> Value {
@@ -80,6 +77,14 @@ impl Key {
     pub fn sign(&self, message: &str) -> Vec<u8> {
         let signature: Signature = self.secret.sign(message.as_bytes());
         signature.to_vec()
+    }
+}
+
+fn generate(host: &dyn Host) -> SigningKeyRecord {
+    loop {
+        if let Ok(secret) = SigningKey::from_slice(&host.random()) {
+            return SigningKeyRecord { d: URL_SAFE_NO_PAD.encode(secret.to_bytes()) };
+        }
     }
 }
 

@@ -1,9 +1,9 @@
 //! The MCP binding: `tools/call` over Streamable HTTP.
 
-use super::error::{retry_after, within_reason};
-use super::operation::{Action, Operation};
+use super::error::{CallError, CallResult, MerchantRefusal, clamp_retry, retry_after};
+use super::items;
+use super::operation::{OperationKind, UcpOperation};
 use super::sender::Sender;
-use super::{CallError, Refusal, items};
 use crate::host::{HttpResponse, Millis};
 use crate::prelude::*;
 use serde_json::{Value, json};
@@ -19,35 +19,32 @@ const INVALID_REQUEST: i64 = -32600;
 /// Errors that come before a tool runs: bad JSON, request, method, arguments, and UCP discovery.
 const BEFORE_RUNNING: [i64; 5] = [-32700, INVALID_REQUEST, -32601, -32602, -32001];
 
-pub(super) async fn call(
-    sender: &Sender<'_>,
-    operation: &Operation<'_>,
-) -> Result<Value, CallError> {
+pub(super) async fn call(sender: &Sender<'_>, operation: &UcpOperation<'_>) -> CallResult<Value> {
     let message = tool_call(operation, &sender.profile_url);
     let key = ("idempotency-key", operation.idempotency_key.as_deref());
     // Most merchants keep no session, so the handshake is left until one asks for it.
     let mut response =
         sender.send("POST", &sender.endpoint, &[ACCEPT, key], Some(&message)).await?;
     if wants_session(&response)
-        && let Some(session) = Session::open(sender).await
+        && let Some([id, version]) = open_session(sender).await
     {
-        let [id, version] = session.headers();
+        let [id, version] = session_headers(&id, &version);
         let headers = [ACCEPT, key, id, version];
         let answer = sender.send("POST", &sender.endpoint, &headers, Some(&message)).await;
         let _ = sender.send("DELETE", &sender.endpoint, &[id, version], None).await;
         response = answer?;
     }
-    read_reply(&response, sender.host.now())
+    read_reply(&response, sender.to.host.now())
 }
 
-fn tool_call(operation: &Operation, profile_url: &str) -> Value {
-    let name = match operation.action {
-        Action::Create => "create_checkout",
-        Action::Get => "get_checkout",
-        Action::Update => "update_checkout",
-        Action::Complete => "complete_checkout",
-        Action::Cancel => "cancel_checkout",
-        Action::GetOrder => "get_order",
+fn tool_call(operation: &UcpOperation, profile_url: &str) -> Value {
+    let name = match operation.kind {
+        OperationKind::Create => "create_checkout",
+        OperationKind::Get => "get_checkout",
+        OperationKind::Update => "update_checkout",
+        OperationKind::Complete => "complete_checkout",
+        OperationKind::Cancel => "cancel_checkout",
+        OperationKind::GetOrder => "get_order",
     };
     let mut arguments = json!({"meta": {"ucp-agent": {"profile": profile_url}}});
     if let Some(key) = &operation.idempotency_key {
@@ -72,34 +69,26 @@ fn wants_session(response: &HttpResponse) -> bool {
     }
 }
 
-struct Session {
-    id: String,
-    protocol_version: String,
+/// Gives the session's id and protocol version.
+async fn open_session(sender: &Sender<'_>) -> Option<[String; 2]> {
+    let params = json!({
+        "protocolVersion": PROTOCOL_VERSION,
+        "capabilities": {},
+        "clientInfo": {"name": "farebox", "version": env!("CARGO_PKG_VERSION")},
+    });
+    let hello =
+        json!({"jsonrpc": "2.0", "id": INITIALIZE_ID, "method": "initialize", "params": params});
+    let response = sender.send("POST", &sender.endpoint, &[ACCEPT], Some(&hello)).await.ok()?;
+    let agreed = &message_in(&response, INITIALIZE_ID)["result"]["protocolVersion"];
+    let session = [response.header("mcp-session-id")?, agreed.as_str()?];
+    let ready = json!({"jsonrpc": "2.0", "method": "notifications/initialized"});
+    let [id, version] = session_headers(session[0], session[1]);
+    sender.send("POST", &sender.endpoint, &[ACCEPT, id, version], Some(&ready)).await.ok()?;
+    Some(session.map(String::from))
 }
 
-impl Session {
-    async fn open(sender: &Sender<'_>) -> Option<Self> {
-        let params = json!({
-            "protocolVersion": PROTOCOL_VERSION,
-            "capabilities": {},
-            "clientInfo": {"name": "farebox", "version": env!("CARGO_PKG_VERSION")},
-        });
-        let hello = json!({"jsonrpc": "2.0", "id": INITIALIZE_ID, "method": "initialize", "params": params});
-        let response = sender.send("POST", &sender.endpoint, &[ACCEPT], Some(&hello)).await.ok()?;
-        let agreed = &message_in(&response, INITIALIZE_ID)["result"]["protocolVersion"];
-        let session = Self {
-            id: response.header("mcp-session-id")?.into(),
-            protocol_version: agreed.as_str()?.into(),
-        };
-        let ready = json!({"jsonrpc": "2.0", "method": "notifications/initialized"});
-        let [id, version] = session.headers();
-        sender.send("POST", &sender.endpoint, &[ACCEPT, id, version], Some(&ready)).await.ok()?;
-        Some(session)
-    }
-
-    fn headers(&self) -> [(&str, Option<&str>); 2] {
-        [("mcp-session-id", Some(&self.id)), ("mcp-protocol-version", Some(&self.protocol_version))]
-    }
+fn session_headers<'a>(id: &'a str, version: &'a str) -> [(&'a str, Option<&'a str>); 2] {
+    [("mcp-session-id", Some(id)), ("mcp-protocol-version", Some(version))]
 }
 
 /// The answer to request `id`, from a JSON body or an event stream, or `null`.
@@ -115,7 +104,7 @@ fn message_in(response: &HttpResponse, id: u64) -> Value {
     messages.find(|message| message["id"] == id && message["method"].is_null()).unwrap_or_default()
 }
 
-fn read_reply(response: &HttpResponse, now: Millis) -> Result<Value, CallError> {
+fn read_reply(response: &HttpResponse, now: Millis) -> CallResult<Value> {
     let message = message_in(response, CALL_ID);
     let (error, result) = (&message["error"], &message["result"]);
     let is_success = (200..300).contains(&response.status);
@@ -126,11 +115,11 @@ fn read_reply(response: &HttpResponse, now: Millis) -> Result<Value, CallError> 
         return bodies.find(Value::is_object).ok_or(CallError::UNREADABLE);
     }
 
-    let mut refusal = Refusal::read(response.status, &error["data"]);
+    let mut refusal = MerchantRefusal::read(response.status, &error["data"]);
     if refusal.messages.is_empty() {
-        refusal.messages = Refusal::read(response.status, error).messages;
+        refusal.messages = MerchantRefusal::read(response.status, error).messages;
     }
-    let asked_wait = error["data"]["retry_after"].as_u64().map(within_reason);
+    let asked_wait = error["data"]["retry_after"].as_u64().map(clamp_retry);
     let retry_after_seconds = retry_after(response, now).or(asked_wait);
     let code = error["code"].as_i64().unwrap_or_default();
     Err(match response.status {
@@ -139,7 +128,7 @@ fn read_reply(response: &HttpResponse, now: Millis) -> Result<Value, CallError> 
         _ if code == INTERNAL_ERROR => CallError::Unknown { retry_after_seconds },
         _ if !is_success => CallError::from_status(refusal, retry_after_seconds),
         _ if retry_after_seconds.is_some() => CallError::Unknown { retry_after_seconds },
-        _ if BEFORE_RUNNING.contains(&code) || refusal.code.is_some() => refusal.judge_by_code(),
+        _ if BEFORE_RUNNING.contains(&code) || refusal.code.is_some() => refusal.classify_by_code(),
         _ => CallError::UNREADABLE,
     })
 }

@@ -1,10 +1,10 @@
 //! The platform's side of the Universal Commerce Protocol. `docs/ucp.md` describes it.
 //!
-//! [`Client::discover`] turns an [`Origin`] into a [`Merchant`], which every other call takes. The
+//! [`discover`] finds what we share with a merchant, and a [`MerchantClient`] calls it. The
 //! types here are the same for all versions and bindings. All text in them is the merchant's.
 
+mod calls;
 mod checkout;
-mod client;
 mod discovery;
 mod error;
 mod key;
@@ -20,17 +20,17 @@ mod settings;
 mod signature;
 mod version;
 
-pub use checkout::{
-    Checkout, Handler, Item, LineItem, Link, Message, Order, OrderConfirmation, Status, Total,
-};
-pub use client::Client;
-pub use discovery::{Discovery, Incompatibility};
-pub use error::{CallError, Refusal};
-pub use negotiation::{Capability, Merchant, Transport};
-pub use origin::Origin;
-pub use platform::PROFILE_CACHE_CONTROL;
-pub use request::{BadRequest, CheckoutRequest, Instrument};
-pub use version::Version;
+pub use checkout::{Checkout, CheckoutStatus, LineItem, Link, MerchantMessage, Total};
+pub use discovery::discover;
+pub use error::{CallError, CallResult};
+pub use negotiation::{HandlerOffer, Merchant};
+pub use origin::MerchantOrigin;
+pub use request::{CheckoutRequest, Instrument, RequestError};
+pub use sender::MerchantClient;
+pub use settings::UcpClient;
+
+pub(super) use checkout::parse_time;
+pub(super) use platform::PROFILE_CACHE_CONTROL;
 
 use serde_json::Value;
 

@@ -2,7 +2,8 @@
 
 use super::origin::secure_url;
 use super::platform::{self, CHECKOUT, SERVICE};
-use super::{Handler, Incompatibility, MAX_REPLY_DEPTH, Origin, Version, drop_nulls, items};
+use super::version::Version;
+use super::{MAX_REPLY_DEPTH, MerchantOrigin, drop_nulls, items};
 use crate::guard::{Guard, WebUrl};
 use crate::json::depth;
 use crate::prelude::*;
@@ -15,14 +16,14 @@ const MAX_FOREIGN_CAPABILITIES: usize = 50;
 /// What was agreed with a merchant. Keep it with a checkout, which must stay on its version.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Merchant {
-    pub origin: Origin,
+    pub origin: MerchantOrigin,
     pub version: Version,
     pub transport: Transport,
     /// Often on another host than `origin`.
     pub endpoint: String,
     pub capabilities: Vec<Capability>,
-    /// Those of its profile. Pay with those of the checkout.
-    pub handlers: Vec<Handler>,
+    /// From its profile. A checkout lists its own, and those are the ones to pay with.
+    pub handlers: Vec<HandlerOffer>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -39,9 +40,50 @@ pub struct Capability {
     pub supported: bool,
 }
 
-impl Merchant {
-    pub fn supports(&self, name: &str) -> bool {
-        self.capabilities.iter().any(|capability| capability.supported && capability.name == name)
+/// A way to pay that a merchant accepts.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct HandlerOffer {
+    /// Such as `com.stripe.payments`.
+    #[serde(default)]
+    pub name: String,
+    /// What an instrument's `handler_id` must be.
+    pub id: String,
+    pub version: Option<String>,
+    #[serde(default)]
+    pub config: Value,
+    #[serde(default)]
+    pub available_instruments: Vec<Value>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Incompatibility {
+    NoManifest,
+    NoCompatibleVersion,
+    NoCheckout,
+    Timeout,
+    FetchFailed,
+    UpstreamError,
+    InvalidProfile,
+}
+
+impl Incompatibility {
+    /// The status is `unknown` rather than `unsupported`: asking later may give another answer.
+    pub fn is_transient(self) -> bool {
+        !matches!(self, Self::NoManifest | Self::NoCompatibleVersion | Self::NoCheckout)
+    }
+}
+
+impl HandlerOffer {
+    /// The handlers of a profile or a checkout, in the layout of any version.
+    pub(super) fn all_in(document: &Value) -> Vec<Self> {
+        let read = |entry| Self::deserialize(entry).ok();
+        let by_name = document["ucp"]["payment_handlers"].as_object().into_iter().flatten();
+        let named = by_name.flat_map(|(name, entries)| {
+            let handlers = items(entries).iter().filter_map(read);
+            handlers.map(|handler| Self { name: name.clone(), ..handler })
+        });
+        named.chain(items(&document["payment"]["handlers"]).iter().filter_map(read)).collect()
     }
 }
 
@@ -79,7 +121,7 @@ impl Profile {
 
     pub fn negotiate(
         &self,
-        origin: &Origin,
+        origin: &MerchantOrigin,
         version: Version,
         guard: &Guard,
     ) -> Result<Merchant, Incompatibility> {
@@ -102,7 +144,7 @@ impl Profile {
             transport,
             endpoint: endpoint.to_string(),
             capabilities,
-            handlers: Handler::all_in(&self.document),
+            handlers: HandlerOffer::all_in(&self.document),
         })
     }
 

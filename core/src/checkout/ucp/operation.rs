@@ -1,11 +1,12 @@
 //! One UCP operation, before a binding gives it a form.
 
+use crate::checkout::records::uuid_from;
 use crate::prelude::*;
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Action {
+pub(super) enum OperationKind {
     Create,
     Get,
     Update,
@@ -14,8 +15,8 @@ pub(super) enum Action {
     GetOrder,
 }
 
-pub(super) struct Operation<'a> {
-    pub action: Action,
+pub(super) struct UcpOperation<'a> {
+    pub kind: OperationKind,
     pub id: Option<&'a str>,
     pub body: Option<Value>,
     /// A UUID, on every write.
@@ -24,17 +25,13 @@ pub(super) struct Operation<'a> {
     pub secret: Option<&'a str>,
 }
 
-impl<'a> Operation<'a> {
-    pub fn read(action: Action, id: &'a str) -> Self {
-        Self { action, id: Some(id), body: None, idempotency_key: None, secret: None }
+impl<'a> UcpOperation<'a> {
+    pub fn read(kind: OperationKind, id: &'a str) -> Self {
+        Self { kind, id: Some(id), body: None, idempotency_key: None, secret: None }
     }
 
-    pub fn write(action: Action, id: Option<&'a str>, body: Option<Value>, key: &str) -> Self {
-        let digest = Sha256::new().chain_update([action as u8]).chain_update(key).finalize();
-        Self { action, id, body, idempotency_key: Some(uuid_from(digest.into())), secret: None }
+    pub fn write(kind: OperationKind, id: Option<&'a str>, body: Option<Value>, key: &str) -> Self {
+        let digest = Sha256::new().chain_update([kind as u8]).chain_update(key).finalize();
+        Self { kind, id, body, idempotency_key: Some(uuid_from(digest.into())), secret: None }
     }
-}
-
-pub(super) fn uuid_from(bytes: [u8; 32]) -> String {
-    uuid::Builder::from_random_bytes(core::array::from_fn(|at| bytes[at])).into_uuid().to_string()
 }

@@ -6,10 +6,11 @@ use serde::{Deserialize, Serialize};
 
 /// A merchant's scheme, host and port, in one spelling.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Origin(String);
+pub struct MerchantOrigin(String);
 
-impl Origin {
-    pub(super) fn parse(text: &str, guard: &Guard) -> Result<Self, &'static str> {
+impl MerchantOrigin {
+    /// Reads a bare domain or an origin. An error completes a sentence about the argument.
+    pub fn parse(text: &str, guard: &Guard) -> Result<Self, &'static str> {
         let text = text.trim();
         if !text.is_ascii() {
             return Err("must be in ASCII: give an international domain in its xn-- form");
@@ -23,13 +24,9 @@ impl Origin {
         url.host = url.host.trim_end_matches('.').into();
         if is_secure(&url, guard) { Ok(Self(url.origin())) } else { Err("must use HTTPS") }
     }
-
-    pub fn as_str(&self) -> &str {
-        &self.0
-    }
 }
 
-impl core::fmt::Display for Origin {
+impl core::fmt::Display for MerchantOrigin {
     fn fmt(&self, f: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
         f.write_str(&self.0)
     }

@@ -1,7 +1,10 @@
 //! Our own profile, which merchants download to learn what we speak and to check our signatures.
 
-use super::Version;
+use super::settings::UcpClient;
+use super::version::Version;
+use crate::host::Host;
 use crate::prelude::*;
+use crate::store::StoreError;
 use serde_json::{Map, Value, json};
 
 /// The `Cache-Control` that a profile must be served with.
@@ -20,14 +23,19 @@ pub(super) fn capabilities<'a>(version: Version) -> impl Iterator<Item = &'a str
     [CHECKOUT].into_iter().chain(EXTENSIONS).chain(order)
 }
 
-/// The version whose profile is served at `path`.
-pub(super) fn version_at(path: &str) -> Option<Version> {
-    let file = path.strip_prefix("/ucp/").and_then(|file| file.strip_suffix(".json"));
-    let mut versions = Version::NEWEST_FIRST.into_iter();
-    versions.find(|version| path == "/.well-known/ucp" || file == Some(version.date()))
+impl UcpClient {
+    /// Our profile as JSON, if `path` is `/.well-known/ucp` or `/ucp/<version>.json`.
+    pub async fn profile(&self, host: &dyn Host, path: &str) -> Result<Option<String>, StoreError> {
+        let file = path.strip_prefix("/ucp/").and_then(|file| file.strip_suffix(".json"));
+        let is_named = |it: &Version| path == "/.well-known/ucp" || file == Some(it.date());
+        let Some(version) = Version::NEWEST_FIRST.into_iter().find(is_named) else {
+            return Ok(None);
+        };
+        Ok(Some(profile(version, self.key(host).await?.public_jwk(), &self.handlers).to_string()))
+    }
 }
 
-pub(super) fn profile(version: Version, public_key: Value, handlers: &Map<String, Value>) -> Value {
+fn profile(version: Version, public_key: Value, handlers: &Map<String, Value>) -> Value {
     let date = version.date();
     let spec = format!("{SITE}/{date}/specification/overview");
     let schema = |file: &str| format!("{SITE}/{date}/services/shopping/{file}.json");

@@ -1,6 +1,7 @@
 //! What we send: an agent's checkout, fitted to the merchant's version, and a payment instrument.
 
-use super::{Checkout, Version, drop_nulls, items};
+use super::version::Version;
+use super::{Checkout, drop_nulls, items};
 use crate::json::{depth, to_json};
 use crate::options::fold;
 use crate::prelude::*;
@@ -11,7 +12,7 @@ const MAX_BYTES: usize = 64 << 10;
 const MAX_DEPTH: usize = 32;
 const MAX_QUANTITY: u64 = (1 << 53) - 1;
 
-/// Names, folded, under which a way to pay could travel.
+/// Members that could hold a way to pay, in the spelling that `fold` gives.
 const PAYMENT_NAMES: [&str; 12] = [
     "payment",
     "paymentdata",
@@ -32,31 +33,21 @@ const PAYMENT_NAMES: [&str; 12] = [
 pub struct CheckoutRequest(Map<String, Value>);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum BadRequest {
+pub enum RequestError {
     PaymentData,
     /// Completes the sentence "`checkout` …".
     Invalid(&'static str),
 }
 
-impl core::fmt::Display for BadRequest {
-    fn fmt(&self, f: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
-        let problem = match self {
-            Self::PaymentData => "must hold no payment data",
-            Self::Invalid(problem) => problem,
-        };
-        write!(f, "`checkout` {problem}.")
-    }
-}
-
 impl CheckoutRequest {
-    pub fn parse(checkout: &Value) -> Result<Self, BadRequest> {
+    pub fn parse(checkout: &Value) -> Result<Self, RequestError> {
         if depth(checkout) > MAX_DEPTH || to_json(checkout).len() > MAX_BYTES {
-            return Err(BadRequest::Invalid("must be at most 64 KiB and 32 levels deep"));
+            return Err(RequestError::Invalid("must be at most 64 KiB and 32 levels deep"));
         }
         let mut checkout = checkout.clone();
         drop_nulls(&mut checkout);
         if holds_payment_data(&checkout) {
-            return Err(BadRequest::PaymentData);
+            return Err(RequestError::PaymentData);
         }
         let is_line = |line: &Value| {
             line["item"]["id"].as_str().is_some_and(|id| !id.is_empty())
@@ -66,7 +57,7 @@ impl CheckoutRequest {
         let has_lines = !lines.is_empty() && lines.iter().all(is_line);
         match checkout {
             Value::Object(members) if has_lines => Ok(Self(members)),
-            _ => Err(BadRequest::Invalid(
+            _ => Err(RequestError::Invalid(
                 r#"must be an object whose line_items are like [{"item":{"id":"sku"},"quantity":1}]"#,
             )),
         }
@@ -186,11 +177,11 @@ fn name_method(method: &mut Value, index: usize, known: Option<&Value>, line_ids
 }
 
 /// A tokenised card. It has no `Debug`, because the token can be spent.
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Instrument {
     pub id: String,
-    /// The [`super::Handler::id`] that it is for.
+    /// The [`super::HandlerOffer::id`] that it is for.
     pub handler_id: String,
     pub brand: String,
     pub last_digits: String,

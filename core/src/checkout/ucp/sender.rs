@@ -1,9 +1,9 @@
 //! What both bindings do to a request: name us, add the operator's credentials, sign and send.
 
-use super::key::Key;
-use super::operation::uuid_from;
-use super::settings::Settings;
+use super::key::RequestSigner;
+use super::settings::UcpClient;
 use super::{CallError, Merchant, signature};
+use crate::checkout::records::uuid_from;
 use crate::guard::WebUrl;
 use crate::host::{Host, HttpRequest, HttpResponse, Report};
 use crate::json::to_json;
@@ -16,38 +16,34 @@ const MAX_REPLY_BYTES: usize = 1 << 20;
 /// Anything shorter is no secret, and could be part of the reply by chance.
 const MIN_SECRET_BYTES: usize = 12;
 
-pub(super) struct Sender<'a> {
+/// The client, on one host, speaking to one merchant.
+pub struct MerchantClient<'a> {
     pub host: &'a dyn Host,
+    pub client: &'a UcpClient,
+    pub merchant: &'a Merchant,
+}
+
+/// The requests of one call.
+pub(super) struct Sender<'a> {
+    pub to: &'a MerchantClient<'a>,
     pub endpoint: WebUrl,
     pub profile_url: String,
-    settings: &'a Settings,
-    merchant: &'a Merchant,
-    key: Key,
+    key: RequestSigner,
     credentials: Vec<(String, String)>,
     secret: Option<&'a str>,
 }
 
 impl<'a> Sender<'a> {
-    pub async fn new(
-        host: &'a dyn Host,
-        settings: &'a Settings,
-        merchant: &'a Merchant,
-        secret: Option<&'a str>,
-    ) -> Option<Self> {
-        let Ok(key) = settings.key(host).await else {
+    pub async fn new(to: &'a MerchantClient<'a>, secret: Option<&'a str>) -> Option<Self> {
+        let MerchantClient { host, client, merchant } = *to;
+        let Ok(key) = client.key(host).await else {
             host.report(Report::new("store_unavailable", "The UCP signing key could not be read."));
             return None;
         };
-        Some(Self {
-            endpoint: WebUrl::parse(&merchant.endpoint)?,
-            profile_url: settings.profile_url(merchant.version),
-            credentials: settings.headers_for(host, &merchant.origin).await?,
-            host,
-            settings,
-            merchant,
-            key,
-            secret,
-        })
+        let endpoint = WebUrl::parse(&merchant.endpoint)?;
+        let profile_url = client.profile_url(merchant.version);
+        let credentials = client.headers_for(host, &merchant.origin).await?;
+        Some(Self { to, endpoint, profile_url, key, credentials, secret })
     }
 
     /// Of `headers`, those without a value are left out.
@@ -58,8 +54,9 @@ impl<'a> Sender<'a> {
         headers: &[(&str, Option<&str>)],
         body: Option<&Value>,
     ) -> Result<HttpResponse, CallError> {
+        let MerchantClient { host, client, merchant } = *self.to;
         let agent = format!("profile=\"{}\"", self.profile_url);
-        let request_id = uuid_from(self.host.random());
+        let request_id = uuid_from(host.random());
         let common = [
             ("ucp-agent", Some(agent.as_str())),
             ("request-id", Some(&request_id)),
@@ -73,15 +70,15 @@ impl<'a> Sender<'a> {
                 .collect(),
             body: body.map(to_json),
             max_bytes: MAX_REPLY_BYTES,
-            ..HttpRequest::get(&url.to_string(), self.settings.timeout)
+            ..HttpRequest::get(&url.to_string(), client.timeout)
         };
-        signature::sign(&mut request, url, self.merchant.version, &self.key, self.host.now());
+        signature::sign(&mut request, url, merchant.version, &self.key, host.now());
         for (name, value) in &self.credentials {
             if request.headers.iter().all(|(ours, _)| ours != name) {
                 request.headers.push((name.clone(), value.clone()));
             }
         }
-        let mut response = self.settings.http(self.host, &self.merchant.origin, request).await?;
+        let mut response = client.http(host, &merchant.origin, request).await?;
         if let Some(secret) = self.secret.filter(|secret| secret.len() >= MIN_SECRET_BYTES) {
             response.body = response.body.replace(secret, "…");
         }

@@ -1,7 +1,8 @@
-//! The operator's options for talking to merchants.
+//! The client, as the operator's options set it up.
 
-use super::key::Key;
-use super::{Origin, Version};
+use super::key::RequestSigner;
+use super::origin::MerchantOrigin;
+use super::version::Version;
 use crate::error::Error;
 use crate::guard::{Guard, WebUrl};
 use crate::host::{Failure, FailureKind, Host, HttpRequest, HttpResponse, Millis, Report};
@@ -9,7 +10,7 @@ use crate::json::to_raw;
 use crate::options::{Options, Setting};
 use crate::prelude::*;
 use crate::store::StoreError;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 const DEFAULT_TIMEOUT_SECONDS: u64 = 30;
 const HEADERS_TIMEOUT: Millis = 10_000;
@@ -23,16 +24,18 @@ enum Credentials {
     Asked(String),
 }
 
-pub(super) struct Settings {
+pub struct UcpClient {
     pub guard: Guard,
-    pub timeout: Millis,
+    pub(super) timeout: Millis,
+    /// The `payment_handlers` of our profile. A merchant may offer only those that it finds there.
+    pub handlers: Map<String, Value>,
     /// The folder that holds a profile for each version.
     profiles: String,
-    key: Option<Key>,
-    credentials: Vec<(Origin, Credentials)>,
+    key: Option<RequestSigner>,
+    credentials: Vec<(MerchantOrigin, Credentials)>,
 }
 
-impl Settings {
+impl UcpClient {
     pub fn from_options(options: &mut Options, public_url: &str) -> Result<Self, Error> {
         let guard = Guard::from_options(options)?;
         let profiles = options.read("profileUrl", |setting| {
@@ -50,25 +53,30 @@ impl Settings {
         Ok(Self {
             timeout: seconds.unwrap_or(DEFAULT_TIMEOUT_SECONDS) * 1000,
             profiles: profiles.to_string().trim_end_matches('/').into(),
-            key: options.read("signingKey", Key::from_setting)?,
+            key: options.read("signingKey", RequestSigner::from_setting)?,
             credentials: credentials.unwrap_or_default(),
+            handlers: Map::new(),
             guard,
         })
     }
 
-    pub fn profile_url(&self, version: Version) -> String {
+    pub(super) fn profile_url(&self, version: Version) -> String {
         format!("{}/{}.json", self.profiles, version.date())
     }
 
-    pub async fn key(&self, host: &dyn Host) -> Result<Key, StoreError> {
+    pub(super) async fn key(&self, host: &dyn Host) -> Result<RequestSigner, StoreError> {
         match &self.key {
             Some(key) => Ok(key.clone()),
-            None => Key::from_store(host).await,
+            None => RequestSigner::from_store(host).await,
         }
     }
 
     /// The operator's headers for a merchant, or `None` if its function failed.
-    pub async fn headers_for(&self, host: &dyn Host, origin: &Origin) -> Option<Headers> {
+    pub(super) async fn headers_for(
+        &self,
+        host: &dyn Host,
+        origin: &MerchantOrigin,
+    ) -> Option<Headers> {
         let name = match self.credentials.iter().find(|(found, _)| found == origin) {
             None => return Some(Vec::new()),
             Some((_, Credentials::Fixed(headers))) => return Some(headers.clone()),
@@ -91,10 +99,10 @@ impl Settings {
 
     /// A guarded request. Only the operator hears that an address was private, so that an agent
     /// cannot map the network's names.
-    pub async fn http(
+    pub(super) async fn http(
         &self,
         host: &dyn Host,
-        origin: &Origin,
+        origin: &MerchantOrigin,
         request: HttpRequest,
     ) -> Result<HttpResponse, Failure> {
         self.guard.http(host, request).await.inspect_err(|failure| {
@@ -109,11 +117,14 @@ impl Settings {
     }
 }
 
-fn read_credentials(all: &Setting, guard: &Guard) -> Result<Vec<(Origin, Credentials)>, Error> {
+fn read_credentials(
+    all: &Setting,
+    guard: &Guard,
+) -> Result<Vec<(MerchantOrigin, Credentials)>, Error> {
     let merchants = all.value.as_object().filter(|_| !all.is_callback());
     let merchants = merchants.ok_or_else(|| all.error("must map merchants to their headers"))?;
     let read = |(merchant, value): (&String, &Value)| {
-        let origin = Origin::parse(merchant, guard)
+        let origin = MerchantOrigin::parse(merchant, guard)
             .map_err(|problem| all.error(format!("names a merchant that {problem}")))?;
         let entry = Setting { name: all.name.clone(), value: value.clone() };
         let credentials = entry.callback().ok().map(Credentials::Asked);

@@ -1,7 +1,7 @@
 //! Request signatures: RFC 9421 from 2026-04-08, and a detached JWS before.
 
-use super::Version;
-use super::key::Key;
+use super::key::RequestSigner;
+use super::version::Version;
 use crate::guard::WebUrl;
 use crate::host::{HttpRequest, Millis};
 use crate::json::to_json;
@@ -18,7 +18,7 @@ pub(super) fn sign(
     request: &mut HttpRequest,
     url: &WebUrl,
     version: Version,
-    key: &Key,
+    key: &RequestSigner,
     now: Millis,
 ) {
     if version.is_january() {
@@ -52,7 +52,7 @@ pub(super) fn sign(
 }
 
 /// RFC 7797, which those versions specify for webhooks. For requests they name only the header.
-fn detached_jws(body: &str, key: &Key) -> String {
+fn detached_jws(body: &str, key: &RequestSigner) -> String {
     let header = json!({"alg": "ES256", "kid": key.id, "b64": false, "crit": ["b64"]});
     let header = URL_SAFE_NO_PAD.encode(to_json(&header));
     format!("{header}..{}", URL_SAFE_NO_PAD.encode(key.sign(&format!("{header}.{body}"))))

@@ -1,7 +1,7 @@
 //! Stripe as a vault. Card numbers go from the buyer's browser to Stripe, and we hold only ids.
 
-use crate::checkout::cards::VaultedCard;
-use crate::checkout::records;
+use super::cards::VaultedCard;
+use super::records;
 use crate::error::Error;
 use crate::guard::WebUrl;
 use crate::host::{Host, HttpRequest, Millis, Report};
@@ -36,8 +36,10 @@ pub struct StripeError {
     pub status: Option<u16>,
 }
 
+type StripeResult<T> = Result<T, StripeError>;
+
 #[derive(Deserialize)]
-pub(super) struct Intent {
+pub struct SetupIntent {
     pub id: String,
     pub status: IntentStatus,
     pub client_secret: String,
@@ -47,7 +49,7 @@ pub(super) struct Intent {
 
 #[derive(Clone, Copy, PartialEq, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(super) enum IntentStatus {
+pub enum IntentStatus {
     Succeeded,
     Processing,
     Canceled,
@@ -57,7 +59,7 @@ pub(super) enum IntentStatus {
 }
 
 #[derive(Deserialize)]
-struct PaymentMethod {
+struct StripeMethod {
     id: String,
     customer: Option<String>,
     card: CardDetails,
@@ -72,15 +74,15 @@ struct CardDetails {
 }
 
 #[derive(Serialize, Deserialize)]
-struct Customer {
+struct CustomerRecord {
     id: String,
 }
 
-impl Record for Customer {
+impl Record for CustomerRecord {
     const FORMAT: u32 = 1;
 }
 
-store::fixtures!(Customer: "checkout-customer");
+store::fixtures!(CustomerRecord: "checkout-customer");
 
 impl Stripe {
     /// Takes `stripe`.
@@ -105,24 +107,24 @@ impl Stripe {
     }
 
     /// Takes a card out of the vault. It may be repeated.
-    pub async fn forget(&self, host: &dyn Host, card: &VaultedCard) -> Result<(), StripeError> {
+    pub async fn detach(&self, host: &dyn Host, card: &VaultedCard) -> StripeResult<()> {
         let path = format!("/v1/payment_methods/{}", card.payment_method);
         // Stripe refuses to detach a card twice.
-        match self.get::<PaymentMethod>(host, &path).await {
-            Ok(PaymentMethod { customer: Some(_), .. }) => {
-                self.post::<Value>(host, &format!("{path}/detach"), &[]).await.map(drop)
+        match self.call::<StripeMethod>(host, &path, None).await {
+            Ok(StripeMethod { customer: Some(_), .. }) => {
+                self.call::<Value>(host, &format!("{path}/detach"), Some(&[])).await.map(drop)
             }
             Ok(_) | Err(StripeError { status: Some(404) }) => Ok(()),
             Err(error) => Err(error),
         }
     }
 
-    pub(super) async fn create_intent(
+    pub async fn create_intent(
         &self,
         host: &dyn Host,
         buyer: &str,
         link_id: &str,
-    ) -> Result<Intent, StripeError> {
+    ) -> StripeResult<SetupIntent> {
         let customer = self.customer(host, buyer).await?;
         let form = [
             ("customer", customer.as_str()),
@@ -130,25 +132,25 @@ impl Stripe {
             ("payment_method_types[]", "card"),
             ("metadata[farebox_setup_link]", link_id),
         ];
-        self.post(host, "/v1/setup_intents", &form).await
+        self.call(host, "/v1/setup_intents", Some(&form)).await
     }
 
-    pub(super) async fn intent(&self, host: &dyn Host, id: &str) -> Result<Intent, StripeError> {
-        self.get(host, &format!("/v1/setup_intents/{id}")).await
+    pub async fn intent(&self, host: &dyn Host, id: &str) -> StripeResult<SetupIntent> {
+        self.call(host, &format!("/v1/setup_intents/{id}"), None).await
     }
 
-    pub(super) async fn card_of(
+    pub async fn card_of(
         &self,
         host: &dyn Host,
-        intent: &Intent,
-    ) -> Result<VaultedCard, StripeError> {
+        intent: &SetupIntent,
+    ) -> StripeResult<VaultedCard> {
         let id = intent.payment_method.as_deref().ok_or(StripeError { status: None })?;
         let path = format!("/v1/payment_methods/{id}");
-        let mut method: PaymentMethod = self.get(host, &path).await?;
+        let mut method: StripeMethod = self.call(host, &path, None).await?;
         // A card that no customer holds can be used only once.
         if intent.status == IntentStatus::Succeeded && method.customer.is_none() {
             let form = [("customer", intent.customer.as_str())];
-            method = self.post(host, &format!("{path}/attach"), &form).await?;
+            method = self.call(host, &format!("{path}/attach"), Some(&form)).await?;
         }
         let CardDetails { brand, last4, exp_month, exp_year } = method.card;
         let (customer, payment_method) = (intent.customer.clone(), method.id);
@@ -156,33 +158,28 @@ impl Stripe {
     }
 
     /// A card records its own customer, so losing this record or a race costs only a spare one.
-    async fn customer(&self, host: &dyn Host, buyer: &str) -> Result<String, StripeError> {
+    async fn customer(&self, host: &dyn Host, buyer: &str) -> StripeResult<String> {
         // Test and live mode, like two accounts, do not share customers.
         let key = records::key("customer", &records::derived_id(&[&self.publishable_key, buyer]));
-        if let Ok(Some(Customer { id })) = records::read(host, &key).await {
+        if let Ok(Some(CustomerRecord { id })) = store::read(host, &key).await {
             return Ok(id);
         }
         let form = [("metadata[farebox_buyer]", buyer)];
-        let customer: Customer = self.post(host, "/v1/customers", &form).await?;
+        let customer: CustomerRecord = self.call(host, "/v1/customers", Some(&form)).await?;
         let _ = store::save(host, &key, 0, &customer, None).await;
         Ok(customer.id)
     }
 
-    async fn get<T: DeserializeOwned>(
+    /// A POST of `form`, or without one a GET.
+    async fn call<T: DeserializeOwned>(
         &self,
         host: &dyn Host,
         path: &str,
-    ) -> Result<T, StripeError> {
-        self.send(host, HttpRequest::get(path, TIMEOUT)).await
-    }
-
-    async fn post<T: DeserializeOwned>(
-        &self,
-        host: &dyn Host,
-        path: &str,
-        form: &[(&str, &str)],
-    ) -> Result<T, StripeError> {
-        self.send(host, Self::form(path, form)).await
+        form: Option<&[(&str, &str)]>,
+    ) -> StripeResult<T> {
+        let request = form.map_or(HttpRequest::get(path, TIMEOUT), |form| Self::form(path, form));
+        let call = format!("{} {path}", request.method);
+        self.send(host, request, &call).await
     }
 
     /// A POST for [`Stripe::send`].
@@ -196,23 +193,14 @@ impl Stripe {
         }
     }
 
-    /// The request's `url` is a path. It may name its own `stripe-version`.
+    /// The request's `url` is a path, and it may name its own `stripe-version`. A report names
+    /// the request as `call`.
     pub async fn send<T: DeserializeOwned>(
-        &self,
-        host: &dyn Host,
-        request: HttpRequest,
-    ) -> Result<T, StripeError> {
-        let call = format!("{} {}", request.method, request.url);
-        self.send_as(host, request, &call).await
-    }
-
-    /// A report names the request as `call`.
-    pub async fn send_as<T: DeserializeOwned>(
         &self,
         host: &dyn Host,
         mut request: HttpRequest,
         call: &str,
-    ) -> Result<T, StripeError> {
+    ) -> StripeResult<T> {
         request.url.insert_str(0, &self.api_url);
         request.headers.push(("authorization".into(), format!("Bearer {}", self.secret_key)));
         if request.headers.iter().all(|(name, _)| name != "stripe-version") {

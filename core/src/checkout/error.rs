@@ -1,23 +1,22 @@
 //! Why a call did not do what was asked, and what the agent should do next.
 
 use crate::host::{Host, Report};
+use crate::limits::LedgerError;
 use crate::prelude::*;
-use crate::store::StoreError;
+use crate::store::{LeaseError, StoreError};
 use serde_json::{Map, Value, json};
+
+pub type Result<T, E = CheckoutError> = core::result::Result<T, E>;
 
 macro_rules! codes {
     ($($variant:ident = $name:literal, $next_step:literal;)*) => {
         #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-        pub enum Code { $($variant),* }
+        pub enum ErrorCode { $($variant),* }
 
-        impl Code {
-            pub fn name(self) -> &'static str {
-                match self { $(Self::$variant => $name),* }
-            }
-
-            /// `{tools}` stands for the tool prefix.
-            fn next_step(self) -> &'static str {
-                match self { $(Self::$variant => $next_step),* }
+        impl ErrorCode {
+            /// The name and the next step, in which `{tools}` stands for the tool prefix.
+            fn texts(self) -> (&'static str, &'static str) {
+                match self { $(Self::$variant => ($name, $next_step)),* }
             }
         }
     };
@@ -47,20 +46,22 @@ codes! {
 }
 
 #[derive(Debug, Clone, PartialEq)]
-pub struct Problem {
-    pub code: Code,
+pub struct CheckoutError {
+    pub code: ErrorCode,
     /// Our own words. A merchant's go in `details`.
     pub message: String,
     details: Box<Map<String, Value>>,
-    /// For the operator, once the problem is given to a caller.
+    /// For the operator, once the error is given to a caller.
     fault: Option<Box<Report>>,
 }
 
-impl Problem {
-    pub fn new(code: Code, message: impl Into<String>) -> Self {
-        Self { code, message: message.into(), details: Box::default(), fault: None }
+impl ErrorCode {
+    pub fn error(self, message: impl Into<String>) -> CheckoutError {
+        CheckoutError { code: self, message: message.into(), details: Box::default(), fault: None }
     }
+}
 
+impl CheckoutError {
     pub fn with(mut self, detail: &str, value: impl Into<Value>) -> Self {
         self.details.insert(detail.into(), value.into());
         self
@@ -73,7 +74,7 @@ impl Problem {
             .with("retryAfterSeconds", seconds)
     }
 
-    /// Tells the operator, if the problem is the operator's.
+    /// Tells the operator, if the fault is the operator's.
     pub fn report(&self, host: &dyn Host) {
         if let Some(fault) = &self.fault {
             host.report((**fault).clone());
@@ -83,18 +84,39 @@ impl Problem {
     pub fn to_value(&self, tool_prefix: &str) -> Value {
         let mut details = (*self.details).clone();
         details.entry("retryable").or_insert(false.into());
-        json!({
-            "code": self.code.name(),
-            "message": self.message,
-            "nextStep": self.code.next_step().replace("{tools}", tool_prefix),
-            "details": details,
-        })
+        let (code, next_step) = self.code.texts();
+        let next_step = next_step.replace("{tools}", tool_prefix);
+        json!({"code": code, "message": self.message, "nextStep": next_step, "details": details})
     }
 }
 
-impl From<StoreError> for Problem {
+impl From<StoreError> for CheckoutError {
     fn from(error: StoreError) -> Self {
-        let problem = Self::new(Code::StoreUnavailable, "The server could not use its store.");
-        Self { fault: Some(Box::new(error.report())), ..problem.retry_after(2) }
+        let failed = ErrorCode::StoreUnavailable.error("The server could not use its store.");
+        Self { fault: Some(Box::new(error.report())), ..failed.retry_after(2) }
+    }
+}
+
+impl From<LedgerError> for CheckoutError {
+    fn from(error: LedgerError) -> Self {
+        match error {
+            LedgerError::Store(error) => error.into(),
+            LedgerError::VersionConflict { current } => ErrorCode::RuleVersionConflict
+                .error("The limits have changed since that version.")
+                .with("currentVersion", current),
+            LedgerError::Refused(_) => {
+                ErrorCode::CardUnavailable.error("A spending limit refuses the amount.")
+            }
+        }
+    }
+}
+
+impl From<LeaseError> for CheckoutError {
+    fn from(error: LeaseError) -> Self {
+        let message = "Another operation on this transaction is under way.";
+        match error {
+            LeaseError::Lost => ErrorCode::TransactionBusy.error(message).retry_after(2),
+            LeaseError::Store(error) => error.into(),
+        }
     }
 }

@@ -1,0 +1,10 @@
+//! What every operation works with.
+
+use super::config::CheckoutService;
+use crate::host::Host;
+
+#[derive(Clone, Copy)]
+pub struct CheckoutContext<'a> {
+    pub service: &'a CheckoutService,
+    pub host: &'a dyn Host,
+}

@@ -1,0 +1,80 @@
+//! A payment handler that the operator wrote.
+
+use super::{CardCredential, CredentialError, CredentialRequest, CredentialResult};
+use crate::clock::iso_time;
+use crate::error::Error;
+use crate::host::{Host, Millis, Report};
+use crate::json::to_raw;
+use crate::options::Setting;
+use crate::prelude::*;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+const TIMEOUT: Millis = 30_000;
+const FAULT_CODE: &str = "payment_handler_failed";
+
+/// One of the `paymentHandlers` option.
+pub struct OwnHandler {
+    pub(super) name: String,
+    create: String,
+    revoke: Option<String>,
+}
+
+impl OwnHandler {
+    pub fn from_setting(setting: &Setting) -> Result<Self, Error> {
+        let mut options = setting.options()?;
+        let name =
+            options.require("name", "the handler's UCP name, such as \"com.example.pay\"")?;
+        let create = options.require("createCredential", "a function that returns a credential")?;
+        let revoke = options.read("revoke", Setting::callback)?;
+        options.finish()?;
+        Ok(Self { name: name.text()?, create: create.callback()?, revoke })
+    }
+
+    pub(super) async fn create_credential(
+        &self,
+        request: &CredentialRequest<'_>,
+    ) -> CredentialResult {
+        let CredentialRequest { host, card, offer, .. } = request;
+        let argument = json!({
+            "transactionId": request.transaction_id,
+            "idempotencyKey": request.idempotency_key,
+            "merchantOrigin": request.merchant_origin,
+            "buyer": card.buyer,
+            "card": { "id": card.id, "stripe": card.vaulted() },
+            "handler": { "id": offer.id, "version": offer.version, "config": offer.config },
+            "amountMinor": request.amount,
+            "currency": request.currency,
+            "expiresAt": iso_time(request.expires_at),
+        });
+        let reply = host.call(&self.create, to_raw(&argument), Some(TIMEOUT)).await;
+        let rule = "must return { credential }, { declined: true } or null";
+        host.report(match reply.map(|reply| read_reply(&reply)) {
+            Ok(Some(outcome)) => return outcome,
+            Ok(None) => Report::new(FAULT_CODE, self.fault(rule)),
+            Err(failure) => Report::thrown(FAULT_CODE, self.fault("failed"), failure),
+        });
+        Err(CredentialError::Unavailable)
+    }
+
+    pub(super) async fn revoke(&self, host: &dyn Host, reference: &str) {
+        let Some(revoke) = &self.revoke else { return };
+        let argument = to_raw(&json!({ "reference": reference }));
+        if let Err(failure) = host.call(revoke, argument, Some(TIMEOUT)).await {
+            let message = self.fault("could not revoke a credential");
+            host.report(Report::thrown(FAULT_CODE, message, failure));
+        }
+    }
+
+    fn fault(&self, what: &str) -> String {
+        format!("The payment handler {} {what}.", self.name)
+    }
+}
+
+fn read_reply(reply: &str) -> Option<CredentialResult> {
+    match serde_json::from_str(reply).ok()? {
+        Value::Null => Some(Err(CredentialError::NotAccepted)),
+        reply if reply["declined"] == true => Some(Err(CredentialError::Declined)),
+        reply => CardCredential::deserialize(reply).ok().filter(|it| it.value.is_object()).map(Ok),
+    }
+}
