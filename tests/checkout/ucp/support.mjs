@@ -6,6 +6,7 @@ import { join } from 'node:path'
 import { after } from 'node:test'
 import { promisify } from 'node:util'
 import { memoryStore } from 'farebox'
+import { compile } from '../../../bindings-js/build/engines.mjs'
 import { startMerchant } from '../../../examples/merchant/merchant.mjs'
 import { listen } from '../../rig/http.mjs'
 import { python } from '../../rig/paths.mjs'
@@ -15,6 +16,16 @@ const { Service } = load('cjs/driver/service.js')
 export const { publicFetch } = load('cjs/driver/public-fetch.js')
 export const { exchange, httpFailure } = load('cjs/driver/http.js')
 export const engine = load(`native/${process.platform}-${process.arch}.node`)
+
+/** The UCP client by itself. See `driver/`. */
+const driver = { exports: {} }
+process.dlopen(driver, compile('farebox-ucp-driver', ['--quiet']))
+const runtime = {
+  name: 'node',
+  backend: 'native',
+  engine: { ...engine, Service: driver.exports.Service },
+  publicFetch,
+}
 
 const running = []
 after(() => Promise.all(running.map((server) => server.stop())))
@@ -26,7 +37,7 @@ export async function keep(starting) {
   return server
 }
 
-/** The UCP client on the addon, with its profiles served on loopback. */
+/** The UCP client, with its profiles served on loopback. */
 export async function startPlatform(options = {}) {
   const { url } = await keep(
     listen(async ({ url: path }, response) => {
@@ -35,7 +46,7 @@ export async function startPlatform(options = {}) {
     }),
   )
   const reports = []
-  const service = new Service({ name: 'node', backend: 'native', engine, publicFetch }, 'ucp', {
+  const service = new Service(runtime, 'ucp', {
     publicUrl: url,
     allowPrivateAddresses: true,
     store: memoryStore(),

@@ -14,8 +14,8 @@ import pytest
 
 import farebox
 from farebox._engine.public_transport import PrivateAddressError, PublicTransport
-from farebox._engine.service import Service
 from farebox._engine.text import call
+from farebox.checkout import create_checkout_access, create_checkout_tools
 
 CERTIFY = """openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout -
     -subj /CN=shop.test -addext subjectAltName=DNS:shop.test"""
@@ -74,27 +74,43 @@ def server(certificate, monkeypatch):
         server.shutdown()
 
 
-def platform(reports, **options):
-    options |= {"public_url": "https://pay.example", "store": farebox.memory_store()}
-    return Service("ucp", options | {"on_error": lambda _, fault: reports.append(fault["code"])})
+class Platform:
+    """The checkout tools, asked whether a merchant is compatible."""
+
+    def __init__(self, reports, **options):
+        options |= {"public_url": "https://pay.example", "store": farebox.memory_store()}
+        options["on_error"] = lambda _, fault: reports.append(fault["code"])
+        self.tools = create_checkout_tools(**options)
+        self.access = create_checkout_access(store=options["store"])
+
+    async def check(self, domain):
+        key = (await self.access.create_key(platform=True))["key"]
+        return await self.tools.handle_tool_call(checking(domain), key=key)
+
+    def check_sync(self, domain):
+        key = self.access.create_key_sync(platform=True)["key"]
+        return self.tools.handle_tool_call_sync(checking(domain), key=key)
+
+
+def checking(domain):
+    return {"name": "farebox_check_transaction_compatibility", "arguments": {"domain": domain}}
 
 
 @pytest.mark.parametrize("host", ["127.0.0.1", "localhost", "shop.test"])
 async def test_a_private_merchant_is_refused_without_a_connection(drive, server, host):
     reports = []
-    found = await drive(
-        platform(reports).run, "check", {"merchant": f"{host}:{server.server_port}"}
-    )
+    result = await drive(Platform(reports).check, f"{host}:{server.server_port}")
+    found = result["structuredContent"]
     assert (found["status"], found["reason"]) == ("unknown", "fetch_failed")
     assert (server.connections, reports) == (0, ["private_address"])
 
 
 def test_the_operator_can_allow_one_origin(server):
     with httpx.Client(trust_env=False, verify=False) as http:
-        service = platform([], allow_private_addresses=[f"https://{server.host}"], http=http)
-        service.run_sync("check", {"merchant": f"localhost:{server.server_port}"})
+        platform = Platform([], allow_private_addresses=[f"https://{server.host}"], http=http)
+        platform.check_sync(f"localhost:{server.server_port}")
         assert server.connections == 0
-        service.run_sync("check", {"merchant": server.host})
+        platform.check_sync(server.host)
         assert server.connections == 1
 
 
