@@ -1,8 +1,8 @@
-import type { Functions, Services } from '../boundary.generated.js'
-import type { Engine, EngineService, Runtime, WaitUntil } from '../engine.js'
+import type { Services } from '../boundary.generated.js'
+import type { EngineService, Runtime, WaitUntil } from '../engine.js'
 import { badOption, fromEngine } from '../errors.js'
 import { withDefaultStore } from './default-store.js'
-import { callCore, stepValue } from './functions.js'
+import { stepValue } from './functions.js'
 import { type Host, takeHost } from './host.js'
 import { signJwt } from './jwt.js'
 import { withMeter } from './meter.js'
@@ -15,10 +15,8 @@ export interface CallContext {
   waitUntil?: WaitUntil | undefined
 }
 
-type Operations<Kind> = Services[Kind & keyof Services]
 type Part<Operation, Name extends string> = Operation[Name & keyof Operation]
 type Context = CallContext | null | undefined
-type Callbacks = TaskContext['callbacks']
 
 /** An operation's last arguments. Its callbacks serve that one task. */
 type Extras<Operation> = Operation extends { callbacks: infer Own }
@@ -26,7 +24,7 @@ type Extras<Operation> = Operation extends { callbacks: infer Own }
   : [context?: Context]
 
 /** An object in the core, with the host that performs its effects. */
-export class Handle<Kind extends string = string> {
+export class Handle<Kind extends keyof Services> {
   readonly #service: EngineService
   readonly #host: Host
   readonly #callbacks: Map<string, Callback>
@@ -48,34 +46,26 @@ export class Handle<Kind extends string = string> {
     return new Handle(child, this.#host, new Map([...this.#callbacks, ...callbacks]))
   }
 
-  run<Name extends keyof Operations<Kind>>(
-    operation: Kind extends keyof Services ? Name : never,
-    input: Part<Operations<Kind>[Name], 'input'>,
-    ...extras: Extras<Operations<Kind>[Name]>
-  ): Promise<Part<Operations<Kind>[Name], 'output'>>
-  /** For a service that does not declare its operations. */
-  run<T>(
-    operation: Kind extends keyof Services ? never : string,
-    input: unknown,
-    context?: Context,
-    callbacks?: Callbacks,
-  ): Promise<T>
-  run(operation: PropertyKey, input: unknown, ...extras: unknown[]): Promise<unknown> {
-    const [context, callbacks] = extras as [Context, Callbacks]
+  run<Name extends keyof Services[Kind] & string>(
+    operation: Name,
+    input: Part<Services[Kind][Name], 'input'>,
+    ...extras: Extras<Services[Kind][Name]>
+  ): Promise<Part<Services[Kind][Name], 'output'>> {
+    const [context, callbacks] = extras as unknown as [Context, TaskContext['callbacks']]
     try {
       const waitUntil =
         typeof context?.waitUntil === 'function' ? context.waitUntil.bind(context) : undefined
-      return this.drive(operation as string, input, { callbacks: withMeter(callbacks), waitUntil })
+      return this.drive(operation, input, { callbacks: withMeter(callbacks), waitUntil }) as never
     } catch (error) {
       return Promise.reject(error)
     }
   }
 
   /** Runs an operation that needs no effect, time or randomness: Workers allow none at start-up. */
-  runNow<Name extends keyof Operations<Kind> & string>(
+  runNow<Name extends keyof Services[Kind] & string>(
     operation: Name,
-    input: Part<Operations<Kind>[Name], 'input'>,
-  ): Part<Operations<Kind>[Name], 'output'> {
+    input: Part<Services[Kind][Name], 'input'>,
+  ): Part<Services[Kind][Name], 'output'> {
     const task = this.#service.task(operation, JSON.stringify(input), new Uint8Array())
     const step = task.start(0)
     task.free()
@@ -100,7 +90,7 @@ export class Handle<Kind extends string = string> {
 }
 
 /** A gate, a payer or another object that is made from a user's options. */
-export class Service<Kind extends string = string> extends Handle<Kind> {
+export class Service<Kind extends keyof Services> extends Handle<Kind> {
   /** A command gives `optionNames`: each option's path, and the flag that messages name for it. */
   constructor(runtime: Runtime, kind: Kind, options: object, optionNames?: [string, string][]) {
     const { host, environment, rest } = takeHost(runtime, readOptions(options))
@@ -136,11 +126,6 @@ export function readOptions(options: unknown): Record<string, unknown> {
     throw badOption('options', 'must be an object')
   }
   return membersOf(options)
-}
-
-/** As `callCore`, for a caller that names the value's type itself. */
-export function callFunction<T>(engine: Engine, name: keyof Functions, input: unknown): T {
-  return callCore(engine, name, input) as T
 }
 
 const WARNED = Symbol.for('farebox.warned')

@@ -23,8 +23,6 @@ mod step;
 mod store_check;
 mod task;
 mod tool;
-#[allow(dead_code)]
-mod untyped;
 
 pub use functions::call;
 pub use task::Task;
@@ -38,8 +36,6 @@ use alloc::sync::Arc;
 use core::any::Any;
 use environment::Environment;
 use operation::{Operation, Returned, Returns, parse_input, unknown};
-#[allow(unused_imports)]
-use untyped::{Operations, Outcome};
 
 /// A configured object, and the operations that it performs.
 trait Serve: Send + Sync {

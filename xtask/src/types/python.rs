@@ -41,8 +41,8 @@ pub fn services(catalog: &Catalog) -> String {
             let (head, about) =
                 (format!("({}) -> {output}:", given.join(", ")), comment(&it.description, "    "));
             format!(
-                "\n{about}    async def {name}{head}\n        return await self.run{rest}\n\n    \
-                 def {name}_sync{head}\n        return self.run_sync{rest}\n"
+                "\n{about}    async def {name}{head}\n        return await self._run{rest}\n\n    \
+                 def {name}_sync{head}\n        return self._run_sync{rest}\n"
             )
         });
         format!(

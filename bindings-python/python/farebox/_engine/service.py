@@ -56,12 +56,12 @@ class Service:
         marked = {**options, **{name: {"$call": name} for name in self._callbacks}}
         self._native = _raising_ours(gate._native.prepare, kind, dump(marked))
 
-    async def run(self, operation: str, input: Any, callbacks: object = None) -> Any:
+    async def _run(self, operation: str, input: Any, callbacks: object = None) -> Any:
         task = self._task(operation, input)
         self._host.loop = asyncio.get_running_loop()
         return await AsyncOperation(self._host, task, self._with_own(callbacks)).run()
 
-    def run_sync(self, operation: str, input: Any, callbacks: object = None) -> Any:
+    def _run_sync(self, operation: str, input: Any, callbacks: object = None) -> Any:
         task = self._task(operation, input)
         return BlockingOperation(self._host, task, self._with_own(callbacks)).run()
 

@@ -20,59 +20,59 @@ class GateService(Service):
 
     #: A fresh challenge.
     async def challenge(self, input: ResourceUrl) -> Challenge:
-        return await self.run("challenge", input)
+        return await self._run("challenge", input)
 
     def challenge_sync(self, input: ResourceUrl) -> Challenge:
-        return self.run_sync("challenge", input)
+        return self._run_sync("challenge", input)
 
     #: Checks and settles a payment, and leaves the work to the caller.
     async def verify(self, input: PresentedPayment) -> Verdict:
-        return await self.run("verify", input)
+        return await self._run("verify", input)
 
     def verify_sync(self, input: PresentedPayment) -> Verdict:
-        return self.run_sync("verify", input)
+        return self._run_sync("verify", input)
 
     #: Answers one `tools/call` with a tool result.
     async def mcp(self, input: ToolCall, callbacks: GateMcpCallbacks) -> dict[str, Any]:
-        return await self.run("mcp", input, callbacks)
+        return await self._run("mcp", input, callbacks)
 
     def mcp_sync(self, input: ToolCall, callbacks: GateMcpCallbacks) -> dict[str, Any]:
-        return self.run_sync("mcp", input, callbacks)
+        return self._run_sync("mcp", input, callbacks)
 
     #: What a resource costs, in a form that can be published.
     async def describe(self, input: ResourceUrl) -> dict[str, Any]:
-        return await self.run("describe", input)
+        return await self._run("describe", input)
 
     def describe_sync(self, input: ResourceUrl) -> dict[str, Any]:
-        return self.run_sync("describe", input)
+        return self._run_sync("describe", input)
 
     #: The HTML of a 402 for a resource. It needs no effect.
     async def landing_page(self, input: ResourceUrl) -> str:
-        return await self.run("landingPage", input)
+        return await self._run("landingPage", input)
 
     def landing_page_sync(self, input: ResourceUrl) -> str:
-        return self.run_sync("landingPage", input)
+        return self._run_sync("landingPage", input)
 
     #: The HTML of a 402, from the text of its challenge. It needs no effect.
     async def challenge_page(self, input: str) -> str:
-        return await self.run("challengePage", input)
+        return await self._run("challengePage", input)
 
     def challenge_page_sync(self, input: str) -> str:
-        return self.run_sync("challengePage", input)
+        return self._run_sync("challengePage", input)
 
     #: Tries everything that the gate depends on.
     async def self_test(self) -> dict[str, Any]:
-        return await self.run("selfTest", None)
+        return await self._run("selfTest", None)
 
     def self_test_sync(self) -> dict[str, Any]:
-        return self.run_sync("selfTest", None)
+        return self._run_sync("selfTest", None)
 
     #: Watches settled payments for a reorganisation.
     async def watch(self) -> None:
-        return await self.run("watch", None)
+        return await self._run("watch", None)
 
     def watch_sync(self) -> None:
-        return self.run_sync("watch", None)
+        return self._run_sync("watch", None)
 
 
 #: An MCP tool's own handler behind a gate, with the options of `paid`.
@@ -82,31 +82,31 @@ class ToolService(Service):
 
     #: The `_meta` of the tool's entry in `tools/list`. It needs no effect.
     async def price_meta(self) -> dict[str, Any]:
-        return await self.run("priceMeta", None)
+        return await self._run("priceMeta", None)
 
     def price_meta_sync(self) -> dict[str, Any]:
-        return self.run_sync("priceMeta", None)
+        return self._run_sync("priceMeta", None)
 
     #: Names a tool whose runtime does not. Null if its options do. It needs no effect.
     async def identify(self, input: HandlerCode) -> ToolIdentity | None:
-        return await self.run("identify", input)
+        return await self._run("identify", input)
 
     def identify_sync(self, input: HandlerCode) -> ToolIdentity | None:
-        return self.run_sync("identify", input)
+        return self._run_sync("identify", input)
 
     #: Answers one call with a tool result. The binding gives `price` the validated arguments.
     async def call(self, input: WrappedCall, callbacks: ToolCallCallbacks) -> dict[str, Any]:
-        return await self.run("call", input, callbacks)
+        return await self._run("call", input, callbacks)
 
     def call_sync(self, input: WrappedCall, callbacks: ToolCallCallbacks) -> dict[str, Any]:
-        return self.run_sync("call", input, callbacks)
+        return self._run_sync("call", input, callbacks)
 
     #: The runtime has refused a run's result, so the buyer may run it again.
     async def rejected(self, input: RejectedRun) -> None:
-        return await self.run("rejected", input)
+        return await self._run("rejected", input)
 
     def rejected_sync(self, input: RejectedRun) -> None:
-        return self.run_sync("rejected", input)
+        return self._run_sync("rejected", input)
 
 
 #: An HTTP handler behind a gate.
@@ -116,25 +116,25 @@ class RouteService(Service):
 
     #: It needs no effect.
     async def limits(self) -> RouteLimits:
-        return await self.run("limits", None)
+        return await self._run("limits", None)
 
     def limits_sync(self) -> RouteLimits:
-        return self.run_sync("limits", None)
+        return self._run_sync("limits", None)
 
     #: Answers one request. `body` gives null if the buyer broke off. `run` starts the handler,
     #: and neither it nor `hold` lets any of the response out.
     async def http(self, input: RequestHead, callbacks: RouteHttpCallbacks) -> RouteReply:
-        return await self.run("http", input, callbacks)
+        return await self._run("http", input, callbacks)
 
     def http_sync(self, input: RequestHead, callbacks: RouteHttpCallbacks) -> RouteReply:
-        return self.run_sync("http", input, callbacks)
+        return self._run_sync("http", input, callbacks)
 
     #: For a reply with a `stream`. It must come before the end of the response.
     async def end_stream(self, input: StreamReport) -> None:
-        return await self.run("endStream", input)
+        return await self._run("endStream", input)
 
     def end_stream_sync(self, input: StreamReport) -> None:
-        return self.run_sync("endStream", input)
+        return self._run_sync("endStream", input)
 
 
 #: An A2A agent behind a gate.
@@ -144,17 +144,17 @@ class AgentService(Service):
 
     #: The entries for the agent's card: versions 0.1 and 0.2. It needs no effect.
     async def extensions(self) -> list[dict[str, Any]]:
-        return await self.run("extensions", None)
+        return await self._run("extensions", None)
 
     def extensions_sync(self) -> list[dict[str, Any]]:
-        return self.run_sync("extensions", None)
+        return self._run_sync("extensions", None)
 
     #: Answers one message with its task.
     async def message(self, input: AgentCall, callbacks: AgentMessageCallbacks) -> dict[str, Any]:
-        return await self.run("message", input, callbacks)
+        return await self._run("message", input, callbacks)
 
     def message_sync(self, input: AgentCall, callbacks: AgentMessageCallbacks) -> dict[str, Any]:
-        return self.run_sync("message", input, callbacks)
+        return self._run_sync("message", input, callbacks)
 
 
 #: A standard x402 facilitator that settles with the user's own account.
@@ -164,38 +164,38 @@ class FacilitatorService(Service):
 
     #: The body of `/supported`.
     async def supported(self) -> Any:
-        return await self.run("supported", None)
+        return await self._run("supported", None)
 
     def supported_sync(self) -> Any:
-        return self.run_sync("supported", None)
+        return self._run_sync("supported", None)
 
     #: Takes the text of a request's body.
     async def verify(self, input: str | None) -> VerifyResponse:
-        return await self.run("verify", input)
+        return await self._run("verify", input)
 
     def verify_sync(self, input: str | None) -> VerifyResponse:
-        return self.run_sync("verify", input)
+        return self._run_sync("verify", input)
 
     #: Takes the text of a request's body.
     async def settle(self, input: str | None) -> SettleOutcome:
-        return await self.run("settle", input)
+        return await self._run("settle", input)
 
     def settle_sync(self, input: str | None) -> SettleOutcome:
-        return self.run_sync("settle", input)
+        return self._run_sync("settle", input)
 
     #: Serves the three endpoints.
     async def http(self, input: FacilitatorCall) -> FacilitatorReply:
-        return await self.run("http", input)
+        return await self._run("http", input)
 
     def http_sync(self, input: FacilitatorCall) -> FacilitatorReply:
-        return self.run_sync("http", input)
+        return self._run_sync("http", input)
 
     #: Watches settled payments for a reorganisation.
     async def watch(self) -> None:
-        return await self.run("watch", None)
+        return await self._run("watch", None)
 
     def watch_sync(self) -> None:
-        return self.run_sync("watch", None)
+        return self._run_sync("watch", None)
 
 
 #: The conformance suite for stores.
@@ -205,10 +205,10 @@ class StoreCheckService(Service):
 
     #: Runs it on the binding's store.
     async def check(self) -> StoreCheck:
-        return await self.run("check", None)
+        return await self._run("check", None)
 
     def check_sync(self) -> StoreCheck:
-        return self.run_sync("check", None)
+        return self._run_sync("check", None)
 
 
 #: A buyer's keys, policy and budget.
@@ -219,36 +219,36 @@ class PayerService(Service):
     #: Pays the challenge in a reply, repeating the request through `send`. Unless it fails,
     #: the latest reply is the caller's. Says whether a payment has been sent.
     async def pay(self, input: PayCall, callbacks: PayerPayCallbacks) -> bool:
-        return await self.run("pay", input, callbacks)
+        return await self._run("pay", input, callbacks)
 
     def pay_sync(self, input: PayCall, callbacks: PayerPayCallbacks) -> bool:
-        return self.run_sync("pay", input, callbacks)
+        return self._run_sync("pay", input, callbacks)
 
     #: How much of a reply to read and report. It needs no effect.
     async def excerpt(self, input: ReplyHead) -> Excerpt:
-        return await self.run("excerpt", input)
+        return await self._run("excerpt", input)
 
     def excerpt_sync(self, input: ReplyHead) -> Excerpt:
-        return self.run_sync("excerpt", input)
+        return self._run_sync("excerpt", input)
 
     #: What paying would come to, or null if the reply holds no challenge.
     async def quote(self, input: QuoteRequest) -> Quote | None:
-        return await self.run("quote", input)
+        return await self._run("quote", input)
 
     def quote_sync(self, input: QuoteRequest) -> Quote | None:
-        return self.run_sync("quote", input)
+        return self._run_sync("quote", input)
 
     async def budget(self) -> Budget:
-        return await self.run("budget", None)
+        return await self._run("budget", None)
 
     def budget_sync(self) -> Budget:
-        return self.run_sync("budget", None)
+        return self._run_sync("budget", None)
 
     async def history(self, input: HistoryRange) -> list[PaymentEntry]:
-        return await self.run("history", input)
+        return await self._run("history", input)
 
     def history_sync(self, input: HistoryRange) -> list[PaymentEntry]:
-        return self.run_sync("history", input)
+        return self._run_sync("history", input)
 
 
 #: A payer with two more options, `askAbove` and `allowPrivateAddresses`.
@@ -258,62 +258,62 @@ class CliService(Service):
 
     #: This and the next four are the payer's.
     async def pay(self, input: PayCall, callbacks: CliPayCallbacks) -> bool:
-        return await self.run("pay", input, callbacks)
+        return await self._run("pay", input, callbacks)
 
     def pay_sync(self, input: PayCall, callbacks: CliPayCallbacks) -> bool:
-        return self.run_sync("pay", input, callbacks)
+        return self._run_sync("pay", input, callbacks)
 
     async def excerpt(self, input: ReplyHead) -> Excerpt:
-        return await self.run("excerpt", input)
+        return await self._run("excerpt", input)
 
     def excerpt_sync(self, input: ReplyHead) -> Excerpt:
-        return self.run_sync("excerpt", input)
+        return self._run_sync("excerpt", input)
 
     async def quote(self, input: QuoteRequest) -> Quote | None:
-        return await self.run("quote", input)
+        return await self._run("quote", input)
 
     def quote_sync(self, input: QuoteRequest) -> Quote | None:
-        return self.run_sync("quote", input)
+        return self._run_sync("quote", input)
 
     async def budget(self) -> Budget:
-        return await self.run("budget", None)
+        return await self._run("budget", None)
 
     def budget_sync(self) -> Budget:
-        return self.run_sync("budget", None)
+        return self._run_sync("budget", None)
 
     async def history(self, input: HistoryRange) -> list[PaymentEntry]:
-        return await self.run("history", input)
+        return await self._run("history", input)
 
     def history_sync(self, input: HistoryRange) -> list[PaymentEntry]:
-        return self.run_sync("history", input)
+        return self._run_sync("history", input)
 
     #: Whether to ask the person before a payment, and what to say.
     async def consent(self, input: ConsentRequest) -> Consent:
-        return await self.run("consent", input)
+        return await self._run("consent", input)
 
     def consent_sync(self, input: ConsentRequest) -> Consent:
-        return self.run_sync("consent", input)
+        return self._run_sync("consent", input)
 
     #: Whether the operator lets an origin lead to a private address.
     async def may_be_private(self, input: str) -> bool:
-        return await self.run("mayBePrivate", input)
+        return await self._run("mayBePrivate", input)
 
     def may_be_private_sync(self, input: str) -> bool:
-        return self.run_sync("mayBePrivate", input)
+        return self._run_sync("mayBePrivate", input)
 
     #: Explains a challenge, a payment or a receipt.
     async def inspect(self, input: Inspection) -> Printout:
-        return await self.run("inspect", input)
+        return await self._run("inspect", input)
 
     def inspect_sync(self, input: Inspection) -> Printout:
-        return self.run_sync("inspect", input)
+        return self._run_sync("inspect", input)
 
     #: The history, for a range as a person typed it.
     async def statement(self, input: TypedRange) -> Printout:
-        return await self.run("statement", input)
+        return await self._run("statement", input)
 
     def statement_sync(self, input: TypedRange) -> Printout:
-        return self.run_sync("statement", input)
+        return self._run_sync("statement", input)
 
 
 #: Card checkout: its tools, its pages and its reconciler.
@@ -323,24 +323,24 @@ class CheckoutService(Service):
 
     #: Answers one `tools/call` with its result.
     async def tool(self, input: CheckoutCall) -> dict[str, Any]:
-        return await self.run("tool", input)
+        return await self._run("tool", input)
 
     def tool_sync(self, input: CheckoutCall) -> dict[str, Any]:
-        return self.run_sync("tool", input)
+        return self._run_sync("tool", input)
 
     #: Serves the buyer's pages and our UCP profile.
     async def page(self, input: PageRequest) -> PageResponse:
-        return await self.run("page", input)
+        return await self._run("page", input)
 
     def page_sync(self, input: PageRequest) -> PageResponse:
-        return self.run_sync("page", input)
+        return self._run_sync("page", input)
 
     #: Rereads the merchants of the transactions that are due.
     async def reconcile(self) -> Reconciled:
-        return await self.run("reconcile", None)
+        return await self._run("reconcile", None)
 
     def reconcile_sync(self) -> Reconciled:
-        return self.run_sync("reconcile", None)
+        return self._run_sync("reconcile", None)
 
 
 #: The keys and passwords of card checkout.
@@ -349,35 +349,35 @@ class CheckoutAccessService(Service):
         super().__init__("checkoutAccess", options, gate)
 
     async def create_key(self, input: KeyRequest) -> NewKey:
-        return await self.run("createKey", input)
+        return await self._run("createKey", input)
 
     def create_key_sync(self, input: KeyRequest) -> NewKey:
-        return self.run_sync("createKey", input)
+        return self._run_sync("createKey", input)
 
     #: Oldest first, the revoked ones too.
     async def list_keys(self) -> list[KeyInfo]:
-        return await self.run("listKeys", None)
+        return await self._run("listKeys", None)
 
     def list_keys_sync(self) -> list[KeyInfo]:
-        return self.run_sync("listKeys", None)
+        return self._run_sync("listKeys", None)
 
     #: Takes a key's id, or all of it.
     async def revoke_key(self, input: GivenKey) -> KeyInfo:
-        return await self.run("revokeKey", input)
+        return await self._run("revokeKey", input)
 
     def revoke_key_sync(self, input: GivenKey) -> KeyInfo:
-        return self.run_sync("revokeKey", input)
+        return self._run_sync("revokeKey", input)
 
     #: It also ends a lock.
     async def set_password(self, input: Enrolment) -> Enrolled:
-        return await self.run("setPassword", input)
+        return await self._run("setPassword", input)
 
     def set_password_sync(self, input: Enrolment) -> Enrolled:
-        return self.run_sync("setPassword", input)
+        return self._run_sync("setPassword", input)
 
     #: Whom a key speaks for, unless it is unknown or revoked.
     async def identify(self, input: GivenKey) -> KeyHolder | None:
-        return await self.run("identify", input)
+        return await self._run("identify", input)
 
     def identify_sync(self, input: GivenKey) -> KeyHolder | None:
-        return self.run_sync("identify", input)
+        return self._run_sync("identify", input)
