@@ -99,3 +99,45 @@ fn a_task_that_is_replayed_does_not_wait_for_one_that_began_later() {
     let _replayed = abandon(&world, &host);
     assert_eq!(world.operations(), (1, 0));
 }
+
+/// Each new key is added to one index, so all of these operations change the same record.
+#[cfg(feature = "checkout")]
+#[test]
+fn an_engines_tasks_lose_no_race_to_each_other() {
+    use serde_json::{Value, json};
+
+    async fn drive(host: &dyn Host, mut task: crate::engine::Task) -> Value {
+        let mut step = task.start(host.now());
+        loop {
+            let mut parsed: Value = serde_json::from_str(&step).unwrap();
+            let Some(effect) = parsed["effects"].get(0) else { return parsed["value"].take() };
+            let text = |name: &str| effect[name].as_str().unwrap();
+            let number = |name: &str| effect[name].as_u64().unwrap();
+            let reply = match text("type") {
+                "get" => json!(host.get(text("key")).await.unwrap()),
+                "swap" => {
+                    let swap =
+                        host.swap(text("key"), number("expectedVersion"), text("value"), None);
+                    json!(swap.await.unwrap())
+                }
+                _ => {
+                    host.sleep(number("ms")).await;
+                    Value::Null
+                }
+            };
+            step = task.resume(number("id") as u32, reply.to_string(), host.now());
+        }
+    }
+
+    let world = World::new(0);
+    let host = Process { queue: None, ..world.process() };
+    let service = crate::engine::Service::new("checkoutAccess", "{}", "{}").unwrap();
+    let create = |entropy: u8| -> BoxFuture<'_, Value> {
+        let input = json!({"platform": true}).to_string();
+        Box::pin(drive(&host, service.task("createKey".into(), input, &[entropy; 32])))
+    };
+    let keys = world.run(all((0..50).map(create).collect()));
+    assert!(keys.iter().all(Value::is_object));
+    let lost_races = world.state().lost_races;
+    assert_eq!((world.operations().1, lost_races), (2 * 50, 0));
+}
