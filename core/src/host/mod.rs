@@ -14,6 +14,7 @@ use serde_json::value::RawValue;
 /// A duration, or a Unix time, in milliseconds.
 pub type Millis = u64;
 
+/// A future that may move between threads.
 pub type BoxFuture<'a, T> = Pin<Box<dyn Future<Output = T> + Send + 'a>>;
 
 /// An effect under way. Dropping it abandons the reply; the effect may still take place.
@@ -25,11 +26,13 @@ pub const MAX_REPLY_BYTES: usize = 4 << 20;
 /// The world, as the core sees it. Effects may overlap, and every one must end in bounded time,
 /// except a [`Host::call`] without a timeout.
 pub trait Host: Send + Sync {
+    /// The Unix time. Replicas' clocks may differ by up to 30 seconds.
     fn now(&self) -> Millis;
 
     /// Fresh, unpredictable bytes.
     fn random(&self) -> [u8; 32];
 
+    /// Ends after `duration`. Other effects go on meanwhile.
     fn sleep(&self, duration: Millis) -> BoxFuture<'_, ()>;
 
     /// Must not follow redirects or retry: the core has to know what may have been sent.
@@ -77,16 +80,22 @@ pub trait Host: Send + Sync {
     fn report(&self, report: Report);
 }
 
+/// A request for [`Host::http`].
 #[derive(Debug, Clone, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct HttpRequest {
+    /// In upper case.
     pub method: String,
+    /// Absolute. It may hold an API key, so it must not be logged.
     pub url: String,
+    /// Names and values, in order.
     pub headers: Vec<(String, String)>,
+    /// Sent as UTF-8.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub body: Option<String>,
     /// Covers the whole exchange, the reply's body included.
     pub timeout_ms: Millis,
+    /// A longer reply fails with [`FailureKind::TooLarge`].
     pub max_bytes: usize,
     /// The host must connect only to a public address, or fail with [`FailureKind::Blocked`].
     #[serde(skip_serializing_if = "core::ops::Not::not")]
@@ -94,6 +103,7 @@ pub struct HttpRequest {
 }
 
 impl HttpRequest {
+    /// A `GET` without headers.
     pub fn get(url: &str, timeout_ms: Millis) -> Self {
         Self {
             method: "GET".into(),
@@ -106,6 +116,7 @@ impl HttpRequest {
         }
     }
 
+    /// A `POST` of JSON text.
     pub fn post_json(url: &str, body: String, timeout_ms: Millis) -> Self {
         Self {
             method: "POST".into(),
@@ -116,46 +127,58 @@ impl HttpRequest {
     }
 }
 
+/// A reply of any status, a redirect included.
 #[derive(Debug, Clone, PartialEq, Deserialize)]
 pub struct HttpResponse {
+    /// The HTTP status code.
     pub status: u16,
+    /// Names, in any case, and values.
     #[serde(default)]
     pub headers: Vec<(String, String)>,
+    /// The whole body, as text.
     pub body: String,
 }
 
 impl HttpResponse {
+    /// The first value of a header, whatever the case of its name.
     pub fn header(&self, name: &str) -> Option<&str> {
         let found = self.headers.iter().find(|(key, _)| key.eq_ignore_ascii_case(name));
         found.map(|(_, value)| value.as_str())
     }
 }
 
+/// What a key holds.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Stored {
+    /// The text that was last written.
     pub value: String,
+    /// Counts the key's writes, from 1.
     pub version: u64,
 }
 
 /// Why an effect gave no reply. It holds no text, so a host's exception cannot reach a buyer.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Failure {
+    /// What the failure says about the effect.
     pub kind: FailureKind,
     /// The host's handle on the exception, which comes back to it in a [`Report`].
     pub cause: Option<u32>,
 }
 
+/// The kinds of [`Failure`] that the core tells apart.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum FailureKind {
     /// No connection was made, so the request certainly had no effect.
     Unsent,
     /// The URL leads to a private address, so nothing was sent.
     Blocked,
+    /// No reply came in time. The effect may have taken place.
     Timeout,
     /// The reply was longer than `max_bytes`.
     TooLarge,
     /// The store has no room for a new key.
     Full,
+    /// Anything else. The effect may have taken place.
     Other,
 }
 
@@ -168,8 +191,11 @@ impl From<FailureKind> for Failure {
 /// A fault, for the operator's eyes.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Report {
+    /// Stable, and listed in `docs/errors.md`.
     pub code: String,
+    /// It holds no key, signature or ticket.
     pub message: String,
+    /// The [`Failure::cause`] behind it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cause: Option<u32>,
     /// The cause is the user's own exception, to be handed over unwrapped.
@@ -178,10 +204,12 @@ pub struct Report {
 }
 
 impl Report {
+    /// A report without a cause.
     pub fn new(code: &str, message: impl Into<String>) -> Self {
         Self { code: code.into(), message: message.into(), cause: None, original: false }
     }
 
+    /// Attaches the host's exception.
     pub fn caused_by(self, failure: Failure) -> Self {
         Self { cause: failure.cause, ..self }
     }

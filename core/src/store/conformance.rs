@@ -12,21 +12,29 @@ const RACERS: usize = 16;
 const CLOCK_ALLOWANCE: Millis = 2_000;
 const POLL: Millis = 100;
 
+/// What [`check_store`] found.
 #[derive(Debug, Serialize)]
 pub struct StoreCheck {
+    /// Every check passed.
     pub ok: bool,
+    /// In the order in which they ran.
     pub checks: Vec<Check>,
 }
 
+/// The outcome of one check.
 #[derive(Debug, Serialize)]
 pub struct Check {
+    /// What was checked.
     pub name: &'static str,
+    /// It passed.
     pub ok: bool,
+    /// What went wrong.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub detail: Option<String>,
 }
 
 impl Check {
+    /// A check that passed unless it has a `fault`.
     pub fn new(name: &'static str, fault: Option<String>) -> Self {
         Self { name, ok: fault.is_none(), detail: fault }
     }

@@ -40,6 +40,7 @@ struct Envelope<T> {
     record: T,
 }
 
+/// Writes a record in today's format.
 pub fn encode<T: Record>(record: &T) -> String {
     to_json(&Envelope { v: T::FORMAT, record })
 }

@@ -45,18 +45,22 @@ struct Entry {
 }
 
 impl MemoryStore {
+    /// 128 MiB.
     pub const DEFAULT_MAX_BYTES: usize = 128 << 20;
 
+    /// An empty store that holds about `max_bytes` at most.
     pub fn new(max_bytes: usize) -> Self {
         Self { max_bytes, entries: Mutex::default() }
     }
 
+    /// For [`crate::host::Host::get`].
     pub fn get(&self, key: &str, now: Millis) -> Option<Stored> {
         let mut entries = self.entries.lock();
         entries.sweep(now);
         entries.by_key.get(key).map(|entry| entry.stored.clone())
     }
 
+    /// For [`crate::host::Host::swap`]. `expires_at` is a Unix time, or `None` for never.
     pub fn swap(
         &self,
         key: &str,

@@ -32,9 +32,12 @@ pub const RESULT_PREFIX: &str = "farebox:result:";
 /// Keys that mark a facilitator's success as counted. They never expire.
 pub const SUCCESS_PREFIX: &str = "farebox:transaction:";
 
+/// Why a record could not be read or written.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum StoreError {
+    /// The store failed. A write may have happened all the same.
     Unavailable(Failure),
+    /// There is no room for a new key.
     Full,
     /// Damaged, or written by a later release. It is never treated as absent.
     Unreadable,
@@ -44,6 +47,7 @@ impl StoreError {
     /// Every try lost its race.
     const CONTENDED: Self = Self::Unavailable(Failure { kind: FailureKind::Timeout, cause: None });
 
+    /// What to tell the buyer.
     pub fn kind(self) -> ProblemKind {
         match self {
             Self::Unavailable(_) => ProblemKind::StoreUnavailable,
@@ -52,6 +56,7 @@ impl StoreError {
         }
     }
 
+    /// What to tell the operator.
     pub fn report(self) -> Report {
         let report = |message| Report::new(self.kind().code(), message);
         match self {
@@ -79,13 +84,16 @@ pub fn store_problem(host: &dyn Host, error: StoreError) -> Problem {
     error.kind().into()
 }
 
+/// A record, with the version at which it was read.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Versioned<T> {
+    /// What the key held.
     pub record: T,
     /// What to expect in the next swap.
     pub version: u64,
 }
 
+/// Reads a record. `None` if the key is absent.
 pub async fn load<T: Record>(
     host: &dyn Host,
     key: &str,
