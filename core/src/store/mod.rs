@@ -20,7 +20,7 @@ pub(crate) use format::fixtures;
 pub use format::{Record, decode, encode};
 pub use lease::{Fence, Lease, LeaseError, LeaseTerms, Leased, renewing};
 pub use memory::{Full, MemoryStore};
-pub use update::{Decision, Update, update};
+pub use update::{Decision, Update};
 pub use watch::{Liveness, Watch};
 
 use crate::codes::{Problem, ProblemKind};

@@ -156,14 +156,3 @@ impl<'a, R: Record> Update<'a, R> {
         Err(StoreError::CONTENDED.into())
     }
 }
-
-/// [`Update::change`], with a duration to keep the record for.
-pub async fn update<R: Record + Clone + Default + PartialEq, T>(
-    host: &dyn Host,
-    key: &str,
-    keep_for: impl Fn(&R) -> Option<Millis> + Send + Sync,
-    apply: impl Fn(&mut R) -> T,
-) -> Result<T, StoreError> {
-    let keep_until = |record: &R| keep_for(record).map(|keep| host.now() + keep);
-    Update::idempotent(host, key).keep_until(keep_until).change(apply).await
-}
