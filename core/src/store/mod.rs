@@ -124,7 +124,7 @@ pub async fn save<T: Record>(
 }
 
 /// Pauses after the `race`th lost swap, for a random time so that the rivals spread out.
-pub async fn back_off(host: &dyn Host, race: u32) {
+async fn back_off(host: &dyn Host, race: u32) {
     host.sleep(1 + random_below(host, 4 << race.min(7))).await;
 }
 
