@@ -11,7 +11,6 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 const TIMEOUT: Millis = 30_000;
-const FAULT_CODE: &str = "payment_handler_failed";
 
 /// One of the `paymentHandlers` option.
 pub struct OwnHandler {
@@ -51,8 +50,8 @@ impl OwnHandler {
         let rule = "must return { credential }, { declined: true } or null";
         host.report(match reply.map(|reply| read_reply(&reply)) {
             Ok(Some(outcome)) => return outcome,
-            Ok(None) => Report::new(FAULT_CODE, self.fault(rule)),
-            Err(failure) => Report::thrown(FAULT_CODE, self.fault("failed"), failure),
+            Ok(None) => Report::new("payment_handler_failed", self.fault(rule)),
+            Err(failure) => Report::thrown("payment_handler_failed", self.fault("failed"), failure),
         });
         Err(CredentialError::Unavailable)
     }
@@ -62,7 +61,7 @@ impl OwnHandler {
         let argument = to_raw(&json!({ "reference": reference }));
         if let Err(failure) = host.call(revoke, argument, Some(TIMEOUT)).await {
             let message = self.fault("could not revoke a credential");
-            host.report(Report::thrown(FAULT_CODE, message, failure));
+            host.report(Report::thrown("payment_handler_failed", message, failure));
         }
     }
 
