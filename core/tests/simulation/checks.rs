@@ -303,9 +303,9 @@ impl History {
         let spent_by = (own.iter().filter(|(_, it)| it.sender.collects_once))
             .find(|(_, it)| it.is_handed_over || it.died || it.disturbed)
             .map(|(index, _)| *index);
-        let deliveries = own
-            .iter()
-            .filter(|(_, it)| it.sender.is_anonymous && it.is_handed_over && !it.disturbed);
+        let deliveries = own.iter().filter(|(_, it)| {
+            it.sender.is_anonymous && it.is_handed_over && !it.died && !it.disturbed
+        });
         let owed =
             own.iter().filter(|(index, _)| spent_by.is_none_or(|spent_by| *index <= spent_by));
         let in_doubt = owed.filter(|(index, it)| {
