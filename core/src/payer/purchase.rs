@@ -20,6 +20,7 @@ use crate::limits::LedgerError;
 use crate::prelude::*;
 use crate::store::StoreError;
 use alloy_primitives::{B256, hex, keccak256};
+use futures_lite::future::{or, pending};
 use serde::Deserialize;
 
 const MAX_KEY_LENGTH: usize = 255;
@@ -95,7 +96,7 @@ impl Payer {
             fingerprint,
         };
         let watch = purchase.cancellation.watch(host, call.cancelable);
-        futures_lite::future::or(watch, Box::pin(purchase.run())).await.map(|()| true)
+        or(watch, Box::pin(purchase.run())).await.map(|()| true)
     }
 }
 
@@ -125,14 +126,22 @@ impl Purchase<'_> {
             None => (format!("{prefix}:request:{:x}", self.fingerprint), Sharing::SideBySide),
         };
         let seat = self.take_seat(key, sharing).await?;
-        let ending = seat.renewing(async {
+        let work = async {
             let payment = match self.inherit(&seat).await? {
                 Some(payment) => payment,
                 None => self.create(&seat).await?,
             };
             Ok(self.deliver(payment, &seat).await)
-        });
-        let (outcome, is_open) = ending.await.unwrap_or_else(|error| (Err(error), true));
+        };
+        // A caller that has given up may repeat the call at once. That call must wait for this
+        // one's payment, and not take it for a live purchase of somebody else's.
+        let renewals = async {
+            self.cancellation.interrupts(seat.renewing(pending::<()>())).await;
+            seat.announce_leaving();
+            pending().await
+        };
+        let (outcome, is_open) =
+            or(work, renewals).await.unwrap_or_else(|error| (Err(error), true));
         seat.leave(is_open || sharing == Sharing::Exclusive).await;
         outcome
     }
@@ -284,7 +293,9 @@ impl Purchase<'_> {
             && stored.reservation == payment.reservation
             && seat.attach(payment.number).await.map_err(|error| self.journal.error(error))?
         {
-            return Ok(());
+            // A transfer would be sent next, for a caller that may be paying afresh already.
+            let is_unwanted = payment.signed.transfer.is_some() && self.cancellation.has_happened();
+            return if is_unwanted { Err(canceled()) } else { Ok(()) };
         }
         let message = "This call stalled and lost its turn, so it sent no payment.";
         Err(payment_error("PAYMENT_IN_PROGRESS", true, message))

@@ -36,6 +36,21 @@ struct Seat {
     payment: Option<u64>,
 }
 
+impl Seat {
+    fn heartbeat(&self) -> (B64, u32) {
+        (self.holder, self.beats)
+    }
+
+    /// Whether its payment cannot be that of a call which had ended by the time of `earlier`. One
+    /// write can land after its writer's death, so it takes two renewals to show life.
+    fn is_live_since(&self, earlier: &[Seat]) -> bool {
+        let then = earlier.iter().find(|it| it.payment.is_some() && it.payment == self.payment);
+        then.is_none_or(|then| {
+            self.beats.wrapping_sub(if then.holder == self.holder { then.beats } else { 0 }) >= 2
+        })
+    }
+}
+
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Sharing {
     /// One call at a time.
@@ -74,9 +89,14 @@ impl Seats {
         let holder = B64::from_slice(&host.random()[..8]);
         self.alive.lock().insert(holder);
         let mut held = HeldSeat { seats: self, host, key, holder, inherited: None };
-        let mut watch = Watch::new(LeaseTerms::lasting(self.lease));
+        let (mut watch, mut first_seen) = (Watch::new(LeaseTerms::lasting(self.lease)), None);
         loop {
-            if let Some(seat) = held.update(|all| held.claim(all, sharing, &mut watch)).await? {
+            let claim = |all: &mut Vec<Seat>| {
+                watch.look(all.iter().map(Seat::heartbeat));
+                let first_seen = first_seen.get_or_insert_with(|| all.clone());
+                held.claim(all, sharing, &watch, first_seen)
+            };
+            if let Some(seat) = held.update(claim).await? {
                 held.inherited = seat.payment;
                 return Ok(Some(held));
             }
@@ -94,26 +114,26 @@ impl HeldSeat<'_> {
         &self,
         all: &mut Vec<Seat>,
         sharing: Sharing,
-        watch: &mut Watch<(B64, u32)>,
+        watch: &Watch<(B64, u32)>,
+        first_seen: &[Seat],
     ) -> Option<Seat> {
         if let Some(own) = all.iter().find(|seat| seat.holder == self.holder) {
             return Some(own.clone());
         }
         let (now, lease) = (self.host.now(), self.seats.lease);
-        let heartbeat = |seat: &Seat| (seat.holder, seat.beats);
-        watch.look(all.iter().map(heartbeat));
         let is_idle =
-            |seat: &Seat| seat.lease_until <= now || watch.silence(&heartbeat(seat)) > lease;
+            |seat: &Seat| seat.lease_until <= now || watch.silence(&seat.heartbeat()) > lease;
         let ours =
             |payment| Seat { holder: self.holder, beats: 0, lease_until: now + lease, payment };
-        if let Some(seat) = all.iter_mut().find(|seat| seat.payment.is_some() && is_idle(seat)) {
+        // The newest payment goes first. A call that gave up while signing may have left an older
+        // one unsent, and sending that would pay a second time.
+        let left = all.iter_mut().filter(|seat| seat.payment.is_some() && is_idle(seat));
+        if let Some(seat) = left.max_by_key(|seat| seat.payment) {
             *seat = ours(seat.payment);
             return Some(seat.clone());
         }
         let may_be_dead = |seat: &Seat| {
-            seat.payment.is_some()
-                && !self.seats.alive.lock().contains(&seat.holder)
-                && !watch.is_new(&heartbeat(seat))
+            !self.seats.alive.lock().contains(&seat.holder) && !seat.is_live_since(first_seen)
         };
         if all.iter().any(|it| !is_idle(it) && (sharing == Sharing::Exclusive || may_be_dead(it))) {
             return None;

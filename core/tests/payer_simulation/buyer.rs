@@ -7,7 +7,7 @@ use crate::seller::{self, Content, Reply};
 use crate::world::Sim;
 use farebox_core::error::Error;
 use farebox_core::payer::{PayCall, ReplyHead};
-use futures_lite::future::or;
+use futures_lite::future::{or, pending};
 use serde_json::{Value, json};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -69,13 +69,16 @@ pub async fn buy(sim: Sim, index: usize) {
                 let rule = error.fields.get("rule").and_then(Value::as_str);
                 world.history.count(rule.unwrap_or(&error.code));
                 if error.fields.get("retryable") != Some(&json!(true)) {
-                    world.history.items[index].was_turned_away |= rule.is_none();
+                    // A payment that expired on its way has cost nothing.
+                    let is_late = error.fields.get("reason") == Some(&json!("payment_expired"));
+                    world.history.items[index].was_turned_away |= rule.is_none() && !is_late;
                     return;
                 }
             }
             _ => {}
         }
         let longest = world.rng.choice([50, 3_000, 30_000, 150_000]).unwrap();
+        let longest = if world.scenario.is_hasty && world.is_stormy() { 50 } else { longest };
         pause = world.rng.u64(..longest);
     }
     sim.world().history.items[index].was_turned_away = true;
@@ -84,21 +87,6 @@ pub async fn buy(sim: Sim, index: usize) {
 /// Runs one call as a task of its own, since it may outlive its buyer's wait.
 async fn attempt(call: &Arc<Call>, item: Item) -> Outcome {
     let outcome = Arc::new(Latch::default());
-    {
-        let world = &mut *call.sim.world();
-        if world.is_stormy() && world.chance(world.scenario.cancel_percent) {
-            let (call, outcome, waits) = (call.clone(), outcome.clone(), world.rng.bool());
-            let longest = world.rng.choice([1_000, 5_000]).unwrap();
-            let delay = world.rng.u64(..longest);
-            world.after(delay, move |world| {
-                world.note(format_args!("#{} is canceled", call.id));
-                call.cancellation.set(());
-                if !waits {
-                    outcome.set(Outcome::Abandoned);
-                }
-            });
-        }
-    }
     let (running, ending) = (call.clone(), outcome.clone());
     call.sim.spawn(async move {
         let death = async {
@@ -107,13 +95,16 @@ async fn attempt(call: &Arc<Call>, item: Item) -> Outcome {
         };
         let outcome = or(death, running.run(item)).await;
         // Without a key, nothing can tell that the end of a purchase never reached its buyer.
-        let is_unheard = ending.is_set() || matches!(outcome, Outcome::Died);
+        let is_unheard =
+            running.cancellation.get() == Some(false) || matches!(outcome, Outcome::Died);
         if is_unheard && running.has_detached.load(Relaxed) {
             running.count_repurchase();
         }
         ending.set(outcome);
     });
-    outcome.wait().await
+    let abandoned =
+        async { if call.cancellation.wait().await { pending().await } else { Outcome::Abandoned } };
+    or(abandoned, outcome.wait()).await
 }
 
 impl Call {

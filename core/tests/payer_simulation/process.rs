@@ -62,7 +62,8 @@ pub struct Call {
     pub process: Arc<Process>,
     /// What `send` repeats, and the latest reply to it.
     pub request: Mutex<Request>,
-    pub cancellation: Latch<()>,
+    /// With whether the buyer waits for the call to end. In Python it does not.
+    pub cancellation: Arc<Latch<bool>>,
     /// The payer has written that a payment is no longer attached to its request.
     pub has_detached: AtomicBool,
 }
@@ -79,7 +80,7 @@ impl Call {
             id,
             process: world.processes[index].clone(),
             request: Mutex::new(Request::new(item)),
-            cancellation: Latch::default(),
+            cancellation: Arc::default(),
             has_detached: false.into(),
         })
     }
@@ -97,6 +98,14 @@ impl Call {
             world.after(delay, move |_| reply.set(Err(kind.into())));
         };
         let (mut journey, mut is_sent, mut is_answered) = (world.rng.u64(1..LATENCY), true, true);
+        if world.is_stormy() && world.chance(world.scenario.cancel_percent) {
+            let (id, cancellation, waits) = (self.id, self.cancellation.clone(), world.rng.bool());
+            let delay = world.rng.u64(..2 * LATENCY);
+            world.after(delay, move |world| {
+                world.note(format_args!("#{id} is canceled"));
+                cancellation.set(waits);
+            });
+        }
         let fault = world.goes_wrong().then(|| world.rng.u8(..12));
         match fault {
             None => {}
@@ -118,7 +127,9 @@ impl Call {
                 self.process.frozen_until.store(world.now + world.rng.u64(..3 * LEASE), Relaxed);
             }
             Some(_) => {
-                is_sent = world.rng.bool();
+                // What it was sending may be lost, or arrive long after its death.
+                is_sent = world.rng.u8(..3) > 0;
+                journey = world.rng.choice([journey, journey * 50]).unwrap();
                 let (process, delay) = (self.process.clone(), world.rng.u64(..2 * LATENCY));
                 world.after(delay, move |world| world.kill(&process));
             }

@@ -105,14 +105,16 @@ pub struct Scenario {
     /// How long faults last.
     pub storm: Millis,
     pub fault_percent: u8,
+    /// The chance, at each effect, that the buyer gives up.
     pub cancel_percent: u8,
     /// In the storm, the node may answer from a few blocks behind.
     pub node_lags: bool,
+    pub is_hasty: bool,
 }
 
 impl Scenario {
     pub fn draw(rng: &mut Rng, sabotage: Option<Sabotage>) -> Self {
-        Self {
+        let scenario = Self {
             sabotage,
             processes: rng.usize(1..=3),
             items: (0..rng.usize(1..=3)).map(|_| Item::draw(rng)).collect(),
@@ -122,8 +124,29 @@ impl Scenario {
             spread: rng.choice([1, 300, 20_000]).unwrap(),
             storm: rng.choice([3_000, 30_000, 120_000]).unwrap(),
             fault_percent: rng.choice([0, 3, 10, 25]).unwrap(),
-            cancel_percent: rng.choice([0, 0, 30]).unwrap(),
+            cancel_percent: rng.choice([0, 0, 2, 5]).unwrap(),
             node_lags: rng.u8(..4) == 0,
+            is_hasty: false,
+        };
+        if rng.u8(..3) == 0 { scenario.hasty(rng) } else { scenario }
+    }
+
+    /// Lone buyers without a key, who call again while their last call's effects are on their way.
+    /// Only the seats keep those from paying twice.
+    fn hasty(mut self, rng: &mut Rng) -> Self {
+        for item in &mut self.items {
+            (item.buyers, item.has_key, item.conduct) = (1, false, Conduct::Farebox);
+        }
+        let (fault_percent, cancel_percent) = rng.choice([(25, 0), (10, 5)]).unwrap();
+        let (max_total, max_payments) = (20 * PRICE, 50);
+        Self {
+            is_hasty: true,
+            storm: 60_000,
+            fault_percent,
+            cancel_percent,
+            max_total,
+            max_payments,
+            ..self
         }
     }
 

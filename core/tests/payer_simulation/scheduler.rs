@@ -94,8 +94,8 @@ impl<T: Clone> Latch<T> {
         wakers.drain(..).for_each(Waker::wake);
     }
 
-    pub fn is_set(&self) -> bool {
-        self.0.lock().unwrap().0.is_some()
+    pub fn get(&self) -> Option<T> {
+        self.0.lock().unwrap().0.clone()
     }
 
     pub async fn wait(&self) -> T {
