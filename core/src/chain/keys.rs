@@ -3,7 +3,6 @@
 use crate::error::Error;
 use crate::options::{Setting, fold};
 use crate::prelude::*;
-use alloy_primitives::Address;
 use serde_json::Value;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -21,17 +20,6 @@ impl Family {
 
     pub fn of_network(name: &str) -> Self {
         if fold(name).starts_with("solana") { Self::Solana } else { Self::Evm }
-    }
-
-    /// The one spelling of an account. `None` if it is not of this family's form.
-    pub fn spell(self, account: &str) -> Option<String> {
-        match self {
-            Self::Evm => account.parse::<Address>().ok().map(|it| it.to_string()),
-            #[cfg(feature = "full")]
-            Self::Solana => account.parse::<super::svm::Address>().ok().map(|it| it.to_string()),
-            #[cfg(not(feature = "full"))]
-            Self::Solana => None,
-        }
     }
 }
 

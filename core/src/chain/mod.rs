@@ -11,7 +11,8 @@ pub mod svm;
 pub mod transfer;
 
 pub use confirmations::Confirmations;
-pub use rpc::{Rpc, RpcError};
+pub(crate) use rpc::Reported;
+pub use rpc::RpcError;
 
 /// The CAIP-2 namespaces of the families that the core can read.
 pub const EVM: &str = "eip155";

@@ -24,7 +24,7 @@ pub struct ProofPayload {
 
 /// What the chain shows of a mined transaction.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Transfer {
+pub struct MinedTransfer {
     pub sender: String,
     /// What reached the recipient, or why nothing counts.
     pub received: Result<U256, Reason>,

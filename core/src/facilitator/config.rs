@@ -1,6 +1,6 @@
 //! Builds a facilitator from a user's options.
 
-use super::{FacilitatorService, Lane};
+use super::{FacilitatorService, ServedRail};
 use crate::amount;
 use crate::chain::options::{Account, ChainOption, TokenOption};
 use crate::error::Error;
@@ -46,16 +46,16 @@ forms! {
 impl FacilitatorService {
     pub fn new(options: Options, default_store: bool) -> Result<Self, Error> {
         let given: FacilitatorOptions = options.whole()?;
-        let lanes = read_lanes(&given, &Relaying::new(&given.relaying)?)?;
+        let rails = read_rails(&given, &Relaying::new(&given.relaying)?)?;
         let none = || missing("payTo", "the addresses whose payments it may settle");
         let facilitator = Self {
-            recipients: read_recipients(&given.pay_to.ok_or_else(none)?.0, &lanes)?,
+            recipients: read_recipients(&given.pay_to.ok_or_else(none)?.0, &rails)?,
             api_key: given.api_key.map(hash_api_key).transpose()?,
             lease: given.lease_seconds.map_or(20, |it| it.0) * 1000,
             watch: Watch::new(&given.relaying),
-            lanes,
+            rails,
         };
-        if default_store && has_mainnet(&facilitator.lanes) {
+        if default_store && has_mainnet(&facilitator.rails) {
             return Err(DataFile::Payments.required());
         }
         Ok(facilitator)
@@ -63,7 +63,7 @@ impl FacilitatorService {
 }
 
 /// There is at least one.
-fn read_lanes(given: &FacilitatorOptions, relaying: &Relaying) -> Result<Vec<Lane>, Error> {
+fn read_rails(given: &FacilitatorOptions, relaying: &Relaying) -> Result<Vec<ServedRail>, Error> {
     let (settled, min_amount) = (&given.settled, given.min_amount.as_ref());
     let Some(chains) = &given.chains else { return read_chain("", settled, relaying, min_amount) };
     let rpc_url = settled.rpc_url.as_ref().map(|it| &it.name);
@@ -72,18 +72,18 @@ fn read_lanes(given: &FacilitatorOptions, relaying: &Relaying) -> Result<Vec<Lan
         let problem = "cannot be used beside `chains`. Move it into each entry";
         return Err(Error::config(format!("`{clash}` {problem}.")));
     }
-    let mut lanes: Vec<Lane> = Vec::new();
+    let mut rails: Vec<ServedRail> = Vec::new();
     for entry in &chains.value {
         let own = read_chain(&format!("{}.", entry.name), &entry.value, relaying, min_amount)?;
-        if lanes.iter().any(|it| it.rail.route().network == own[0].rail.route().network) {
+        if rails.iter().any(|it| it.rail.route().network == own[0].rail.route().network) {
             return Err(entry.error("repeats an earlier entry's chain. List its tokens in one"));
         }
-        lanes.extend(own);
+        rails.extend(own);
     }
-    if lanes.is_empty() {
+    if rails.is_empty() {
         return Err(chains.error("is empty. List at least one chain"));
     }
-    Ok(lanes)
+    Ok(rails)
 }
 
 fn read_chain(
@@ -91,7 +91,7 @@ fn read_chain(
     given: &SettledChain,
     relaying: &Relaying,
     min_amount: Option<&Setting<String>>,
-) -> Result<Vec<Lane>, Error> {
+) -> Result<Vec<ServedRail>, Error> {
     let none = || missing(&format!("{prefix}chain"), "a chain's name, such as \"base\"");
     let chain = given.chain.as_deref().ok_or_else(none)?;
     let rpc_url = given.rpc_url.clone().map(|it| it.value.0);
@@ -100,22 +100,22 @@ fn read_chain(
     if rails.is_empty() {
         return Err(chain.error("has no tokens to settle. Name them in `token`"));
     }
-    let lane = |rail: Box<dyn Rail>| {
+    let served = |rail: Box<dyn Rail>| {
         let read = |it: &Setting<String>| {
             amount::parse(&it.value, rail.route().decimals).map_err(|problem| it.error(problem))
         };
         let min_amount = min_amount.map(read).transpose()?.unwrap_or_default();
-        Ok(Lane { rail, relay, relayer: relayer.clone(), min_amount })
+        Ok(ServedRail { rail, relay, relayer: relayer.clone(), min_amount })
     };
-    rails.into_iter().map(lane).collect()
+    rails.into_iter().map(served).collect()
 }
 
-fn has_mainnet(lanes: &[Lane]) -> bool {
-    lanes.iter().any(|lane| !lane.rail.route().testnet)
+fn has_mainnet(rails: &[ServedRail]) -> bool {
+    rails.iter().any(|served| !served.rail.route().testnet)
 }
 
-fn read_recipients(pay_to: &Setting, lanes: &[Lane]) -> Result<Option<Vec<String>>, Error> {
-    match (pay_to.value.as_str().map(str::trim), has_mainnet(lanes)) {
+fn read_recipients(pay_to: &Setting, rails: &[ServedRail]) -> Result<Option<Vec<String>>, Error> {
+    match (pay_to.value.as_str().map(str::trim), has_mainnet(rails)) {
         (Some("*"), false) => return Ok(None),
         (Some("*"), true) => {
             return Err(pay_to.error(
@@ -124,7 +124,7 @@ fn read_recipients(pay_to: &Setting, lanes: &[Lane]) -> Result<Option<Vec<String
         }
         _ => {}
     }
-    let read = |account: &Setting| read_recipient(account, lanes);
+    let read = |account: &Setting| read_recipient(account, rails);
     let listed: Vec<_> = one_or_more(pay_to).iter().map(read).collect::<Result<_, _>>()?;
     if listed.is_empty() {
         return Err(pay_to.error("is empty. List at least one address"));
@@ -133,10 +133,11 @@ fn read_recipients(pay_to: &Setting, lanes: &[Lane]) -> Result<Option<Vec<String
 }
 
 /// It must be an account of one of the families served, and the first of those words the refusal.
-fn read_recipient(account: &Setting, lanes: &[Lane]) -> Result<String, Error> {
+fn read_recipient(account: &Setting, rails: &[ServedRail]) -> Result<String, Error> {
     let text = account.text()?;
-    let lane = lanes.iter().find(|lane| (lane.relay.spell)(&text).is_some()).unwrap_or(&lanes[0]);
-    (lane.relay.read_account)(account)
+    let served =
+        rails.iter().find(|served| (served.relay.spell)(&text).is_some()).unwrap_or(&rails[0]);
+    (served.relay.read_account)(account)
 }
 
 /// A list, one value, or text with commas as an environment variable would hold it.

@@ -23,7 +23,7 @@ use response::ServiceError;
 use serde_json::{Value, json};
 
 pub struct FacilitatorService {
-    lanes: Vec<Lane>,
+    rails: Vec<ServedRail>,
     /// `None` for anyone, which only testnets allow.
     recipients: Option<Vec<String>>,
     /// The hash of the key that HTTP callers must show.
@@ -33,7 +33,7 @@ pub struct FacilitatorService {
 }
 
 /// One way to move one token.
-struct Lane {
+struct ServedRail {
     rail: Box<dyn Rail>,
     relay: &'static Relay,
     /// The account that pays the fees.
@@ -45,7 +45,7 @@ struct Lane {
 impl FacilitatorService {
     pub fn supported(&self) -> Value {
         let (mut kinds, mut signers) = (Vec::new(), json!({}));
-        for Lane { rail, relay, relayer, .. } in &self.lanes {
+        for ServedRail { rail, relay, relayer, .. } in &self.rails {
             let route = rail.route();
             signers[format!("{}:*", relay.namespace)] = json!([relayer]);
             let in_v1 = v1_name(&route.network).filter(|_| !route.abilities.meters);
@@ -83,7 +83,7 @@ impl FacilitatorService {
 
     /// See [`Watch::run`].
     pub async fn keep_watch(&self, host: &dyn Host) {
-        self.watch.run(host, &Vec::from_iter(self.lanes.iter().map(|lane| &*lane.rail))).await;
+        self.watch.run(host, &Vec::from_iter(self.rails.iter().map(|served| &*served.rail))).await;
     }
 
     async fn judge(&self, host: &dyn Host, request: &Request) -> Result<String, ServiceError> {
@@ -164,14 +164,11 @@ async fn find_in_doubt(
     let found = found.map_err(|error| ServiceError::of_store(host, error))?;
     let Some(Versioned { record, version }) = found else { return Ok((None, 0)) };
     let (first, terms) = (&record.terms, &it.terms);
+    let is_kept = |key: &&str| first.extra.get(*key) == terms.extra.get(*key);
     // A repeated metered run may use another amount. The first charge stands, and is reported.
     let is_same = record.digest == it.identity.digest
         && (&first.asset, &first.pay_to) == (&terms.asset, &terms.pay_to)
-        && it
-            .relay
-            .sellers_members
-            .iter()
-            .all(|key| first.extra.get(*key) == terms.extra.get(*key))
+        && it.relay.sellers_members.iter().all(is_kept)
         && it.payment.ceiling().map_or(terms.amount == first.amount, |most| terms.amount <= most);
     match record.state {
         State::Failed => Ok((None, version)),

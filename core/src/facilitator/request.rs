@@ -80,34 +80,34 @@ impl FacilitatorService {
         Request { credential, asked, .. }: &'a Request,
     ) -> Result<Admitted<'a>, ServiceError> {
         let network = caip2(&asked.network);
-        let mut lanes: Vec<_> = self.lanes.iter().collect();
-        lanes.retain(|lane| lane.rail.route().network == network);
-        if lanes.is_empty() || credential.network != network {
+        let mut rails: Vec<_> = self.rails.iter().collect();
+        rails.retain(|served| served.rail.route().network == network);
+        if rails.is_empty() || credential.network != network {
             return Err(Reason::WrongNetwork.into());
         }
-        lanes.retain(|lane| lane.rail.route().scheme == asked.scheme);
-        if lanes.is_empty() || credential.scheme != asked.scheme {
+        rails.retain(|served| served.rail.route().scheme == asked.scheme);
+        if rails.is_empty() || credential.scheme != asked.scheme {
             return Err(Reason::UnsupportedScheme.into());
         }
-        lanes.retain(|lane| lane.rail.route().asset.eq_ignore_ascii_case(&asked.asset));
-        if lanes.is_empty() {
+        rails.retain(|served| served.rail.route().asset.eq_ignore_ascii_case(&asked.asset));
+        if rails.is_empty() {
             return Err(ServiceError::UNLISTED_TOKEN);
         }
-        let relay = lanes[0].relay;
+        let relay = rails[0].relay;
         let recipient = (relay.spell)(&asked.pay_to).ok_or(ServiceError::BAD_REQUIREMENTS)?;
         if self.recipients.as_ref().is_some_and(|listed| !listed.contains(&recipient)) {
             return Err(ServiceError::UNLISTED_RECIPIENT);
         }
-        let fitting = lanes.iter().find_map(|it| Some((*it, it.rail.read(credential)?)));
-        let (lane, payment) = fitting.ok_or(ServiceError::MALFORMED)?;
+        let fitting = rails.iter().find_map(|it| Some((*it, it.rail.read(credential)?)));
+        let (served, payment) = fitting.ok_or(ServiceError::MALFORMED)?;
         let identity = payment.identity(host).await?;
-        let route = lane.rail.route();
+        let route = served.rail.route();
         // A metered run that used nothing costs no gas.
         let is_free = route.abilities.meters && asked.amount.is_zero();
-        if !is_free && asked.amount < lane.min_amount.max(U256::ONE) {
+        if !is_free && asked.amount < served.min_amount.max(U256::ONE) {
             return Err(ServiceError::TOO_SMALL);
         }
-        let mut extra = lane.rail.extra(host).await?;
+        let mut extra = served.rail.extra(host).await?;
         for (key, error) in
             [("name", ServiceError::WRONG_NAME), ("version", ServiceError::WRONG_VERSION)]
         {
@@ -127,6 +127,6 @@ impl FacilitatorService {
             max_timeout_seconds: asked.max_timeout_seconds.unwrap_or(0).min(MAX_TIMEOUT_SECONDS),
             extra,
         };
-        Ok(Admitted { rail: &*lane.rail, identity, terms, payment, relay })
+        Ok(Admitted { rail: &*served.rail, identity, terms, payment, relay })
     }
 }

@@ -1,7 +1,7 @@
 //! Answers in the words that sellers know from other facilitators.
 
 use super::record::SettlementRecord;
-use crate::codes::{PaymentError, Problem, ProblemKind, Reason};
+use crate::codes::{PaymentError, ProblemKind};
 use crate::host::Host;
 use crate::prelude::*;
 use crate::rail::relay_for;
@@ -83,21 +83,9 @@ impl ServiceError {
     }
 }
 
-impl From<PaymentError> for ServiceError {
-    fn from(error: PaymentError) -> Self {
-        Self::Payment(error)
-    }
-}
-
-impl From<Reason> for ServiceError {
-    fn from(reason: Reason) -> Self {
-        Self::Payment(reason.into())
-    }
-}
-
-impl From<Problem> for ServiceError {
-    fn from(problem: Problem) -> Self {
-        Self::Payment(problem.into())
+impl<T: Into<PaymentError>> From<T> for ServiceError {
+    fn from(error: T) -> Self {
+        Self::Payment(error.into())
     }
 }
 

@@ -1,6 +1,6 @@
 //! Settles through a facilitator, with the chain as the judge when its word is not enough.
 
-use super::verdict::{Doubt, Rejection, Spent, Verdict, fault};
+use super::verdict::{Doubt, Spent, Unsettled, Verdict};
 use super::{Attempt, Facilitator, History, Settlement};
 use crate::codes::{PaymentError, Reason};
 use crate::host::{Host, Millis};
@@ -15,20 +15,16 @@ const PAUSES_FOR_BLOCK: [Millis; 5] = [1_000, 2_000, 3_000, 4_000, 5_000];
 /// Where blocks are quick and no transaction is named, a longer wait is seldom for anything.
 const PAUSES_WITHOUT_TRANSACTION: usize = 2;
 
-/// A rail's view of the chain. `known` is a transaction that is said to carry the payment.
+/// What a rail can find out about one payment on its chain. `known` is a transaction that is said
+/// to carry the payment.
 #[async_trait]
-pub trait Witness: Sync {
+pub trait ChainView: Sync {
     /// Whether the payment was paid at or after `since`, or can never be. `None` if the chain has
     /// not decided or cannot be asked.
-    async fn testify(
-        &self,
-        host: &dyn Host,
-        since: Millis,
-        known: Option<&str>,
-    ) -> Option<Settlement>;
+    async fn look_up(&self, since: Millis, known: Option<&str>) -> Option<Settlement>;
 
     /// Whether the newest block shows the payment as spent. `None` if that cannot be asked.
-    async fn glance(&self, _host: &dyn Host, _known: Option<&str>) -> Option<bool> {
+    async fn is_spent(&self, _known: Option<&str>) -> Option<bool> {
         None
     }
 
@@ -37,37 +33,13 @@ pub trait Witness: Sync {
     }
 
     /// What keeps an unspent payment from settling, if the chain shows that.
-    async fn obstacle(&self, _host: &dyn Host) -> Option<Reason> {
+    async fn diagnose(&self) -> Option<Reason> {
         None
     }
 
-    /// What is wrong with a transaction that a facilitator saw succeed. `None` lets its word stand.
-    async fn audit(&self, _transaction: &str) -> Option<Audit> {
+    /// The true verdict on a transaction that a facilitator saw succeed. `None` lets its word stand.
+    async fn check_success(&self, _transaction: &str) -> Option<Verdict> {
         None
-    }
-}
-
-pub enum Audit {
-    /// The token passed over the payment, which another transaction had spent.
-    Skipped,
-    Short,
-    /// Nothing shows that it moved the money.
-    Unproven,
-}
-
-async fn audited(verdict: Verdict, chain: &dyn Witness) -> Verdict {
-    let (Verdict::Settled(transaction) | Verdict::Short(Some(transaction), _)) = &verdict else {
-        return verdict;
-    };
-    let (audit, transaction) = (chain.audit(transaction).await, Some(transaction.clone()));
-    match audit {
-        None => verdict,
-        Some(Audit::Skipped) => {
-            let error = Reason::AlreadyUsed.into();
-            Verdict::Rejected(Rejection { error, spent: Spent::Yes, report: None })
-        }
-        Some(Audit::Short) => Verdict::Short(transaction, fault("The transfer was short.")),
-        Some(Audit::Unproven) => Verdict::Unknown(Doubt { transaction, ..Doubt::default() }),
     }
 }
 
@@ -76,7 +48,7 @@ pub async fn settle_through(
     facilitator: &Facilitator,
     request: &FacilitatorRequest<'_>,
     attempt: &Attempt<'_>,
-    chain: &dyn Witness,
+    chain: &dyn ChainView,
 ) -> Settlement {
     let known = attempt.known_transaction.map(String::from);
     let mut doubt = Unresolved { host, attempt, chain, transaction: known };
@@ -84,16 +56,24 @@ pub async fn settle_through(
     // Past this, more waiting could outlast the buyer's own timeout.
     let answer_by = host.now() + facilitator.timeout() / 2;
 
+    let send = || async {
+        let verdict = facilitator.settle(host, request).await;
+        if let Verdict::Settled(transaction) | Verdict::Short(Some(transaction), _) = &verdict {
+            return chain.check_success(transaction).await.unwrap_or(verdict);
+        }
+        verdict
+    };
+
     if is_first {
-        match audited(facilitator.settle(host, request).await, chain).await {
+        match send().await {
             Verdict::Settled(transaction) => return Settlement::Paid { transaction },
             Verdict::Short(transaction, _) => return doubt.after_shortfall(transaction).await,
-            Verdict::Rejected(Rejection { error, spent, .. }) => {
+            Verdict::Unsettled(Unsettled { error, spent, .. }) => {
                 return after_refusal(host, error, spent, attempt, chain).await;
             }
             Verdict::Unknown(Doubt { transaction, reverts, .. }) => {
                 // The chain agrees that it reverts, and shows that our own transfer is not why.
-                if reverts && let Some(cause) = chain.obstacle(host).await {
+                if reverts && let Some(cause) = chain.diagnose().await {
                     return Settlement::Failed(cause.into());
                 }
                 doubt.transaction = transaction;
@@ -112,20 +92,20 @@ pub async fn settle_through(
         host.sleep(PAUSE_BEFORE_RESENDING).await;
     }
     if attempt.lease.confirm().await {
-        match audited(facilitator.settle(host, request).await, chain).await {
+        match send().await {
             Verdict::Settled(transaction) => return Settlement::Paid { transaction },
             Verdict::Short(transaction, _) => return doubt.after_shortfall(transaction).await,
             Verdict::Unknown(Doubt { transaction, .. }) => {
                 // A second transaction can only revert if the first is mined.
                 doubt.transaction = doubt.transaction.or(transaction);
             }
-            Verdict::Rejected(_) => {}
+            Verdict::Unsettled(_) => {}
         }
     }
     if let Some(settlement) = doubt.ask_chain().await {
         return settlement;
     }
-    let cause = chain.obstacle(host).await;
+    let cause = chain.diagnose().await;
     if is_first
         && cause.is_none()
         && let Some(settlement) = doubt.await_block(answer_by).await
@@ -138,14 +118,14 @@ pub async fn settle_through(
 struct Unresolved<'a> {
     host: &'a dyn Host,
     attempt: &'a Attempt<'a>,
-    chain: &'a dyn Witness,
+    chain: &'a dyn ChainView,
     transaction: Option<String>,
 }
 
 impl Unresolved<'_> {
     async fn ask_chain(&self) -> Option<Settlement> {
         let known = self.transaction.as_deref();
-        self.chain.testify(self.host, self.attempt.counts_from(), known).await
+        self.chain.look_up(self.attempt.counts_from(), known).await
     }
 
     /// Each look is one request until the payment shows as spent, since a Worker may make only 50.
@@ -155,13 +135,13 @@ impl Unresolved<'_> {
             true => PAUSES_FOR_BLOCK.len(),
             false => PAUSES_WITHOUT_TRANSACTION,
         };
-        let mut is_spent = self.chain.glance(self.host, known).await?;
+        let mut is_spent = self.chain.is_spent(known).await?;
         for pause in PAUSES_FOR_BLOCK.into_iter().take(looks) {
             if self.host.now() >= until {
                 break;
             }
             self.host.sleep(pause).await;
-            is_spent = is_spent || self.chain.glance(self.host, known).await?;
+            is_spent = is_spent || self.chain.is_spent(known).await?;
             if is_spent && let Some(settlement) = self.ask_chain().await {
                 return Some(settlement);
             }
@@ -186,16 +166,16 @@ pub(super) async fn after_refusal(
     error: PaymentError,
     spent: Spent,
     attempt: &Attempt<'_>,
-    chain: &dyn Witness,
+    chain: &dyn ChainView,
 ) -> Settlement {
     let spent = attempt.suspicion(spent, host.now());
     // Without a shared store, a spent payment may be one that another process served.
     if spent == Spent::No || !attempt.shared_store {
         return Settlement::Failed(error);
     }
-    match chain.testify(host, attempt.counts_from(), attempt.known_transaction).await {
+    match chain.look_up(attempt.counts_from(), attempt.known_transaction).await {
         Some(settlement) => settlement,
-        None if spent == Spent::Yes || chain.glance(host, None).await == Some(true) => {
+        None if spent == Spent::Yes || chain.is_spent(None).await == Some(true) => {
             Settlement::pending(None)
         }
         None => Settlement::Failed(error),

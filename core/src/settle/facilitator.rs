@@ -4,7 +4,7 @@ use super::coinbase::{self, ApiKey};
 use super::options::{HeadersRequest, OwnFacilitator, RemoteFacilitator};
 use super::redirect;
 use super::verdict::{
-    Doubt, Rejection, Reply, Speaker, Verdict, fault, read_settlement, read_verification,
+    Doubt, Reply, Responder, Unsettled, Verdict, fault, read_settlement, read_verification,
 };
 use crate::codes::{PaymentError, Problem, ProblemKind, Reason};
 use crate::error::Error;
@@ -28,7 +28,7 @@ const PUBLIC_TEST_FACILITATOR: &str = "https://x402.org/facilitator";
 
 #[derive(Clone)]
 pub struct Facilitator {
-    endpoint: Endpoint,
+    backend: Backend,
     timeout: Millis,
 }
 
@@ -44,7 +44,7 @@ pub struct Kind {
 }
 
 #[derive(Clone)]
-enum Endpoint {
+enum Backend {
     Remote { url: String, headers: Headers },
     Own(OwnFacilitator),
 }
@@ -73,16 +73,17 @@ impl Facilitator {
         let headers = match (coinbase, headers) {
             (Some(_), Some(it)) => return Err(it.error("cannot be used beside `coinbase`")),
             (Some(key), None) => Headers::Coinbase(ApiKey::new(key)?),
-            (None, Some(headers)) => read_headers(&headers)?,
+            (None, Some(it)) if let Ok(function) = it.callback() => Headers::Computed(function),
+            (None, Some(it)) => Headers::Fixed(fixed_headers(&it)?),
             (None, None) => Headers::Fixed([].into()),
         };
         let timeout = timeout_seconds.map_or(DEFAULT_TIMEOUT, |it| it.0 * 1000);
-        Ok(Self { endpoint: Endpoint::Remote { url, headers }, timeout })
+        Ok(Self { backend: Backend::Remote { url, headers }, timeout })
     }
 
     pub fn own(functions: OwnFacilitator) -> Self {
         let timeout = functions.timeout_seconds.map_or(DEFAULT_TIMEOUT, |it| it.0 * 1000);
-        Self { endpoint: Endpoint::Own(functions), timeout }
+        Self { backend: Backend::Own(functions), timeout }
     }
 
     /// For testnets only.
@@ -91,36 +92,26 @@ impl Facilitator {
     }
 
     fn at(url: &str) -> Self {
-        let endpoint = Endpoint::Remote { url: url.into(), headers: Headers::Fixed([].into()) };
-        Self { endpoint, timeout: DEFAULT_TIMEOUT }
+        let backend = Backend::Remote { url: url.into(), headers: Headers::Fixed([].into()) };
+        Self { backend, timeout: DEFAULT_TIMEOUT }
     }
 
     /// It is a URL that is not on this machine.
     pub fn is_remote(&self) -> bool {
-        matches!(&self.endpoint, Endpoint::Remote { url, .. } if !crate::options::is_loopback(url))
+        matches!(&self.backend, Backend::Remote { url, .. } if !crate::options::is_loopback(url))
     }
 
     pub fn can_verify(&self) -> bool {
-        !matches!(self.endpoint, Endpoint::Own(OwnFacilitator { verify: None, .. }))
+        !matches!(self.backend, Backend::Own(OwnFacilitator { verify: None, .. }))
     }
 
     pub fn can_list(&self) -> bool {
-        !matches!(self.endpoint, Endpoint::Own(OwnFacilitator { supported: None, .. }))
+        !matches!(self.backend, Backend::Own(OwnFacilitator { supported: None, .. }))
     }
 
     /// What the facilitator can settle. Nothing is cached, and a failure is told to the operator.
     pub async fn supported(&self, host: &dyn Host) -> Result<Vec<Kind>, Problem> {
-        let timeout = self.timeout.min(SUPPORTED_TIMEOUT);
-        let reply = match &self.endpoint {
-            Endpoint::Own(OwnFacilitator { supported: Some(function), .. }) => {
-                host.call(function, to_raw(&()), Some(timeout)).await.map(|body| (200, body))
-            }
-            Endpoint::Own(_) => Err(FailureKind::Unsent.into()),
-            Endpoint::Remote { url, headers } => {
-                let request = HttpRequest::get(&join(url, "supported"), timeout);
-                headers.send(host, "supported", request).await
-            }
-        };
+        let reply = self.call(host, "supported", None).await;
         let body = reply.as_ref().ok().and_then(|(_, body)| serde_json::from_str(body).ok());
         let body: serde_json::Value = body.unwrap_or_default();
         if let Some(kinds) = body["kinds"].as_array() {
@@ -137,8 +128,9 @@ impl Facilitator {
         host: &dyn Host,
         request: &FacilitatorRequest<'_>,
     ) -> Result<(), PaymentError> {
-        let verdict = read_verification(self.post(host, "verify", request).await, self.speaker());
-        verdict.map_err(|rejection| rejection.reported(host))
+        let verdict =
+            read_verification(self.call(host, "verify", Some(request)).await, self.responder());
+        verdict.map_err(|unsettled| unsettled.reported(host))
     }
 
     /// Gives the payer of a payment whose form we could not check, so a bad form is the buyer's.
@@ -147,16 +139,16 @@ impl Facilitator {
         host: &dyn Host,
         request: &FacilitatorRequest<'_>,
     ) -> Result<String, PaymentError> {
-        let reply = self.post(host, "verify", request).await;
+        let reply = self.call(host, "verify", Some(request)).await;
         let said = reply.as_ref().ok().and_then(|(_, body)| serde_json::from_str(body).ok());
-        match (read_verification(reply, self.speaker()), said) {
+        match (read_verification(reply, self.responder()), said) {
             (Ok(()), Some(VerifyResponse { payer, .. })) => Ok(payer.unwrap_or_default()),
             (Err(_), Some(VerifyResponse { invalid_reason: Some(reason), .. }))
                 if reason.ends_with("invalid_payload") =>
             {
                 Err(Reason::PayloadInvalid.into())
             }
-            (Err(rejection), _) => Err(rejection.reported(host)),
+            (Err(unsettled), _) => Err(unsettled.reported(host)),
             (Ok(()), None) => Err(ProblemKind::SettlementFailed.into()),
         }
     }
@@ -166,9 +158,9 @@ impl Facilitator {
         host: &dyn Host,
         request: &FacilitatorRequest<'_>,
     ) -> Verdict {
-        let reply = self.post(host, "settle", request).await;
-        let verdict = read_settlement(reply, request.payment_requirements, self.speaker());
-        if let Verdict::Rejected(Rejection { report: Some(report), .. })
+        let reply = self.call(host, "settle", Some(request)).await;
+        let verdict = read_settlement(reply, request.payment_requirements, self.responder());
+        if let Verdict::Unsettled(Unsettled { report: Some(report), .. })
         | Verdict::Short(_, report)
         | Verdict::Unknown(Doubt { report: Some(report), .. }) = &verdict
         {
@@ -181,22 +173,35 @@ impl Facilitator {
         self.timeout
     }
 
-    fn speaker(&self) -> Speaker {
-        match self.endpoint {
-            Endpoint::Remote { .. } => Speaker::Service,
-            Endpoint::Own(_) => Speaker::OwnFunction,
+    fn responder(&self) -> Responder {
+        match self.backend {
+            Backend::Remote { .. } => Responder::Service,
+            Backend::Own(_) => Responder::OwnFunction,
         }
     }
 
-    async fn post(&self, host: &dyn Host, path: &str, body: &FacilitatorRequest<'_>) -> Reply {
-        match &self.endpoint {
-            Endpoint::Own(OwnFacilitator { settle, verify, .. }) => {
-                let function = if path == "settle" { Some(&**settle) } else { verify.as_deref() };
-                let function = function.ok_or(FailureKind::Unsent)?;
-                Ok((200, host.call(function, to_raw(body), Some(self.timeout)).await?))
+    /// Only `supported` has no body.
+    async fn call(
+        &self,
+        host: &dyn Host,
+        path: &str,
+        body: Option<&FacilitatorRequest<'_>>,
+    ) -> Reply {
+        let timeout = body.map_or(self.timeout.min(SUPPORTED_TIMEOUT), |_| self.timeout);
+        match &self.backend {
+            Backend::Own(OwnFacilitator { settle, verify, supported, .. }) => {
+                let function = match path {
+                    "settle" => &**settle,
+                    "verify" => verify.as_deref().ok_or(FailureKind::Unsent)?,
+                    _ => supported.as_deref().ok_or(FailureKind::Unsent)?,
+                };
+                Ok((200, host.call(function, to_raw(&body), Some(timeout)).await?))
             }
-            Endpoint::Remote { url, headers } => {
-                let request = HttpRequest::post_json(&join(url, path), to_json(body), self.timeout);
+            Backend::Remote { url, headers } => {
+                let request = match body {
+                    Some(body) => HttpRequest::post_json(&join(url, path), to_json(body), timeout),
+                    None => HttpRequest::get(&join(url, path), timeout),
+                };
                 headers.send(host, path, request).await
             }
         }
@@ -260,13 +265,6 @@ impl Headers {
 fn join(url: &str, segment: &str) -> String {
     let (base, query) = url.split_at(url.find(['?', '#']).unwrap_or(url.len()));
     format!("{}/{segment}{query}", base.trim_end_matches('/'))
-}
-
-fn read_headers(setting: &Setting) -> Result<Headers, Error> {
-    match setting.callback() {
-        Ok(function) => Ok(Headers::Computed(function)),
-        Err(_) => fixed_headers(setting).map(Headers::Fixed),
-    }
 }
 
 fn fixed_headers(setting: &Setting) -> Result<BTreeMap<String, String>, Error> {

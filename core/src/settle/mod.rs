@@ -1,12 +1,11 @@
 //! Moving the money, and knowing whether it moved.
 
-mod audit;
 pub mod coinbase;
-mod complaint;
-mod confirming;
+mod error_reply;
+mod evm;
 mod facilitated;
 mod facilitator;
-mod inquiry;
+mod in_flight;
 pub mod options;
 mod redirect;
 mod relayer;
@@ -16,16 +15,15 @@ mod sponsor;
 mod successes;
 mod verdict;
 
-pub use audit::Auditor;
-pub use confirming::once_confirmed;
-pub use facilitated::{Witness, settle_through};
+pub(crate) use evm::{EvmView, settlement_of};
+pub use facilitated::{ChainView, settle_through};
 pub use facilitator::{Facilitator, Kind};
-pub use relayer::{Relayer, RelayerPolicy, transfer_mismatch};
+pub use relayer::{Relayer, RelayerPolicy};
 #[cfg(feature = "full")]
 pub use sponsor::{Sponsor, Sponsorship};
 #[cfg(feature = "full")]
 pub use successes::{count_once, require_uncounted};
-pub use verdict::{Rejection, Spent};
+pub use verdict::{Spent, Verdict};
 
 use crate::codes::{PaymentError, Reason};
 use crate::host::Millis;

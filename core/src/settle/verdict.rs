@@ -2,7 +2,7 @@
 //!
 //! "No money moved" is believed only for a reason that is known to come before a broadcast.
 
-use super::complaint::Complaint;
+use super::error_reply::ErrorReply;
 use crate::amount::parse_units;
 use crate::chain::presets::caip2;
 use crate::codes::{PaymentError, Problem, ProblemKind, Reason, Refusal};
@@ -15,18 +15,19 @@ use serde::de::DeserializeOwned;
 /// A facilitator's status and body. The user's own facilitator always has status 200.
 pub(super) type Reply = Result<(u16, String), Failure>;
 
-/// Whose words a reply is in.
+/// What kind of facilitator gave a reply.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Speaker {
+pub(super) enum Responder {
     Service,
     /// It has promised to say `success: false` only if no money moved.
     OwnFunction,
 }
 
+/// What a facilitator's answer to `/settle` comes to.
 #[derive(Debug, PartialEq)]
-pub(super) enum Verdict {
+pub enum Verdict {
     Settled(String),
-    Rejected(Rejection),
+    Unsettled(Unsettled),
     /// A transaction is said to have succeeded, and to have brought less than the price.
     Short(Option<String>, Report),
     Unknown(Doubt),
@@ -34,7 +35,7 @@ pub(super) enum Verdict {
 
 /// Money may have moved.
 #[derive(Debug, Default, PartialEq)]
-pub(super) struct Doubt {
+pub struct Doubt {
     pub transaction: Option<String>,
     /// The transfer is said to revert, as it does both from an empty wallet and once it is made.
     pub reverts: bool,
@@ -43,14 +44,14 @@ pub(super) struct Doubt {
 
 /// The request moved no money.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Rejection {
+pub struct Unsettled {
     pub error: PaymentError,
     pub spent: Spent,
     /// Present when the fault may be the operator's to mend.
     pub report: Option<Report>,
 }
 
-impl Rejection {
+impl Unsettled {
     pub(super) fn reported(self, host: &dyn Host) -> PaymentError {
         self.report.into_iter().for_each(|report| host.report(report));
         self.error
@@ -69,13 +70,13 @@ pub enum Spent {
 pub(super) fn read_settlement(
     reply: Reply,
     terms: &PaymentRequirements,
-    speaker: Speaker,
+    responder: Responder,
 ) -> Verdict {
     let unknown = |report| Verdict::Unknown(Doubt { report: Some(report), ..Doubt::default() });
     let (status, body) = match reply {
         Ok(reply) => reply,
         Err(failure) if failure.kind == FailureKind::Unsent => {
-            return Verdict::Rejected(unanswered(failure));
+            return Verdict::Unsettled(unanswered(failure));
         }
         Err(failure) => return unknown(no_answer(failure)),
     };
@@ -89,60 +90,59 @@ pub(super) fn read_settlement(
     }
     let members = RawObject::parse(&body).unwrap_or_default();
     let success = members.read::<bool>("success");
-    let complaint = Complaint::read(status, &members);
+    let said = ErrorReply::read(status, &members);
     // Anything in its place counts, since we may not know this chain's form of id.
     let named = members.get("transaction").map(|raw| raw.get());
     let names_transaction = named.is_some_and(|raw| !is_blank_transaction(raw));
     let transaction = members.read::<String>("transaction");
     let transaction = transaction.filter(|hash| names_transaction && is_transaction_id(hash));
 
-    let is_promised = speaker == Speaker::OwnFunction && success == Some(false);
-    let meaning = match complaint.meaning() {
+    let is_promised = responder == Responder::OwnFunction && success == Some(false);
+    let meaning = match said.meaning() {
         _ if success == Some(true) => None,
         // The official facilitators name the transaction when it reverted, and not when sending failed.
-        Some(Meaning::Doubt) if is_promised && names_transaction && complaint.is_revert() => {
+        Some(Meaning::Doubt) if is_promised && names_transaction && said.is_revert() => {
             Some(Meaning::Facilitator)
         }
-        None if is_promised && !complaint.sounds_unsure() => {
+        None if is_promised && !said.sounds_unsure() => {
             Some(Meaning::Buyer(Reason::SettlementRefused))
         }
-        None if success.is_none() && complaint.is_turned_away() => Some(Meaning::Seller),
+        None if success.is_none() && said.is_turned_away() => Some(Meaning::Seller),
         known => known,
     };
     match meaning {
-        Some(Meaning::Short) => Verdict::Short(transaction, complaint.report()),
+        Some(Meaning::Short) => Verdict::Short(transaction, said.report()),
         Some(meaning) if meaning != Meaning::Doubt && (is_promised || !names_transaction) => {
-            let rejection = rejection(&complaint, meaning);
+            let unsettled = unsettled(&said, meaning);
             let at_least = if names_transaction { Spent::Perhaps } else { Spent::No };
-            Verdict::Rejected(Rejection { spent: rejection.spent.max(at_least), ..rejection })
+            Verdict::Unsettled(Unsettled { spent: unsettled.spent.max(at_least), ..unsettled })
         }
         _ => Verdict::Unknown(Doubt {
-            reverts: !names_transaction && complaint.quotes_revert(),
+            reverts: !names_transaction && said.quotes_revert(),
             // A wait for a block is nobody's fault, and `onPending` hears of it.
-            report: (complaint.code() != Some(ProblemKind::Pending.code()))
-                .then(|| complaint.report()),
+            report: (said.code() != Some(ProblemKind::Pending.code())).then(|| said.report()),
             transaction,
         }),
     }
 }
 
 /// Verifying moves no money, so the only question is whose fault a refusal is.
-pub(super) fn read_verification(reply: Reply, speaker: Speaker) -> Result<(), Rejection> {
+pub(super) fn read_verification(reply: Reply, responder: Responder) -> Result<(), Unsettled> {
     let (status, body) = reply.map_err(unanswered)?;
     let verdict = object_in::<VerifyResponse>(&body);
     if verdict.as_ref().is_some_and(|verdict| verdict.is_valid) {
         return Ok(());
     }
-    let complaint = Complaint::read(status, &RawObject::parse(&body).unwrap_or_default());
-    let meaning = match complaint.meaning() {
-        Some(Meaning::Doubt) if complaint.quotes_revert() => Meaning::Unexplained,
+    let said = ErrorReply::read(status, &RawObject::parse(&body).unwrap_or_default());
+    let meaning = match said.meaning() {
+        Some(Meaning::Doubt) if said.quotes_revert() => Meaning::Unexplained,
         Some(Meaning::Doubt | Meaning::Short) => Meaning::Facilitator,
         Some(meaning) => meaning,
         None if verdict.is_none() || status >= 500 => Meaning::Facilitator,
-        None if speaker == Speaker::OwnFunction => Meaning::Buyer(Reason::SettlementRefused),
+        None if responder == Responder::OwnFunction => Meaning::Buyer(Reason::SettlementRefused),
         None => Meaning::Unexplained,
     };
-    Err(rejection(&complaint, meaning))
+    Err(unsettled(&said, meaning))
 }
 
 /// serde would also take a list, such as `[true, "0x1"]`, for the members in their order.
@@ -156,10 +156,10 @@ fn matches_terms(outcome: &SettleOutcome, terms: &PaymentRequirements) -> bool {
         && given(&outcome.amount).is_none_or(|amount| parse_units(&amount) == Some(terms.amount))
 }
 
-fn rejection(complaint: &Complaint, meaning: Meaning) -> Rejection {
+fn unsettled(said: &ErrorReply, meaning: Meaning) -> Unsettled {
     // The buyer sees the facilitator's own code, with our words for it.
     let refusal = |cause: Reason| {
-        let code = complaint.code().unwrap_or(cause.code()).into();
+        let code = said.code().unwrap_or(cause.code()).into();
         PaymentError::Refused(Refusal { code, ..cause.into() })
     };
     let (error, spent, is_reported) = match meaning {
@@ -171,16 +171,16 @@ fn rejection(complaint: &Complaint, meaning: Meaning) -> Rejection {
         Meaning::Unexplained => (refusal(Reason::SettlementRefused), Spent::Perhaps, true),
         Meaning::Seller | Meaning::Facilitator | Meaning::Short | Meaning::Doubt => {
             let mut problem = Problem::from(ProblemKind::SettlementFailed);
-            problem.message = format!("{} {}", complaint.summary(), problem.message);
+            problem.message = format!("{} {}", said.summary(), problem.message);
             (problem.into(), Spent::No, true)
         }
     };
-    Rejection { error, spent, report: is_reported.then(|| complaint.report()) }
+    Unsettled { error, spent, report: is_reported.then(|| said.report()) }
 }
 
-fn unanswered(failure: Failure) -> Rejection {
+fn unanswered(failure: Failure) -> Unsettled {
     let error = ProblemKind::SettlementFailed.into();
-    Rejection { error, spent: Spent::No, report: Some(no_answer(failure)) }
+    Unsettled { error, spent: Spent::No, report: Some(no_answer(failure)) }
 }
 
 fn no_answer(failure: Failure) -> Report {

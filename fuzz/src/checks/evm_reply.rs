@@ -6,7 +6,8 @@ use alloy_primitives::{Address, B256, Bytes, U64, U256, keccak256};
 use farebox_core::chain::Confirmations;
 use farebox_core::chain::evm::Node;
 use farebox_core::chain::evm::authorization::Authorization;
-use farebox_core::chain::evm::evidence::{Fate, Inquiry, Traceable};
+use farebox_core::chain::evm::evidence::{Fate, Inquiry};
+use farebox_core::chain::evm::grant::Grant;
 use farebox_core::chain::evm::permit_evidence::Draw;
 use farebox_core::chain::evm::permit2::{EXACT_PROXY, Permit};
 use farebox_core::chain::evm::proof::Destination;
@@ -35,7 +36,7 @@ pub fn check(text: &str) -> bool {
 
 fn check_authorization(script: &Script) -> bool {
     let (host, Authorization { from, nonce, .. }) = (Scripted::new(script), &*AUTHORIZATION);
-    let fate = fate_of(&*AUTHORIZATION, &host);
+    let fate = fate_of(&Grant::Authorization(AUTHORIZATION.clone()), &host);
     let is_ours = |log: &Value, event| is_event(log, event, [from.into_word(), *nonce]);
     match fate {
         Fate::Transferred(_) => {
@@ -59,7 +60,7 @@ fn check_authorization(script: &Script) -> bool {
 
 fn check_permit(script: &Script) -> bool {
     let (host, price) = (Scripted::new(script), U256::from(PRICE));
-    let fate = fate_of(&Draw { permit: PERMIT.clone(), amount: price }, &host);
+    let fate = fate_of(&Grant::Permit(Draw { permit: PERMIT.clone(), amount: price }), &host);
     if let Fate::Transferred(hash) = fate {
         assert!(found_logs(&host).iter().any(|log| read(&log["transactionHash"]) == Some(hash)));
         let is_payment = |log: &Value| paid_in(log, PERMIT.from) == Some(price);
@@ -94,7 +95,7 @@ fn check_proof(script: &Script) -> bool {
     true
 }
 
-fn fate_of(authorization: &dyn Traceable, host: &Scripted) -> Fate {
+fn fate_of(authorization: &Grant, host: &Scripted) -> Fate {
     let node = &Node::new(URL, CHAIN_ID);
     let inquiry = Inquiry {
         host,

@@ -3,10 +3,10 @@
 use crate::host::{Exchange, Script, Scripted};
 use crate::parties::{CHAIN_ID, NOW, PRICE, SELLER, TOKEN, URL};
 use alloy_primitives::U256;
-use farebox_core::host::{BoxFuture, Host, Millis};
+use farebox_core::host::{BoxFuture, Millis};
 use farebox_core::json::{RawObject, to_raw};
 use farebox_core::options::Setting;
-use farebox_core::settle::{Attempt, Facilitator, History, Settlement, Witness, settle_through};
+use farebox_core::settle::{Attempt, Facilitator, History, Settlement, ChainView, settle_through};
 use farebox_core::store::Fence;
 use farebox_core::wire::{FacilitatorRequest, Meaning, PaymentPayload, PaymentRequirements};
 use pollster::block_on;
@@ -19,8 +19,8 @@ const SECRET: &str = "5ec2e75ec2e75ec2e75ec2e75ec2e75e";
 struct Alone;
 
 #[async_trait::async_trait]
-impl Witness for Alone {
-    async fn testify(&self, _: &dyn Host, _: Millis, _: Option<&str>) -> Option<Settlement> {
+impl ChainView for Alone {
+    async fn look_up(&self, _: Millis, _: Option<&str>) -> Option<Settlement> {
         None
     }
 }

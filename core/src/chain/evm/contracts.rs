@@ -35,15 +35,12 @@ pub fn can_have_proxies(chain_id: u64) -> bool {
 /// What is known of Permit2 and x402's two proxies on one chain.
 #[derive(Default)]
 pub struct Proxies {
-    exact: Mutex<Option<Finding>>,
-    upto: Mutex<Option<Finding>>,
+    exact: Mutex<Finding>,
+    upto: Mutex<Finding>,
 }
 
-#[derive(Clone, Copy)]
-struct Finding {
-    missing: Option<Address>,
-    until: Millis,
-}
+/// The contract that was found missing, if any, and when to ask again.
+type Finding = (Option<Address>, Millis);
 
 impl Proxies {
     /// The contract that a permit for `proxy` needs and the chain lacks, if there is one.
@@ -59,33 +56,24 @@ impl Proxies {
             return Ok(None);
         }
         let known = if proxy == EXACT_PROXY { &self.exact } else { &self.upto };
-        let remembered = known.lock().filter(|it| host.now() < it.until);
-        if let Some(Finding { missing, .. }) = remembered {
+        let (missing, until) = *known.lock();
+        if host.now() < until {
             return Ok(missing);
         }
         let soon = host.now() + REMEMBER_ABSENCE;
-        let (missing, until) = match first_without_code(host, chain, [proxy, PERMIT2]).await {
-            Ok(None) => (None, Millis::MAX),
-            Ok(missing) => (missing, soon),
-            Err(_) if is_home => (known.lock().and_then(|it| it.missing), soon),
-            Err(error) => return Err(error),
-        };
-        *known.lock() = Some(Finding { missing, until });
-        Ok(missing)
-    }
-}
-
-async fn first_without_code(
-    host: &dyn Host,
-    chain: &Chain,
-    contracts: [Address; 2],
-) -> Result<Option<Address>, RpcError> {
-    for contract in contracts {
-        if !chain.node.has_code(host, contract).await? {
-            return Ok(Some(contract));
+        let mut found = (None, Millis::MAX);
+        for contract in [proxy, PERMIT2] {
+            found = match chain.node.has_code(host, contract).await {
+                Ok(true) => continue,
+                Ok(false) => (Some(contract), soon),
+                Err(_) if is_home => (known.lock().0, soon),
+                Err(error) => return Err(error),
+            };
+            break;
         }
+        *known.lock() = found;
+        Ok(found.0)
     }
-    Ok(None)
 }
 
 pub fn absence(chain: &Chain, contract: Address) -> String {

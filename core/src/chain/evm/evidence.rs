@@ -2,12 +2,13 @@
 //! empty list of logs, which a lagging node also gives.
 
 use super::authorization::Authorization;
-use super::permit2::Permit;
-use super::search::Search;
+use super::grant::Grant;
+use super::permit_evidence::UnorderedNonceInvalidation;
+use super::permit2::PERMIT2;
+use super::search::search;
 use super::{Block, BlockTag, Log, Node, Transfer};
 use crate::chain::{Confirmations, RpcError};
 use crate::host::{Host, Millis};
-use crate::prelude::*;
 use alloy_primitives::{Address, B256, U256};
 use alloy_sol_types::{SolEvent, sol};
 use serde_json::{Value, json};
@@ -35,6 +36,7 @@ pub enum Fate {
     Undecided,
 }
 
+/// Whether the nonce is spent, before any search for how.
 pub enum Standing {
     Unspent(Fate),
     /// By this block, which has the confirmations that were asked for.
@@ -58,33 +60,12 @@ pub struct Need {
     pub spender: Option<Address>,
 }
 
-/// A permission to move tokens once, which leaves a trace on the chain.
-#[async_trait]
-pub trait Traceable: Sync {
-    /// The first moment at which the contracts refuse it.
-    fn expires_at(&self) -> Millis;
-
-    fn need(&self) -> Need;
-
-    async fn is_spent(&self, on: &Inquiry<'_>, at: BlockTag) -> Result<bool, RpcError>;
-
-    /// The `address` and `topics` of the logs that may be clues.
-    fn filter(&self, token: Address) -> Value;
-
-    fn clue_in(&self, log: &Log, token: Address) -> Option<Clue>;
-
-    /// Given if no event names the nonce, so that a transaction's input must.
-    fn permit(&self) -> Option<&Permit>;
-
-    /// Whether a transaction that used the nonce made this transfer. `None` if it did not use it.
-    fn is_transferred_in(&self, logs: &[Log], token: Address) -> Option<bool>;
-}
-
+/// Asks one node about one signed transfer.
 pub struct Inquiry<'a> {
     pub host: &'a dyn Host,
     pub node: &'a Node,
     pub token: Address,
-    pub authorization: &'a dyn Traceable,
+    pub authorization: &'a Grant,
     pub confirmations: Confirmations,
 }
 
@@ -129,7 +110,7 @@ impl Inquiry<'_> {
         expected: Millis,
         known: Option<B256>,
     ) -> Result<Fate, RpcError> {
-        match Search::new(self, head, since).run(expected, known).await? {
+        match search(self, head, since, expected, known).await? {
             fate @ (Fate::Transferred(_) | Fate::Undecided) => Ok(fate),
             // The buyer will pay again, so the block that ended this payment must be there to stay.
             fate if self.is_spent_for_good().await? => Ok(fate),
@@ -147,44 +128,45 @@ impl Inquiry<'_> {
     }
 
     pub async fn is_spent(&self, at: BlockTag) -> Result<bool, RpcError> {
-        self.authorization.is_spent(self, at).await
-    }
-}
-
-#[async_trait]
-impl Traceable for Authorization {
-    fn expires_at(&self) -> Millis {
-        self.expires_at()
-    }
-
-    fn need(&self) -> Need {
-        Need { payer: self.from, amount: self.value, spender: None }
-    }
-
-    async fn is_spent(&self, on: &Inquiry<'_>, at: BlockTag) -> Result<bool, RpcError> {
-        let call = authorizationStateCall { authorizer: self.from, nonce: self.nonce };
-        on.node.call(on.host, on.token, call, at).await
-    }
-
-    fn filter(&self, token: Address) -> Value {
-        let events = [AuthorizationUsed::SIGNATURE_HASH, AuthorizationCanceled::SIGNATURE_HASH];
-        json!({"address": token, "topics": [events, self.from.into_word(), self.nonce]})
-    }
-
-    fn clue_in(&self, log: &Log, token: Address) -> Option<Clue> {
-        match *log.topics.first().filter(|_| concerns(log, token, self))? {
-            AuthorizationUsed::SIGNATURE_HASH => Some(Clue::Use),
-            AuthorizationCanceled::SIGNATURE_HASH => Some(Clue::Cancellation),
-            _ => None,
+        let Self { host, node, token, .. } = *self;
+        match *self.authorization {
+            Grant::Authorization(Authorization { from, nonce, .. }) => {
+                node.call(host, token, authorizationStateCall { authorizer: from, nonce }, at).await
+            }
+            Grant::Permit(ref draw) => {
+                let bitmap = node.call(host, PERMIT2, draw.permit.nonce_query(), at).await?;
+                Ok(draw.permit.is_spent_in(bitmap))
+            }
         }
     }
 
-    fn permit(&self) -> Option<&Permit> {
-        None
+    /// The `address` and `topics` of the logs that may be clues.
+    pub(super) fn filter(&self) -> Value {
+        let (token, payer) = (self.token, self.authorization.transfer().from.into_word());
+        if let Grant::Authorization(Authorization { nonce, .. }) = self.authorization {
+            let events = [AuthorizationUsed::SIGNATURE_HASH, AuthorizationCanceled::SIGNATURE_HASH];
+            return json!({"address": token, "topics": [events, payer, nonce]});
+        }
+        // One query serves for both events, as each names the payer first.
+        let events = [Transfer::SIGNATURE_HASH, UnorderedNonceInvalidation::SIGNATURE_HASH];
+        json!({"address": [token, PERMIT2], "topics": [events, payer]})
     }
 
-    fn is_transferred_in(&self, logs: &[Log], token: Address) -> Option<bool> {
-        transferred_in(logs, token, self)
+    pub(super) fn clue_in(&self, log: &Log) -> Option<Clue> {
+        match self.authorization {
+            Grant::Authorization(it) => clue_in(log, self.token, it),
+            Grant::Permit(draw) => draw.clue_in(log, self.token),
+        }
+    }
+
+    /// Whether a transaction that used the nonce made this transfer. `None` if it did not use it.
+    pub(super) fn is_transferred_in(&self, logs: &[Log]) -> Option<bool> {
+        let is_used = || logs.iter().any(|log| self.clue_in(log) == Some(Clue::Use));
+        match self.authorization {
+            Grant::Authorization(it) => transferred_in(logs, self.token, it),
+            // A call of a proxy that is not deployed succeeds too, with no logs.
+            Grant::Permit(draw) => is_used().then(|| draw.is_shown_in(logs)),
+        }
     }
 }
 
@@ -194,7 +176,7 @@ impl Traceable for Authorization {
 /// only the transfer that directly follows the nonce's own event counts.
 pub fn transferred_in(logs: &[Log], token: Address, authorization: &Authorization) -> Option<bool> {
     let is_use = |log: &Log| {
-        concerns(log, token, authorization) && log.event::<AuthorizationUsed>().is_some()
+        clue_in(log, token, authorization).is_some() && log.event::<AuthorizationUsed>().is_some()
     };
     let mut from_use =
         logs.iter().filter(|log| log.address == token).skip_while(|log| !is_use(log));
@@ -202,14 +184,19 @@ pub fn transferred_in(logs: &[Log], token: Address, authorization: &Authorizatio
     Some((from, to, value) == (authorization.from, authorization.to, authorization.value))
 }
 
-fn concerns(log: &Log, token: Address, authorization: &Authorization) -> bool {
-    log.address == token
-        && log.topics.get(1..) == Some(&[authorization.from.into_word(), authorization.nonce])
+fn clue_in(log: &Log, token: Address, it: &Authorization) -> Option<Clue> {
+    let is_ours = log.address == token && log.topics.get(1..)? == [it.from.into_word(), it.nonce];
+    match *log.topics.first().filter(|_| is_ours)? {
+        AuthorizationUsed::SIGNATURE_HASH => Some(Clue::Use),
+        AuthorizationCanceled::SIGNATURE_HASH => Some(Clue::Cancellation),
+        _ => None,
+    }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::prelude::*;
 
     #[test]
     fn only_the_transfer_that_follows_the_nonce_counts_among_any_logs() {

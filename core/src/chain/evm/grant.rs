@@ -1,9 +1,9 @@
 //! A transfer that its payer has signed and anyone's gas can carry, by EIP-3009 or by Permit2.
 
 use super::authorization::{Authorization, SignedAuthorization};
-use super::evidence::{Traceable, transferred_in};
+use super::evidence::{Need, transferred_in};
 use super::permit_evidence::Draw;
-use super::permit2::SignedPermit;
+use super::permit2::{PERMIT2, Permit, SignedPermit};
 use super::reuse::{AuthorizationAlreadyUsed, OnReuse};
 use super::transaction::Call;
 use super::{Log, Transfer};
@@ -57,10 +57,45 @@ impl Grant {
         }
     }
 
-    pub fn trace(&self) -> &dyn Traceable {
+    pub fn trace(&self) -> &Self {
+        self
+    }
+
+    /// Given if no event names the nonce, so that a transaction's input must.
+    pub fn permit(&self) -> Option<&Permit> {
+        if let Self::Permit(draw) = self { Some(&draw.permit) } else { None }
+    }
+
+    /// What moves, as the token will log it.
+    pub fn transfer(&self) -> Transfer {
         match self {
-            Self::Authorization(authorization) => authorization,
-            Self::Permit(draw) => draw,
+            Self::Authorization(it) => Transfer { from: it.from, to: it.to, value: it.value },
+            Self::Permit(draw) => draw.transfer(),
+        }
+    }
+
+    pub fn need(&self) -> Need {
+        let Transfer { from, value, .. } = self.transfer();
+        Need { payer: from, amount: value, spender: self.permit().map(|_| PERMIT2) }
+    }
+
+    /// The most that the signature allows.
+    pub fn signed_amount(&self) -> U256 {
+        self.permit().map_or(self.transfer().value, |permit| permit.permitted.amount)
+    }
+
+    /// The first moment at which the contracts refuse it.
+    pub fn expires_at(&self) -> Millis {
+        match self {
+            Self::Authorization(authorization) => authorization.expires_at(),
+            Self::Permit(draw) => draw.permit.expires_at(),
+        }
+    }
+
+    pub fn check_window(&self, now: Millis, margin_seconds: u64) -> Result<(), Reason> {
+        match self {
+            Self::Authorization(authorization) => authorization.check_window(now, margin_seconds),
+            Self::Permit(draw) => draw.permit.check_window(now, margin_seconds),
         }
     }
 }
@@ -78,48 +113,15 @@ pub struct SignedTransfer {
 
 impl SignedTransfer {
     pub fn payer(&self) -> Address {
-        match &self.grant {
-            Grant::Authorization(authorization) => authorization.from,
-            Grant::Permit(draw) => draw.permit.from,
-        }
+        self.grant.transfer().from
     }
 
-    pub fn recipient(&self) -> Address {
-        match &self.grant {
-            Grant::Authorization(authorization) => authorization.to,
-            Grant::Permit(draw) => draw.permit.witness.to,
-        }
-    }
-
-    /// What moves.
     pub fn amount(&self) -> U256 {
-        match &self.grant {
-            Grant::Authorization(authorization) => authorization.value,
-            Grant::Permit(draw) => draw.amount,
-        }
-    }
-
-    /// The most that the signature allows.
-    pub fn signed_amount(&self) -> U256 {
-        match &self.grant {
-            Grant::Authorization(authorization) => authorization.value,
-            Grant::Permit(draw) => draw.permit.permitted.amount,
-        }
+        self.grant.transfer().value
     }
 
     pub fn is_permit(&self) -> bool {
-        matches!(self.grant, Grant::Permit(_))
-    }
-
-    pub fn trace(&self) -> &dyn Traceable {
-        self.grant.trace()
-    }
-
-    pub fn check_window(&self, now: Millis, margin_seconds: u64) -> Result<(), Reason> {
-        match &self.grant {
-            Grant::Authorization(authorization) => authorization.check_window(now, margin_seconds),
-            Grant::Permit(draw) => draw.permit.check_window(now, margin_seconds),
-        }
+        self.grant.permit().is_some()
     }
 
     /// The `payload` of a payment, in one spelling.
@@ -155,7 +157,7 @@ impl SignedTransfer {
     pub fn is_shown_in(&self, logs: &[Log]) -> bool {
         match &self.grant {
             Grant::Authorization(it) => transferred_in(logs, self.token, it) == Some(true),
-            Grant::Permit(draw) => logs.iter().any(|log| draw.is_transfer(log)),
+            Grant::Permit(draw) => draw.is_shown_in(logs),
         }
     }
 
@@ -164,14 +166,7 @@ impl SignedTransfer {
         let Grant::Authorization(Authorization { from, nonce, .. }) = self.grant else {
             return false;
         };
-        let own = logs.iter().filter(|log| log.address == self.token);
-        let mut skipped = own.filter_map(Log::event::<AuthorizationAlreadyUsed>);
+        let mut skipped = Log::events::<AuthorizationAlreadyUsed>(logs, self.token);
         skipped.any(|it| (it.authorizer, it.nonce) == (from, nonce)) && !self.is_shown_in(logs)
-    }
-
-    /// Every transfer of the token out of the payer's account.
-    pub fn debits_in(&self, logs: &[Log]) -> Vec<Transfer> {
-        let own = logs.iter().filter(|log| log.address == self.token);
-        own.filter_map(Log::event::<Transfer>).filter(|it| it.from == self.payer()).collect()
     }
 }

@@ -21,12 +21,15 @@ pub mod wallet;
 
 pub use config::{Chain, Token, read_address};
 pub use domain::Domain;
-pub use node::{Block, BlockTag, Log, Node, Receipt};
+pub use node::{Block, BlockTag, Log, Node, TransactionReceipt};
+#[cfg(feature = "full")]
+pub(super) use signer::ask_signer;
 pub use signer::{SignError, Signer};
 pub use typed_data::TypedData;
 
 alloy_sol_types::sol! {
     function balanceOf(address owner) returns (uint256);
+    #[derive(PartialEq)]
     event Transfer(address indexed from, address indexed to, uint256 value);
 }
 

@@ -1,23 +1,20 @@
 //! The Ethereum JSON-RPC methods that we use.
 
-use crate::chain::{Confirmations, Rpc, RpcError};
+use crate::chain::rpc::{Network, Rpc};
+use crate::chain::{Confirmations, RpcError};
 use crate::host::Host;
 use crate::prelude::*;
-use alloc::sync::Arc;
 use alloy_primitives::{Address, B256, Bytes, U64};
 use alloy_sol_types::{SolCall, SolEvent};
-use core::ops::RangeInclusive;
-use core::sync::atomic::{AtomicBool, Ordering};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer};
 use serde_json::{Value, json};
 
-/// An endpoint, which is believed only once it has shown that it serves the right chain.
+/// One EVM chain's endpoint.
 #[derive(Clone)]
 pub struct Node {
     rpc: Rpc,
     chain_id: u64,
-    identified: Arc<AtomicBool>,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -46,7 +43,7 @@ pub struct Log {
 
 #[derive(Debug, Clone, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Receipt {
+pub struct TransactionReceipt {
     #[serde(deserialize_with = "quantity")]
     pub status: u64,
     #[serde(deserialize_with = "quantity")]
@@ -59,14 +56,19 @@ impl Log {
         let is_event = self.topics.first() == Some(&E::SIGNATURE_HASH);
         is_event.then(|| E::decode_raw_log(self.topics.iter().copied(), &self.data).ok())?
     }
+
+    /// The events of one kind that `contract` logged.
+    pub fn events<E: SolEvent>(logs: &[Self], contract: Address) -> impl Iterator<Item = E> {
+        logs.iter().filter(move |log| log.address == contract).filter_map(Self::event)
+    }
 }
 
 impl Node {
     pub fn new(url: &str, chain_id: u64) -> Self {
-        Self { rpc: Rpc::new(url), chain_id, identified: Arc::default() }
+        Self { rpc: Rpc::new(url, Network::Evm(chain_id)), chain_id }
     }
 
-    /// See [`Rpc::sharing`].
+    /// The same node, for requests that concurrent tasks can share.
     pub fn sharing(&self) -> Self {
         Self { rpc: self.rpc.sharing(), ..self.clone() }
     }
@@ -76,9 +78,7 @@ impl Node {
     }
 
     pub async fn check_chain_id(&self, host: &dyn Host) -> Result<(), RpcError> {
-        let id: u64 = self.rpc.request::<U64>(host, "eth_chainId", json!([])).await?.to();
-        self.identified.store(id == self.chain_id, Ordering::Relaxed);
-        if id == self.chain_id { Ok(()) } else { Err(RpcError::WrongChain(id)) }
+        self.rpc.check_network(host).await
     }
 
     pub async fn request<T: DeserializeOwned>(
@@ -87,9 +87,6 @@ impl Node {
         method: &str,
         params: Value,
     ) -> Result<T, RpcError> {
-        if !self.identified.load(Ordering::Relaxed) {
-            self.check_chain_id(host).await?;
-        }
         self.rpc.request(host, method, params).await
     }
 
@@ -188,20 +185,11 @@ impl Node {
         Ok(!code.is_empty())
     }
 
-    pub async fn logs(
+    pub async fn receipt(
         &self,
         host: &dyn Host,
-        contract: Address,
-        topics: Value,
-        blocks: RangeInclusive<u64>,
-    ) -> Result<Vec<Log>, RpcError> {
-        let (from, to) = (U64::from(*blocks.start()), U64::from(*blocks.end()));
-        let filter =
-            json!({"address": contract, "topics": topics, "fromBlock": from, "toBlock": to});
-        self.request(host, "eth_getLogs", json!([filter])).await
-    }
-
-    pub async fn receipt(&self, host: &dyn Host, hash: B256) -> Result<Option<Receipt>, RpcError> {
+        hash: B256,
+    ) -> Result<Option<TransactionReceipt>, RpcError> {
         self.request(host, "eth_getTransactionReceipt", json!([hash])).await
     }
 }

@@ -1,6 +1,7 @@
 //! Permit2 transfers through x402's two proxies, for the `exact` and `upto` schemes.
 
 use super::checksummed::{self, hex_text};
+use super::transaction::Call;
 use super::typed_data::TypedData;
 use crate::amount::decimal;
 use crate::codes::Reason;
@@ -77,18 +78,16 @@ macro_rules! scheme {
                 Some((owner, permit.permitted.token, permit.nonce))
             }
 
-            impl PermitWitnessTransferFrom {
-                pub(super) fn new(given: &super::Permit, witness: Witness) -> Self {
-                    let super::Permitted { token, amount } = given.permitted;
-                    let super::Permit { spender, nonce, deadline, .. } = *given;
-                    let permitted = TokenPermissions { token, amount };
-                    Self { permitted, spender, nonce, deadline, witness }
-                }
+            pub(super) fn message(given: &super::Permit, witness: Witness) -> PermitWitnessTransferFrom {
+                let super::Permit { spender, nonce, deadline, .. } = *given;
+                let PermitTransferFrom { permitted, .. } = permit(given);
+                PermitWitnessTransferFrom { permitted, spender, nonce, deadline, witness }
+            }
 
-                pub(super) fn split(self) -> (PermitTransferFrom, Witness) {
-                    let Self { permitted, nonce, deadline, witness, .. } = self;
-                    (PermitTransferFrom { permitted, nonce, deadline }, witness)
-                }
+            pub(super) fn permit(given: &super::Permit) -> PermitTransferFrom {
+                let super::Permitted { token, amount } = given.permitted;
+                let permitted = TokenPermissions { token, amount };
+                PermitTransferFrom { permitted, nonce: given.nonce, deadline: given.deadline }
             }
         }
     };
@@ -146,25 +145,26 @@ pub struct Witness {
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct Settler(#[serde(with = "checksummed")] pub Address);
 
-enum Message {
-    Exact(exact::PermitWitnessTransferFrom),
-    Upto(upto::PermitWitnessTransferFrom),
+/// A witness in the form that its scheme's proxy takes.
+enum Scheme {
+    Exact(exact::Witness),
+    Upto(upto::Witness),
 }
 
 impl Permit {
     pub fn signing_hash(&self, chain_id: u64) -> B256 {
-        match self.message() {
-            Message::Exact(message) => message.eip712_signing_hash(&domain(chain_id)),
-            Message::Upto(message) => message.eip712_signing_hash(&domain(chain_id)),
+        match self.scheme() {
+            Scheme::Exact(it) => exact::message(self, it).eip712_signing_hash(&domain(chain_id)),
+            Scheme::Upto(it) => upto::message(self, it).eip712_signing_hash(&domain(chain_id)),
         }
     }
 
     pub fn typed_data(&self, chain_id: u64) -> TypedData {
         let mut json = json!(self);
         json.as_object_mut().map(|members| members.shift_remove("from"));
-        match self.message() {
-            Message::Exact(message) => TypedData::new(&message, &domain(chain_id), json),
-            Message::Upto(message) => TypedData::new(&message, &domain(chain_id), json),
+        match self.scheme() {
+            Scheme::Exact(it) => TypedData::new(&exact::message(self, it), &domain(chain_id), json),
+            Scheme::Upto(it) => TypedData::new(&upto::message(self, it), &domain(chain_id), json),
         }
     }
 
@@ -174,19 +174,16 @@ impl Permit {
     }
 
     /// The call that moves the money. Only `upto` can move an `amount` other than the permitted one.
-    pub fn settlement(&self, signature: Bytes, amount: U256) -> super::transaction::Call {
-        use super::transaction::Call;
+    pub fn settlement(&self, signature: Bytes, amount: U256) -> Call {
         let owner = self.from;
-        match self.message() {
-            Message::Exact(message) => {
-                let (permit, witness) = message.split();
-                Call::contract(
-                    EXACT_PROXY,
-                    &exact::settleCall { permit, owner, witness, signature },
-                )
+        match self.scheme() {
+            Scheme::Exact(witness) => {
+                let call =
+                    exact::settleCall { permit: exact::permit(self), owner, witness, signature };
+                Call::contract(EXACT_PROXY, &call)
             }
-            Message::Upto(message) => {
-                let (permit, witness) = message.split();
+            Scheme::Upto(witness) => {
+                let permit = upto::permit(self);
                 let call = upto::settleCall { permit, amount, owner, witness, signature };
                 Call::contract(UPTO_PROXY, &call)
             }
@@ -225,17 +222,13 @@ impl Permit {
         spent_by(input) == Some((self.from, self.permitted.token, self.nonce))
     }
 
-    fn message(&self) -> Message {
+    fn scheme(&self) -> Scheme {
         let Witness { to, facilitator, valid_after } = self.witness;
         match facilitator {
-            None => Message::Exact(exact::PermitWitnessTransferFrom::new(
-                self,
-                exact::Witness { to, validAfter: valid_after },
-            )),
-            Some(Settler(facilitator)) => Message::Upto(upto::PermitWitnessTransferFrom::new(
-                self,
-                upto::Witness { to, facilitator, validAfter: valid_after },
-            )),
+            None => Scheme::Exact(exact::Witness { to, validAfter: valid_after }),
+            Some(Settler(facilitator)) => {
+                Scheme::Upto(upto::Witness { to, facilitator, validAfter: valid_after })
+            }
         }
     }
 }

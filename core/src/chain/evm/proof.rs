@@ -1,7 +1,7 @@
 //! Transfers presented by their hash: what the sender signs, and which transactions count.
 
-use super::{Block, BlockTag, Node, Receipt, TypedData};
-use crate::chain::transfer::Transfer;
+use super::{Block, BlockTag, Log, Node, TransactionReceipt, TypedData};
+use crate::chain::transfer::MinedTransfer;
 use crate::chain::{Confirmations, RpcError};
 use crate::codes::Reason;
 use crate::host::Host;
@@ -49,7 +49,7 @@ fn domain(chain_id: u64) -> Eip712Domain {
 }
 
 #[derive(Deserialize)]
-struct Transaction {
+struct MinedTransaction {
     from: Address,
     to: Option<Address>,
     value: U256,
@@ -72,7 +72,7 @@ impl Destination {
         &self,
         host: &dyn Host,
         hash: B256,
-    ) -> Result<Option<Transfer>, RpcError> {
+    ) -> Result<Option<MinedTransfer>, RpcError> {
         let Some((transaction, receipt, block)) = self.mined(host, hash).await? else {
             RpcError::if_stalled(host, self.node.block(host, BlockTag::Latest).await?.timestamp)?;
             return Ok(None);
@@ -81,20 +81,26 @@ impl Destination {
         let received = match self.token {
             _ if receipt.status != 1 => Err(Reason::Reverted),
             Some(token) => self.tokens_received(token, &transaction, &receipt),
-            None => self.coins_received(host, &transaction).await?,
+            None if transaction.to != Some(self.recipient) => Err(Reason::WrongRecipient),
+            None if transaction.input.is_empty() => Ok(transaction.value),
+            // To a plain account, data is a memo. To a contract it is a call, which may send coins on.
+            None if self.node.has_code(host, self.recipient).await? => {
+                Err(Reason::TransferNotFound)
+            }
+            None => Ok(transaction.value),
         };
         let sender = transaction.from.to_string();
-        Ok(Some(Transfer { sender, received, mined_at: block.timestamp, confirmed_at }))
+        Ok(Some(MinedTransfer { sender, received, mined_at: block.timestamp, confirmed_at }))
     }
 
     async fn mined(
         &self,
         host: &dyn Host,
         hash: B256,
-    ) -> Result<Option<(Transaction, Receipt, Block)>, RpcError> {
+    ) -> Result<Option<(MinedTransaction, TransactionReceipt, Block)>, RpcError> {
         let node = &self.node;
         let Some(receipt) = node.receipt(host, hash).await? else { return Ok(None) };
-        let transaction: Option<Transaction> =
+        let transaction: Option<MinedTransaction> =
             node.request(host, "eth_getTransactionByHash", json!([hash])).await?;
         // Rollups give a receipt before its block is sealed.
         let params = json!([U64::from(receipt.block_number), false]);
@@ -134,8 +140,8 @@ impl Destination {
     fn tokens_received(
         &self,
         token: Address,
-        transaction: &Transaction,
-        receipt: &Receipt,
+        transaction: &MinedTransaction,
+        receipt: &TransactionReceipt,
     ) -> Result<U256, Reason> {
         let call = transferCall::abi_decode(&transaction.input).ok();
         let call =
@@ -144,28 +150,12 @@ impl Destination {
             return Err(Reason::WrongRecipient);
         }
         // The logs say what arrived: a token may take a fee, or return false and move nothing.
-        let logs = receipt.logs.iter().filter(|log| log.address == token);
-        logs.filter_map(|log| log.event::<super::Transfer>())
+        Log::events::<super::Transfer>(&receipt.logs, token)
             .filter(|event| (event.from, event.to) == (transaction.from, self.recipient))
             .map(|event| event.value)
             .reduce(U256::saturating_add)
             // A token's hook could settle an authorization within the call.
             .map(|arrived| arrived.min(call.value))
             .ok_or(Reason::TransferNotFound)
-    }
-
-    async fn coins_received(
-        &self,
-        host: &dyn Host,
-        transaction: &Transaction,
-    ) -> Result<Result<U256, Reason>, RpcError> {
-        if transaction.to != Some(self.recipient) {
-            return Ok(Err(Reason::WrongRecipient));
-        }
-        // To a plain account, data is a memo. To a contract it is a call, which may send coins on.
-        if !transaction.input.is_empty() && self.node.has_code(host, self.recipient).await? {
-            return Ok(Err(Reason::TransferNotFound));
-        }
-        Ok(Ok(transaction.value))
     }
 }

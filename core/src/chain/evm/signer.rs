@@ -14,7 +14,7 @@ use alloy_primitives::{Address, B256, Bytes, eip191_hash_message};
 use k256::ecdsa::{Signature, SigningKey};
 use serde_json::{Value, json};
 
-/// Long enough for a remote key service, or for a person to press a button.
+/// Long enough for a key service or a person, and within the minute that a Solana blockhash lasts.
 const TIMEOUT: Millis = 30_000;
 
 /// It has no `Debug`, so that a key cannot be logged by accident.
@@ -107,7 +107,9 @@ impl Signer {
         data: &TypedData,
     ) -> Result<Bytes, SignError> {
         match self.host().and_then(|it| it.sign_typed_data.as_ref()) {
-            Some(function) => self.checked(data.hash, &ask(host, function, &data.json).await?),
+            Some(function) => {
+                self.checked(data.hash, &ask_signer(host, function, &data.json).await?)
+            }
             None => self.sign_hash(host, data.hash, "signTypedData").await,
         }
     }
@@ -117,7 +119,7 @@ impl Signer {
         let hash = eip191_hash_message(message);
         match self.host().and_then(|it| it.sign_message.as_ref()) {
             Some(function) => {
-                self.checked(hash, &ask(host, function, &json!({"message": message})).await?)
+                self.checked(hash, &ask_signer(host, function, &json!({"message": message})).await?)
             }
             None => self.sign_hash(host, hash, "signMessage").await,
         }
@@ -132,7 +134,7 @@ impl Signer {
         let signature = match self.host().and_then(|it| it.sign_transaction.as_ref()) {
             // Only the signature is taken, so the host cannot alter what is sent.
             Some(function) => {
-                let raw = ask(host, function, &transaction.json()).await?;
+                let raw = ask_signer(host, function, &transaction.json()).await?;
                 self.checked(hash, &signature_in(&raw).ok_or(SignError::Wrong)?)?
             }
             None => self.sign_hash(host, hash, "signTransaction").await?,
@@ -153,7 +155,7 @@ impl Signer {
             }
             Source::Host(functions) => {
                 let function = functions.sign.as_ref().ok_or(SignError::Unsupported(wanted))?;
-                self.checked(hash, &ask(host, function, &json!({"hash": hash})).await?)
+                self.checked(hash, &ask_signer(host, function, &json!({"hash": hash})).await?)
             }
         }
     }
@@ -169,8 +171,12 @@ impl Signer {
     }
 }
 
-/// The host answers with hex.
-async fn ask(host: &dyn Host, function: &str, argument: &Value) -> Result<Bytes, SignError> {
+/// Calls one of a host's signing functions, which answer with hex.
+pub async fn ask_signer(
+    host: &dyn Host,
+    function: &str,
+    argument: &Value,
+) -> Result<Bytes, SignError> {
     let reply = host.call(function, to_raw(argument), Some(TIMEOUT)).await;
     let text: String =
         serde_json::from_str(&reply.map_err(SignError::Failed)?).map_err(|_| SignError::Wrong)?;

@@ -17,19 +17,19 @@ sol! {
 }
 
 /// How to bring a wallet into being. The buyer chose all of it.
-pub struct Deployment {
+pub struct FactoryCall {
     pub factory: Address,
     calldata: Bytes,
 }
 
 /// The deployment in a wrapped signature, and the wallet's own signature.
-pub fn unwrap(signature: &[u8]) -> Option<(Deployment, Bytes)> {
+pub fn unwrap(signature: &[u8]) -> Option<(FactoryCall, Bytes)> {
     let (encoded, _) = signature.split_last_chunk::<32>().filter(|_| is_wrapped(signature))?;
     let (factory, calldata, inner) = <(Address, Bytes, Bytes)>::abi_decode_params(encoded).ok()?;
-    Some((Deployment { factory, calldata }, inner))
+    Some((FactoryCall { factory, calldata }, inner))
 }
 
-impl Deployment {
+impl FactoryCall {
     /// Deploys and calls in one transaction, so no gas buys a wallet without its payment. The
     /// factory may fail, as it does if someone else has just deployed the wallet.
     pub fn then(&self, chain_id: u64, call: Call) -> Call {

@@ -8,6 +8,8 @@ use crate::host::{Failure, Host, HttpRequest, HttpResponse, Millis, Report};
 use crate::json::to_json;
 use crate::prelude::*;
 use alloc::sync::Arc;
+use alloy_primitives::U64;
+use core::sync::atomic::{AtomicBool, Ordering};
 use rate_limit::Traffic;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
@@ -21,15 +23,24 @@ const STALLED_AFTER: Millis = 60_000;
 /// Callers cache these answers, but a burst of calls would each ask before the first one came.
 const ALWAYS_SHARED: [&str; 3] = ["eth_chainId", "eth_getCode", "getGenesisHash"];
 
-/// One endpoint. It has no `Debug`, because the URL may hold an API key.
+/// An endpoint, which is believed only once it has shown that it serves the right network. It has
+/// no `Debug`, because the URL may hold an API key.
 #[derive(Clone)]
 pub struct Rpc {
-    endpoint: Arc<Endpoint>,
+    state: Arc<SharedState>,
     shares: bool,
 }
 
-struct Endpoint {
+pub enum Network {
+    Evm(u64),
+    /// The start of the genesis hash, as in the cluster's CAIP-2 id.
+    Solana(String),
+}
+
+struct SharedState {
     url: String,
+    network: Network,
+    identified: AtomicBool,
     traffic: Traffic,
     questions: Questions,
 }
@@ -58,9 +69,25 @@ pub enum RpcError {
 }
 
 impl Rpc {
-    pub fn new(url: impl Into<String>) -> Self {
-        let (traffic, questions) = Default::default();
-        Self { endpoint: Arc::new(Endpoint { url: url.into(), traffic, questions }), shares: false }
+    pub fn new(url: &str, network: Network) -> Self {
+        let (identified, traffic, questions) = Default::default();
+        let state = SharedState { url: url.into(), network, identified, traffic, questions };
+        Self { state: Arc::new(state), shares: false }
+    }
+
+    pub async fn check_network(&self, host: &dyn Host) -> Result<(), RpcError> {
+        let wrong = match &self.state.network {
+            Network::Evm(ours) => {
+                let id: U64 = parsed(self.ask(host, "eth_chainId", json!([])).await?)?;
+                (id.to::<u64>() != *ours).then(|| RpcError::WrongChain(id.to()))
+            }
+            Network::Solana(ours) => {
+                let genesis: String = parsed(self.ask(host, "getGenesisHash", json!([])).await?)?;
+                (!genesis.starts_with(ours)).then_some(RpcError::WrongCluster)
+            }
+        };
+        self.state.identified.store(wrong.is_none(), Ordering::Relaxed);
+        wrong.map_or(Ok(()), Err)
     }
 
     /// The same endpoint, for questions to which an answer that is already on its way will do.
@@ -75,8 +102,10 @@ impl Rpc {
         method: &str,
         params: Value,
     ) -> Result<T, RpcError> {
-        serde_json::from_value(self.ask(host, method, params).await?)
-            .map_err(|_| RpcError::Malformed)
+        if !self.state.identified.load(Ordering::Relaxed) {
+            self.check_network(host).await?;
+        }
+        parsed(self.ask(host, method, params).await?)
     }
 
     async fn ask(&self, host: &dyn Host, method: &str, params: Value) -> Result<Value, RpcError> {
@@ -84,7 +113,7 @@ impl Rpc {
         if !self.shares && !ALWAYS_SHARED.contains(&method) {
             return self.exchange(host, method, &body, None).await;
         }
-        match self.endpoint.questions.join(host, &body).await {
+        match self.state.questions.join(host, &body).await {
             Joined::Answered(answer) => answer,
             Joined::Ask(asker) => {
                 let answer = self.exchange(host, method, &body, Some(&asker)).await;
@@ -101,7 +130,7 @@ impl Rpc {
         body: &str,
         asker: Option<&Asker<'_>>,
     ) -> Result<Value, RpcError> {
-        let Endpoint { url, traffic, .. } = &*self.endpoint;
+        let SharedState { url, traffic, .. } = &*self.state;
         let mut wait = traffic.start_wait();
         loop {
             let request = HttpRequest::post_json(url, body.into(), TIMEOUT);
@@ -120,6 +149,10 @@ impl Rpc {
             host.sleep(pause).await;
         }
     }
+}
+
+fn parsed<T: DeserializeOwned>(result: Value) -> Result<T, RpcError> {
+    serde_json::from_value(result).map_err(|_| RpcError::Malformed)
 }
 
 fn result_in(method: &str, response: &HttpResponse) -> Result<Value, RpcError> {
@@ -165,6 +198,17 @@ impl RpcError {
             _ => report,
         });
         ProblemKind::ChainUnavailable.into()
+    }
+}
+
+/// [`RpcError::report`], for a result.
+pub trait Reported<T> {
+    fn reported(self, host: &dyn Host) -> Result<T, Problem>;
+}
+
+impl<T> Reported<T> for Result<T, RpcError> {
+    fn reported(self, host: &dyn Host) -> Result<T, Problem> {
+        self.map_err(|error| error.report(host))
     }
 }
 

@@ -2,26 +2,19 @@
 
 use super::programs::{FIXED_LOADER, TOKEN, TOKEN_2022, UPGRADEABLE_LOADER, has_transfer_fee};
 use super::{Address, Hash, Signature, Transaction, base58};
-use crate::chain::{Confirmations, Rpc, RpcError};
+use crate::chain::rpc::{Network, Rpc};
+use crate::chain::{Confirmations, RpcError};
 use crate::host::Host;
 use crate::prelude::*;
-use alloc::sync::Arc;
 use alloy_primitives::U256;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use core::sync::atomic::{AtomicBool, Ordering};
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-/// An endpoint, which is believed only once it has shown that it serves the right cluster.
+/// One cluster's endpoint.
 #[derive(Clone)]
-pub struct Node {
-    rpc: Rpc,
-    /// The start of the genesis hash, as in the cluster's CAIP-2 id.
-    genesis: String,
-    identified: Arc<AtomicBool>,
-}
+pub struct Node(Rpc);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -45,19 +38,28 @@ impl Commitment {
 
 #[derive(Deserialize)]
 struct InContext<T> {
-    context: Context,
+    context: ReadAt,
     value: T,
 }
 
 #[derive(Deserialize)]
-struct Context {
+struct ReadAt {
     slot: u64,
 }
 
-pub struct Account {
+#[derive(Deserialize)]
+struct AccountInfo {
     /// The program that it belongs to.
-    pub owner: Address,
-    pub data: Vec<u8>,
+    #[serde(deserialize_with = "base58")]
+    owner: Address,
+    #[serde(deserialize_with = "base64_data")]
+    data: Vec<u8>,
+}
+
+/// Nodes write an account's data as a pair: the text, and the name of its encoding.
+fn base64_data<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Vec<u8>, D::Error> {
+    let (text, _) = <(String, String)>::deserialize(deserializer)?;
+    STANDARD.decode(text).map_err(serde::de::Error::custom)
 }
 
 /// What would become of a transaction.
@@ -149,57 +151,31 @@ impl Executed {
 
 impl Node {
     pub fn new(url: &str, genesis: &str) -> Self {
-        Self { rpc: Rpc::new(url), genesis: genesis.into(), identified: Arc::default() }
+        Self(Rpc::new(url, Network::Solana(genesis.into())))
     }
 
     pub async fn check_cluster(&self, host: &dyn Host) -> Result<(), RpcError> {
-        let genesis: String = self.rpc.request(host, "getGenesisHash", json!([])).await?;
-        let is_ours = genesis.starts_with(&self.genesis);
-        self.identified.store(is_ours, Ordering::Relaxed);
-        if is_ours { Ok(()) } else { Err(RpcError::WrongCluster) }
+        self.0.check_network(host).await
     }
 
-    async fn request<T: DeserializeOwned>(
-        &self,
-        host: &dyn Host,
-        method: &str,
-        params: Value,
-    ) -> Result<T, RpcError> {
-        if !self.identified.load(Ordering::Relaxed) {
-            self.check_cluster(host).await?;
-        }
-        self.rpc.request(host, method, params).await
-    }
-
-    pub async fn account(
-        &self,
-        host: &dyn Host,
-        address: Address,
-    ) -> Result<Option<Account>, RpcError> {
-        self.account_start(host, address, None).await
+    pub async fn exists(&self, host: &dyn Host, account: Address) -> Result<bool, RpcError> {
+        Ok(self.account(host, account, None).await?.is_some())
     }
 
     /// With only the first `length` bytes of its data, if that is given.
-    async fn account_start(
+    async fn account(
         &self,
         host: &dyn Host,
         address: Address,
         length: Option<usize>,
-    ) -> Result<Option<Account>, RpcError> {
-        #[derive(Deserialize)]
-        struct Encoded {
-            #[serde(deserialize_with = "base58")]
-            owner: Address,
-            data: (String, String),
-        }
+    ) -> Result<Option<AccountInfo>, RpcError> {
         let mut config = json!({"encoding": "base64", "commitment": Commitment::Confirmed});
         if let Some(length) = length {
             config["dataSlice"] = json!({"offset": 0, "length": length});
         }
-        let found: InContext<Option<Encoded>> =
-            self.request(host, "getAccountInfo", json!([address.to_string(), config])).await?;
-        let Some(Encoded { owner, data }) = found.value else { return Ok(None) };
-        Ok(Some(Account { owner, data: STANDARD.decode(data.0).map_err(|_| RpcError::Malformed)? }))
+        let found: InContext<_> =
+            self.0.request(host, "getAccountInfo", json!([address.to_string(), config])).await?;
+        Ok(found.value)
     }
 
     /// A mint's program and decimals. `None` for any other account.
@@ -209,24 +185,24 @@ impl Node {
         address: Address,
     ) -> Result<Option<(Address, u8)>, RpcError> {
         // Token-2022 pads a mint with extensions to a token account's length, and then marks it.
-        let is_mint = |it: &Account| {
+        let is_mint = |it: &AccountInfo| {
             [TOKEN, TOKEN_2022].contains(&it.owner)
                 && (it.data.len() == 82 || it.data.get(165) == Some(&1))
         };
-        let found = self.account(host, address).await?.filter(is_mint);
+        let found = self.account(host, address, None).await?.filter(is_mint);
         Ok(found.and_then(|it| Some((it.owner, *it.data.get(44)?))))
     }
 
     /// Zero for an account that does not exist.
     pub async fn token_balance(&self, host: &dyn Host, account: Address) -> Result<u64, RpcError> {
-        let amount = |it: Account| Some(u64::from_le_bytes(*it.data.get(64..)?.first_chunk()?));
-        Ok(self.account(host, account).await?.and_then(amount).unwrap_or_default())
+        let amount = |it: AccountInfo| Some(u64::from_le_bytes(*it.data.get(64..)?.first_chunk()?));
+        Ok(self.account(host, account, None).await?.and_then(amount).unwrap_or_default())
     }
 
     /// Whether nobody can replace the program's code.
     pub async fn is_immutable(&self, host: &dyn Host, program: Address) -> Result<bool, RpcError> {
         // A tag, and the address of the account that holds the code.
-        let Some(found) = self.account_start(host, program, Some(36)).await? else {
+        let Some(found) = self.account(host, program, Some(36)).await? else {
             return Ok(false);
         };
         let code = found.data.get(4..).and_then(<[u8]>::first_chunk::<32>);
@@ -234,19 +210,19 @@ impl Node {
             return Ok(found.owner == FIXED_LOADER);
         };
         // A tag, a slot, and whether there is an authority to upgrade it.
-        let header = self.account_start(host, (*code).into(), Some(13)).await?;
+        let header = self.account(host, (*code).into(), Some(13)).await?;
         Ok(header.is_some_and(|it| it.data.get(12) == Some(&0)))
     }
 
     /// Whether less arrives than is sent.
     pub async fn keeps_fee(&self, host: &dyn Host, mint: Address) -> Result<bool, RpcError> {
-        Ok(self.account(host, mint).await?.is_some_and(|it| has_transfer_fee(&it.data)))
+        Ok(self.account(host, mint, None).await?.is_some_and(|it| has_transfer_fee(&it.data)))
     }
 
     /// Fails if the node is behind its cluster.
     pub async fn check_head(&self, host: &dyn Host) -> Result<(), RpcError> {
         let params = json!([{"commitment": Commitment::Finalized}]);
-        let slot: u64 = self.request(host, "getSlot", params).await?;
+        let slot: u64 = self.0.request(host, "getSlot", params).await?;
         RpcError::if_stalled(host, self.block_time(host, slot).await?.ok_or(RpcError::Malformed)?)
     }
 
@@ -258,7 +234,7 @@ impl Node {
             blockhash: Hash,
         }
         let params = json!([{"commitment": Commitment::Confirmed}]);
-        let latest: InContext<Latest> = self.request(host, "getLatestBlockhash", params).await?;
+        let latest: InContext<Latest> = self.0.request(host, "getLatestBlockhash", params).await?;
         Ok((latest.value.blockhash, latest.context.slot))
     }
 
@@ -269,18 +245,18 @@ impl Node {
         blockhash: &Hash,
     ) -> Result<Option<u64>, RpcError> {
         let params = json!([blockhash.to_string(), {"commitment": Commitment::Finalized}]);
-        let is_valid: InContext<bool> = self.request(host, "isBlockhashValid", params).await?;
+        let is_valid: InContext<bool> = self.0.request(host, "isBlockhashValid", params).await?;
         Ok((!is_valid.value).then_some(is_valid.context.slot))
     }
 
     /// Unix seconds.
     pub async fn block_time(&self, host: &dyn Host, slot: u64) -> Result<Option<u64>, RpcError> {
-        self.request(host, "getBlockTime", json!([slot])).await
+        self.0.request(host, "getBlockTime", json!([slot])).await
     }
 
     /// The oldest slot that the node has not pruned.
     pub async fn first_slot(&self, host: &dyn Host) -> Result<u64, RpcError> {
-        self.request(host, "getFirstAvailableBlock", json!([])).await
+        self.0.request(host, "getFirstAvailableBlock", json!([])).await
     }
 
     /// Confirmed transactions that name `account`, newest first. A node behind `slot` refuses.
@@ -297,7 +273,7 @@ impl Node {
         if let Some(before) = before {
             config["before"] = before.to_string().into();
         }
-        self.request(host, "getSignaturesForAddress", json!([account.to_string(), config])).await
+        self.0.request(host, "getSignaturesForAddress", json!([account.to_string(), config])).await
     }
 
     /// `None` if the node knows of no such transaction at this commitment, or not yet its time.
@@ -319,7 +295,7 @@ impl Node {
             "commitment": commitment,
             "maxSupportedTransactionVersion": 1,
         });
-        let found = self.request(host, "getTransaction", json!([id.to_string(), config])).await?;
+        let found = self.0.request(host, "getTransaction", json!([id.to_string(), config])).await?;
         let Some(Encoded { transaction, block_time: Some(block_time), meta: Some(meta) }) = found
         else {
             return Ok(None);
@@ -340,7 +316,7 @@ impl Node {
         let config =
             json!({"encoding": "base64", "commitment": Commitment::Confirmed, "sigVerify": false});
         let params = json!([transaction.encode(), config]);
-        let found: InContext<Value> = self.request(host, "simulateTransaction", params).await?;
+        let found: InContext<Value> = self.0.request(host, "simulateTransaction", params).await?;
         let error = found.value.get("err").ok_or(RpcError::Malformed)?;
         let outcome = match error.as_str() {
             _ if error.is_null() => Simulation::Succeeds,
@@ -364,7 +340,7 @@ impl Node {
             "preflightCommitment": Commitment::Confirmed,
         });
         let params = json!([transaction.encode(), config]);
-        self.request::<String>(host, "sendTransaction", params).await.map(drop)
+        self.0.request::<String>(host, "sendTransaction", params).await.map(drop)
     }
 }
 

@@ -1,6 +1,6 @@
 //! The programs that a payment calls, and the few instructions of theirs that we read and write.
 
-use super::transaction::Call;
+use super::transaction::Invocation;
 use super::{Address, Mint};
 use crate::prelude::*;
 use ed25519_dalek::VerifyingKey;
@@ -74,7 +74,7 @@ pub struct Movement {
     pub checked: Option<(u8, u8)>,
 }
 
-impl Call<'_> {
+impl Invocation<'_> {
     pub fn unit_limit(&self) -> Option<u32> {
         self.budget(SET_UNIT_LIMIT).map(u32::from_le_bytes)
     }

@@ -3,7 +3,7 @@
 use super::programs::{TOKEN, TOKEN_2022, token_account};
 use super::{Address, Commitment, Executed, Node, Signature};
 use crate::chain::RpcError;
-use crate::chain::transfer::Transfer;
+use crate::chain::transfer::MinedTransfer;
 use crate::codes::Reason;
 use crate::host::Host;
 use crate::prelude::*;
@@ -33,7 +33,7 @@ impl Destination {
         &self,
         host: &dyn Host,
         id: &Signature,
-    ) -> Result<Option<Transfer>, RpcError> {
+    ) -> Result<Option<MinedTransfer>, RpcError> {
         let mut found = self.node.executed(host, id, self.commitment).await?;
         let confirmed = found.is_some();
         if !confirmed && self.commitment > Commitment::Confirmed {
@@ -42,7 +42,7 @@ impl Destination {
         if found.is_none() {
             self.node.check_head(host).await?;
         }
-        Ok(found.map(|executed| Transfer {
+        Ok(found.map(|executed| MinedTransfer {
             sender: executed.transaction.fee_payer().to_string(),
             received: self.received(&executed).map(U256::from),
             mined_at: executed.block_time,

@@ -1,19 +1,15 @@
 //! A Solana account that signs: a secret key, or the host's own signer.
 
 use super::{Address, Signature, Transaction, is_signed_by, read_address};
-use crate::chain::evm::SignError;
+use crate::chain::evm::{SignError, ask_signer};
 use crate::chain::options::SolanaSignerOptions;
 use crate::error::Error;
-use crate::host::{Host, Millis};
-use crate::json::to_raw;
+use crate::host::Host;
 use crate::options::{Function, Setting};
 use crate::prelude::*;
 use alloy_primitives::hex;
 use ed25519_dalek::{Signer as _, SigningKey};
 use serde_json::{Value, json};
-
-/// A blockhash lasts about a minute.
-const TIMEOUT: Millis = 30_000;
 
 /// It has no `Debug`, so that a key cannot be logged by accident.
 #[derive(Clone)]
@@ -56,11 +52,8 @@ impl Signer {
             Source::Key(key) => return Ok(key.sign(message).to_bytes().into()),
             Source::Host(function) => function,
         };
-        let argument = to_raw(&json!({"message": hex::encode(message)}));
-        let reply =
-            host.call(function, argument, Some(TIMEOUT)).await.map_err(SignError::Failed)?;
-        let text: String = serde_json::from_str(&reply).map_err(|_| SignError::Wrong)?;
-        let signature = hex::decode_to_array::<_, 64>(text).ok().map(Signature::from);
+        let reply = ask_signer(host, function, &json!({"message": hex::encode(message)})).await?;
+        let signature = Signature::try_from(&reply[..]).ok();
         signature.filter(|it| is_signed_by(message, it, self.address)).ok_or(SignError::Wrong)
     }
 

@@ -1,7 +1,7 @@
 //! The transaction of the `exact` scheme: a buyer's transfer, whose fee someone else signs for.
 
 use super::programs::{self, LIGHTHOUSE, MEMO, token_account};
-use super::transaction::Call;
+use super::transaction::Invocation;
 use super::{Address, Hash, Mint, Signature, Transaction, is_signed_by};
 use crate::codes::Reason;
 use crate::prelude::*;
@@ -37,7 +37,8 @@ impl Sponsored {
     /// Checks the form, on which the fee payer's safety rests, and not the signatures.
     pub fn read(transaction: Transaction) -> Result<Self, Reason> {
         // Wallets keep changing how many guards they add, and where. The fee bounds what they cost.
-        let calls: Vec<Call> = transaction.calls().filter(|it| it.program != LIGHTHOUSE).collect();
+        let calls: Vec<Invocation> =
+            transaction.calls().filter(|it| it.program != LIGHTHOUSE).collect();
         let [limit, price, transfer, memos @ ..] = &calls[..] else {
             return Err(Reason::TransactionInvalid);
         };

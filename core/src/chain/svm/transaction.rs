@@ -20,7 +20,7 @@ pub struct Transaction {
 
 /// One of a transaction's instructions.
 #[derive(Clone, Copy)]
-pub struct Call<'a> {
+pub struct Invocation<'a> {
     pub program: Address,
     /// Indices of the transaction's accounts. The fee payer's is 0.
     pub accounts: &'a [u8],
@@ -72,8 +72,8 @@ impl Transaction {
         is_plain && 1 + 64 * self.signatures().len() + self.message().len() <= PACKET_BYTES
     }
 
-    pub fn calls(&self) -> impl Iterator<Item = Call<'_>> {
-        self.message.calls.iter().map(|call| Call {
+    pub fn calls(&self) -> impl Iterator<Item = Invocation<'_>> {
+        self.message.calls.iter().map(|call| Invocation {
             program: self.accounts().get(usize::from(call.program)).copied().unwrap_or_default(),
             accounts: &call.accounts,
             data: &call.data,

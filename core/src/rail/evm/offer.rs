@@ -1,13 +1,13 @@
 //! What an EVM offer must tell the buyer, and where that is learnt.
 
-use super::signed::{Settler, SignedRail};
-use crate::chain::RpcError;
+use super::signed::{SettledBy, SignedRail};
 use crate::chain::evm::contracts::{Proxies, absence};
 use crate::chain::evm::evidence::authorizationStateCall;
 use crate::chain::evm::permit2::{self, EXACT_PROXY, FACILITATOR_ADDRESS, PERMIT2, UPTO_PROXY};
 use crate::chain::evm::signature::is_crash;
 use crate::chain::evm::transaction::Call;
 use crate::chain::evm::{BlockTag, Domain};
+use crate::chain::{Reported, RpcError};
 use crate::codes::{Problem, ProblemKind};
 use crate::host::{Host, Millis, Report};
 use crate::json::Object;
@@ -32,7 +32,7 @@ const REMEMBER_NO_DOMAIN: Millis = 10 * 60 * 1000;
 
 /// Only successes are kept, so an outage at start-up does not outlast itself.
 #[derive(Default)]
-pub struct Learnt {
+pub struct OfferCache {
     method: Once<&'static str>,
     domain: Once<Domain>,
     /// When to ask again for a domain that a Permit2 offer went without.
@@ -43,7 +43,7 @@ pub struct Learnt {
     settler: Mutex<Option<(Address, Millis)>>,
 }
 
-impl Learnt {
+impl OfferCache {
     pub fn with_settler(address: Option<Address>) -> Self {
         Self { settler: address.map(|address| (address, Millis::MAX)).into(), ..Self::default() }
     }
@@ -51,7 +51,7 @@ impl Learnt {
 
 impl SignedRail {
     pub(super) async fn offer_extra(&self, host: &dyn Host) -> Result<Object, Problem> {
-        let method = self.method(host).await.map_err(|error| error.report(host))?;
+        let method = self.method(host).await.reported(host)?;
         let domain = match method {
             EIP3009 => Some(self.domain(host).await?),
             _ => {
@@ -67,8 +67,8 @@ impl SignedRail {
         extra.insert(TRANSFER_METHOD.into(), method.into());
         if self.route.scheme == UPTO {
             let address = match &self.settler {
-                Settler::Relayer(relayer) => relayer.address(),
-                Settler::Facilitator(facilitator) => self.account_of(host, facilitator).await?,
+                SettledBy::Relayer(relayer) => relayer.address(),
+                SettledBy::Facilitator(facilitator) => self.account_of(host, facilitator).await?,
             };
             extra.insert(FACILITATOR_ADDRESS.into(), address.to_string().into());
         }
@@ -76,7 +76,7 @@ impl SignedRail {
     }
 
     async fn method(&self, host: &dyn Host) -> Result<&'static str, RpcError> {
-        if let Some(method) = self.route.method.or(self.learnt.method.get().copied()) {
+        if let Some(method) = self.route.method.or(self.cache.method.get().copied()) {
             return Ok(method);
         }
         let (node, token) = (&self.chain.node, self.token.address);
@@ -90,7 +90,7 @@ impl SignedRail {
             Err(error) if error.is_revert() || is_crash(&error) => permit2::METHOD,
             Err(error) => return Err(error),
         };
-        Ok(self.learnt.method.call_once(|| method))
+        Ok(self.cache.method.call_once(|| method))
     }
 
     fn proxy(&self) -> Address {
@@ -98,8 +98,8 @@ impl SignedRail {
     }
 
     async fn require_proxy(&self, host: &dyn Host) -> Result<(), Problem> {
-        let missing = self.learnt.proxies.missing(host, &self.chain, self.proxy()).await;
-        let Some(contract) = missing.map_err(|error| error.report(host))? else { return Ok(()) };
+        let missing = self.cache.proxies.missing(host, &self.chain, self.proxy()).await;
+        let Some(contract) = missing.reported(host)? else { return Ok(()) };
         let message = format!(
             "{} \"{}\" by Permit2 needs it, and is not offered.",
             absence(&self.chain, contract),
@@ -113,14 +113,14 @@ impl SignedRail {
     /// its domain is asked for them too.
     async fn require_decimals(&self, host: &dyn Host) -> Result<(), Problem> {
         let is_known = Domain::known(&self.chain, &self.token).is_some() || !self.token.eip3009;
-        if is_known || self.learnt.decimals_agree.is_completed() {
+        if is_known || self.cache.decimals_agree.is_completed() {
             return Ok(());
         }
-        if let Some(fault) = self.decimals_fault(host).await.map_err(|error| error.report(host))? {
+        if let Some(fault) = self.decimals_fault(host).await.reported(host)? {
             host.report(Report::new("token_decimals_wrong", fault));
             return Err(ProblemKind::ChainUnavailable.into());
         }
-        self.learnt.decimals_agree.call_once(|| ());
+        self.cache.decimals_agree.call_once(|| ());
         Ok(())
     }
 
@@ -142,27 +142,27 @@ impl SignedRail {
     }
 
     async fn find_domain(&self, host: &dyn Host) -> Result<Option<&Domain>, RpcError> {
-        if let Some(domain) = self.learnt.domain.get() {
+        if let Some(domain) = self.cache.domain.get() {
             return Ok(Some(domain));
         }
         let domain = match Domain::known(&self.chain, &self.token) {
             Some(domain) => Some(domain),
             None => Domain::confirm(host, &self.chain, &self.token).await?,
         };
-        Ok(domain.map(|domain| self.learnt.domain.call_once(|| domain)))
+        Ok(domain.map(|domain| self.cache.domain.call_once(|| domain)))
     }
 
     async fn domain_if_any(&self, host: &dyn Host) -> Option<&Domain> {
-        if host.now() < *self.learnt.domain_due.lock() {
-            return self.learnt.domain.get();
+        if host.now() < *self.cache.domain_due.lock() {
+            return self.cache.domain.get();
         }
         let domain = self.find_domain(host).await.ok().flatten();
-        *self.learnt.domain_due.lock() = host.now() + REMEMBER_NO_DOMAIN;
+        *self.cache.domain_due.lock() = host.now() + REMEMBER_NO_DOMAIN;
         domain
     }
 
     async fn domain(&self, host: &dyn Host) -> Result<&Domain, Problem> {
-        let domain = self.find_domain(host).await.map_err(|error| error.report(host))?;
+        let domain = self.find_domain(host).await.reported(host)?;
         domain.ok_or_else(|| {
             let message = format!(
                 "The EIP-712 domain of {} on {} does not match its name and version. Give the \
@@ -175,7 +175,7 @@ impl SignedRail {
     }
 
     async fn account_of(&self, host: &dyn Host, it: &Facilitator) -> Result<Address, Problem> {
-        let known = *self.learnt.settler.lock();
+        let known = *self.cache.settler.lock();
         if let Some((address, _)) = known.filter(|(_, until)| host.now() < *until) {
             return Ok(address);
         }
@@ -183,7 +183,7 @@ impl SignedRail {
             Ok(address) => address,
             Err(problem) => known.ok_or(problem)?.0,
         };
-        *self.learnt.settler.lock() = Some((address, host.now() + REMEMBER_SETTLER));
+        *self.cache.settler.lock() = Some((address, host.now() + REMEMBER_SETTLER));
         Ok(address)
     }
 

@@ -1,34 +1,31 @@
 //! Checks and settles one signed EVM payment.
 
 use super::payload::Payload;
-use super::signed::{Settler, SignedRail};
+use super::signed::{SettledBy, SignedRail};
+use crate::chain::Reported;
 use crate::chain::evm::Domain;
-use crate::chain::evm::grant::{Grant, SignedTransfer};
+use crate::chain::evm::grant::SignedTransfer;
 use crate::chain::evm::permit2::Permit;
 use crate::chain::evm::signature::{self, Recovery};
 use crate::codes::{PaymentError, Reason};
 use crate::host::Host;
 use crate::prelude::*;
 use crate::rail::{Checked, Evidence, Identity, MAX_EXTRA_VALIDITY, Payment, SETTLING_SECONDS};
-use crate::settle::{Attempt, Auditor, Facilitator, Settlement, Witness, once_confirmed};
+use crate::settle::{Attempt, EvmView, Settlement};
 use crate::terms::{Credential, Terms};
 use crate::wire::{FacilitatorRequest, TRANSFER_METHOD};
 use alloy_primitives::U256;
 use spin::Once;
 
-pub struct SignedPayment<'a> {
-    rail: &'a SignedRail,
-    credential: &'a Credential,
-    payload: Payload,
+pub struct EvmPayment<'a> {
+    pub rail: &'a SignedRail,
+    pub credential: &'a Credential,
+    pub payload: Payload,
     /// Kept from the first step that needs it, since the hash is much of a payment's cost.
-    hashed: Once<(Domain, SignedTransfer)>,
+    pub hashed: Once<(Domain, SignedTransfer)>,
 }
 
-impl<'a> SignedPayment<'a> {
-    pub fn new(rail: &'a SignedRail, credential: &'a Credential, payload: Payload) -> Self {
-        Self { rail, credential, payload, hashed: Once::new() }
-    }
-
+impl EvmPayment<'_> {
     /// The transfer that would pay `terms`. It is the one that gave the payment its identity, or a
     /// payload of two forms could be claimed under one and settled under the other.
     fn transfer(&self, terms: &Terms) -> Result<SignedTransfer, Reason> {
@@ -57,7 +54,7 @@ impl<'a> SignedPayment<'a> {
         }
         // A facilitator may have several accounts, and judges this itself before the run.
         match (&self.rail.settler, permit.witness.facilitator) {
-            (Settler::Relayer(relayer), Some(named)) if named.0 != relayer.address() => {
+            (SettledBy::Relayer(relayer), Some(named)) if named.0 != relayer.address() => {
                 Err(Reason::WrongFacilitator)
             }
             _ => Ok(()),
@@ -72,14 +69,14 @@ impl<'a> SignedPayment<'a> {
         transfer: SignedTransfer,
     ) -> Result<(), PaymentError> {
         let facilitator = match &self.rail.settler {
-            Settler::Relayer(relayer) => return relayer.check_wallet(host, &transfer).await,
-            Settler::Facilitator(facilitator) => facilitator,
+            SettledBy::Relayer(relayer) => return relayer.check_wallet(host, &transfer).await,
+            SettledBy::Facilitator(facilitator) => facilitator,
         };
         if self.rail.chain.own_node && !signature::is_wrapped(&transfer.signature) {
             let (node, wallet) = (&self.rail.chain.node, transfer.payer());
             let accepted =
                 signature::wallet_accepts(host, node, wallet, transfer.hash, transfer.signature);
-            if accepted.await.map_err(|error| error.report(host))? {
+            if accepted.await.reported(host)? {
                 return Ok(());
             }
         } else if facilitator.can_verify() {
@@ -87,41 +84,10 @@ impl<'a> SignedPayment<'a> {
         }
         Err(Reason::SignatureInvalid.into())
     }
-
-    async fn settle_through(
-        &self,
-        host: &dyn Host,
-        facilitator: &Facilitator,
-        terms: &Terms,
-        transfer: &SignedTransfer,
-        attempt: &Attempt<'_>,
-    ) -> Settlement {
-        let payload = transfer.payload();
-        // For `upto`, the terms hold the charge, and `accepted` keeps the ceiling.
-        let offer = Terms { amount: transfer.signed_amount(), ..terms.clone() };
-        let mut request = FacilitatorRequest::new(self.credential, terms, &payload);
-        request.payment_payload.accepted = &offer;
-        let auditor = Auditor::new(self.rail.inquiry(host, transfer.trace()), transfer);
-        match auditor.settle(facilitator, &request, attempt).await {
-            // Facilitators blame a permit that a stranger has submitted on anything but its nonce.
-            Settlement::Failed(error @ PaymentError::Refused(_))
-                if transfer.is_permit() && attempt.shared_store =>
-            {
-                match auditor.testify(host, attempt.counts_from(), None).await {
-                    Some(verdict) => verdict,
-                    None if auditor.glance(host, None).await == Some(true) => {
-                        Settlement::pending(None)
-                    }
-                    None => Settlement::Failed(error),
-                }
-            }
-            settlement => settlement,
-        }
-    }
 }
 
 #[async_trait]
-impl Payment for SignedPayment<'_> {
+impl Payment for EvmPayment<'_> {
     async fn identity(&self, _: &dyn Host) -> Result<Identity, PaymentError> {
         let SignedRail { route, token, .. } = self.rail;
         Ok(self.payload.identity(&route.network, token.address))
@@ -134,15 +100,15 @@ impl Payment for SignedPayment<'_> {
 
     async fn check(&self, host: &dyn Host, terms: &Terms) -> Result<Checked, PaymentError> {
         let transfer = self.transfer(terms)?;
-        let (payer, valid_until) = (transfer.payer(), transfer.trace().expires_at());
-        if terms.pay_to.parse() != Ok(transfer.recipient()) {
+        let (payer, valid_until) = (transfer.payer(), transfer.grant.expires_at());
+        if terms.pay_to.parse() != Ok(transfer.grant.transfer().to) {
             return Err(Reason::WrongRecipient.into());
         }
-        if let Grant::Permit(draw) = &transfer.grant {
-            self.check_permit(&draw.permit)?;
+        if let Some(permit) = transfer.grant.permit() {
+            self.check_permit(permit)?;
         }
-        terms.check_amount(transfer.signed_amount())?;
-        transfer.check_window(host.now(), SETTLING_SECONDS)?;
+        terms.check_amount(transfer.grant.signed_amount())?;
+        transfer.grant.check_window(host.now(), SETTLING_SECONDS)?;
         if valid_until > host.now() + terms.max_timeout_seconds * 1000 + MAX_EXTRA_VALIDITY {
             return Err(Reason::ValidityTooLong.into());
         }
@@ -158,13 +124,13 @@ impl Payment for SignedPayment<'_> {
     async fn verify(&self, host: &dyn Host, terms: &Terms) -> Result<(), PaymentError> {
         let transfer = self.transfer(terms)?;
         let facilitator = match &self.rail.settler {
-            Settler::Relayer(relayer) => {
+            SettledBy::Relayer(relayer) => {
                 return relayer.simulate(host, &transfer).await.map(drop);
             }
-            Settler::Facilitator(facilitator) => facilitator,
+            SettledBy::Facilitator(facilitator) => facilitator,
         };
-        let chain = self.rail.inquiry(host, transfer.trace());
-        if Auditor::new(chain, &transfer).is_spent_unnoticed().await {
+        let chain = self.rail.inquiry(host, &transfer.grant);
+        if EvmView::new(chain, &transfer).is_spent_unnoticed().await {
             return Err(Reason::AlreadyUsed.into());
         }
         let payload = transfer.payload();
@@ -176,12 +142,16 @@ impl Payment for SignedPayment<'_> {
         if transfer.amount().is_zero() {
             return Settlement::Paid { transaction: String::new() };
         }
-        match &self.rail.settler {
-            Settler::Relayer(relayer) => relayer.settle(host, &transfer, attempt).await,
-            Settler::Facilitator(facilitator) => {
-                let said = self.settle_through(host, facilitator, terms, &transfer, attempt);
-                once_confirmed(&self.rail.inquiry(host, transfer.trace()), said.await).await
-            }
-        }
+        let facilitator = match &self.rail.settler {
+            SettledBy::Relayer(relayer) => return relayer.settle(host, &transfer, attempt).await,
+            SettledBy::Facilitator(facilitator) => facilitator,
+        };
+        let payload = transfer.payload();
+        // For `upto`, the terms hold the charge, and `accepted` keeps the ceiling.
+        let offer = Terms { amount: transfer.grant.signed_amount(), ..terms.clone() };
+        let mut request = FacilitatorRequest::new(self.credential, terms, &payload);
+        request.payment_payload.accepted = &offer;
+        let chain = EvmView::new(self.rail.inquiry(host, &transfer.grant), &transfer);
+        chain.settle_through(facilitator, &request, attempt).await
     }
 }

@@ -5,7 +5,7 @@ use crate::chain::RpcError;
 use crate::chain::evm::proof::{Destination, TransferProof};
 use crate::chain::evm::signature::{Recovery, recover};
 use crate::chain::evm::{Chain, Node};
-use crate::chain::transfer::{ProofPayload, Transfer};
+use crate::chain::transfer::{MinedTransfer, ProofPayload};
 use crate::error::Error;
 use crate::host::Host;
 use crate::prelude::*;
@@ -74,7 +74,7 @@ impl ProofChain for EvmProofs {
         &self,
         host: &dyn Host,
         transaction: &str,
-    ) -> Result<Option<Transfer>, RpcError> {
+    ) -> Result<Option<MinedTransfer>, RpcError> {
         let Ok(hash) = transaction.parse() else { return Ok(None) };
         self.destination.transfer(host, hash).await
     }

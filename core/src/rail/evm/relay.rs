@@ -2,7 +2,7 @@
 
 use super::Target;
 use super::setup::choose_method;
-use super::signed::{Settler, SignedRail};
+use super::signed::{SettledBy, SignedRail};
 use crate::chain::EVM;
 use crate::chain::evm::{Chain, Token, contracts, permit2, public_accounts, read_address};
 use crate::codes::Reason;
@@ -46,7 +46,7 @@ fn read(entry: RelayEntry, relaying: &Relaying) -> Result<(String, Rails), Error
     let relayer = Relayer::read(&key, chain.node.clone(), *confirmations, policy.clone())?;
     let account = relayer.address();
     public_accounts::refuse(&key, account, &chain, chain.is_local)?;
-    let settler = Settler::Relayer(Arc::new(relayer));
+    let settler = SettledBy::Relayer(Arc::new(relayer));
     let mut rails = Rails::new();
     for token in tokens {
         let target =

@@ -1,8 +1,8 @@
 //! Decides which of the signed rails a gate offers, and who settles each.
 
 use super::Target;
-use super::offer::Learnt;
-use super::signed::{Settler, SignedRail};
+use super::offer::OfferCache;
+use super::signed::{SettledBy, SignedRail};
 use crate::chain::EVM;
 use crate::chain::evm::{Chain, Token, contracts, permit2, public_accounts, read_address};
 use crate::error::Error;
@@ -49,7 +49,7 @@ pub fn add(target: &Target, setup: &Setup, rails: &mut Rails) -> Result<(), Erro
         let settler = upto_settler(upto, setup, chain, usual)?;
         let mut rail = rail(UPTO, Some(permit2::METHOD), settler);
         rail.route.abilities.charge_function = upto.settle_amount.as_deref().map(String::from);
-        rail.learnt = Learnt::with_settler(
+        rail.cache = OfferCache::with_settler(
             upto.facilitator_address.as_deref().map(read_address).transpose()?,
         );
         rails.push(Box::new(rail));
@@ -77,8 +77,8 @@ fn upto_settler(
     upto: &UptoOptions,
     setup: &Setup,
     chain: &Chain,
-    usual: Option<Settler>,
-) -> Result<Settler, Error> {
+    usual: Option<SettledBy>,
+) -> Result<SettledBy, Error> {
     if !contracts::can_have_proxies(chain.id) {
         return Err(no_proxies(chain, "`upto` needs them, so use another chain"));
     }
@@ -87,7 +87,7 @@ fn upto_settler(
         Error::config("`upto` needs a `facilitator` or a `relayer` to settle it.")
     })?;
     require_verify(&settler, "for `upto`")?;
-    if matches!(&settler, Settler::Facilitator(it) if !it.can_list())
+    if matches!(&settler, SettledBy::Facilitator(it) if !it.can_list())
         && upto.facilitator_address.is_none()
     {
         return Err(Error::config(
@@ -102,15 +102,15 @@ fn settler(
     setup: &Setup,
     chain: &Chain,
     relayer: Option<&Setting>,
-) -> Result<Option<Settler>, Error> {
+) -> Result<Option<SettledBy>, Error> {
     if let Some(key) = relayer {
         let (node, policy) = (chain.node.clone(), setup.policy.clone());
         let relayer = Relayer::read(key, node, setup.confirmations, policy)?;
         public_accounts::refuse(key, relayer.address(), chain, chain.is_local)?;
-        return Ok(Some(Settler::Relayer(Arc::new(relayer))));
+        return Ok(Some(SettledBy::Relayer(Arc::new(relayer))));
     }
     let by_default = (chain.id == BASE_SEPOLIA).then(Facilitator::public_test);
-    Ok(setup.facilitator.clone().or(by_default).map(Settler::Facilitator))
+    Ok(setup.facilitator.clone().or(by_default).map(SettledBy::Facilitator))
 }
 
 fn no_proxies(chain: &Chain, advice: &str) -> Error {
@@ -118,9 +118,9 @@ fn no_proxies(chain: &Chain, advice: &str) -> Error {
     Error::config(format!("x402's contracts for Permit2 do not exist on {network}. {advice}."))
 }
 
-fn require_verify(settler: &Settler, when: &str) -> Result<(), Error> {
+fn require_verify(settler: &SettledBy, when: &str) -> Result<(), Error> {
     match settler {
-        Settler::Facilitator(facilitator) if !facilitator.can_verify() => {
+        SettledBy::Facilitator(facilitator) if !facilitator.can_verify() => {
             Err(Error::config(format!("`facilitator` needs a `verify` function {when}.")))
         }
         _ => Ok(()),

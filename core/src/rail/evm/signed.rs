@@ -1,11 +1,11 @@
 //! The rails on which an EVM payer signs and the seller's side sends.
 
 use super::Target;
-use super::offer::Learnt;
+use super::offer::OfferCache;
 use super::payload::Payload;
-use super::payment::SignedPayment;
+use super::payment::EvmPayment;
 use crate::chain::Confirmations;
-use crate::chain::evm::evidence::{Inquiry, Traceable};
+use crate::chain::evm::evidence::Inquiry;
 use crate::chain::evm::grant::Grant;
 use crate::chain::evm::{Chain, Node, Token};
 use crate::codes::Problem;
@@ -13,14 +13,15 @@ use crate::host::Host;
 use crate::json::Object;
 use crate::prelude::*;
 use crate::rail::{Evidence, Payment, Rail, Route, checks};
-use crate::settle::{Attempt, Facilitator, Relayer, Settlement, Witness};
+use crate::settle::{Attempt, Facilitator, Relayer, Settlement, settlement_of};
 use crate::store::conformance::Check;
 use crate::terms::{Credential, Terms};
 use crate::wire::UPTO;
 use alloc::sync::Arc;
+use spin::Once;
 
 #[derive(Clone)]
-pub enum Settler {
+pub enum SettledBy {
     Facilitator(Facilitator),
     Relayer(Arc<Relayer>),
 }
@@ -30,8 +31,8 @@ pub struct SignedRail {
     pub route: Route,
     pub chain: Chain,
     pub token: Token,
-    pub settler: Settler,
-    pub learnt: Learnt,
+    pub settler: SettledBy,
+    pub cache: OfferCache,
     confirmations: Confirmations,
 }
 
@@ -41,16 +42,16 @@ impl SignedRail {
         token: &Token,
         scheme: &str,
         method: Option<&'static str>,
-        settler: Settler,
+        settler: SettledBy,
         confirmations: Confirmations,
     ) -> Self {
         let mut route = Route { method, ..target.route(scheme) };
         route.abilities.meters = scheme == UPTO;
         let (chain, token) = (target.chain.clone(), token.clone());
-        Self { route, chain, token, settler, confirmations, learnt: Learnt::default() }
+        Self { route, chain, token, settler, confirmations, cache: OfferCache::default() }
     }
 
-    pub fn inquiry<'a>(&'a self, host: &'a dyn Host, about: &'a dyn Traceable) -> Inquiry<'a> {
+    pub fn inquiry<'a>(&'a self, host: &'a dyn Host, about: &'a Grant) -> Inquiry<'a> {
         let Self { chain, token, confirmations, .. } = self;
         let (node, token, confirmations) = (&chain.node, token.address, *confirmations);
         Inquiry { host, node, token, authorization: about, confirmations }
@@ -70,8 +71,8 @@ impl Rail for SignedRail {
     async fn self_test(&self, host: &dyn Host) -> Vec<Check> {
         let mut found = self.check_contracts(host).await;
         found.extend(match &self.settler {
-            Settler::Facilitator(it) => checks::facilitator(host, it, &self.route).await,
-            Settler::Relayer(relayer) => Some(relayer.self_test(host).await),
+            SettledBy::Facilitator(it) => checks::facilitator(host, it, &self.route).await,
+            SettledBy::Relayer(relayer) => Some(relayer.self_test(host).await),
         });
         found
     }
@@ -80,7 +81,7 @@ impl Rail for SignedRail {
     fn read<'a>(&'a self, credential: &'a Credential) -> Option<Box<dyn Payment + 'a>> {
         let is_offered = self.route.takes_method(credential.method.as_deref());
         let payload = Payload::read(credential, self.route.method.filter(|_| is_offered))?;
-        Some(Box::new(SignedPayment::new(self, credential, payload)))
+        Some(Box::new(EvmPayment { rail: self, credential, payload, hashed: Once::new() }))
     }
 
     async fn resolve(
@@ -94,13 +95,13 @@ impl Rail for SignedRail {
             return Some(Settlement::Paid { transaction: String::new() });
         }
         let grant = evidence.read::<Grant>()?.drawing(terms.amount);
-        let chain = self.inquiry(host, grant.trace());
-        chain.testify(host, attempt.counts_from(), attempt.known_transaction).await
+        let known = attempt.known_transaction.and_then(|hash| hash.parse().ok());
+        settlement_of(host, self.inquiry(host, &grant).fate(attempt.counts_from(), known).await)
     }
 
     /// A facilitator in this process or on this machine may settle on a chain of its own.
     fn watched_node(&self) -> Option<&Node> {
-        let may_differ = matches!(&self.settler, Settler::Facilitator(it) if !it.is_remote());
+        let may_differ = matches!(&self.settler, SettledBy::Facilitator(it) if !it.is_remote());
         (self.chain.own_node || !may_differ).then_some(&self.chain.node)
     }
 }

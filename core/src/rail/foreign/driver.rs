@@ -8,12 +8,10 @@ use crate::json::{Object, RawObject, to_raw};
 use crate::options::{Function, Setting, Whole, options};
 use crate::prelude::*;
 use crate::settle::options::{Endpoint, OwnFacilitator};
-use crate::settle::{Facilitator, Settlement, Witness};
-use crate::terms::Credential;
+use crate::settle::{ChainView, Facilitator, Settlement};
 use crate::wire::{FacilitatorRequest, SettleOutcome, UPTO, VerifyResponse};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use serde_json::json;
 use serde_json::value::RawValue;
 
 const TIMEOUT: Millis = 10_000;
@@ -80,29 +78,10 @@ impl Driver {
             && (self.network.value == network
                 || self.network.value.strip_suffix('*').is_some_and(is_in))
     }
-
-    /// `None` if the driver does not take the payload for a payment.
-    pub(super) async fn identify(
-        &self,
-        host: &dyn Host,
-        credential: &Credential,
-    ) -> Result<Option<String>, Problem> {
-        let id: Option<String> = ask(host, &self.identify, credential.payload.clone()).await?;
-        Ok(id.filter(|id| !id.is_empty()))
-    }
-
-    pub(super) async fn extra(
-        &self,
-        host: &dyn Host,
-        network: &str,
-        asset: &str,
-    ) -> Result<Object, Problem> {
-        let Some(function) = &self.extra else { return Ok(Object::new()) };
-        ask(host, function, to_raw(&json!({"network": network, "asset": asset}))).await
-    }
 }
 
-async fn ask<T: DeserializeOwned>(
+/// Calls one of a driver's functions, and tells the operator if that fails.
+pub(super) async fn ask<T: DeserializeOwned>(
     host: &dyn Host,
     function: &str,
     argument: Box<RawValue>,
@@ -122,21 +101,17 @@ async fn ask<T: DeserializeOwned>(
 
 /// Asks a driver about one payment. Without a driver or its `status`, the chain says nothing.
 pub struct Lookup<'a> {
+    pub host: &'a dyn Host,
     pub driver: Option<&'a Driver>,
     pub request: &'a FacilitatorRequest<'a>,
 }
 
 #[async_trait]
-impl Witness for Lookup<'_> {
-    async fn testify(
-        &self,
-        host: &dyn Host,
-        since: Millis,
-        _known: Option<&str>,
-    ) -> Option<Settlement> {
+impl ChainView for Lookup<'_> {
+    async fn look_up(&self, since: Millis, _: Option<&str>) -> Option<Settlement> {
         let function = self.driver?.status.as_ref()?;
         let argument = RawObject::parse(to_raw(self.request).get())?.with("since", &since);
-        match ask(host, function, to_raw(&argument)).await.ok()? {
+        match ask(self.host, function, to_raw(&argument)).await.ok()? {
             DriverStatus::Paid { transaction } => Some(Settlement::Paid { transaction }),
             DriverStatus::Failed => Some(Settlement::Failed(Reason::SettlementRefused.into())),
             DriverStatus::Unknown => None,

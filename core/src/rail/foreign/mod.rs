@@ -8,18 +8,18 @@ pub use setup::rail_for;
 
 use super::supported::Supported;
 use super::{Checked, Evidence, Identity, MAX_EXTRA_VALIDITY, Payment, Rail, Route, checks};
-use crate::codes::PaymentError;
-use crate::codes::{Problem, Reason};
+use crate::codes::{PaymentError, Problem, Reason};
 use crate::hash::hash_parts;
 use crate::host::Host;
-use crate::json::{Object, canonical};
+use crate::json::{Object, canonical, to_raw};
 use crate::prelude::*;
 use crate::settle::{Attempt, Settlement, count_once, require_uncounted, settle_through};
 use crate::store::conformance::Check;
 use crate::terms::{Credential, Terms};
 use crate::wire::FacilitatorRequest;
 use alloy_primitives::B256;
-use driver::Lookup;
+use driver::{Lookup, ask};
+use serde_json::json;
 
 struct ForeignRail {
     route: Route,
@@ -49,11 +49,13 @@ impl Rail for ForeignRail {
     async fn extra(&self, host: &dyn Host) -> Result<Object, Problem> {
         let Route { network, asset, .. } = &self.route;
         let mut extra = match &self.driver {
-            Some(driver) => driver.extra(host, network, asset).await?,
+            Some(Driver { extra: Some(function), .. }) => {
+                ask(host, function, to_raw(&json!({"network": network, "asset": asset}))).await?
+            }
             None if self.supported.facilitator.can_list() => {
                 self.supported.extra(host, &self.route).await?
             }
-            None => Object::new(),
+            _ => Object::new(),
         };
         extra.extend(self.extra.clone());
         Ok(extra)
@@ -95,8 +97,10 @@ impl ForeignPayment<'_> {
 impl Payment for ForeignPayment<'_> {
     async fn identity(&self, host: &dyn Host) -> Result<Identity, PaymentError> {
         let Some(driver) = self.rail.driver.as_ref() else { return Ok(self.identity) };
-        let name = driver.identify(host, self.credential).await?;
-        let id = hash("driver", self.credential, &name.ok_or(Reason::PayloadInvalid)?);
+        let name: Option<String> =
+            ask(host, &driver.identify, self.credential.payload.clone()).await?;
+        let name = name.filter(|name| !name.is_empty()).ok_or(Reason::PayloadInvalid)?;
+        let id = hash("driver", self.credential, &name);
         Ok(Identity { id, ..self.identity })
     }
 
@@ -114,7 +118,7 @@ impl Payment for ForeignPayment<'_> {
 
     async fn settle(&self, host: &dyn Host, terms: &Terms, attempt: &Attempt<'_>) -> Settlement {
         let (rail, request) = (self.rail, self.request(terms));
-        let chain = Lookup { driver: rail.driver.as_ref(), request: &request };
+        let chain = Lookup { host, driver: rail.driver.as_ref(), request: &request };
         let settlement =
             settle_through(host, &rail.supported.facilitator, &request, attempt, &chain).await;
         let name = match (&settlement, rail.driver.as_ref()) {

@@ -9,8 +9,8 @@ pub use setup::{ProofOptions, add};
 
 use super::{Checked, Evidence, Identity, Payment, Rail, Route};
 use crate::chain::evm::Node;
-use crate::chain::transfer::{ProofPayload, SIGNED_PROOF, Transfer, UNSIGNED_PROOF};
-use crate::chain::{Confirmations, RpcError};
+use crate::chain::transfer::{MinedTransfer, ProofPayload, SIGNED_PROOF, UNSIGNED_PROOF};
+use crate::chain::{Confirmations, Reported, RpcError};
 use crate::codes::{PaymentError, Problem, ProblemKind, Reason};
 use crate::hash::hash_parts;
 use crate::host::{Host, Millis};
@@ -46,7 +46,7 @@ pub trait ProofChain: Send + Sync {
         &self,
         host: &dyn Host,
         transaction: &str,
-    ) -> Result<Option<Transfer>, RpcError>;
+    ) -> Result<Option<MinedTransfer>, RpcError>;
 }
 
 /// A proof in its one spelling.
@@ -119,7 +119,7 @@ impl ProofRail {
     async fn check_age(
         &self,
         host: &dyn Host,
-        it: &Transfer,
+        it: &MinedTransfer,
         limit: Millis,
     ) -> Result<(), PaymentError> {
         // Block times are whole seconds, and the buyer has the benefit of the fraction.
@@ -137,7 +137,7 @@ impl ProofRail {
 
     /// The block that the check saw may have been replaced, so the transfer is read afresh.
     async fn confirm(&self, host: &dyn Host, terms: &Terms, id: &str) -> Option<Settlement> {
-        let found = self.chain.transfer(host, id).await.map_err(|error| error.report(host));
+        let found = self.chain.transfer(host, id).await.reported(host);
         let transfer = found.ok()?.filter(|transfer| transfer.confirmed_at.is_some())?;
         Some(match check_received(&transfer, terms) {
             Ok(()) => Settlement::Paid { transaction: id.into() },
@@ -146,7 +146,7 @@ impl ProofRail {
     }
 }
 
-fn check_received(transfer: &Transfer, terms: &Terms) -> Result<(), Reason> {
+fn check_received(transfer: &MinedTransfer, terms: &Terms) -> Result<(), Reason> {
     if transfer.received? < terms.amount { Err(Reason::AmountTooLow) } else { Ok(()) }
 }
 

@@ -38,8 +38,8 @@ async fn token_fault(
         let address = mint.address;
         return Ok(Some(format!("The token {address} keeps a transfer fee out of the price.")));
     }
-    let account = node.account(host, token_account(recipient, mint.address, program)).await?;
-    Ok(account.is_none().then(|| {
+    let has_account = node.exists(host, token_account(recipient, mint.address, program)).await?;
+    Ok((!has_account).then(|| {
         format!(
             "The recipient {recipient} has no account for the token {}. Send it any amount of \
              the token once. It must be a wallet's address, not a token account's.",
@@ -51,7 +51,7 @@ async fn token_fault(
 /// An account with no lamports does not exist.
 pub async fn fee_payer(host: &dyn Host, node: &Node, address: Address) -> Check {
     let empty = || format!("The relayer {address} has no SOL to pay fees with.");
-    checked("relayer", node.account(host, address).await.map(|found| found.is_none().then(empty)))
+    checked("relayer", node.exists(host, address).await.map(|exists| (!exists).then(empty)))
 }
 
 fn checked(name: &'static str, fault: Result<Option<String>, RpcError>) -> Check {

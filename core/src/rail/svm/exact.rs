@@ -11,7 +11,7 @@ use crate::prelude::*;
 use crate::rail::supported::Supported;
 use crate::rail::{self, Checked, Evidence, Identity, Payment, Rail, Route};
 use crate::settle::{
-    Attempt, Settlement, Sponsor, Sponsorship, Witness, count_once, require_uncounted,
+    Attempt, ChainView, Settlement, Sponsor, Sponsorship, count_once, require_uncounted,
     settle_through,
 };
 use crate::store::conformance::Check;
@@ -75,8 +75,9 @@ fn note_refusal(supported: &Supported, error: &PaymentError) {
 }
 
 impl SponsoredRail {
-    fn sponsorship<'a>(&'a self, payment: &'a Sponsored) -> Sponsorship<'a> {
-        Sponsorship { node: &self.target.cluster.node, payment, commitment: self.target.commitment }
+    fn sponsorship<'a>(&'a self, host: &'a dyn Host, payment: &'a Sponsored) -> Sponsorship<'a> {
+        let Target { cluster, commitment, .. } = &self.target;
+        Sponsorship { host, node: &cluster.node, payment, commitment: *commitment }
     }
 
     /// A facilitator may repeat a success for ever, so each is marked as counted.
@@ -140,8 +141,8 @@ impl Rail for SponsoredRail {
     ) -> Option<Settlement> {
         let unsigned = Transaction::decode(&evidence.read::<String>()?)?;
         let transfer = Sponsored::read(unsigned).ok()?;
-        let chain = self.sponsorship(&transfer);
-        let found = chain.testify(host, attempt.counts_from(), attempt.known_transaction);
+        let chain = self.sponsorship(host, &transfer);
+        let found = chain.look_up(attempt.counts_from(), attempt.known_transaction);
         Some(self.count(host, attempt, found.await?).await)
     }
 }
@@ -183,7 +184,7 @@ impl Payment for SponsoredPayment<'_> {
         let transfer = self.transfer.as_ref().map_err(|reason| *reason)?;
         let supported = match &self.rail.fee_payer {
             FeePayer::Own(sponsor) => {
-                return sponsor.simulate(host, &self.rail.sponsorship(transfer)).await.map(drop);
+                return sponsor.simulate(&self.rail.sponsorship(host, transfer)).await.map(drop);
             }
             FeePayer::Facilitator { supported, .. } => supported,
         };
@@ -196,9 +197,9 @@ impl Payment for SponsoredPayment<'_> {
 
     async fn settle(&self, host: &dyn Host, terms: &Terms, attempt: &Attempt<'_>) -> Settlement {
         let Ok(transfer) = &self.transfer else { return Settlement::pending(None) };
-        let chain = self.rail.sponsorship(transfer);
+        let chain = self.rail.sponsorship(host, transfer);
         let supported = match &self.rail.fee_payer {
-            FeePayer::Own(sponsor) => return sponsor.settle(host, &chain, attempt).await,
+            FeePayer::Own(sponsor) => return sponsor.settle(&chain, attempt).await,
             FeePayer::Facilitator { supported, .. } => supported,
         };
         let (terms, payload) = for_facilitator(terms, transfer);

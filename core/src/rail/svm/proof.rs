@@ -3,8 +3,8 @@
 use super::{Target, checks};
 use crate::chain::RpcError;
 use crate::chain::svm::proof::{Destination, message};
-use crate::chain::svm::{Cluster, Mint, Signature, is_signed_by};
-use crate::chain::transfer::{ProofPayload, Transfer};
+use crate::chain::svm::{Cluster, Signature, is_signed_by};
+use crate::chain::transfer::{MinedTransfer, ProofPayload};
 use crate::error::Error;
 use crate::host::Host;
 use crate::prelude::*;
@@ -14,18 +14,8 @@ use crate::store::conformance::Check;
 use crate::terms::Credential;
 use alloc::sync::Arc;
 
-struct SolanaProofs {
-    network: String,
-    mint: Option<Mint>,
-    destination: Destination,
-}
-
 pub fn add(target: &Target, setup: &Setup, rails: &mut Rails) -> Result<(), Error> {
-    let Target { cluster, mint, recipient, commitment } = target.clone();
-    let address = mint.as_ref().map(|mint| mint.address);
-    let destination = Destination { node: cluster.node, mint: address, recipient, commitment };
-    let chain = Arc::new(SolanaProofs { network: cluster.network, mint, destination });
-    proof::add(&target.route(), chain, setup, rails)
+    proof::add(&target.route(), Arc::new(target.clone()), setup, rails)
 }
 
 pub fn identify(credential: &Credential) -> Option<Identity> {
@@ -41,7 +31,7 @@ fn read(payload: &ProofPayload) -> Option<Presented> {
 }
 
 #[async_trait]
-impl ProofChain for SolanaProofs {
+impl ProofChain for Target {
     fn read(&self, payload: &ProofPayload) -> Option<Presented> {
         read(payload)
     }
@@ -52,21 +42,22 @@ impl ProofChain for SolanaProofs {
         else {
             return false;
         };
-        let text = message(&self.network, &proof.transaction, self.destination.recipient, ticket);
+        let text = message(&self.cluster.network, &proof.transaction, self.recipient, ticket);
         is_signed_by(text.as_bytes(), &signature, sender)
     }
 
     async fn self_test(&self, host: &dyn Host) -> Vec<Check> {
-        let Destination { node, recipient, .. } = &self.destination;
-        checks::cluster(host, node, self.mint.as_ref(), *recipient).await
+        checks::cluster(host, &self.cluster.node, self.mint.as_ref(), self.recipient).await
     }
 
     async fn transfer(
         &self,
         host: &dyn Host,
         transaction: &str,
-    ) -> Result<Option<Transfer>, RpcError> {
+    ) -> Result<Option<MinedTransfer>, RpcError> {
         let Ok(id) = transaction.parse() else { return Ok(None) };
-        self.destination.transfer(host, &id).await
+        let Self { recipient, commitment, .. } = *self;
+        let (node, mint) = (self.cluster.node.clone(), self.mint.as_ref().map(|mint| mint.address));
+        Destination { node, mint, recipient, commitment }.transfer(host, &id).await
     }
 }

@@ -19,7 +19,7 @@ use crate::terms::{Credential, Terms};
 use alloc::collections::{BTreeMap, VecDeque};
 use alloc::sync::Arc;
 use alloy_primitives::{B256, U64};
-use sale::Watched;
+use sale::{Findings, Watched};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use spin::Mutex;
@@ -40,6 +40,9 @@ const MAX_BYTES: usize = 16 << 20;
 /// How many receipts are asked for side by side.
 const LOOKS_AT_ONCE: usize = 16;
 
+/// Within the 30 seconds of [`Background::Brief`].
+const BRIEF_WATCH: Millis = 25_000;
+
 /// What a runtime allows once a request has been answered.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum Background {
@@ -48,14 +51,6 @@ pub enum Background {
     /// A Worker has 30 seconds, and what is left of the request's 50 subrequests.
     Brief,
     Lasting,
-}
-
-impl Background {
-    const BRIEF: Millis = 25_000;
-
-    fn payments_per_round(self) -> usize {
-        if self == Self::Brief { 4 } else { 1_024 }
-    }
 }
 
 pub struct Watch {
@@ -92,7 +87,7 @@ impl Watch {
         &self,
         host: &dyn Host,
         rail: &dyn Rail,
-        sale: (&Credential, &Terms),
+        (credential, terms): (&Credential, &Terms),
         attempt: &Attempt<'_>,
         transaction: &str,
         notice: impl FnOnce() -> Option<Notice>,
@@ -101,7 +96,18 @@ impl Watch {
         let (true, Some(_), Ok(hash)) = (is_on, rail.watched_node(), transaction.parse()) else {
             return;
         };
-        let watched = Watched::new(rail, sale, attempt, hash, host.now() + self.duration, notice());
+        let watched = Watched {
+            route: rail.route().clone(),
+            // The ticket has done its work.
+            credential: Credential { ticket: None, identifier: None, ..credential.clone() },
+            terms: terms.clone(),
+            id: attempt.id,
+            claimed_at: attempt.first_claimed_at,
+            valid_until: attempt.valid_until,
+            watch_until: host.now() + self.duration,
+            notice: notice(),
+            found: Mutex::new(Findings { transaction: hash, ..Findings::default() }),
+        };
         let mut state = self.state.lock();
         state.bytes += watched.bytes();
         state.sales.push_back(Arc::new(watched));
@@ -117,7 +123,7 @@ impl Watch {
     /// Ends when nothing is left to watch, a newer task has started, or the runtime's time is up.
     pub async fn run(&self, host: &dyn Host, rails: &[&dyn Rail]) {
         let time = match self.background {
-            Background::Brief => Background::BRIEF,
+            Background::Brief => BRIEF_WATCH,
             // Only a clock that stands still lets this run out.
             _ => self.duration + 5 * LONGEST_PAUSE,
         };
@@ -166,38 +172,32 @@ impl Watch {
     /// While no block is replaced, this costs two requests, and one more for each new payment.
     async fn look_over(&self, host: &dyn Host, rail: &dyn Rail) -> Result<(), RpcError> {
         let sales = self.state.lock().sales.clone();
-        let sales: Vec<_> = sales.into_iter().filter(|it| it.is_on(rail)).collect();
+        let sales: Vec<_> = sales.into_iter().filter(|it| it.route == *rail.route()).collect();
         let Some(node) = rail.watched_node().filter(|_| !sales.is_empty()) else { return Ok(()) };
         let head = anchor_at(host, node, json!("latest")).await?.ok_or(RpcError::Malformed)?;
         let mut stands = BTreeMap::from([(head, true)]);
         let mut unseen = Vec::new();
         for sale in &sales {
-            let anchor = sale.anchor();
+            let anchor = sale.found.lock().anchor;
             if let Some(anchor) = anchor.filter(|it| !stands.contains_key(it)) {
                 let found = anchor_at(host, node, json!(anchor.number)).await?;
                 stands.insert(anchor, found == Some(anchor));
             }
             match anchor.is_some_and(|it| stands[&it]) {
-                true => sale.anchor_to(head),
+                true => sale.found.lock().anchor = Some(head),
                 false => unseen.push(sale),
             }
         }
         // Those that have waited longest come first, so that a lost one cannot starve the rest.
-        unseen.sort_by_key(|it| it.looked_at());
-        unseen.truncate(self.background.payments_per_round());
+        unseen.sort_by_key(|it| it.found.lock().looked_at);
+        unseen.truncate(if self.background == Background::Brief { 4 } else { 1_024 });
         for some in unseen.chunks(LOOKS_AT_ONCE) {
-            all(some
-                .iter()
-                .map(|it| Box::pin(it.look(host, node, head)) as BoxFuture<()>)
-                .collect())
-            .await;
+            let looks = some.iter().map(|it| Box::pin(it.look(host, node, head)) as BoxFuture<()>);
+            all(looks.collect()).await;
         }
         // All at once, since a relayer's transactions wait for one another.
-        all(unseen
-            .iter()
-            .map(|it| Box::pin(it.settle_again(host, rail)) as BoxFuture<()>)
-            .collect())
-        .await;
+        let again = unseen.iter().map(|it| Box::pin(it.settle_again(host, rail)) as BoxFuture<()>);
+        all(again.collect()).await;
         Ok(())
     }
 }

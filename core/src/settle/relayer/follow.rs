@@ -2,9 +2,9 @@
 
 use super::nonces::{Nonce, NonceRecord};
 use super::{Relayer, fault};
-use crate::chain::evm::Receipt;
+use crate::chain::evm::TransactionReceipt;
 use crate::chain::evm::transaction::{Call, Fees, Transaction};
-use crate::chain::{Confirmations, RpcError};
+use crate::chain::{Confirmations, Reported, RpcError};
 use crate::codes::Problem;
 use crate::host::{Host, Millis, Report};
 use crate::prelude::*;
@@ -28,7 +28,7 @@ const FILLER: B256 = B256::ZERO;
 
 pub(super) enum Progress {
     /// With enough confirmations.
-    Mined(B256, Receipt),
+    Mined(B256, TransactionReceipt),
     Waiting(Option<B256>),
     /// The nonce is spent, and no receipt of ours can be found.
     Displaced,
@@ -104,7 +104,7 @@ impl Relayer {
         &self,
         host: &dyn Host,
         nonce: &mut Nonce,
-    ) -> Result<Option<(B256, Receipt)>, RpcError> {
+    ) -> Result<Option<(B256, TransactionReceipt)>, RpcError> {
         for hash in nonce.record.sent.iter().flat_map(|sent| sent.hashes.iter().rev()) {
             if let Some(receipt) = self.node.receipt(host, *hash).await? {
                 return Ok(Some((*hash, receipt)));
@@ -116,7 +116,12 @@ impl Relayer {
 
     /// Confirmations that the seller did not ask for are waived once the time is up, since a charged
     /// buyer would otherwise go unserved.
-    async fn is_confirmed(&self, host: &dyn Host, receipt: &Receipt, is_late: bool) -> bool {
+    async fn is_confirmed(
+        &self,
+        host: &dyn Host,
+        receipt: &TransactionReceipt,
+        is_late: bool,
+    ) -> bool {
         let (block, confirmations) = (receipt.block_number, self.confirmations);
         (is_late && confirmations == Confirmations::Usual)
             || self.shared.is_confirmed(host, block, confirmations).await == Ok(true)
@@ -138,7 +143,6 @@ impl Relayer {
         number: u64,
         is_next: bool,
     ) -> Result<(), Problem> {
-        let report = |error: RpcError| error.report(host);
         let mut nonce = self.nonces.load(host, number).await?;
         if !self.nonces.is_neglected(&nonce, is_next, host.now()) {
             return Ok(());
@@ -147,7 +151,7 @@ impl Relayer {
             // A transaction at a nonce without a record was sent from elsewhere, and is left alone.
             // One at a nonce that we gave back is likely ours, and nobody else will raise its fee.
             if nonce.version == 0
-                && number < self.node.next_nonce(host, self.address()).await.map_err(report)?
+                && number < self.node.next_nonce(host, self.address()).await.reported(host)?
             {
                 return Ok(());
             }
@@ -157,10 +161,10 @@ impl Relayer {
         if !self.nonces.save(host, &mut nonce).await? {
             return Ok(());
         }
-        let market = self.shared.fees(host).await.map_err(report)?.capped(self.policy.max_fee);
+        let market = self.shared.fees(host).await.reported(host)?.capped(self.policy.max_fee);
         let replacement = match &nonce.record.sent {
             Some(sent) => self.repriced(&sent.transaction, market, is_next),
-            None => Some(self.filler(host, number, market).await.map_err(report)?),
+            None => Some(self.filler(host, number, market).await.reported(host)?),
         };
         if let Some(transaction) = replacement
             && !self.replace(host, &mut nonce, transaction).await?
@@ -191,12 +195,11 @@ impl Relayer {
         refusal: &RpcError,
     ) -> Result<(), Problem> {
         let number = nonce.number;
-        let report = |error: RpcError| error.report(host);
         let Some(sent) = nonce.record.sent.as_ref().filter(|_| nonce.record.owner != Some(FILLER))
         else {
             return Ok(());
         };
-        let is_taken = number < self.node.next_nonce(host, self.address()).await.map_err(report)?;
+        let is_taken = number < self.node.next_nonce(host, self.address()).await.reported(host)?;
         // The node may hold a cheaper version that it will neither mine nor let us reprice.
         let is_outbid = refusal.says("underpriced") || refusal.says("replace");
         if is_taken && (is_outbid || sent.hashes.len() == 1) {
@@ -204,7 +207,7 @@ impl Relayer {
         }
         // A lagging node may hold our transaction and not say so, so the filler always outbids it.
         let fees = sent.transaction.fees.raised(market).capped(self.policy.max_fee);
-        let filler = self.filler(host, number, fees).await.map_err(report)?;
+        let filler = self.filler(host, number, fees).await.reported(host)?;
         nonce.record = NonceRecord { owner: Some(FILLER), ..NonceRecord::default() };
         if self.replace(host, &mut nonce, filler).await? {
             let message = format!("The node refuses the transaction at nonce {number}.");

@@ -1,19 +1,19 @@
 //! Settles on an EVM chain with the seller's own account: simulate, sign, record, send, confirm.
 
 mod follow;
-mod in_flight;
 mod nonces;
 mod policy;
 mod simulation;
 mod waste;
 
-pub(super) use in_flight::{InFlight, Outgoing};
 pub use policy::RelayerPolicy;
 #[cfg(feature = "full")]
 pub(super) use waste::WASTE_COUNTS_FOR;
 
+use super::evm::{EvmView, transfer_mismatch};
 use super::facilitated::after_refusal;
-use super::{Attempt, History, Settlement, Spent, Witness};
+use super::in_flight::InFlight;
+use super::{Attempt, ChainView, History, Settlement, Spent};
 use crate::chain::evm::evidence::Inquiry;
 use crate::chain::evm::grant::SignedTransfer;
 use crate::chain::evm::transaction::Transaction;
@@ -93,7 +93,7 @@ impl Relayer {
         transfer: &SignedTransfer,
         attempt: &Attempt<'_>,
     ) -> Settlement {
-        let chain = self.inquiry(host, transfer);
+        let chain = EvmView::new(self.inquiry(host, transfer), transfer);
         let (mut in_doubt, mut transaction) = (attempt.history == History::InDoubt, None);
         let relayed = self.relay(host, transfer, attempt, &mut in_doubt, &mut transaction).await;
         let settlement = match relayed {
@@ -105,7 +105,7 @@ impl Relayer {
             }
             Err(_) => {
                 let hash = transaction.map(|hash| hash.to_string());
-                let verdict = chain.testify(host, attempt.counts_from(), hash.as_deref()).await;
+                let verdict = chain.look_up(attempt.counts_from(), hash.as_deref()).await;
                 verdict.unwrap_or(Settlement::pending(hash))
             }
         };
@@ -221,13 +221,8 @@ impl Relayer {
     }
 
     fn inquiry<'a>(&'a self, host: &'a dyn Host, transfer: &'a SignedTransfer) -> Inquiry<'a> {
-        Inquiry {
-            host,
-            node: &self.node,
-            token: transfer.token,
-            authorization: transfer.trace(),
-            confirmations: self.confirmations,
-        }
+        let (token, authorization) = (transfer.token, &transfer.grant);
+        Inquiry { host, node: &self.node, token, authorization, confirmations: self.confirmations }
     }
 
     fn unfunded(&self, host: &dyn Host) -> Problem {
@@ -263,14 +258,4 @@ pub(super) fn fault(host: &dyn Host, report: Report) -> Problem {
 fn node_fault(host: &dyn Host, error: &RpcError) -> Problem {
     error.report(host);
     ProblemKind::SettlementFailed.into()
-}
-
-/// A transaction succeeded without the transfer that it was for.
-pub fn transfer_mismatch(host: &dyn Host, transaction: B256) -> Settlement {
-    let message = format!(
-        "Transaction {transaction} succeeded, but logged no transfer of the price to the seller. \
-         The token may take a fee, or a contract may be missing on this chain."
-    );
-    host.report(Report::new(ProblemKind::TransferMismatch.code(), message));
-    Settlement::Short { transaction: Some(transaction.to_string()) }
 }

@@ -1,43 +1,24 @@
 //! Everything that is found out before any gas is spent.
 
-use super::{Outgoing, Relayer, fault, node_fault};
-use crate::chain::RpcError;
+use super::{Relayer, fault, node_fault};
 use crate::chain::evm::contracts::multicall3;
 use crate::chain::evm::grant::SignedTransfer;
 use crate::chain::evm::permit2::{PERMIT2, allowanceCall};
 use crate::chain::evm::reuse::OnReuse;
 use crate::chain::evm::signature::{is_wrapped, wallet_accepts};
 use crate::chain::evm::transaction::{Call, Transaction};
-use crate::chain::evm::wallet::{self, Deployment};
+use crate::chain::evm::wallet::{self, FactoryCall};
 use crate::chain::evm::{BlockTag, Node, balanceOfCall};
-use crate::codes::{PaymentError, Reason};
+use crate::chain::{Reported, RpcError};
+use crate::codes::{PaymentError, Problem, ProblemKind, Reason};
 use crate::host::{Host, Report};
 use crate::prelude::*;
+use crate::settle::in_flight::Outgoing;
 use crate::store::conformance::Check;
 use alloy_primitives::{Address, B256, Bytes, U256, keccak256};
 
 /// About what one settlement takes.
 const USUAL_GAS: u64 = 120_000;
-
-/// A node's failure is kept apart, because verifying and settling give it different codes.
-enum SimulationError {
-    Payment(PaymentError),
-    Node(RpcError),
-}
-
-impl<T: Into<PaymentError>> From<T> for SimulationError {
-    fn from(error: T) -> Self {
-        Self::Payment(error.into())
-    }
-}
-
-impl From<RpcError> for SimulationError {
-    fn from(error: RpcError) -> Self {
-        Self::Node(error)
-    }
-}
-
-type Simulated<T> = Result<T, SimulationError>;
 
 impl Relayer {
     /// Judges a signature that is not a plain key's.
@@ -46,20 +27,14 @@ impl Relayer {
         host: &dyn Host,
         it: &SignedTransfer,
     ) -> Result<(), PaymentError> {
-        let judged = async {
-            let (node, wallet) = (&self.node, it.payer());
-            let is_accepted = match self.unwrap_signature(host, it).await? {
-                (Some(deployment), own) => {
-                    deployment.would_accept(host, node, wallet, it.hash, own).await?
-                }
-                (None, own) => wallet_accepts(host, node, wallet, it.hash, own).await?,
-            };
-            if is_accepted { Ok(()) } else { Err(Reason::SignatureInvalid.into()) }
+        let (node, wallet) = (&self.node, it.payer());
+        let is_accepted = match self.unwrap_signature(host, it).await? {
+            (Some(deployment), own) => {
+                deployment.would_accept(host, node, wallet, it.hash, own).await
+            }
+            (None, own) => wallet_accepts(host, node, wallet, it.hash, own).await,
         };
-        judged.await.map_err(|error| match error {
-            SimulationError::Payment(error) => error,
-            SimulationError::Node(error) => error.report(host).into(),
-        })
+        if is_accepted.reported(host)? { Ok(()) } else { Err(Reason::SignatureInvalid.into()) }
     }
 
     /// The transaction that would settle now and that we can pay for. Its nonce is not chosen yet.
@@ -74,9 +49,12 @@ impl Relayer {
             self.check_waste(host, it.payer()).await?;
             self.price(host, call, gas).await
         };
+        // A settlement has one code for all of the seller's faults.
         simulated.await.map_err(|error| match error {
-            SimulationError::Payment(error) => error,
-            SimulationError::Node(error) => node_fault(host, &error).into(),
+            PaymentError::Problem(problem) if problem.kind == ProblemKind::ChainUnavailable => {
+                ProblemKind::SettlementFailed.into()
+            }
+            error => error,
         })
     }
 
@@ -100,7 +78,11 @@ impl Relayer {
         }
     }
 
-    async fn estimate_gas(&self, host: &dyn Host, it: &SignedTransfer) -> Simulated<(Call, u64)> {
+    async fn estimate_gas(
+        &self,
+        host: &dyn Host,
+        it: &SignedTransfer,
+    ) -> Result<(Call, u64), PaymentError> {
         let (deployment, signature) = self.unwrap_signature(host, it).await?;
         let call = it.call(signature);
         self.require_code(host, call.to).await?;
@@ -109,12 +91,12 @@ impl Relayer {
             .fold(call, |call, deployment| deployment.then(self.node.chain_id(), call));
         let gas = match self.node.gas_for(host, self.address(), &call).await {
             // The node's newest block may be too old to show that the time is up.
-            Ok(gas) if it.check_window(host.now(), 0) != Err(Reason::Expired) => gas,
-            Err(error) if !error.is_revert() => return Err(error.into()),
-            _ => return Err(self.diagnose(host, it).await?.into()),
+            Ok(gas) if it.grant.check_window(host.now(), 0) != Err(Reason::Expired) => gas,
+            Err(error) if !error.is_revert() => return Err(error.report(host).into()),
+            _ => return Err(self.diagnose(host, it).await.reported(host)?.into()),
         };
         if it.on_reuse != OnReuse::Reverts
-            && self.inquiry(host, it).is_spent(BlockTag::Latest).await?
+            && self.inquiry(host, it).is_spent(BlockTag::Latest).await.reported(host)?
         {
             return Err(Reason::AlreadyUsed.into());
         }
@@ -126,15 +108,21 @@ impl Relayer {
         Ok((call, gas))
     }
 
-    async fn price(&self, host: &dyn Host, call: Call, gas: u64) -> Simulated<Transaction> {
-        let market = self.shared.fees(host).await?;
+    async fn price(
+        &self,
+        host: &dyn Host,
+        call: Call,
+        gas: u64,
+    ) -> Result<Transaction, PaymentError> {
+        let market = self.shared.fees(host).await.reported(host)?;
         if (market.max - market.priority) / 2 > self.policy.max_fee {
             let message = "The chain's base fee is above `relaying.maxFeeGwei`.";
             return Err(fault(host, Report::new("gas_too_dear", message)).into());
         }
         let (chain_id, fees) = (self.node.chain_id(), market.capped(self.policy.max_fee));
         let transaction = Transaction { chain_id, nonce: 0, gas, fees, call };
-        if self.shared.balance(host, self.address()).await? < transaction.greatest_cost() {
+        let balance = self.shared.balance(host, self.address()).await.reported(host)?;
+        if balance < transaction.greatest_cost() {
             return Err(self.unfunded(host).into());
         }
         Ok(transaction)
@@ -145,12 +133,12 @@ impl Relayer {
         &self,
         host: &dyn Host,
         it: &SignedTransfer,
-    ) -> Simulated<(Option<Deployment>, Bytes)> {
+    ) -> Result<(Option<FactoryCall>, Bytes), PaymentError> {
         if !is_wrapped(&it.signature) {
             return Ok((None, it.signature.clone()));
         }
         let (deployment, own) = wallet::unwrap(&it.signature).ok_or(Reason::SignatureInvalid)?;
-        if self.node.has_code(host, it.payer()).await? {
+        if self.node.has_code(host, it.payer()).await.reported(host)? {
             return Ok((None, own));
         }
         if it.is_permit() {
@@ -165,14 +153,14 @@ impl Relayer {
     }
 
     /// A call of an address without code succeeds, costs gas and moves nothing.
-    async fn require_code(&self, host: &dyn Host, contract: Address) -> Simulated<()> {
+    async fn require_code(&self, host: &dyn Host, contract: Address) -> Result<(), Problem> {
         if self.deployed.lock().contains(&contract) {
             return Ok(());
         }
-        if !self.node.has_code(host, contract).await? {
+        if !self.node.has_code(host, contract).await.reported(host)? {
             let chain = self.node.chain_id();
             let message = format!("No contract is deployed at {contract} on eip155:{chain}.");
-            return Err(fault(host, Report::new("contract_missing", message)).into());
+            return Err(fault(host, Report::new("contract_missing", message)));
         }
         self.deployed.lock().push(contract);
         Ok(())
@@ -196,7 +184,7 @@ impl Relayer {
         if self.inquiry(host, it).is_spent(at).await? {
             return Ok(Reason::AlreadyUsed);
         }
-        if let Err(reason) = it.check_window(host.now(), 2) {
+        if let Err(reason) = it.grant.check_window(host.now(), 2) {
             return Ok(reason);
         }
         if balance < it.amount() {

@@ -4,18 +4,19 @@
 //! no record of what was sent.
 
 use super::{POLL_INTERVAL, Sponsorship};
-use crate::chain::RpcError;
 use crate::chain::svm::evidence::{Fate, Seen};
 use crate::chain::svm::programs::LIGHTHOUSE;
 use crate::chain::svm::sponsored::Sponsored;
 use crate::chain::svm::{Address, Signature, Signer, Transaction};
+use crate::chain::{Reported, RpcError};
 use crate::codes::{PaymentError, ProblemKind, Reason};
 use crate::error::Error;
-use crate::host::{Host, Millis, Report};
+use crate::host::{Millis, Report};
 use crate::options::Setting;
 use crate::prelude::*;
-use crate::settle::relayer::{InFlight, Outgoing, fault};
-use crate::settle::{Attempt, History, RelayerPolicy, Settlement, Witness};
+use crate::settle::in_flight::{InFlight, Outgoing};
+use crate::settle::relayer::fault;
+use crate::settle::{Attempt, ChainView, History, RelayerPolicy, Settlement};
 use alloy_primitives::{B256, U256, keccak256};
 use core::sync::atomic::{AtomicBool, Ordering};
 
@@ -54,31 +55,23 @@ impl Sponsor {
     }
 
     /// Finds out whether we would sign the payment, and it would settle. It costs nothing.
-    pub async fn simulate(
-        &self,
-        host: &dyn Host,
-        it: &Sponsorship<'_>,
-    ) -> Result<Seen, PaymentError> {
+    pub async fn simulate(&self, it: &Sponsorship<'_>) -> Result<Seen, PaymentError> {
         // The payment may have been admitted by a gate that leaves the fee to a facilitator.
         it.payment.check_fee(self.address())?;
-        self.check_waste(host, it.payment).await?;
-        self.check_guards(host, it).await?;
-        it.simulate(host).await
+        self.check_waste(it.host, it.payment).await?;
+        self.check_guards(it).await?;
+        it.simulate().await
     }
 
     /// Whoever could replace Lighthouse's code could make an assertion spend with our signature.
-    async fn check_guards(
-        &self,
-        host: &dyn Host,
-        it: &Sponsorship<'_>,
-    ) -> Result<(), PaymentError> {
+    async fn check_guards(&self, it: &Sponsorship<'_>) -> Result<(), PaymentError> {
         if !it.payment.guards_fee_payer() || self.lighthouse_is_immutable.load(Ordering::Relaxed) {
             return Ok(());
         }
-        if !it.node.is_immutable(host, LIGHTHOUSE).await.map_err(|error| error.report(host))? {
+        if !it.node.is_immutable(it.host, LIGHTHOUSE).await.reported(it.host)? {
             let message = "A wallet's guard names the relayer, and was refused: Lighthouse is \
                            absent from this cluster, or its code can be replaced.";
-            host.report(Report::new("relayer_error", message));
+            it.host.report(Report::new("relayer_error", message));
             return Err(Reason::TransactionInvalid.into());
         }
         self.lighthouse_is_immutable.store(true, Ordering::Relaxed);
@@ -86,16 +79,11 @@ impl Sponsor {
     }
 
     /// Signs the payment, and sends it until it lands or can no longer land.
-    pub async fn settle(
-        &self,
-        host: &dyn Host,
-        it: &Sponsorship<'_>,
-        attempt: &Attempt<'_>,
-    ) -> Settlement {
+    pub async fn settle(&self, it: &Sponsorship<'_>, attempt: &Attempt<'_>) -> Settlement {
         let message = keccak256(it.payment.transaction.message());
-        let settlement = self.send_or_look_up(host, it, attempt, message).await;
+        let settlement = self.send_or_look_up(it, attempt, message).await;
         if settlement == Settlement::Failed(Reason::Reverted.into()) {
-            self.note_waste(host, it.payment, message).await;
+            self.note_waste(it.host, it.payment, message).await;
         }
         if !matches!(settlement, Settlement::Pending { .. }) {
             self.in_flight.remove(message);
@@ -105,24 +93,23 @@ impl Sponsor {
 
     async fn send_or_look_up(
         &self,
-        host: &dyn Host,
         it: &Sponsorship<'_>,
         attempt: &Attempt<'_>,
         message: B256,
     ) -> Settlement {
-        let deadline = host.now() + self.timeout;
+        let (host, deadline) = (it.host, it.host.now() + self.timeout);
         let in_doubt = attempt.history == History::InDoubt;
-        let ask_chain = || it.testify(host, attempt.counts_from(), attempt.known_transaction);
+        let ask_chain = || it.look_up(attempt.counts_from(), attempt.known_transaction);
         let pending = Settlement::pending(None);
         if in_doubt && let Some(settlement) = ask_chain().await {
             return settlement;
         }
-        match self.prepare(host, it, message).await {
+        match self.prepare(it, message).await {
             Ok(_) if !attempt.lease.confirm().await => pending,
             Ok((signed, seen)) => {
                 // Sent with no time to see it land, it would charge a buyer who is then not served.
                 let deadline = deadline.max(host.now() + self.timeout / 2);
-                send_until_decided(host, it, &signed, &seen, deadline).await
+                send_until_decided(it, &signed, &seen, deadline).await
             }
             Err(_) if in_doubt => ask_chain().await.unwrap_or(pending),
             // Only we can sign it. If it has executed, that was for an earlier claim, now expired.
@@ -132,20 +119,18 @@ impl Sponsor {
 
     async fn prepare(
         &self,
-        host: &dyn Host,
         it: &Sponsorship<'_>,
         id: B256,
     ) -> Result<(Transaction, Seen), PaymentError> {
         let Sponsored { payer, source, amount, fee: cost, .. } = *it.payment;
-        let balance = || async {
-            let balance = it.node.token_balance(host, source).await;
-            balance.map(U256::from).map_err(|error| error.report(host))
-        };
+        let host = it.host;
+        let balance =
+            || async { it.node.token_balance(host, source).await.map(U256::from).reported(host) };
         let [payer, source] = [payer, source].map(|address| B256::from(address.to_bytes()));
         let outgoing = Outgoing { id, payer, source, amount: U256::from(amount), cost };
         let simulated = async {
             self.in_flight.add(host, outgoing, self.timeout / 2, balance).await?;
-            self.simulate(host, it).await
+            self.simulate(it).await
         };
         let seen = simulated.await.map_err(|error| match error {
             PaymentError::Problem(problem) if problem.kind != ProblemKind::TooManyUnsettled => {
@@ -160,12 +145,12 @@ impl Sponsor {
 
 /// Leaders drop transactions under load, so it is sent until it is seen or its blockhash has ended.
 async fn send_until_decided(
-    host: &dyn Host,
     it: &Sponsorship<'_>,
     signed: &Transaction,
     seen: &Seen,
     deadline: Millis,
 ) -> Settlement {
+    let host = it.host;
     let id = signed.signatures().first().copied().unwrap_or_default();
     // Pauses are counted too, for a clock that stands still.
     let patience = deadline.saturating_sub(host.now());
@@ -177,7 +162,7 @@ async fn send_until_decided(
             send_at = waited + RESEND_AFTER;
         }
         let may_have_ended = Some(seen).filter(|_| is_due && waited > 0);
-        match poll(host, it, id, may_have_ended).await {
+        match poll(it, id, may_have_ended).await {
             Ok(Some(settlement)) => return settlement,
             Ok(None) => {}
             Err(error) => last_error = Some(error),
@@ -197,22 +182,16 @@ async fn send_until_decided(
 
 /// With `seen`, it also asks whether the transaction can no longer land.
 async fn poll(
-    host: &dyn Host,
     it: &Sponsorship<'_>,
     id: Signature,
     seen: Option<&Seen>,
 ) -> Result<Option<Settlement>, RpcError> {
-    if let Some(executed) = it.node.executed(host, &id, it.commitment).await? {
-        return Ok(Some(it.judge(host, id, &executed)));
-    }
-    let inquiry = it.inquiry(host);
-    let Some(seen) = seen else { return Ok(None) };
-    if inquiry.life(seen).await?.is_none() {
-        return Ok(None);
-    }
-    Ok(match inquiry.fate(seen).await? {
-        Fate::Executed(id, executed) => Some(it.judge(host, id, &executed)),
-        Fate::Expired => Some(Settlement::Failed(Reason::Expired.into())),
-        Fate::Undecided => None,
-    })
+    let fate = match (it.node.executed(it.host, &id, it.commitment).await?, seen) {
+        (Some(executed), _) => Fate::Executed(id, executed.into()),
+        (None, Some(seen)) if it.inquiry().life(seen).await?.is_some() => {
+            it.inquiry().fate(seen).await?
+        }
+        (None, _) => Fate::Undecided,
+    };
+    Ok(it.settlement_of(fate))
 }

@@ -3,13 +3,13 @@ use serde_json::{Value, json};
 
 const HASH: &str = "0x5e1f";
 
-fn read_from(speaker: Speaker, status: u16, body: &str) -> Verdict {
+fn read_from(responder: Responder, status: u16, body: &str) -> Verdict {
     let terms = r#"{"scheme":"exact","network":"eip155:1","amount":"50","asset":"","payTo":"","maxTimeoutSeconds":60}"#;
-    read_settlement(Ok((status, body.into())), &serde_json::from_str(terms).unwrap(), speaker)
+    read_settlement(Ok((status, body.into())), &serde_json::from_str(terms).unwrap(), responder)
 }
 
 fn read(status: u16, body: &str) -> Verdict {
-    read_from(Speaker::Service, status, body)
+    read_from(Responder::Service, status, body)
 }
 
 fn failure(reason: &str, transaction: &str, message: &str) -> String {
@@ -17,9 +17,9 @@ fn failure(reason: &str, transaction: &str, message: &str) -> String {
         .to_string()
 }
 
-fn rejected(verdict: Verdict) -> Rejection {
-    let Verdict::Rejected(rejection) = verdict else { panic!("{verdict:?}") };
-    rejection
+fn rejected(verdict: Verdict) -> Unsettled {
+    let Verdict::Unsettled(unsettled) = verdict else { panic!("{verdict:?}") };
+    unsettled
 }
 
 fn doubted(verdict: Verdict) -> Doubt {
@@ -27,8 +27,8 @@ fn doubted(verdict: Verdict) -> Doubt {
     doubt
 }
 
-fn code_of(rejection: &Rejection) -> &str {
-    match &rejection.error {
+fn code_of(unsettled: &Unsettled) -> &str {
+    match &unsettled.error {
         PaymentError::Refused(refusal) => &refusal.code,
         PaymentError::Problem(problem) => problem.kind.code(),
     }
@@ -73,12 +73,12 @@ fn the_sellers_and_the_facilitators_faults_are_reported_and_challenge_nobody() {
     ] {
         let verified =
             json!({"isValid": false, "invalidReason": reason, "invalidMessage": message});
-        for rejection in [
+        for unsettled in [
             rejected(read(400, &failure(reason, "", message))),
-            read_verification(Ok((200, verified.to_string())), Speaker::Service).unwrap_err(),
+            read_verification(Ok((200, verified.to_string())), Responder::Service).unwrap_err(),
         ] {
-            assert_eq!(code_of(&rejection), "SETTLEMENT_FAILED", "{reason}");
-            assert!(rejection.report.unwrap().message.contains(reason));
+            assert_eq!(code_of(&unsettled), "SETTLEMENT_FAILED", "{reason}");
+            assert!(unsettled.report.unwrap().message.contains(reason));
         }
     }
 }
@@ -91,7 +91,7 @@ fn a_buyers_fault_is_told_under_the_facilitators_code_and_to_nobody_else() {
         ("invalid_exact_svm_payload_unknown_fourth_instruction", Reason::SettlementRefused),
     ] {
         let error = PaymentError::Refused(Refusal { code: code.into(), detail: cause.detail() });
-        let expected = Rejection { error, spent: Spent::No, report: None };
+        let expected = Unsettled { error, spent: Spent::No, report: None };
         for transaction in ["", &format!("0x{}", "0".repeat(64))] {
             assert_eq!(rejected(read(500, &failure(code, transaction, ""))), expected);
         }
@@ -118,7 +118,7 @@ fn a_request_that_was_turned_away_moved_no_money_but_a_bare_400_may_have() {
 
 #[test]
 fn a_function_of_the_users_is_believed_unless_it_passes_on_a_doubt() {
-    let own = |reason, hash| read_from(Speaker::OwnFunction, 200, &failure(reason, hash, ""));
+    let own = |reason, hash| read_from(Responder::OwnFunction, 200, &failure(reason, hash, ""));
     assert_eq!(code_of(&rejected(own("payer_blocked", ""))), "payer_blocked");
     for reason in ["", "Card declined"] {
         assert_eq!(code_of(&rejected(own(reason, ""))), "settlement_refused");
@@ -140,7 +140,7 @@ fn a_list_is_no_verdict() {
     for body in [r#"[true,"0x1"]"#, "[false]"] {
         doubted(read(200, body));
     }
-    assert!(read_verification(Ok((200, "[true]".into())), Speaker::Service).is_err());
+    assert!(read_verification(Ok((200, "[true]".into())), Responder::Service).is_err());
 }
 
 #[test]
@@ -159,7 +159,7 @@ fn a_mutated_success_is_believed_only_while_it_fits_the_terms_and_is_never_a_ref
                 assert!(said.get("network").is_none_or(|it| it == "eip155:1"), "{body}");
                 believed += 1;
             }
-            Verdict::Rejected(_) | Verdict::Short(..) => panic!("{body}"),
+            Verdict::Unsettled(_) | Verdict::Short(..) => panic!("{body}"),
             Verdict::Unknown(_) => {}
         }
     }

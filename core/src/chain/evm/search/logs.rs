@@ -1,7 +1,6 @@
 //! Reads one range of logs, and the transactions that it points to.
 
 use super::{Search, Searched, is_refusal, range};
-use crate::chain::RpcError;
 use crate::chain::evm::Log;
 use crate::chain::evm::evidence::{Clue, Fate, Inquiry};
 use crate::host::random_below;
@@ -37,10 +36,10 @@ struct MinedCall {
 
 impl Search<'_> {
     pub(super) async fn scan_logs(&mut self, blocks: RangeInclusive<u64>) -> Searched<LogScan> {
-        let Inquiry { host, node, token, authorization, .. } = *self.on;
+        let on @ &Inquiry { host, node, .. } = self.on;
         let (first, last) = blocks.into_inner();
         let width = last - first + 1;
-        let mut filter = authorization.filter(token);
+        let mut filter = on.filter();
         filter["fromBlock"] = json!(U64::from(first));
         filter["toBlock"] = json!(U64::from(last));
         self.count_request()?;
@@ -53,10 +52,7 @@ impl Search<'_> {
             }
             entries => entries?,
         };
-        let with = |clue| {
-            let entries = entries.iter();
-            entries.filter(move |entry| authorization.clue_in(&entry.log, token) == Some(clue))
-        };
+        let with = |clue| entries.iter().filter(move |entry| on.clue_in(&entry.log) == Some(clue));
         if with(Clue::Cancellation).next().is_some() {
             return Ok(LogScan::Decided(Fate::Canceled));
         }
@@ -86,14 +82,14 @@ impl Search<'_> {
 
     /// `None` unless it succeeded, is confirmed, and spent the nonce.
     pub(super) async fn try_transaction(&mut self, hash: B256) -> Searched<Option<Fate>> {
-        let Inquiry { host, node, token, authorization, .. } = *self.on;
+        let Inquiry { host, node, authorization, .. } = *self.on;
         if let Some(permit) = authorization.permit() {
             self.count_request()?;
-            let found: Result<Option<MinedCall>, RpcError> =
-                node.request(host, "eth_getTransactionByHash", json!([hash])).await;
+            let found: Option<MinedCall> =
+                node.request(host, "eth_getTransactionByHash", json!([hash])).await?;
             // Through another contract, one transfer could pass for two permits.
             let is_direct = |it: &MinedCall| it.to == Some(permit.proxy());
-            if !found?.filter(is_direct).is_some_and(|it| permit.is_spent_by(&it.input)) {
+            if !found.filter(is_direct).is_some_and(|it| permit.is_spent_by(&it.input)) {
                 return Ok(None);
             }
         }
@@ -101,7 +97,7 @@ impl Search<'_> {
         let receipt = node.receipt(host, hash).await?;
         let receipt = receipt.filter(|it| it.status == 1 && it.block_number <= self.head.number);
         let Some(receipt) = receipt else { return Ok(None) };
-        let Some(is_transfer) = authorization.is_transferred_in(&receipt.logs, token) else {
+        let Some(is_transfer) = self.on.is_transferred_in(&receipt.logs) else {
             return Ok(None);
         };
         Ok(Some(match is_transfer {

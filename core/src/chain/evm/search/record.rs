@@ -133,7 +133,7 @@ impl SearchRecord {
 
 /// The key of the search for one nonce, by one claim.
 pub(super) fn key(on: &Inquiry<'_>, since: Millis) -> String {
-    let (chain, filter) = (on.node.chain_id(), on.authorization.filter(on.token));
+    let (chain, filter) = (on.node.chain_id(), on.filter());
     let nonce = on.authorization.permit().map(|permit| permit.nonce).unwrap_or_default();
     format!("farebox:search:{:x}", keccak256(format!("{chain}{filter}{nonce} {since}")))
 }

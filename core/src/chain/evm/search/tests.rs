@@ -3,9 +3,8 @@
 use super::MAX_REQUESTS;
 use crate::chain::Confirmations;
 use crate::chain::evm::authorization::Authorization;
-use crate::chain::evm::evidence::{
-    AuthorizationCanceled, AuthorizationUsed, Fate, Inquiry, Traceable,
-};
+use crate::chain::evm::evidence::{AuthorizationCanceled, AuthorizationUsed, Fate, Inquiry};
+use crate::chain::evm::grant::Grant;
 use crate::chain::evm::permit_evidence::{Draw, UnorderedNonceInvalidation};
 use crate::chain::evm::permit2::{EXACT_PROXY, PERMIT2, Permit, Permitted, Witness};
 use crate::chain::evm::{Node, Transfer};
@@ -197,7 +196,8 @@ impl Model {
             valid_before: draw.permit.deadline,
             nonce: B256::with_last_byte(OURS),
         };
-        let authorization: &dyn Traceable = if self.is_permit { &draw } else { &signed };
+        let authorization =
+            &if self.is_permit { Grant::Permit(draw) } else { Grant::Authorization(signed) };
         let (node, confirmations) =
             (&Node::new("http://node.invalid", 1), Confirmations::Blocks(self.confirmations));
         let inquiry = Inquiry { host: &host, node, token: TOKEN, authorization, confirmations };

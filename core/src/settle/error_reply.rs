@@ -17,14 +17,14 @@ const SENT_ALREADY: [&str; 3] = ["already submitted", "already on-chain", "alrea
 const UNSURE: [&str; 7] =
     ["pending", "timeout", "timed", "unexpected", "internal", "unknown", "socket"];
 
-pub(super) struct Complaint {
+pub(super) struct ErrorReply {
     status: u16,
     /// Empty if none was given.
     reason: String,
     message: String,
 }
 
-impl Complaint {
+impl ErrorReply {
     pub fn read(status: u16, body: &RawObject) -> Self {
         let first = |keys: &[&str]| {
             keys.iter().find_map(|key| body.read::<String>(key).filter(|text| !text.is_empty()))
