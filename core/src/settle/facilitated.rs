@@ -54,7 +54,7 @@ pub async fn settle_through(
     let mut doubt = Unresolved { host, attempt, chain, transaction: known };
     let is_first = attempt.history != History::InDoubt;
     // Past this, more waiting could outlast the buyer's own timeout.
-    let answer_by = host.now() + facilitator.timeout() / 2;
+    let answer_by = host.now() + facilitator.timeout / 2;
 
     let send = || async {
         let verdict = facilitator.settle(host, request).await;
@@ -131,10 +131,8 @@ impl Unresolved<'_> {
     /// Each look is one request until the payment shows as spent, since a Worker may make only 50.
     async fn await_block(&self, until: Millis) -> Option<Settlement> {
         let known = self.transaction.as_deref();
-        let looks = match known.is_some() || self.chain.has_slow_blocks() {
-            true => PAUSES_FOR_BLOCK.len(),
-            false => PAUSES_WITHOUT_TRANSACTION,
-        };
+        let is_long = known.is_some() || self.chain.has_slow_blocks();
+        let looks = if is_long { PAUSES_FOR_BLOCK.len() } else { PAUSES_WITHOUT_TRANSACTION };
         let mut is_spent = self.chain.is_spent(known).await?;
         for pause in PAUSES_FOR_BLOCK.into_iter().take(looks) {
             if self.host.now() >= until {
@@ -168,7 +166,7 @@ pub(super) async fn after_refusal(
     attempt: &Attempt<'_>,
     chain: &dyn ChainView,
 ) -> Settlement {
-    let spent = attempt.suspicion(spent, host.now());
+    let spent = attempt.may_be_spent(spent, host.now());
     // Without a shared store, a spent payment may be one that another process served.
     if spent == Spent::No || !attempt.shared_store {
         return Settlement::Failed(error);

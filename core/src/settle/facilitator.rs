@@ -29,7 +29,7 @@ const PUBLIC_TEST_FACILITATOR: &str = "https://x402.org/facilitator";
 #[derive(Clone)]
 pub struct Facilitator {
     backend: Backend,
-    timeout: Millis,
+    pub(super) timeout: Millis,
 }
 
 /// One entry of a facilitator's `/supported`.
@@ -167,10 +167,6 @@ impl Facilitator {
             host.report(report.clone());
         }
         verdict
-    }
-
-    pub(super) fn timeout(&self) -> Millis {
-        self.timeout
     }
 
     fn responder(&self) -> Responder {

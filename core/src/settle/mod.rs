@@ -85,7 +85,7 @@ impl Attempt<'_> {
 
     /// Anyone may submit a payment that a failed attempt published, and a facilitator then finds
     /// other faults first, such as an empty wallet. Near its expiry it never looks at the nonce.
-    pub fn suspicion(&self, reported: Spent, now: Millis) -> Spent {
+    pub(crate) fn may_be_spent(&self, reported: Spent, now: Millis) -> Spent {
         match self.history {
             History::Failed if self.valid_until <= now + EXPIRY_MARGIN => Spent::Yes,
             History::Failed => reported.max(Spent::Perhaps),

@@ -10,7 +10,7 @@ use crate::host::{Failure, Host, Millis, Report};
 use crate::json::to_raw;
 use crate::options::Setting;
 use crate::prelude::*;
-use alloy_primitives::{Address, B256, Bytes, eip191_hash_message};
+use alloy_primitives::{Address, B256, Bytes};
 use k256::ecdsa::{Signature, SigningKey};
 use serde_json::{Value, json};
 
@@ -40,7 +40,7 @@ pub enum SignError {
 }
 
 impl Signer {
-    /// Reads a private key, or `{ address, signTypedData, signTransaction, signMessage, sign }`.
+    /// Reads a private key, or `{ address, signTypedData, signTransaction, sign }`.
     /// No error quotes the value.
     pub fn read(setting: &Setting) -> Result<Self, Error> {
         if !setting.value.is_object() {
@@ -111,17 +111,6 @@ impl Signer {
                 self.checked(data.hash, &ask_signer(host, function, &data.json).await?)
             }
             None => self.sign_hash(host, data.hash, "signTypedData").await,
-        }
-    }
-
-    /// EIP-191, as `personal_sign` does.
-    pub async fn sign_message(&self, host: &dyn Host, message: &str) -> Result<Bytes, SignError> {
-        let hash = eip191_hash_message(message);
-        match self.host().and_then(|it| it.sign_message.as_ref()) {
-            Some(function) => {
-                self.checked(hash, &ask_signer(host, function, &json!({"message": message})).await?)
-            }
-            None => self.sign_hash(host, hash, "signMessage").await,
         }
     }
 

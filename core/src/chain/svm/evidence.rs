@@ -23,8 +23,8 @@ pub enum Fate {
     Undecided,
 }
 
-/// When we first held a transaction. Its blockhash existed by then, and ends at a block height,
-/// which only the node can tell.
+/// When we first had the transaction, which bounds the search: its blockhash existed by then.
+/// A blockhash expires at a block height, which only the node can tell.
 pub enum Seen {
     /// A confirmed slot that knew the blockhash, and had not executed the transaction.
     InSlot(u64),
@@ -52,7 +52,7 @@ pub struct Inquiry<'a> {
     pub commitment: Commitment,
 }
 
-enum Search {
+enum HistoryScan {
     Found(Signature),
     /// The history reaches back past the period.
     Absent,
@@ -67,13 +67,13 @@ impl Inquiry<'_> {
         let life = self.life(seen).await;
         let last = life.as_ref().ok().and_then(Option::as_ref).map_or(0, |slots| *slots.end());
         let search = self.search(seen, last).await?;
-        if let Search::Found(id) = search {
+        if let HistoryScan::Found(id) = search {
             let executed = self.node.executed(self.host, &id, self.commitment).await?;
             return Ok(executed.map_or(Fate::Undecided, |it| Fate::Executed(id, Box::new(it))));
         }
         let is_certain = match (search, life?) {
-            (Search::Absent, Some(_)) => true,
-            (Search::Exhausted, Some(slots)) => {
+            (HistoryScan::Absent, Some(_)) => true,
+            (HistoryScan::Exhausted, Some(slots)) => {
                 self.node.first_slot(self.host).await? <= *slots.start()
             }
             _ => false,
@@ -97,25 +97,25 @@ impl Inquiry<'_> {
         Ok(first.map(|first| first..=last))
     }
 
-    async fn search(&self, seen: &Seen, slot: u64) -> Result<Search, RpcError> {
+    async fn search(&self, seen: &Seen, slot: u64) -> Result<HistoryScan, RpcError> {
         let (message, fee_payer) = (self.transaction.message(), self.transaction.fee_payer());
         let mut before = None;
         for _ in 0..MAX_PAGES {
             let page = self.node.history(self.host, self.account, before, slot, PAGE).await?;
             for entry in &page {
                 if is_signed_by(message, &entry.signature, fee_payer) {
-                    return Ok(Search::Found(entry.signature));
+                    return Ok(HistoryScan::Found(entry.signature));
                 }
                 if seen.is_after(entry) {
-                    return Ok(Search::Absent);
+                    return Ok(HistoryScan::Absent);
                 }
             }
             if page.len() < PAGE {
-                return Ok(Search::Exhausted);
+                return Ok(HistoryScan::Exhausted);
             }
             before = page.last().map(|entry| entry.signature);
         }
-        Ok(Search::TooLong)
+        Ok(HistoryScan::TooLong)
     }
 }
 

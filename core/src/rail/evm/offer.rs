@@ -1,4 +1,4 @@
-//! What an EVM offer must tell the buyer, and where that is learnt.
+//! What an EVM offer must tell the buyer, and where that is found out.
 
 use super::signed::{SettledBy, SignedRail};
 use crate::chain::evm::contracts::{Proxies, absence};
@@ -40,13 +40,7 @@ pub struct OfferCache {
     decimals_agree: Once<()>,
     proxies: Proxies,
     /// The facilitator's account for `upto`, and when to ask again.
-    settler: Mutex<Option<(Address, Millis)>>,
-}
-
-impl OfferCache {
-    pub fn with_settler(address: Option<Address>) -> Self {
-        Self { settler: address.map(|address| (address, Millis::MAX)).into(), ..Self::default() }
-    }
+    pub settler: Mutex<Option<(Address, Millis)>>,
 }
 
 impl SignedRail {

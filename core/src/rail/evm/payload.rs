@@ -11,12 +11,13 @@ use crate::hash::hash_parts;
 use crate::rail::Identity;
 use crate::terms::Credential;
 use crate::wire::{EIP3009, EXACT, UPTO};
-use alloy_primitives::{Address, B256, U256};
+use alloy_primitives::{Address, B256, Bytes, U256};
 
 #[derive(Clone)]
-pub enum Payload {
-    Authorization(SignedAuthorization),
-    Permit(SignedPermit),
+pub struct Payload {
+    /// Nothing is drawn on a permit yet.
+    pub grant: Grant,
+    signature: Bytes,
 }
 
 pub fn identify(credential: &Credential) -> Option<Identity> {
@@ -29,74 +30,58 @@ impl Payload {
     pub fn read(credential: &Credential, method: Option<&str>) -> Option<Self> {
         let allows = |name| method.is_none_or(|method| method == name);
         if allows(EIP3009)
-            && let Some(signed) = credential.payload()
+            && let Some(SignedAuthorization { signature, authorization }) = credential.payload()
         {
-            return Some(Self::Authorization(signed));
+            return Some(Self { grant: Grant::Authorization(authorization), signature });
         }
-        let signed: SignedPermit = credential.payload().filter(|_| allows(permit2::METHOD))?;
-        let names_settler = signed.permit2_authorization.witness.facilitator.is_some();
-        (names_settler == (credential.scheme == UPTO)).then_some(Self::Permit(signed))
+        let SignedPermit { signature, permit2_authorization: permit } =
+            credential.payload().filter(|_| allows(permit2::METHOD))?;
+        let fits_scheme = permit.witness.facilitator.is_some() == (credential.scheme == UPTO);
+        let grant = Grant::Permit(Draw { permit, amount: U256::ZERO });
+        fits_scheme.then_some(Self { grant, signature })
     }
 
     pub fn method(&self) -> &'static str {
-        match self {
-            Self::Authorization(_) => EIP3009,
-            Self::Permit(_) => permit2::METHOD,
-        }
+        self.grant.permit().map_or(EIP3009, |_| permit2::METHOD)
     }
 
-    /// Computes what was signed. Nothing is drawn on a permit yet.
+    /// Computes what was signed.
     pub fn hash_in(self, domain: &Domain, chain: &Chain, token: &Token) -> SignedTransfer {
-        let mut transfer = match self {
-            Self::Authorization(SignedAuthorization { signature, authorization }) => {
-                SignedTransfer {
-                    hash: authorization.signing_hash(domain),
-                    grant: Grant::Authorization(authorization),
-                    token: token.address,
-                    signature,
-                    on_reuse: OnReuse::of(chain, token, &domain.name),
-                }
+        let Self { grant, mut signature } = self;
+        let (hash, token, on_reuse) = match &grant {
+            Grant::Authorization(it) => {
+                (it.signing_hash(domain), token.address, OnReuse::of(chain, token, &domain.name))
             }
-            Self::Permit(SignedPermit { signature, permit2_authorization: permit }) => {
-                let (token, hash) = (permit.permitted.token, permit.signing_hash(chain.id));
-                let signature = signature::expanded(hash, signature, permit.from);
-                let grant = Grant::Permit(Draw { permit, amount: U256::ZERO });
-                SignedTransfer { grant, token, hash, signature, on_reuse: OnReuse::Reverts }
+            Grant::Permit(Draw { permit, .. }) => {
+                let hash = permit.signing_hash(chain.id);
+                signature = signature::expanded(hash, signature, permit.from);
+                (hash, permit.permitted.token, OnReuse::Reverts)
             }
         };
-        let payer = transfer.payer();
-        transfer.signature = signature::with_standard_v(transfer.hash, transfer.signature, payer);
-        transfer
+        let signature = signature::with_standard_v(hash, signature, grant.transfer().from);
+        SignedTransfer { grant, token, hash, signature, on_reuse }
     }
 
     pub fn identity(&self, network: &str, token: Address) -> Identity {
-        let network = network.as_bytes();
-        match self {
-            Self::Authorization(SignedAuthorization { signature, authorization }) => {
-                let Authorization { from, to, value, valid_after, valid_before, nonce } =
-                    *authorization;
+        let (method, network) = (self.method().as_bytes(), network.as_bytes());
+        let signature = without_v(&self.signature);
+        match self.grant {
+            Grant::Authorization(ref it) => {
+                let Authorization { from, to, value, valid_after, valid_before, nonce } = *it;
                 let [value, after, before] = [value, valid_after, valid_before].map(B256::from);
-                let signature = without_v(signature);
                 Identity {
-                    id: hash_parts(&[
-                        EIP3009.as_bytes(),
-                        network,
-                        &token[..],
-                        &from[..],
-                        &nonce[..],
-                    ]),
+                    id: hash_parts(&[method, network, &token[..], &from[..], &nonce[..]]),
                     digest: hash_parts(&[&to[..], &value[..], &after[..], &before[..], signature]),
                 }
             }
             // Permit2 has one set of nonces for a payer, whatever the token or the proxy.
-            Self::Permit(SignedPermit { signature, permit2_authorization: permit }) => {
-                let (method, nonce) = (permit2::METHOD.as_bytes(), B256::from(permit.nonce));
+            Grant::Permit(Draw { ref permit, .. }) => {
                 // The id holds the network, so any chain's hash tells one permit from another.
-                let fields = permit.signing_hash(0);
+                let (fields, nonce) = (permit.signing_hash(0), B256::from(permit.nonce));
                 Identity {
                     id: hash_parts(&[method, network, &permit.from[..], &nonce[..]]),
                     // With the offer's token, or a claim could be resumed and metered in another's.
-                    digest: hash_parts(&[&token[..], &fields[..], without_v(signature)]),
+                    digest: hash_parts(&[&token[..], &fields[..], signature]),
                 }
             }
         }

@@ -69,7 +69,9 @@ impl EvmPayment<'_> {
         transfer: SignedTransfer,
     ) -> Result<(), PaymentError> {
         let facilitator = match &self.rail.settler {
-            SettledBy::Relayer(relayer) => return relayer.check_wallet(host, &transfer).await,
+            SettledBy::Relayer(relayer) => {
+                return relayer.submission(host, &transfer).check_wallet().await;
+            }
             SettledBy::Facilitator(facilitator) => facilitator,
         };
         if self.rail.chain.own_node && !signature::is_wrapped(&transfer.signature) {
@@ -94,8 +96,11 @@ impl Payment for EvmPayment<'_> {
     }
 
     fn ceiling(&self) -> Option<U256> {
-        let Payload::Permit(signed) = &self.payload else { return None };
-        self.rail.route.abilities.meters.then_some(signed.permit2_authorization.permitted.amount)
+        self.payload
+            .grant
+            .permit()
+            .filter(|_| self.rail.route.abilities.meters)
+            .map(|it| it.permitted.amount)
     }
 
     async fn check(&self, host: &dyn Host, terms: &Terms) -> Result<Checked, PaymentError> {
@@ -125,7 +130,7 @@ impl Payment for EvmPayment<'_> {
         let transfer = self.transfer(terms)?;
         let facilitator = match &self.rail.settler {
             SettledBy::Relayer(relayer) => {
-                return relayer.simulate(host, &transfer).await.map(drop);
+                return relayer.submission(host, &transfer).simulate().await.map(drop);
             }
             SettledBy::Facilitator(facilitator) => facilitator,
         };
@@ -143,7 +148,9 @@ impl Payment for EvmPayment<'_> {
             return Settlement::Paid { transaction: String::new() };
         }
         let facilitator = match &self.rail.settler {
-            SettledBy::Relayer(relayer) => return relayer.settle(host, &transfer, attempt).await,
+            SettledBy::Relayer(relayer) => {
+                return relayer.submission(host, &transfer).settle(attempt).await;
+            }
             SettledBy::Facilitator(facilitator) => facilitator,
         };
         let payload = transfer.payload();

@@ -1,11 +1,11 @@
 //! Decides which of the signed rails a gate offers, and who settles each.
 
 use super::Target;
-use super::offer::OfferCache;
 use super::signed::{SettledBy, SignedRail};
 use crate::chain::EVM;
 use crate::chain::evm::{Chain, Token, contracts, permit2, public_accounts, read_address};
 use crate::error::Error;
+use crate::host::Millis;
 use crate::options::Setting;
 use crate::prelude::*;
 use crate::rail::options::{TransferMethod, UptoOptions};
@@ -49,9 +49,8 @@ pub fn add(target: &Target, setup: &Setup, rails: &mut Rails) -> Result<(), Erro
         let settler = upto_settler(upto, setup, chain, usual)?;
         let mut rail = rail(UPTO, Some(permit2::METHOD), settler);
         rail.route.abilities.charge_function = upto.settle_amount.as_deref().map(String::from);
-        rail.cache = OfferCache::with_settler(
-            upto.facilitator_address.as_deref().map(read_address).transpose()?,
-        );
+        let named = upto.facilitator_address.as_deref().map(read_address).transpose()?;
+        rail.cache.settler = named.map(|address| (address, Millis::MAX)).into();
         rails.push(Box::new(rail));
     }
     Ok(())

@@ -95,13 +95,9 @@ impl ProofRail {
         self.memory_since.as_ref().map(|since| *since.call_once(|| host.now()))
     }
 
-    /// Turns no answer from the chain into "pending".
-    async fn known<T>(
-        &self,
-        host: &dyn Host,
-        answer: Result<Option<T>, RpcError>,
-    ) -> Result<T, PaymentError> {
-        let cause = match answer {
+    /// The transfer, or "pending" if the chain does not show it.
+    async fn find(&self, host: &dyn Host, transaction: &str) -> Result<MinedTransfer, Problem> {
+        let cause = match self.chain.transfer(host, transaction).await {
             Ok(Some(found)) => return Ok(found),
             Ok(None) => "The seller does not see this transaction on the chain yet.",
             Err(error) => {
@@ -112,7 +108,7 @@ impl ProofRail {
         };
         let mut problem = Problem::from(ProblemKind::Pending);
         problem.message = format!("{cause} {}", problem.message);
-        Err(problem.into())
+        Err(problem)
     }
 
     /// `limit` runs from the last confirmation, since a buyer may wait for that before presenting.
@@ -204,8 +200,7 @@ impl Payment for Proof<'_> {
     /// Confirmations are left to `settle`, so that the buyer's claim stands during the wait.
     async fn check(&self, host: &dyn Host, terms: &Terms) -> Result<Checked, PaymentError> {
         let Self { rail, presented, ticket } = self;
-        let found = rail.chain.transfer(host, &presented.transaction).await;
-        let transfer = rail.known(host, found).await?;
+        let transfer = rail.find(host, &presented.transaction).await?;
         check_received(&transfer, terms)?;
         let is_senders = |ticket| rail.chain.is_signed_by(presented, ticket, &transfer.sender);
         if rail.route.scheme == SIGNED_PROOF && !ticket.is_some_and(is_senders) {

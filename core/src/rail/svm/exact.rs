@@ -116,7 +116,7 @@ impl Rail for SponsoredRail {
 
     async fn self_test(&self, host: &dyn Host) -> Vec<Check> {
         let node = &self.target.cluster.node;
-        let mut found = checks::cluster(host, node, Some(&self.mint), self.target.recipient).await;
+        let mut found = checks::cluster(host, &self.target).await;
         found.extend(match &self.fee_payer {
             FeePayer::Own(sponsor) => Some(checks::fee_payer(host, node, sponsor.address()).await),
             FeePayer::Facilitator { supported, .. } => {

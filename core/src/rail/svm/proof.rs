@@ -47,7 +47,7 @@ impl ProofChain for Target {
     }
 
     async fn self_test(&self, host: &dyn Host) -> Vec<Check> {
-        checks::cluster(host, &self.cluster.node, self.mint.as_ref(), self.recipient).await
+        checks::cluster(host, self).await
     }
 
     async fn transfer(

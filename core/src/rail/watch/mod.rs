@@ -1,7 +1,7 @@
 //! Watches settled payments for a while, since a reorganisation can take their blocks away.
 //!
-//! Each payment has the host start the `watch` operation, and the newest such task carries on for
-//! all. So none has to hand over, and one that dies with its request or event loop is not missed.
+//! Each settled payment has the host start a `watch` task. The newest task watches every payment
+//! and the older ones stop, so a task that dies with its request or event loop is soon replaced.
 
 mod sale;
 
@@ -69,7 +69,7 @@ struct State {
     next_round_at: Millis,
 }
 
-/// A block. While the chain still holds it, it holds all that came before.
+/// A block that was seen. If the chain still has it, no earlier block has been replaced either.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
 struct Anchor {
     number: U64,

@@ -1,12 +1,12 @@
 //! Waits for a recorded transaction to be mined, and unblocks the nonces before it.
 
 use super::nonces::{Nonce, NonceRecord};
-use super::{Relayer, fault};
+use super::{Submission, fault};
 use crate::chain::evm::TransactionReceipt;
 use crate::chain::evm::transaction::{Call, Fees, Transaction};
 use crate::chain::{Confirmations, Reported, RpcError};
 use crate::codes::Problem;
-use crate::host::{Host, Millis, Report};
+use crate::host::{Millis, Report};
 use crate::prelude::*;
 use alloy_primitives::{B256, Bytes, U256};
 
@@ -36,11 +36,12 @@ pub(super) enum Progress {
     Withdrawn,
 }
 
-impl Relayer {
+impl Submission<'_> {
     /// `is_new` says that the transaction has never been sent.
-    pub(super) async fn follow(&self, host: &dyn Host, mut nonce: Nonce, is_new: bool) -> Progress {
+    pub(super) async fn follow(&self, mut nonce: Nonce, is_new: bool) -> Progress {
+        let host = self.host;
         let started_at = host.now();
-        let mut send_error = self.send(host, &nonce).await.err();
+        let mut send_error = self.send(&nonce).await.err();
         if is_new
             && send_error.as_ref().is_some_and(lacks_funds)
             && self.nonces.release(host, nonce.clone()).await
@@ -58,10 +59,8 @@ impl Relayer {
             match mined.inspect(|mined| self.nonces.forget_before(*mined)) {
                 Ok(mined) if mined > nonce.number => {
                     send_error = None;
-                    match self.find_receipt(host, &mut nonce).await {
-                        Ok(Some((hash, receipt)))
-                            if self.is_confirmed(host, &receipt, is_late).await =>
-                        {
+                    match self.find_receipt(&mut nonce).await {
+                        Ok(Some((hash, receipt))) if self.is_confirmed(&receipt, is_late).await => {
                             return Progress::Mined(hash, receipt);
                         }
                         Ok(Some(_)) => {}
@@ -72,15 +71,15 @@ impl Relayer {
                 }
                 Ok(mined) if waited >= unblock_at => {
                     unblock_at = waited + UNBLOCK_EVERY;
-                    self.unblock(host, mined, &mut nonce).await;
+                    self.unblock(mined, &mut nonce).await;
                 }
-                Ok(_) if send_error.is_some() => send_error = self.send(host, &nonce).await.err(),
+                Ok(_) if send_error.is_some() => send_error = self.send(&nonce).await.err(),
                 Ok(_) => {}
                 Err(error) => read_error = Some(error),
             }
             if is_late {
                 match send_error.or(read_error) {
-                    Some(error) if lacks_funds(&error) => drop(self.unfunded(host)),
+                    Some(error) if lacks_funds(&error) => drop(self.unfunded()),
                     Some(error) => drop(error.report(host)),
                     None => {}
                 }
@@ -92,9 +91,9 @@ impl Relayer {
         }
     }
 
-    async fn send(&self, host: &dyn Host, nonce: &Nonce) -> Result<(), RpcError> {
+    async fn send(&self, nonce: &Nonce) -> Result<(), RpcError> {
         let Some(sent) = &nonce.record.sent else { return Ok(()) };
-        match self.node.send(host, &sent.signed).await {
+        match self.node.send(self.host, &sent.signed).await {
             Err(error) if error.says("already") || error.says("known transaction") => Ok(()),
             sent => sent,
         }
@@ -102,47 +101,37 @@ impl Relayer {
 
     async fn find_receipt(
         &self,
-        host: &dyn Host,
         nonce: &mut Nonce,
     ) -> Result<Option<(B256, TransactionReceipt)>, RpcError> {
         for hash in nonce.record.sent.iter().flat_map(|sent| sent.hashes.iter().rev()) {
-            if let Some(receipt) = self.node.receipt(host, *hash).await? {
+            if let Some(receipt) = self.node.receipt(self.host, *hash).await? {
                 return Ok(Some((*hash, receipt)));
             }
         }
-        self.nonces.refresh(host, nonce).await;
+        self.nonces.refresh(self.host, nonce).await;
         Ok(None)
     }
 
     /// Confirmations that the seller did not ask for are waived once the time is up, since a charged
     /// buyer would otherwise go unserved.
-    async fn is_confirmed(
-        &self,
-        host: &dyn Host,
-        receipt: &TransactionReceipt,
-        is_late: bool,
-    ) -> bool {
+    async fn is_confirmed(&self, receipt: &TransactionReceipt, is_late: bool) -> bool {
         let (block, confirmations) = (receipt.block_number, self.confirmations);
         (is_late && confirmations == Confirmations::Usual)
-            || self.shared.is_confirmed(host, block, confirmations).await == Ok(true)
+            || self.shared.is_confirmed(self.host, block, confirmations).await == Ok(true)
     }
 
     /// Resends, reprices or fills the first nonces that are not mined, and our own.
-    async fn unblock(&self, host: &dyn Host, mined: u64, own: &mut Nonce) {
+    async fn unblock(&self, mined: u64, own: &mut Nonce) {
         for number in (mined..own.number).take(UNBLOCK_AT_ONCE).chain([own.number]) {
-            if self.unblock_one(host, number, number == mined).await.is_err() {
+            if self.unblock_one(number, number == mined).await.is_err() {
                 break;
             }
         }
-        self.nonces.refresh(host, own).await;
+        self.nonces.refresh(self.host, own).await;
     }
 
-    async fn unblock_one(
-        &self,
-        host: &dyn Host,
-        number: u64,
-        is_next: bool,
-    ) -> Result<(), Problem> {
+    async fn unblock_one(&self, number: u64, is_next: bool) -> Result<(), Problem> {
+        let host = self.host;
         let mut nonce = self.nonces.load(host, number).await?;
         if !self.nonces.is_neglected(&nonce, is_next, host.now()) {
             return Ok(());
@@ -164,17 +153,17 @@ impl Relayer {
         let market = self.shared.fees(host).await.reported(host)?.capped(self.policy.max_fee);
         let replacement = match &nonce.record.sent {
             Some(sent) => self.repriced(&sent.transaction, market, is_next),
-            None => Some(self.filler(host, number, market).await.reported(host)?),
+            None => Some(self.filler(number, market).await.reported(host)?),
         };
         if let Some(transaction) = replacement
-            && !self.replace(host, &mut nonce, transaction).await?
+            && !self.replace(&mut nonce, transaction).await?
         {
             return Ok(());
         }
         // Sent even if unchanged, since a node may have dropped it. A failure is tried again later.
-        match self.send(host, &nonce).await {
+        match self.send(&nonce).await {
             Err(error) if is_refusal(&error) && is_next => {
-                self.replace_refused(host, nonce, market, &error).await
+                self.replace_refused(nonce, market, &error).await
             }
             // Some nodes refuse whatever is not next, so it is tried once more when it is.
             Err(error) if is_refusal(&error) => {
@@ -189,7 +178,6 @@ impl Relayer {
     /// It would hold up every later one for good. Its payment stays pending, and the chain decides.
     async fn replace_refused(
         &self,
-        host: &dyn Host,
         mut nonce: Nonce,
         market: Fees,
         refusal: &RpcError,
@@ -199,7 +187,8 @@ impl Relayer {
         else {
             return Ok(());
         };
-        let is_taken = number < self.node.next_nonce(host, self.address()).await.reported(host)?;
+        let is_taken =
+            number < self.node.next_nonce(self.host, self.address()).await.reported(self.host)?;
         // The node may hold a cheaper version that it will neither mine nor let us reprice.
         let is_outbid = refusal.says("underpriced") || refusal.says("replace");
         if is_taken && (is_outbid || sent.hashes.len() == 1) {
@@ -207,26 +196,21 @@ impl Relayer {
         }
         // A lagging node may hold our transaction and not say so, so the filler always outbids it.
         let fees = sent.transaction.fees.raised(market).capped(self.policy.max_fee);
-        let filler = self.filler(host, number, fees).await.reported(host)?;
+        let filler = self.filler(number, fees).await.reported(self.host)?;
         nonce.record = NonceRecord { owner: Some(FILLER), ..NonceRecord::default() };
-        if self.replace(host, &mut nonce, filler).await? {
+        if self.replace(&mut nonce, filler).await? {
             let message = format!("The node refuses the transaction at nonce {number}.");
-            host.report(Report::new("transaction_refused", message));
-            let _ = self.send(host, &nonce).await;
+            self.host.report(Report::new("transaction_refused", message));
+            let _ = self.send(&nonce).await;
         }
         Ok(())
     }
 
     /// Signs and records. `false` if someone else has written the record.
-    async fn replace(
-        &self,
-        host: &dyn Host,
-        nonce: &mut Nonce,
-        transaction: Transaction,
-    ) -> Result<bool, Problem> {
-        let signed = self.signer.sign_transaction(host, &transaction).await;
-        nonce.assign(transaction, signed.map_err(|error| fault(host, error.to_report()))?);
-        self.nonces.save(host, nonce).await
+    async fn replace(&self, nonce: &mut Nonce, transaction: Transaction) -> Result<bool, Problem> {
+        let signed = self.signer.sign_transaction(self.host, &transaction).await;
+        nonce.assign(transaction, signed.map_err(|error| fault(self.host, error.to_report()))?);
+        self.nonces.save(self.host, nonce).await
     }
 
     /// A transaction that only queues behind another is not stuck on its fee.
@@ -238,14 +222,9 @@ impl Relayer {
     }
 
     /// A transfer of zero to ourselves.
-    async fn filler(
-        &self,
-        host: &dyn Host,
-        number: u64,
-        fees: Fees,
-    ) -> Result<Transaction, RpcError> {
+    async fn filler(&self, number: u64, fees: Fees) -> Result<Transaction, RpcError> {
         let call = Call { to: self.address(), value: U256::ZERO, data: Bytes::new() };
-        let gas = self.node.gas_for(host, self.address(), &call).await?;
+        let gas = self.node.gas_for(self.host, self.address(), &call).await?;
         Ok(Transaction { chain_id: self.node.chain_id(), nonce: number, gas, fees, call })
     }
 }

@@ -24,7 +24,8 @@ use crate::error::Error;
 use crate::host::{Host, Millis, Report};
 use crate::options::Setting;
 use crate::prelude::*;
-use alloy_primitives::{Address, B256, keccak256};
+use crate::store::conformance::Check;
+use alloy_primitives::{Address, B256, U256, keccak256};
 use follow::Progress;
 use nonces::{Nonce, Nonces, RelayJob};
 use spin::Mutex;
@@ -34,6 +35,9 @@ const MAX_SUBMISSIONS: usize = 3;
 
 /// The time beyond `relaying.timeoutSeconds` that a slow node may add before anything is sent.
 const LONGEST_DELAY: Millis = 10_000;
+
+/// About what one settlement takes.
+const USUAL_GAS: u64 = 120_000;
 
 /// An account that pays the gas of settlements on one EVM chain.
 pub struct Relayer {
@@ -47,6 +51,24 @@ pub struct Relayer {
     in_flight: InFlight,
     /// Contracts that are known to have code.
     deployed: Mutex<Vec<Address>>,
+}
+
+/// A relayer's work on one transfer.
+pub struct Submission<'a> {
+    relayer: &'a Relayer,
+    host: &'a dyn Host,
+    transfer: &'a SignedTransfer,
+    /// True for as long as a transaction of ours may have moved the money.
+    in_doubt: bool,
+    transaction: Option<B256>,
+}
+
+impl core::ops::Deref for Submission<'_> {
+    type Target = Relayer;
+
+    fn deref(&self) -> &Relayer {
+        self.relayer
+    }
 }
 
 /// Why relaying ended without a mined transfer.
@@ -86,44 +108,62 @@ impl Relayer {
         self.signer.address()
     }
 
+    pub fn submission<'a>(
+        &'a self,
+        host: &'a dyn Host,
+        transfer: &'a SignedTransfer,
+    ) -> Submission<'a> {
+        Submission { relayer: self, host, transfer, in_doubt: false, transaction: None }
+    }
+
+    /// Whether the account could pay for one settlement at today's fees.
+    pub async fn self_test(&self, host: &dyn Host) -> Check {
+        let is_funded = async {
+            let cost = U256::from(self.node.fees(host).await?.max) * U256::from(USUAL_GAS);
+            Ok::<_, RpcError>(self.node.balance(host, self.address()).await? >= cost)
+        };
+        let fault = match is_funded.await {
+            Ok(is_funded) => (!is_funded).then(|| self.unfunded_message()),
+            Err(error) => Some(error.to_string()),
+        };
+        Check::new("relayer", fault)
+    }
+
+    fn unfunded_message(&self) -> String {
+        let (address, chain) = (self.address(), self.node.chain_id());
+        format!(
+            "The relayer {address} cannot pay for gas on eip155:{chain}. Send it the chain's coin."
+        )
+    }
+}
+
+impl Submission<'_> {
     /// Sends at most one transaction at a time for a transfer, whoever calls and however often.
-    pub async fn settle(
-        &self,
-        host: &dyn Host,
-        transfer: &SignedTransfer,
-        attempt: &Attempt<'_>,
-    ) -> Settlement {
-        let chain = EvmView::new(self.inquiry(host, transfer), transfer);
-        let (mut in_doubt, mut transaction) = (attempt.history == History::InDoubt, None);
-        let relayed = self.relay(host, transfer, attempt, &mut in_doubt, &mut transaction).await;
+    pub async fn settle(mut self, attempt: &Attempt<'_>) -> Settlement {
+        self.in_doubt = attempt.history == History::InDoubt;
+        let relayed = self.relay(attempt).await;
+        let chain = EvmView::new(self.inquiry(), self.transfer);
         let settlement = match relayed {
             Ok(settlement) => settlement,
-            Err(RelayError::Failed(error)) if !in_doubt => {
+            Err(RelayError::Failed(error)) if !self.in_doubt => {
                 let spent =
                     if error == Reason::AlreadyUsed.into() { Spent::Yes } else { Spent::No };
-                after_refusal(host, error, spent, attempt, &chain).await
+                after_refusal(self.host, error, spent, attempt, &chain).await
             }
             Err(_) => {
-                let hash = transaction.map(|hash| hash.to_string());
+                let hash = self.transaction.map(|hash| hash.to_string());
                 let verdict = chain.look_up(attempt.counts_from(), hash.as_deref()).await;
                 verdict.unwrap_or(Settlement::pending(hash))
             }
         };
         if !matches!(settlement, Settlement::Pending { .. }) {
-            self.in_flight.remove(job_id(transfer, attempt));
+            self.in_flight.remove(job_id(self.transfer, attempt));
         }
         settlement
     }
 
-    /// Keeps `in_doubt` true for as long as a transaction of ours may have moved the money.
-    async fn relay(
-        &self,
-        host: &dyn Host,
-        transfer: &SignedTransfer,
-        attempt: &Attempt<'_>,
-        in_doubt: &mut bool,
-        transaction: &mut Option<B256>,
-    ) -> Result<Settlement, RelayError> {
+    async fn relay(&mut self, attempt: &Attempt<'_>) -> Result<Settlement, RelayError> {
+        let (host, transfer) = (self.host, self.transfer);
         let send_by = host.now() + self.policy.timeout + LONGEST_DELAY;
         let (mut job, mut inherited) =
             self.nonces.open_job(host, job_id(transfer, attempt)).await?;
@@ -132,22 +172,22 @@ impl Relayer {
             let nonce = match inherited.take() {
                 Some(nonce) => nonce,
                 None => {
-                    let unsigned = self.prepare(host, transfer, job.id).await?;
-                    self.sign_and_record(host, unsigned, &mut job, attempt, send_by).await?
+                    let unsigned = self.prepare(job.id).await?;
+                    self.sign_and_record(unsigned, &mut job, attempt, send_by).await?
                 }
             };
-            *transaction = nonce.hash();
+            self.transaction = nonce.hash();
             let gas = nonce.record.sent.as_ref().map_or(0, |sent| sent.transaction.gas);
-            let (hash, receipt) = match self.follow(host, nonce, is_new).await {
+            let (hash, receipt) = match self.follow(nonce, is_new).await {
                 Progress::Mined(hash, receipt) => (hash, receipt),
-                Progress::Withdrawn => return Err(self.unfunded(host).into()),
+                Progress::Withdrawn => return Err(self.unfunded().into()),
                 Progress::Waiting(hash) => {
-                    *transaction = hash;
+                    self.transaction = hash;
                     return Err(RelayError::InDoubt);
                 }
                 // A lagging node hides our own receipt in just the same way.
                 Progress::Displaced => {
-                    *in_doubt = true;
+                    self.in_doubt = true;
                     continue;
                 }
             };
@@ -158,17 +198,17 @@ impl Relayer {
                 });
             }
             if is_new {
-                self.note_waste(host, transfer.payer(), gas, hash).await;
+                self.note_waste(gas, hash).await;
             }
             // Every earlier transaction of ours had a lower nonce, so this block shows them all.
             let at = BlockTag::Number(receipt.block_number);
-            match self.inquiry(host, transfer).is_spent(at).await {
-                Ok(false) => *in_doubt = false,
+            match self.inquiry().is_spent(at).await {
+                Ok(false) => self.in_doubt = false,
                 Ok(true) => return Err(Reason::AlreadyUsed.into()),
                 Err(_) => return Err(RelayError::InDoubt),
             }
             if is_new {
-                let cause = self.diagnose(host, transfer).await;
+                let cause = self.diagnose().await;
                 return Err(cause.unwrap_or(Reason::SettlementRefused).into());
             }
         }
@@ -178,12 +218,12 @@ impl Relayer {
     /// Takes a nonce and signs. Nothing is sent until the signed transaction is in the store.
     async fn sign_and_record(
         &self,
-        host: &dyn Host,
         mut transaction: Transaction,
         job: &mut RelayJob,
         attempt: &Attempt<'_>,
         send_by: Millis,
     ) -> Result<Nonce, RelayError> {
+        let host = self.host;
         let pending = self.shared.next_nonce(host, self.address()).await;
         let pending = pending.map_err(|error| node_fault(host, &error))?;
         // By now a buyer with a default timeout may have stopped waiting, and would be charged for nothing.
@@ -220,20 +260,13 @@ impl Relayer {
         Err(fault(host, Report::new("signer_failed", message)).into())
     }
 
-    fn inquiry<'a>(&'a self, host: &'a dyn Host, transfer: &'a SignedTransfer) -> Inquiry<'a> {
-        let (token, authorization) = (transfer.token, &transfer.grant);
+    fn inquiry(&self) -> Inquiry<'_> {
+        let (host, token, authorization) = (self.host, self.transfer.token, &self.transfer.grant);
         Inquiry { host, node: &self.node, token, authorization, confirmations: self.confirmations }
     }
 
-    fn unfunded(&self, host: &dyn Host) -> Problem {
-        fault(host, Report::new("relayer_unfunded", self.unfunded_message()))
-    }
-
-    fn unfunded_message(&self) -> String {
-        let (address, chain) = (self.address(), self.node.chain_id());
-        format!(
-            "The relayer {address} cannot pay for gas on eip155:{chain}. Send it the chain's coin."
-        )
+    fn unfunded(&self) -> Problem {
+        fault(self.host, Report::new("relayer_unfunded", self.unfunded_message()))
     }
 }
 

@@ -1,8 +1,7 @@
 //! Everything that is found out before any gas is spent.
 
-use super::{Relayer, fault, node_fault};
+use super::{Submission, fault, node_fault};
 use crate::chain::evm::contracts::multicall3;
-use crate::chain::evm::grant::SignedTransfer;
 use crate::chain::evm::permit2::{PERMIT2, allowanceCall};
 use crate::chain::evm::reuse::OnReuse;
 use crate::chain::evm::signature::{is_wrapped, wallet_accepts};
@@ -11,24 +10,17 @@ use crate::chain::evm::wallet::{self, FactoryCall};
 use crate::chain::evm::{BlockTag, Node, balanceOfCall};
 use crate::chain::{Reported, RpcError};
 use crate::codes::{PaymentError, Problem, ProblemKind, Reason};
-use crate::host::{Host, Report};
+use crate::host::Report;
 use crate::prelude::*;
 use crate::settle::in_flight::Outgoing;
-use crate::store::conformance::Check;
 use alloy_primitives::{Address, B256, Bytes, U256, keccak256};
 
-/// About what one settlement takes.
-const USUAL_GAS: u64 = 120_000;
-
-impl Relayer {
+impl Submission<'_> {
     /// Judges a signature that is not a plain key's.
-    pub async fn check_wallet(
-        &self,
-        host: &dyn Host,
-        it: &SignedTransfer,
-    ) -> Result<(), PaymentError> {
+    pub async fn check_wallet(&self) -> Result<(), PaymentError> {
+        let (host, it) = (self.host, self.transfer);
         let (node, wallet) = (&self.node, it.payer());
-        let is_accepted = match self.unwrap_signature(host, it).await? {
+        let is_accepted = match self.unwrap_signature().await? {
             (Some(deployment), own) => {
                 deployment.would_accept(host, node, wallet, it.hash, own).await
             }
@@ -38,16 +30,12 @@ impl Relayer {
     }
 
     /// The transaction that would settle now and that we can pay for. Its nonce is not chosen yet.
-    pub async fn simulate(
-        &self,
-        host: &dyn Host,
-        it: &SignedTransfer,
-    ) -> Result<Transaction, PaymentError> {
+    pub async fn simulate(&self) -> Result<Transaction, PaymentError> {
         let simulated = async {
-            let (call, gas) = self.estimate_gas(host, it).await?;
+            let (call, gas) = self.estimate_gas().await?;
             // After the simulation, so that a payment which has been spent is still known as such.
-            self.check_waste(host, it.payer()).await?;
-            self.price(host, call, gas).await
+            self.check_waste().await?;
+            self.price(call, gas).await
         };
         // A settlement has one code for all of the seller's faults.
         simulated.await.map_err(|error| match error {
@@ -59,33 +47,26 @@ impl Relayer {
     }
 
     /// Simulates, and waits until the payer's other transactions leave room for this one.
-    pub(super) async fn prepare(
-        &self,
-        host: &dyn Host,
-        it: &SignedTransfer,
-        id: B256,
-    ) -> Result<Transaction, PaymentError> {
-        let transaction = self.simulate(host, it).await?;
+    pub(super) async fn prepare(&self, id: B256) -> Result<Transaction, PaymentError> {
+        let (host, it) = (self.host, self.transfer);
+        let transaction = self.simulate().await?;
         let (payer, source) =
             (it.payer().into_word(), keccak256([&it.payer()[..], &it.token[..]].concat()));
         let outgoing = Outgoing { id, payer, source, amount: it.amount(), cost: transaction.gas };
         let balance = || async {
-            payers_balance(host, &self.shared, it).await.map_err(|error| node_fault(host, &error))
+            self.payers_balance(&self.shared).await.map_err(|error| node_fault(host, &error))
         };
         match self.in_flight.add(host, outgoing, self.policy.timeout, balance).await? {
             true => Ok(transaction),
-            false => self.simulate(host, it).await,
+            false => self.simulate().await,
         }
     }
 
-    async fn estimate_gas(
-        &self,
-        host: &dyn Host,
-        it: &SignedTransfer,
-    ) -> Result<(Call, u64), PaymentError> {
-        let (deployment, signature) = self.unwrap_signature(host, it).await?;
+    async fn estimate_gas(&self) -> Result<(Call, u64), PaymentError> {
+        let (host, it) = (self.host, self.transfer);
+        let (deployment, signature) = self.unwrap_signature().await?;
         let call = it.call(signature);
-        self.require_code(host, call.to).await?;
+        self.require_code(call.to).await?;
         let call = deployment
             .iter()
             .fold(call, |call, deployment| deployment.then(self.node.chain_id(), call));
@@ -93,10 +74,10 @@ impl Relayer {
             // The node's newest block may be too old to show that the time is up.
             Ok(gas) if it.grant.check_window(host.now(), 0) != Err(Reason::Expired) => gas,
             Err(error) if !error.is_revert() => return Err(error.report(host).into()),
-            _ => return Err(self.diagnose(host, it).await.reported(host)?.into()),
+            _ => return Err(self.diagnose().await.reported(host)?.into()),
         };
         if it.on_reuse != OnReuse::Reverts
-            && self.inquiry(host, it).is_spent(BlockTag::Latest).await.reported(host)?
+            && self.inquiry().is_spent(BlockTag::Latest).await.reported(host)?
         {
             return Err(Reason::AlreadyUsed.into());
         }
@@ -108,32 +89,24 @@ impl Relayer {
         Ok((call, gas))
     }
 
-    async fn price(
-        &self,
-        host: &dyn Host,
-        call: Call,
-        gas: u64,
-    ) -> Result<Transaction, PaymentError> {
-        let market = self.shared.fees(host).await.reported(host)?;
+    async fn price(&self, call: Call, gas: u64) -> Result<Transaction, PaymentError> {
+        let market = self.shared.fees(self.host).await.reported(self.host)?;
         if (market.max - market.priority) / 2 > self.policy.max_fee {
             let message = "The chain's base fee is above `relaying.maxFeeGwei`.";
-            return Err(fault(host, Report::new("gas_too_dear", message)).into());
+            return Err(fault(self.host, Report::new("gas_too_dear", message)).into());
         }
         let (chain_id, fees) = (self.node.chain_id(), market.capped(self.policy.max_fee));
         let transaction = Transaction { chain_id, nonce: 0, gas, fees, call };
-        let balance = self.shared.balance(host, self.address()).await.reported(host)?;
+        let balance = self.shared.balance(self.host, self.address()).await.reported(self.host)?;
         if balance < transaction.greatest_cost() {
-            return Err(self.unfunded(host).into());
+            return Err(self.unfunded().into());
         }
         Ok(transaction)
     }
 
     /// The wallet's own signature, and its deployment if that is needed and allowed.
-    async fn unwrap_signature(
-        &self,
-        host: &dyn Host,
-        it: &SignedTransfer,
-    ) -> Result<(Option<FactoryCall>, Bytes), PaymentError> {
+    async fn unwrap_signature(&self) -> Result<(Option<FactoryCall>, Bytes), PaymentError> {
+        let (host, it) = (self.host, self.transfer);
         if !is_wrapped(&it.signature) {
             return Ok((None, it.signature.clone()));
         }
@@ -148,32 +121,29 @@ impl Relayer {
         if !self.policy.factories.contains(&deployment.factory) {
             return Err(Reason::FactoryNotAllowed.into());
         }
-        self.require_code(host, multicall3(self.node.chain_id())).await?;
+        self.require_code(multicall3(self.node.chain_id())).await?;
         Ok((Some(deployment), own))
     }
 
     /// A call of an address without code succeeds, costs gas and moves nothing.
-    async fn require_code(&self, host: &dyn Host, contract: Address) -> Result<(), Problem> {
+    async fn require_code(&self, contract: Address) -> Result<(), Problem> {
         if self.deployed.lock().contains(&contract) {
             return Ok(());
         }
-        if !self.node.has_code(host, contract).await.reported(host)? {
+        if !self.node.has_code(self.host, contract).await.reported(self.host)? {
             let chain = self.node.chain_id();
             let message = format!("No contract is deployed at {contract} on eip155:{chain}.");
-            return Err(fault(host, Report::new("contract_missing", message)));
+            return Err(fault(self.host, Report::new("contract_missing", message)));
         }
         self.deployed.lock().push(contract);
         Ok(())
     }
 
     /// Why the transfer reverts. Revert texts differ between tokens, so the state is read instead.
-    pub(super) async fn diagnose(
-        &self,
-        host: &dyn Host,
-        it: &SignedTransfer,
-    ) -> Result<Reason, RpcError> {
+    pub(super) async fn diagnose(&self) -> Result<Reason, RpcError> {
+        let (host, it) = (self.host, self.transfer);
         let (node, owner, at) = (&self.node, it.payer(), BlockTag::Latest);
-        let balance = payers_balance(host, node, it).await?;
+        let balance = self.payers_balance(node).await?;
         let allowance = match it.is_permit() {
             true => {
                 node.call(host, it.token, allowanceCall { owner, spender: PERMIT2 }, at).await?
@@ -181,7 +151,7 @@ impl Relayer {
             false => U256::MAX,
         };
         // Asked last, since spending it may be what emptied the other two.
-        if self.inquiry(host, it).is_spent(at).await? {
+        if self.inquiry().is_spent(at).await? {
             return Ok(Reason::AlreadyUsed);
         }
         if let Err(reason) = it.grant.check_window(host.now(), 2) {
@@ -209,24 +179,8 @@ impl Relayer {
         Ok(Reason::SettlementRefused)
     }
 
-    /// Whether the account could pay for one settlement at today's fees.
-    pub async fn self_test(&self, host: &dyn Host) -> Check {
-        let is_funded = async {
-            let cost = U256::from(self.node.fees(host).await?.max) * U256::from(USUAL_GAS);
-            Ok::<_, RpcError>(self.node.balance(host, self.address()).await? >= cost)
-        };
-        let fault = match is_funded.await {
-            Ok(is_funded) => (!is_funded).then(|| self.unfunded_message()),
-            Err(error) => Some(error.to_string()),
-        };
-        Check::new("relayer", fault)
+    async fn payers_balance(&self, node: &Node) -> Result<U256, RpcError> {
+        let question = balanceOfCall { owner: self.transfer.payer() };
+        node.call(self.host, self.transfer.token, question, BlockTag::Latest).await
     }
-}
-
-async fn payers_balance(
-    host: &dyn Host,
-    node: &Node,
-    it: &SignedTransfer,
-) -> Result<U256, RpcError> {
-    node.call(host, it.token, balanceOfCall { owner: it.payer() }, BlockTag::Latest).await
 }

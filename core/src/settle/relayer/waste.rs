@@ -2,12 +2,12 @@
 //!
 //! A contract wallet can tell a simulation from the block, and pass only the first.
 
-use super::{Relayer, key_prefix};
+use super::{Submission, key_prefix};
 use crate::codes::{PaymentError, Reason};
-use crate::host::{Host, Millis, Report};
+use crate::host::{Millis, Report};
 use crate::prelude::*;
 use crate::store::{self, Update, store_problem};
-use alloy_primitives::{Address, B256};
+use alloy_primitives::B256;
 use serde::{Deserialize, Serialize};
 
 /// How long failed transactions count against their payer, from the first.
@@ -26,22 +26,19 @@ impl store::Record for WastedGasRecord {
 
 store::fixtures!(WastedGasRecord: "relayer-waste");
 
-impl Relayer {
-    pub(super) async fn check_waste(
-        &self,
-        host: &dyn Host,
-        payer: Address,
-    ) -> Result<(), PaymentError> {
-        let found = store::read::<WastedGasRecord>(host, &self.waste_key(payer)).await;
-        let waste = found.map_err(|error| store_problem(host, error))?.unwrap_or_default();
-        match waste.until > host.now() && waste.gas >= self.policy.max_gas_per_payer {
+impl Submission<'_> {
+    pub(super) async fn check_waste(&self) -> Result<(), PaymentError> {
+        let found = store::read::<WastedGasRecord>(self.host, &self.waste_key()).await;
+        let waste = found.map_err(|error| store_problem(self.host, error))?.unwrap_or_default();
+        match waste.until > self.host.now() && waste.gas >= self.policy.max_gas_per_payer {
             true => Err(Reason::TooManyReverts.into()),
             false => Ok(()),
         }
     }
 
     /// Counts a reverted transaction against its payer. If the store fails, it goes uncounted.
-    pub(super) async fn note_waste(&self, host: &dyn Host, payer: Address, gas: u64, hash: B256) {
+    pub(super) async fn note_waste(&self, gas: u64, hash: B256) {
+        let (host, payer) = (self.host, self.transfer.payer());
         let message = format!("Transaction {hash} for {payer} reverted, at the relayer's cost.");
         host.report(Report::new("gas_wasted", message));
         let count = |waste: &mut WastedGasRecord| {
@@ -50,7 +47,7 @@ impl Relayer {
             }
             waste.gas = waste.gas.saturating_add(gas);
         };
-        let key = self.waste_key(payer);
+        let key = self.waste_key();
         let update = Update::at_most_once(host, &key);
         let update = update.keep_until(|waste: &WastedGasRecord| Some(waste.until));
         if let Err(error) = update.change(count).await {
@@ -58,7 +55,8 @@ impl Relayer {
         }
     }
 
-    fn waste_key(&self, payer: Address) -> String {
+    fn waste_key(&self) -> String {
+        let payer = self.transfer.payer();
         format!("{}waste:{payer:x}", key_prefix(self.node.chain_id(), self.address()))
     }
 }

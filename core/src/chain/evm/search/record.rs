@@ -43,7 +43,7 @@ impl SearchRecord {
         Self { anchor, reach, reach_ahead, low: 0, high: head, from: anchor, to: anchor }
     }
 
-    /// With all that was found out forgotten.
+    /// The same search from its start, with nothing yet known of the nonce's state or the logs.
     pub fn reopened(self, head: u64) -> Self {
         let anchor = self.anchor.min(head);
         Self { anchor, low: 0, high: head, from: anchor, to: anchor, ..self }
