@@ -18,7 +18,7 @@ use crate::store::{self, Lease, LeaseError, LeaseTerms, Versioned, store_problem
 use crate::wire::{SettleOutcome, VerifyResponse};
 use alloy_primitives::{B256, U256};
 use record::{SettlementRecord, State};
-use request::{Admitted, Request};
+use request::{Admitted, SellerRequest};
 use response::ServiceError;
 use serde_json::{Value, json};
 
@@ -65,7 +65,7 @@ impl FacilitatorService {
 
     /// Says whether the payment would settle now. It writes nothing and sends nothing.
     pub async fn verify(&self, host: &dyn Host, body: Option<&str>) -> VerifyResponse {
-        match Request::read(body) {
+        match SellerRequest::read(body) {
             Ok(request) => {
                 response::verification(&request.network, self.judge(host, &request).await)
             }
@@ -75,7 +75,7 @@ impl FacilitatorService {
 
     /// A payment succeeds once. Sellers that keep no records serve every success that they hear of.
     pub async fn settle(&self, host: &dyn Host, body: Option<&str>) -> SettleOutcome {
-        match Request::read(body) {
+        match SellerRequest::read(body) {
             Ok(request) => response::settlement(&request.network, self.pay(host, &request).await),
             Err(error) => response::settlement("", Err(error)),
         }
@@ -86,7 +86,11 @@ impl FacilitatorService {
         self.watch.run(host, &Vec::from_iter(self.rails.iter().map(|served| &*served.rail))).await;
     }
 
-    async fn judge(&self, host: &dyn Host, request: &Request) -> Result<String, ServiceError> {
+    async fn judge(
+        &self,
+        host: &dyn Host,
+        request: &SellerRequest,
+    ) -> Result<String, ServiceError> {
         let admitted = self.admit(host, request).await?;
         let Admitted { payment, terms, .. } = &admitted;
         // Its money may have moved already, and the next settlement can still succeed.
@@ -103,7 +107,7 @@ impl FacilitatorService {
     async fn pay(
         &self,
         host: &dyn Host,
-        request: &Request,
+        request: &SellerRequest,
     ) -> Result<(String, SettlementRecord), ServiceError> {
         let admitted = self.admit(host, request).await?;
         let (record, history, version) = match find_in_doubt(host, &admitted).await? {

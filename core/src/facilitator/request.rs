@@ -22,7 +22,7 @@ pub const MAX_REQUEST_BYTES: usize = 2 * MAX_PAYMENT_BYTES;
 /// As for a gate. A record must outlive its payment, so a seller cannot ask for more.
 const MAX_TIMEOUT_SECONDS: u64 = 86_400;
 
-pub(super) struct Request {
+pub(super) struct SellerRequest {
     pub credential: Credential,
     asked: Asked,
     /// As the seller spelt it.
@@ -44,7 +44,7 @@ struct Asked {
     extra: Value,
 }
 
-impl Request {
+impl SellerRequest {
     pub fn read(body: Option<&str>) -> Result<Self, ServiceError> {
         let body = body.ok_or(ServiceError::MALFORMED)?;
         if body.len() > MAX_REQUEST_BYTES {
@@ -77,7 +77,7 @@ impl FacilitatorService {
     pub(super) async fn admit<'a>(
         &'a self,
         host: &dyn Host,
-        Request { credential, asked, .. }: &'a Request,
+        SellerRequest { credential, asked, .. }: &'a SellerRequest,
     ) -> Result<Admitted<'a>, ServiceError> {
         let network = caip2(&asked.network);
         let mut rails: Vec<_> = self.rails.iter().collect();

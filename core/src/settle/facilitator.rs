@@ -4,7 +4,7 @@ use super::coinbase::{self, ApiKey};
 use super::options::{HeadersRequest, OwnFacilitator, RemoteFacilitator};
 use super::redirect;
 use super::verdict::{
-    Doubt, Reply, Responder, Unsettled, Verdict, fault, read_settlement, read_verification,
+    Doubt, RawReply, Responder, Unsettled, Verdict, fault, read_settlement, read_verification,
 };
 use crate::codes::{PaymentError, Problem, ProblemKind, Reason};
 use crate::error::Error;
@@ -45,12 +45,12 @@ pub struct Kind {
 
 #[derive(Clone)]
 enum Backend {
-    Remote { url: String, headers: Headers },
+    Remote { url: String, headers: HeaderSource },
     Own(OwnFacilitator),
 }
 
 #[derive(Clone)]
-enum Headers {
+enum HeaderSource {
     Fixed(BTreeMap<String, String>),
     /// The name of a function that gives the headers for each request.
     Computed(String),
@@ -72,10 +72,12 @@ impl Facilitator {
         let url = url.ok_or_else(|| missing(&format!("{}.url", setting.name), example))?;
         let headers = match (coinbase, headers) {
             (Some(_), Some(it)) => return Err(it.error("cannot be used beside `coinbase`")),
-            (Some(key), None) => Headers::Coinbase(ApiKey::new(key)?),
-            (None, Some(it)) if let Ok(function) = it.callback() => Headers::Computed(function),
-            (None, Some(it)) => Headers::Fixed(fixed_headers(&it)?),
-            (None, None) => Headers::Fixed([].into()),
+            (Some(key), None) => HeaderSource::Coinbase(ApiKey::new(key)?),
+            (None, Some(it)) if let Ok(function) = it.callback() => {
+                HeaderSource::Computed(function)
+            }
+            (None, Some(it)) => HeaderSource::Fixed(fixed_headers(&it)?),
+            (None, None) => HeaderSource::Fixed([].into()),
         };
         let timeout = timeout_seconds.map_or(DEFAULT_TIMEOUT, |it| it.0 * 1000);
         Ok(Self { backend: Backend::Remote { url, headers }, timeout })
@@ -92,7 +94,7 @@ impl Facilitator {
     }
 
     fn at(url: &str) -> Self {
-        let backend = Backend::Remote { url: url.into(), headers: Headers::Fixed([].into()) };
+        let backend = Backend::Remote { url: url.into(), headers: HeaderSource::Fixed([].into()) };
         Self { backend, timeout: DEFAULT_TIMEOUT }
     }
 
@@ -182,7 +184,7 @@ impl Facilitator {
         host: &dyn Host,
         path: &str,
         body: Option<&FacilitatorRequest<'_>>,
-    ) -> Reply {
+    ) -> RawReply {
         let timeout = body.map_or(self.timeout.min(SUPPORTED_TIMEOUT), |_| self.timeout);
         match &self.backend {
             Backend::Own(OwnFacilitator { settle, verify, supported, .. }) => {
@@ -204,9 +206,9 @@ impl Facilitator {
     }
 }
 
-impl Headers {
+impl HeaderSource {
     /// A 307 or 308 says that the request was not acted on, and asks for the same one elsewhere.
-    async fn send(&self, host: &dyn Host, endpoint: &str, mut request: HttpRequest) -> Reply {
+    async fn send(&self, host: &dyn Host, endpoint: &str, mut request: HttpRequest) -> RawReply {
         let deadline = host.now() + request.timeout_ms;
         let (mut is_own_origin, mut redirects) = (true, 0);
         loop {

@@ -13,7 +13,7 @@ use crate::wire::{Meaning, PaymentRequirements, SettleOutcome, VerifyResponse};
 use serde::de::DeserializeOwned;
 
 /// A facilitator's status and body. The user's own facilitator always has status 200.
-pub(super) type Reply = Result<(u16, String), Failure>;
+pub(super) type RawReply = Result<(u16, String), Failure>;
 
 /// What kind of facilitator gave a reply.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -68,7 +68,7 @@ pub enum Spent {
 }
 
 pub(super) fn read_settlement(
-    reply: Reply,
+    reply: RawReply,
     terms: &PaymentRequirements,
     responder: Responder,
 ) -> Verdict {
@@ -127,7 +127,7 @@ pub(super) fn read_settlement(
 }
 
 /// Verifying moves no money, so the only question is whose fault a refusal is.
-pub(super) fn read_verification(reply: Reply, responder: Responder) -> Result<(), Unsettled> {
+pub(super) fn read_verification(reply: RawReply, responder: Responder) -> Result<(), Unsettled> {
     let (status, body) = reply.map_err(unanswered)?;
     let verdict = object_in::<VerifyResponse>(&body);
     if verdict.as_ref().is_some_and(|verdict| verdict.is_valid) {

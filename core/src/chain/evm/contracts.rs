@@ -35,12 +35,12 @@ pub fn can_have_proxies(chain_id: u64) -> bool {
 /// What is known of Permit2 and x402's two proxies on one chain.
 #[derive(Default)]
 pub struct Proxies {
-    exact: Mutex<Finding>,
-    upto: Mutex<Finding>,
+    exact: Mutex<Absence>,
+    upto: Mutex<Absence>,
 }
 
 /// The contract that was found missing, if any, and when to ask again.
-type Finding = (Option<Address>, Millis);
+type Absence = (Option<Address>, Millis);
 
 impl Proxies {
     /// The contract that a permit for `proxy` needs and the chain lacks, if there is one.

@@ -55,9 +55,9 @@ macro_rules! scheme {
                     Witness witness,
                     bytes signature
                 );
-                struct Approval { uint256 value; uint256 deadline; bytes32 r; bytes32 s; uint8 v; }
+                struct TokenPermit { uint256 value; uint256 deadline; bytes32 r; bytes32 s; uint8 v; }
                 function settleWithPermit(
-                    Approval approval,
+                    TokenPermit approval,
                     PermitTransferFrom permit,
                     $($charge)*
                     address owner,

@@ -11,9 +11,9 @@ use alloy_primitives::{Address, B256, Bytes};
 use alloy_sol_types::{SolCall, SolValue, sol};
 
 sol! {
-    struct Step { address target; bool allowFailure; bytes callData; }
-    struct Outcome { bool success; bytes returnData; }
-    function aggregate3(Step[] steps) returns (Outcome[]);
+    struct Call3 { address target; bool allowFailure; bytes callData; }
+    struct Call3Result { bool success; bytes returnData; }
+    function aggregate3(Call3[] steps) returns (Call3Result[]);
 }
 
 /// How to bring a wallet into being. The buyer chose all of it.
@@ -34,8 +34,8 @@ impl FactoryCall {
     /// factory may fail, as it does if someone else has just deployed the wallet.
     pub fn then(&self, chain_id: u64, call: Call) -> Call {
         let steps = vec![
-            Step { target: self.factory, allowFailure: true, callData: self.calldata.clone() },
-            Step { target: call.to, allowFailure: false, callData: call.data },
+            Call3 { target: self.factory, allowFailure: true, callData: self.calldata.clone() },
+            Call3 { target: call.to, allowFailure: false, callData: call.data },
         ];
         Call::contract(multicall3(chain_id), &aggregate3Call { steps })
     }

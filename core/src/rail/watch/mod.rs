@@ -56,11 +56,11 @@ pub enum Background {
 pub struct Watch {
     pub background: Background,
     duration: Millis,
-    state: Mutex<State>,
+    state: Mutex<WatchList>,
 }
 
 #[derive(Default)]
-struct State {
+struct WatchList {
     /// Oldest first.
     sales: VecDeque<Arc<Watched>>,
     bytes: usize,

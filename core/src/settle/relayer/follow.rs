@@ -26,7 +26,7 @@ const MAX_OVERBID: u64 = 4;
 /// The owner of a filler: an empty transaction that uses a nonce up, to let later ones through.
 const FILLER: B256 = B256::ZERO;
 
-pub(super) enum Progress {
+pub(super) enum SendOutcome {
     /// With enough confirmations.
     Mined(B256, TransactionReceipt),
     Waiting(Option<B256>),
@@ -38,7 +38,7 @@ pub(super) enum Progress {
 
 impl Submission<'_> {
     /// `is_new` says that the transaction has never been sent.
-    pub(super) async fn follow(&self, mut nonce: Nonce, is_new: bool) -> Progress {
+    pub(super) async fn follow(&self, mut nonce: Nonce, is_new: bool) -> SendOutcome {
         let host = self.host;
         let started_at = host.now();
         let mut send_error = self.send(&nonce).await.err();
@@ -46,7 +46,7 @@ impl Submission<'_> {
             && send_error.as_ref().is_some_and(lacks_funds)
             && self.nonces.release(host, nonce.clone()).await
         {
-            return Progress::Withdrawn;
+            return SendOutcome::Withdrawn;
         }
         let (mut slept, mut unblock_at, mut misses) =
             (0, if is_new { UNBLOCK_EVERY } else { 0 }, 0);
@@ -61,10 +61,10 @@ impl Submission<'_> {
                     send_error = None;
                     match self.find_receipt(&mut nonce).await {
                         Ok(Some((hash, receipt))) if self.is_confirmed(&receipt, is_late).await => {
-                            return Progress::Mined(hash, receipt);
+                            return SendOutcome::Mined(hash, receipt);
                         }
                         Ok(Some(_)) => {}
-                        Ok(None) if misses == MAX_MISSES => return Progress::Displaced,
+                        Ok(None) if misses == MAX_MISSES => return SendOutcome::Displaced,
                         Ok(None) => misses += 1,
                         Err(error) => read_error = Some(error),
                     }
@@ -83,7 +83,7 @@ impl Submission<'_> {
                     Some(error) => drop(error.report(host)),
                     None => {}
                 }
-                return Progress::Waiting(nonce.hash());
+                return SendOutcome::Waiting(nonce.hash());
             }
             let pause = slept.clamp(FIRST_PAUSE, LONGEST_PAUSE);
             slept += pause;

@@ -26,7 +26,7 @@ use crate::options::Setting;
 use crate::prelude::*;
 use crate::store::conformance::Check;
 use alloy_primitives::{Address, B256, U256, keccak256};
-use follow::Progress;
+use follow::SendOutcome;
 use nonces::{Nonce, Nonces, RelayJob};
 use spin::Mutex;
 
@@ -179,14 +179,14 @@ impl Submission<'_> {
             self.transaction = nonce.hash();
             let gas = nonce.record.sent.as_ref().map_or(0, |sent| sent.transaction.gas);
             let (hash, receipt) = match self.follow(nonce, is_new).await {
-                Progress::Mined(hash, receipt) => (hash, receipt),
-                Progress::Withdrawn => return Err(self.unfunded().into()),
-                Progress::Waiting(hash) => {
+                SendOutcome::Mined(hash, receipt) => (hash, receipt),
+                SendOutcome::Withdrawn => return Err(self.unfunded().into()),
+                SendOutcome::Waiting(hash) => {
                     self.transaction = hash;
                     return Err(RelayError::InDoubt);
                 }
                 // A lagging node hides our own receipt in just the same way.
-                Progress::Displaced => {
+                SendOutcome::Displaced => {
                     self.in_doubt = true;
                     continue;
                 }
