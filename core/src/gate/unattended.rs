@@ -7,7 +7,9 @@ use super::{Gate, StreamEnd, results};
 use crate::codes::Problem;
 use crate::host::Host;
 use crate::settle::Settlement;
-use crate::store::{self, Decision, Leased, Liveness, StoreError, Update, Watch, store_problem};
+use crate::store::{
+    self, Decision, HolderWatch, Leased, Liveness, StoreError, Update, store_problem,
+};
 use alloy_primitives::B256;
 use core::future::ready;
 
@@ -23,7 +25,7 @@ impl Gate {
             return Ok(true);
         };
         let rail = self.rail_of(&found.record.terms);
-        let is_free = Watch::new(self.lease).judge(&found, host.now()) == Liveness::Gone;
+        let is_free = HolderWatch::new(self.lease).judge(&found, host.now()) == Liveness::Gone;
         let (Some(resolver), Some(evidence), true) = (rail, found.record.evidence.clone(), is_free)
         else {
             return Ok(false);

@@ -11,7 +11,7 @@ use crate::hash::hash_parts;
 use crate::host::{Host, Millis};
 use crate::prelude::*;
 use crate::rail::{Identity, Payment, identify_retired};
-use crate::store::{self, Liveness, Versioned, Watch, store_problem};
+use crate::store::{self, HolderWatch, Liveness, Versioned, store_problem};
 use crate::terms::Credential;
 use alloy_primitives::{B256, U256, keccak256};
 
@@ -127,7 +127,7 @@ impl Visit<'_> {
     /// Finds or admits the payment, claims it and drives it. It starts again while another request
     /// is in the way, whose result may then be collected.
     async fn serve(&self) -> Result<Answer, PaymentError> {
-        let (mut patience, mut watch) = (Patience::default(), Watch::new(self.gate.lease));
+        let (mut patience, mut watch) = (Patience::default(), HolderWatch::new(self.gate.lease));
         let mut at = self.gate.context(self.host, self.caller());
         loop {
             let claimable = match self.load().await? {

@@ -5,7 +5,7 @@
 
 use crate::host::{Host, Millis};
 use crate::prelude::*;
-use crate::store::{self, LeaseTerms, Record, StoreError, Update, Watch};
+use crate::store::{self, HolderWatch, LeaseTerms, Record, StoreError, Update};
 use alloc::collections::BTreeSet;
 use alloy_primitives::B64;
 use serde::{Deserialize, Serialize};
@@ -89,7 +89,7 @@ impl Seats {
         let holder = B64::from_slice(&host.random()[..8]);
         self.alive.lock().insert(holder);
         let mut held = HeldSeat { seats: self, host, key, holder, inherited: None };
-        let (mut watch, mut first_seen) = (Watch::new(LeaseTerms::lasting(self.lease)), None);
+        let (mut watch, mut first_seen) = (HolderWatch::new(LeaseTerms::lasting(self.lease)), None);
         loop {
             let claim = |all: &mut Vec<Seat>| {
                 watch.look(all.iter().map(Seat::heartbeat));
@@ -114,7 +114,7 @@ impl HeldSeat<'_> {
         &self,
         all: &mut Vec<Seat>,
         sharing: Sharing,
-        watch: &Watch<(B64, u32)>,
+        watch: &HolderWatch<(B64, u32)>,
         first_seen: &[Seat],
     ) -> Option<Seat> {
         if let Some(own) = all.iter().find(|seat| seat.holder == self.holder) {

@@ -3,7 +3,9 @@
 //! Time decides only when a lease may be taken over. What keeps two holders apart is the swap: a
 //! new holder writes its name into the record, and every later write of the old one fails.
 
-use super::{Decision, Liveness, Record, StoreError, Update, Versioned, Watch, load, open, save};
+use super::{
+    Decision, HolderWatch, Liveness, Record, StoreError, Update, Versioned, load, open, save,
+};
 use crate::host::{BoxFuture, Host, Millis};
 use crate::prelude::*;
 use alloc::sync::Arc;
@@ -118,7 +120,7 @@ impl<'a, R: Leased> Lease<'a, R> {
         patience: Millis,
         prepare: impl Fn(Option<R>) -> Result<R, E>,
     ) -> Result<Option<Self>, E> {
-        let (random, mut ours, mut watch) = (host.random().into(), None, Watch::new(terms));
+        let (random, mut ours, mut watch) = (host.random().into(), None, HolderWatch::new(terms));
         loop {
             let mut decide = |found: Option<Versioned<R>>| {
                 let version = found.as_ref().map_or(0, |found| found.version);

@@ -21,7 +21,7 @@ pub use format::{Record, decode, encode};
 pub use lease::{Fence, Lease, LeaseError, LeaseTerms, Leased, renewing};
 pub use memory::{Full, MemoryStore};
 pub use update::{Decision, Update};
-pub use watch::{Liveness, Watch};
+pub use watch::{HolderWatch, Liveness};
 
 use crate::codes::{Problem, ProblemKind};
 use crate::host::{Failure, FailureKind, Host, Millis, Report, Stored, random_below};

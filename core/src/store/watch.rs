@@ -16,13 +16,13 @@ pub enum Liveness {
     Gone,
     /// The lease has time left, or has been renewed while we watched.
     Alive,
-    /// The lease has just lapsed by our clock. [`Watch::pause`], and look again.
+    /// The lease has just lapsed by our clock. [`HolderWatch::pause`], and look again.
     Unknown,
 }
 
 /// One caller's watch over holders. A heartbeat `H` is anything that each renewal changes: the
 /// record's version, or a holder and its count of renewals where a record has several holders.
-pub struct Watch<H = u64> {
+pub struct HolderWatch<H = u64> {
     terms: LeaseTerms,
     slept: Millis,
     /// `None` before the first look.
@@ -36,7 +36,7 @@ struct Sighting<H> {
     is_new: bool,
 }
 
-impl<H: PartialEq> Watch<H> {
+impl<H: PartialEq> HolderWatch<H> {
     /// A watch that has seen nothing yet.
     pub fn new(terms: LeaseTerms) -> Self {
         Self { terms, slept: 0, seen: None }
@@ -80,7 +80,7 @@ impl<H: PartialEq> Watch<H> {
     }
 }
 
-impl Watch {
+impl HolderWatch {
     /// Looks at a leased record, and judges its holder.
     pub fn judge<R: Leased>(&mut self, found: &Versioned<R>, now: Millis) -> Liveness {
         let (until, version) = (found.record.lease_until(), found.version);

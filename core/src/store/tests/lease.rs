@@ -3,7 +3,9 @@ use super::world::{Process, START, World};
 use super::{KEY, Log, append};
 use crate::host::{Host, Millis};
 use crate::prelude::*;
-use crate::store::{Fence, Lease, LeaseError, LeaseTerms, Liveness, StoreError, Versioned, Watch};
+use crate::store::{
+    Fence, HolderWatch, Lease, LeaseError, LeaseTerms, Liveness, StoreError, Versioned,
+};
 use futures_lite::future::zip;
 
 const TERMS: LeaseTerms = LeaseTerms { duration: 20_000, clock_skew: 30_000, retention: 0 };
@@ -226,7 +228,7 @@ fn a_first_look_judges_by_the_leases_end() {
         (START - 30_000, Liveness::Gone),
     ] {
         let found = Versioned { record: Log { until, ..Log::default() }, version: 1 };
-        assert_eq!(Watch::new(TERMS).judge(&found, START), liveness, "{until}");
+        assert_eq!(HolderWatch::new(TERMS).judge(&found, START), liveness, "{until}");
     }
 }
 
@@ -234,7 +236,7 @@ fn a_first_look_judges_by_the_leases_end() {
 fn a_watch_times_each_of_several_holders() {
     let world = World::new(0);
     let host = world.process();
-    let mut watch = Watch::new(TERMS);
+    let mut watch = HolderWatch::new(TERMS);
     watch.look([("dead", 0), ("alive", 0)]);
     world.run(watch.pause(&host));
     watch.look([("dead", 0), ("alive", 1)]);

@@ -7,7 +7,7 @@ use super::{KEY, Log, append, append_if_missing};
 use crate::host::{BoxFuture, Host, Millis, all};
 use crate::prelude::*;
 use crate::store::{self, Lease, LeaseError, LeaseTerms, Leased, Liveness, StoreError, Update};
-use crate::store::{Versioned, Watch};
+use crate::store::{HolderWatch, Versioned};
 use alloc::collections::BTreeMap;
 use fastrand::Rng;
 use futures_lite::future::or;
@@ -106,7 +106,7 @@ impl Task<'_> {
             let prepare = |found: Option<Log>| Ok(found.unwrap_or_default());
             return Lease::acquire(host, KEY.into(), terms, 60_000, prepare).await;
         }
-        let mut watch = Watch::new(terms);
+        let mut watch = HolderWatch::new(terms);
         while watch.slept() < 60_000 {
             if let Ok(found) = store::load(host, KEY).await {
                 let found = found.unwrap_or(Versioned { record: Log::default(), version: 0 });
