@@ -36,6 +36,9 @@ operations! {
         ChallengePage(String) -> String,
         /// Tries everything that the gate depends on.
         SelfTest() -> RawObject,
+        /// Takes a payment's idempotency key, and asks the chain what became of it if it is pending.
+        /// Gives true if it is no longer pending, or never was. It sends nothing and runs nothing.
+        Resolve(String) -> bool,
         /// Watches settled payments for a reorganisation.
         Watch() -> (),
     }
@@ -133,6 +136,12 @@ impl Serve for Gate {
                 returns.value(landing::of_challenge(&parse_input(&challenge)?))
             }
             SelfTest(returns) => returns.value(self.self_test(host).await),
+            Resolve(key, returns) => {
+                let id = key
+                    .parse()
+                    .map_err(|_| Error::argument("The idempotency key is malformed."))?;
+                returns.value(self.resolve(host, id).await?)
+            }
             Watch(returns) => returns.after(self.keep_watch(host)).await,
         })
     }
