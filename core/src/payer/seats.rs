@@ -125,17 +125,20 @@ impl HeldSeat<'_> {
             |seat: &Seat| seat.lease_until <= now || watch.silence(&seat.heartbeat()) > lease;
         let ours =
             |payment| Seat { holder: self.holder, beats: 0, lease_until: now + lease, payment };
-        // The newest payment goes first. A call that gave up while signing may have left an older
-        // one unsent, and sending that would pay a second time.
-        let left = all.iter_mut().filter(|seat| seat.payment.is_some() && is_idle(seat));
-        if let Some(seat) = left.max_by_key(|seat| seat.payment) {
-            *seat = ours(seat.payment);
-            return Some(seat.clone());
-        }
         let may_be_dead = |seat: &Seat| {
             !self.seats.alive.lock().contains(&seat.holder) && !seat.is_live_since(first_seen)
         };
-        if all.iter().any(|it| !is_idle(it) && (sharing == Sharing::Exclusive || may_be_dead(it))) {
+        // The newest payment goes first, even if it must be waited for. A call that gave up while
+        // signing may have left an older one unsent, and sending that would pay a second time.
+        let left =
+            all.iter_mut().filter(|it| it.payment.is_some() && (is_idle(it) || may_be_dead(it)));
+        if let Some(seat) = left.max_by_key(|seat| seat.payment) {
+            return is_idle(seat).then(|| {
+                *seat = ours(seat.payment);
+                seat.clone()
+            });
+        }
+        if sharing == Sharing::Exclusive && !all.iter().all(is_idle) {
             return None;
         }
         all.retain(|seat| !is_idle(seat));
