@@ -65,7 +65,9 @@ fn evaluate(function: Function) -> Result<Returned, Error> {
             returns.value(mcp::challenge_result(&stringify(&challenge)))
         }
         ToMcpPaymentResponse(paid, returns) => returns.value(paid.into_result()?),
-        FromMcpPayment(params, returns) => returns.value(mcp::payment_in(&object(params))),
+        FromMcpPayment(params, returns) => {
+            returns.value(mcp::meta_member(&object(params), wire::MCP_PAYMENT_META_KEY))
+        }
         FromMcpPaymentRequired(result, returns) => {
             returns.value(mcp::challenge_in(&object(result)))
         }
@@ -73,7 +75,8 @@ fn evaluate(function: Function) -> Result<Returned, Error> {
             returns.value(mcp::challenge_in(&object(result)).is_some())
         }
         FromMcpPaymentResponse(result, returns) => {
-            returns.value(mcp::settlement_in(&object(result)))
+            let outcome = mcp::meta_member(&object(result), wire::MCP_PAYMENT_RESPONSE_META_KEY);
+            returns.value(outcome.filter(|raw| raw.get().starts_with('{')))
         }
         BuildMcpPaymentMeta(payment, returns) => returns.value(payment_meta(&object(payment))),
         DecodeBase64Json(header, returns) => returns.value(decode_base64_json(&header)),
@@ -137,8 +140,7 @@ fn payment_meta(given: &RawObject) -> RawObject {
 
 /// Copies the members that are present, in the order given.
 fn pick(from: &RawObject, keys: &[&str], into: RawObject) -> RawObject {
-    let members = keys.iter().filter_map(|key| Some((key, from.get(key)?)));
-    members.fold(into, |into, (key, value)| into.with(key, value))
+    keys.iter().fold(into, |into, key| into.with_some(key, from.get(key)))
 }
 
 fn decode_base64_json(header: &RawValue) -> Option<Box<RawValue>> {

@@ -71,27 +71,14 @@ pub(super) enum StepEffect {
     Report(Report),
 }
 
-/// Why an effect gave no reply.
-#[derive(Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-#[serde(remote = "FailureKind", rename_all = "snake_case")]
-enum FailureName {
-    Unsent,
-    Blocked,
-    Timeout,
-    TooLarge,
-    Full,
-    Other,
-}
-
 /// An unknown name counts as `Other`, which promises nothing about what was done.
 pub(super) fn failure_kind(name: &str) -> FailureKind {
     let name = StrDeserializer::<serde_json::Error>::new(name);
-    FailureName::deserialize(name).unwrap_or(FailureKind::Other)
+    FailureKind::deserialize(name).unwrap_or(FailureKind::Other)
 }
 
 #[cfg(feature = "schema")]
 pub(super) fn list_types(catalog: &mut crate::schema::Catalog) {
     catalog.sends::<Step>();
-    catalog.receives::<(FailureName, crate::host::HttpResponse, crate::host::Stored)>();
+    catalog.receives::<(FailureKind, crate::host::HttpResponse, crate::host::Stored)>();
 }

@@ -95,17 +95,12 @@ struct StepHost {
 
 impl StepHost {
     fn ask(&self, effect: impl FnOnce(u32) -> StepEffect) -> Awaited<'_> {
-        let id = self.next_id();
-        self.tell(effect(id));
-        Awaited { host: self, id }
-    }
-
-    fn next_id(&self) -> u32 {
         let mut mailbox = self.mailbox.lock();
         mailbox.last_id += 1;
         let id = mailbox.last_id;
         mailbox.awaited.insert(id, None);
-        id
+        mailbox.step.effects.push(effect(id));
+        Awaited { host: self, id }
     }
 
     fn tell(&self, effect: StepEffect) {

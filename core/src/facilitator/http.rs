@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 #[derive(Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema), schemars(rename = "FacilitatorCall"))]
 pub struct HttpCall {
     pub method: String,
     /// A path or a whole URL.
@@ -20,6 +21,7 @@ pub struct HttpCall {
 }
 
 #[derive(Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema), schemars(rename = "FacilitatorReply"))]
 pub struct HttpReply {
     pub status: u16,
     pub headers: Vec<(&'static str, &'static str)>,

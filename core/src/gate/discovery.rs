@@ -9,7 +9,7 @@ use serde_json::Value;
 
 const METHODS: [&str; 6] = ["GET", "HEAD", "DELETE", "POST", "PUT", "PATCH"];
 
-/// It travels in a header each way, as base64, and Node refuses headers over 16 KiB.
+/// An entry travels in a header each way, as base64, and Node refuses headers over 16 KiB.
 const MAX_DISCOVERY_BYTES: usize = 6 << 10;
 
 /// How a request arrived.

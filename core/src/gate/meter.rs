@@ -1,21 +1,18 @@
 //! Works out what a metered payment is charged, from what its run reported.
 
-use super::offer::{bad_price, priced_arguments, without_currency};
+use super::offer::{ask_price, bad_price, priced_arguments, without_currency};
 use super::visit::Visit;
 use crate::amount::{self, parse_units};
 use crate::codes::{Problem, ProblemKind};
-use crate::host::{Millis, Report};
+use crate::host::Report;
 use crate::json::{RawObject, to_raw};
 use crate::prelude::*;
 use crate::rail::Route;
 use alloy_primitives::{U256, U512};
 use serde_json::Value;
-use serde_json::value::RawValue;
 
 /// The name under which a binding gives what the run passed to `charge`, or null.
 const REPORTED: &str = "charged";
-
-const TIMEOUT: Millis = 10_000;
 
 /// A percentage is read to this many decimal places.
 const PERCENT_PLACES: u8 = 6;
@@ -28,15 +25,13 @@ impl Visit<'_> {
     pub async fn meter(&self, ceiling: U256) -> Result<U256, Problem> {
         let host = self.host;
         let route = self.matched().map_err(|_| ProblemKind::PriceUnavailable)?.offer.route();
-        let mut reply = self.ask(REPORTED, to_raw(&())).await?;
-        let mut digits_are_units = false;
-        if let Some(function) = route.abilities.charge_function.as_ref().filter(|_| reply == "null")
-        {
-            reply = self.ask(function, to_raw(&self.usage(route, ceiling)?)).await?;
-            digits_are_units = true;
-        } else if reply == "null" {
-            return Ok(ceiling);
-        }
+        let ask = |name, given| ask_price(host, name, given, "The charge could not be worked out.");
+        let reported = ask(REPORTED, to_raw(&())).await?;
+        let (reply, digits_are_units) = match &route.abilities.charge_function {
+            _ if reported != "null" => (reported, false),
+            Some(function) => (ask(function, to_raw(&self.usage(route, ceiling)?)).await?, true),
+            None => return Ok(ceiling),
+        };
         let charge = read_charge(&reply, route, ceiling, digits_are_units)
             .map_err(|problem| bad_price(host, &format!("of a metered run {problem}")))?;
         if charge > ceiling {
@@ -46,14 +41,6 @@ impl Visit<'_> {
             return Err(ProblemKind::ChargeTooHigh.into());
         }
         Ok(charge)
-    }
-
-    async fn ask(&self, function: &str, argument: Box<RawValue>) -> Result<String, Problem> {
-        self.host.call(function, argument, Some(TIMEOUT)).await.map_err(|failure| {
-            let code = ProblemKind::PriceUnavailable.code();
-            self.host.report(Report::thrown(code, "The charge could not be worked out.", failure));
-            ProblemKind::PriceUnavailable.into()
-        })
     }
 
     /// The argument of `settleAmount`.

@@ -39,18 +39,26 @@ impl Price {
             Self::Function(function) => function,
         };
         let arguments = priced_arguments(host, arguments)?;
-        let reply =
-            host.call(function, arguments, Some(PRICE_TIMEOUT)).await.map_err(|failure| {
-                let code = ProblemKind::PriceUnavailable.code();
-                host.report(Report::thrown(code, "The price function failed.", failure));
-                ProblemKind::PriceUnavailable
-            })?;
+        let reply = ask_price(host, function, arguments, "The price function failed.").await?;
         serde_json::from_str(&reply)
             .map_err(|_| bad_price(host, "must be a string in whole tokens, such as \"0.05\""))
     }
 }
 
-/// Never a default in place of arguments that cannot be read, since the tool would still get them.
+/// Calls a function that gives a price or a charge. If it fails, the operator is told `message`.
+pub(super) async fn ask_price(
+    host: &dyn Host,
+    function: &str,
+    argument: Box<RawValue>,
+    message: &str,
+) -> Result<String, Problem> {
+    host.call(function, argument, Some(PRICE_TIMEOUT)).await.map_err(|failure| {
+        host.report(Report::thrown(ProblemKind::PriceUnavailable.code(), message, failure));
+        ProblemKind::PriceUnavailable.into()
+    })
+}
+
+/// Unreadable arguments are never priced as if absent, since the tool would still get them.
 pub(super) fn priced_arguments(
     host: &dyn Host,
     text: Option<&str>,
@@ -104,7 +112,7 @@ impl Offer {
         if is_offered { Ok(()) } else { Err(Reason::UnsupportedScheme) }
     }
 
-    /// No payment could choose between the two.
+    /// Whether the two offers are so alike that no payment could choose between them.
     pub fn is_chosen_like(&self, other: &Self) -> bool {
         let (a, b) = (self.route(), other.route());
         (&a.scheme, &a.network, &a.asset, a.method) == (&b.scheme, &b.network, &b.asset, b.method)

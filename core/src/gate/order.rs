@@ -4,7 +4,7 @@ use super::machine::Ending;
 use super::record::PaymentRecord;
 use super::{Discovery, Endpoint, Likeness, Price};
 use crate::codes::{PaymentError, Problem, ProblemKind, Reason, Refusal};
-use crate::host::{BoxFuture, Host};
+use crate::host::Host;
 use crate::prelude::*;
 use crate::terms::{Credential, Receipt, Terms};
 use alloy_primitives::B256;
@@ -40,8 +40,9 @@ pub struct Job<'a> {
 }
 
 /// The work being sold.
+#[async_trait]
 pub trait Tool: Sync {
-    fn run<'a>(&'a self, host: &'a dyn Host, context: RunContext) -> BoxFuture<'a, Run>;
+    async fn run(&self, host: &dyn Host, context: RunContext) -> Run;
 
     /// Recorded with the first claim, if the job's fingerprint may differ at the next try.
     fn likeness(&self) -> Option<&Likeness> {
@@ -54,22 +55,16 @@ pub trait Tool: Sync {
     }
 
     /// Asked just before a result is recorded as delivered.
-    fn handover<'a>(&'a self, _host: &'a dyn Host, _output: &'a Output) -> BoxFuture<'a, Handover> {
-        Box::pin(async { Handover::Whole })
-    }
+    async fn handover(&self, host: &dyn Host, output: &Output) -> Handover;
 
     /// Whether a stored result answers this request. If not, the tool is run again.
-    fn can_resend<'a>(
-        &'a self,
-        _host: &'a dyn Host,
-        _stored: &'a str,
-        _context: RunContext,
-    ) -> BoxFuture<'a, bool> {
-        Box::pin(async { true })
+    async fn can_resend(&self, _host: &dyn Host, _stored: &str, _context: RunContext) -> bool {
+        true
     }
 }
 
 #[derive(Debug, Clone, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct RunContext {
     /// `None` when the payment settles after the run.

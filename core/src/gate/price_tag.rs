@@ -63,19 +63,13 @@ impl PriceTag<'_> {
 
     pub fn describe(&self) -> RawObject {
         let Route { scheme, network, asset, pay_to, symbol, .. } = self.route;
-        let members = [
-            ("scheme", Some(scheme.clone())),
-            ("network", Some(network.clone())),
-            ("asset", Some(asset.clone())),
-            ("payTo", Some(pay_to.clone())),
-            ("symbol", symbol.clone()),
-            ("amount", self.amount.map(|units| units.to_string())),
-            ("amountFormatted", self.formatted()),
-        ];
-        let mut object = RawObject::default();
-        for (key, text) in members {
-            text.inspect(|text| object.set(key, text));
-        }
-        object
+        RawObject::default()
+            .with("scheme", scheme)
+            .with("network", network)
+            .with("asset", asset)
+            .with("payTo", pay_to)
+            .with_some("symbol", symbol.as_ref())
+            .with_some("amount", self.amount.map(|units| units.to_string()))
+            .with_some("amountFormatted", self.formatted())
     }
 }

@@ -23,7 +23,7 @@ pub fn key(id: B256) -> String {
     format!("farebox:payment:{id:x}")
 }
 
-/// It holds hashes of the ticket and the signature, never the things themselves.
+/// A payment's record. It holds hashes of the ticket and the signature, never their values.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct PaymentRecord {

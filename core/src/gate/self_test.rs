@@ -24,11 +24,11 @@ impl Gate {
             rails.push(tag.describe());
         }
         checks.push(note(probe_store(host).await));
-        let report = RawObject::default()
+        RawObject::default()
             .with("ok", &error.is_none())
             .with("rails", &rails)
             .with("checks", &checks)
-            .with("warnings", &self.warnings());
-        error.iter().fold(report, |report, error| report.with("error", error))
+            .with("warnings", &self.warnings())
+            .with_some("error", error)
     }
 }

@@ -82,6 +82,7 @@ pub trait Host: Send + Sync {
 
 /// A request for [`Host::http`].
 #[derive(Debug, Clone, PartialEq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct HttpRequest {
     /// In upper case.
@@ -129,11 +130,13 @@ impl HttpRequest {
 
 /// A reply of any status, a redirect included.
 #[derive(Debug, Clone, PartialEq, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct HttpResponse {
     /// The HTTP status code.
     pub status: u16,
     /// Names, in any case, and values.
     #[serde(default)]
+    #[cfg_attr(feature = "schema", schemars(!default))]
     pub headers: Vec<(String, String)>,
     /// The whole body, as text.
     pub body: String,
@@ -149,6 +152,7 @@ impl HttpResponse {
 
 /// What a key holds.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Stored {
     /// The text that was last written.
     pub value: String,
@@ -165,8 +169,10 @@ pub struct Failure {
     pub cause: Option<u32>,
 }
 
-/// The kinds of [`Failure`] that the core tells apart.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+/// Why an effect gave no reply, as far as the core acts on it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(rename_all = "snake_case")]
 pub enum FailureKind {
     /// No connection was made, so the request certainly had no effect.
     Unsent,
@@ -190,6 +196,7 @@ impl From<FailureKind> for Failure {
 
 /// A fault, for the operator's eyes.
 #[derive(Debug, Clone, PartialEq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Report {
     /// Stable, and listed in `docs/errors.md`.
     pub code: String,

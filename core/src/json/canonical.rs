@@ -35,7 +35,7 @@ pub fn canonical_without(text: &str, is_left_out: &dyn Fn(Leaf) -> bool) -> Stri
     write(text, "").or_else(respelt).unwrap_or_else(|| text.to_owned())
 }
 
-/// A Rust string cannot hold one, so it becomes a NUL and its code. So does a NUL itself.
+/// A Rust string cannot hold a lone surrogate, so each becomes a NUL and its code, as does a NUL.
 fn respell_lone_surrogates(mut rest: &str) -> String {
     let unit = |text: &str| u16::from_str_radix(text.strip_prefix("\\u")?.get(..4)?, 16).ok();
     let mut text = String::new();

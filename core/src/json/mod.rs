@@ -144,6 +144,11 @@ impl RawObject {
         self
     }
 
+    /// As [`Self::with`], if there is a value.
+    pub fn with_some(self, key: &str, value: Option<impl Serialize>) -> Self {
+        value.iter().fold(self, |object, value| object.with(key, value))
+    }
+
     pub fn without(mut self, key: &str) -> Self {
         self.0.retain(|(name, _)| name != key);
         self

@@ -57,10 +57,7 @@ impl<'a> Ledger<'a> {
     /// An id that is already reserved keeps its reservation, at the new amount if that fits. An id
     /// that was released is reserved afresh. Gives the reservation's number, counted from 1.
     pub async fn reserve(&self, spend: &Spend, limits: &[Limit]) -> Result<u64, LedgerError> {
-        self.change(limits, |record| {
-            record.reserve(spend, limits, self.host.now()).map_err(LedgerError::Refused)
-        })
-        .await
+        self.change(limits, |record| record.reserve(spend, limits, self.host.now())).await
     }
 
     /// Makes a reservation final, for `amount` if that differs from what was reserved.
@@ -95,13 +92,7 @@ impl<'a> Ledger<'a> {
         limits: &[Limit],
     ) -> Result<LedgerRecord, LedgerError> {
         let edit = hex::encode(&self.host.random()[..8]);
-        self.change(&[], |record| {
-            record
-                .replace_limits(version, limits, &edit)
-                .map_err(|current| LedgerError::VersionConflict { current })?;
-            Ok(record.clone())
-        })
-        .await
+        self.change(&[], |it| it.replace_limits(version, limits, &edit).map(|()| it.clone())).await
     }
 
     /// `apply` must be idempotent: after a lost reply it may be given its own work.

@@ -1,7 +1,7 @@
 //! The ledger's record, and the arithmetic on it.
 
 use super::history::{self, Boundaries, Tally};
-use super::{Amount, Limit, LimitReason, LimitRefusal, Span, Usage};
+use super::{Amount, LedgerError, Limit, LimitReason, LimitRefusal, Span, Usage};
 use crate::host::Millis;
 use crate::prelude::*;
 use crate::store::Record;
@@ -106,7 +106,7 @@ impl LedgerRecord {
         spend: &Spend,
         limits: &[Limit],
         now: Millis,
-    ) -> Result<u64, Box<LimitRefusal>> {
+    ) -> Result<u64, LedgerError> {
         if let Some((_, number)) = self.committed.iter().find(|(id, _)| *id == spend.id) {
             return Ok(*number);
         }
@@ -119,7 +119,7 @@ impl LedgerRecord {
             Some(open) => open.number,
             None => self.latest_number.saturating_add(1),
         };
-        self.check(spend, limits, now)?;
+        self.check(spend, limits, now).map_err(LedgerError::Refused)?;
         self.release(&spend.id);
         self.latest_number = self.latest_number.max(number);
         self.reservations.push(Reservation {
@@ -152,19 +152,18 @@ impl LedgerRecord {
         self.reservations.retain(|open| open.spend.id != id);
     }
 
-    /// The error is the current version.
     pub(super) fn replace_limits(
         &mut self,
         version: u64,
         limits: &[Limit],
         edit: &str,
-    ) -> Result<(), u64> {
+    ) -> Result<(), LedgerError> {
         let next = version.saturating_add(1);
         if self.edition == next && self.edit == edit {
             return Ok(());
         }
         if self.edition != version {
-            return Err(self.edition);
+            return Err(LedgerError::VersionConflict { current: self.edition });
         }
         let carry_over = |limit: &Limit| {
             let unchanged = self.limits.iter().find(|(saved, _)| saved == limit);

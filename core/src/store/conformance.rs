@@ -14,6 +14,7 @@ const POLL: Millis = 100;
 
 /// What [`check_store`] found.
 #[derive(Debug, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct StoreCheck {
     /// Every check passed.
     pub ok: bool,
@@ -23,6 +24,7 @@ pub struct StoreCheck {
 
 /// The outcome of one check.
 #[derive(Debug, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Check {
     /// What was checked.
     pub name: &'static str,

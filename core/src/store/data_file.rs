@@ -15,26 +15,22 @@ pub enum DataFile {
 }
 
 impl DataFile {
-    fn name(self) -> &'static str {
-        match self {
-            Self::Payments => "payments.db",
-            Self::Ledger => "ledger.db",
-            Self::Checkout => "checkout.db",
-        }
-    }
-
     /// Refuses a service that has only the default memory. A binding that has a disk opens the file
     /// named in `dataFile`, and creates the service again. Any other throws this.
     pub fn required(self) -> Error {
-        let loss = match self {
-            Self::Payments => {
-                "Real money can be paid here, and in memory a restart would forget who has paid."
+        let (name, loss) = match self {
+            Self::Payments => (
+                "payments.db",
+                "Real money can be paid here, and in memory a restart would forget who has paid.",
+            ),
+            Self::Ledger => (
+                "ledger.db",
+                "`policy.chains` includes a mainnet, and in memory a restart would renew the budget.",
+            ),
+            Self::Checkout => {
+                ("checkout.db", "In memory, a restart would forget keys, cards, limits and orders.")
             }
-            Self::Ledger => {
-                "`policy.chains` includes a mainnet, and in memory a restart would renew the budget."
-            }
-            Self::Checkout => "In memory, a restart would forget keys, cards, limits and orders.",
         };
-        Error::config(format!("`store` is missing. {loss}")).with("dataFile", self.name())
+        Error::config(format!("`store` is missing. {loss}")).with("dataFile", name)
     }
 }

@@ -47,21 +47,12 @@ pub fn encode<T: Record>(record: &T) -> String {
 
 /// Reads today's format or any earlier one. A later one may mean anything, so it is not read.
 pub fn decode<T: Record>(text: &str) -> Option<T> {
-    serde_json::from_str(&in_format(text, T::FORMAT, T::upgrade)?).ok()
-}
-
-fn in_format(
-    text: &str,
-    format: u32,
-    upgrade: fn(u32, &str) -> Option<String>,
-) -> Option<Cow<'_, str>> {
     let Envelope::<&RawValue> { v, record } = serde_json::from_str(text).ok()?;
-    if !(1..=format).contains(&v) {
+    if !(1..=T::FORMAT).contains(&v) {
         return None;
     }
-    (v..format).try_fold(record.get().into(), |record: Cow<str>, from| {
-        upgrade(from, &record).map(Cow::Owned)
-    })
+    let upgrade = |record: Cow<str>, from| T::upgrade(from, &record).map(Cow::Owned);
+    serde_json::from_str(&(v..T::FORMAT).try_fold(record.get().into(), upgrade)?).ok()
 }
 
 #[cfg(test)]

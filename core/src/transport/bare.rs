@@ -5,7 +5,7 @@ use crate::gate::{Gate, Item};
 use crate::host::Host;
 use crate::json::{stringify, to_base64, to_json};
 use crate::prelude::*;
-use crate::protocol::x402::{self, Answer, Order};
+use crate::protocol::x402::{self, Answer};
 use crate::terms::Receipt;
 use crate::wire::{MAX_PAYMENT_BYTES, Payment, Unreadable, X402Challenge};
 use serde::Serialize;
@@ -80,9 +80,8 @@ pub async fn verify(
             Err(_) => Payment::from_json(text),
         }
     });
-    let order = Order { item: Item { url, ..Item::default() }, payment, job: None };
     let unpaid = |challenge| Unpaid { challenge: Challenge::new(&challenge), status_code: 402 };
-    match x402::sell(gate, host, &order).await {
+    match x402::sell(gate, host, &Item { url, ..Item::default() }, payment, None).await {
         Answer::Served { receipt, .. } => {
             Ok(Verdict::Paid { receipt_header: to_base64(&to_json(&receipt.outcome())), receipt })
         }

@@ -17,9 +17,9 @@ pub struct SizeLimit {
 pub const ARGUMENTS: SizeLimit =
     SizeLimit { bytes: MAX_BYTES, depth: MAX_DEPTH, members: MAX_MEMBERS, levels: 0 };
 pub const META: SizeLimit = SizeLimit { levels: 1, ..ARGUMENTS };
-/// Its levels reach the parts and the metadata.
+/// Two levels reach a message's parts and metadata.
 pub const A2A_MESSAGE: SizeLimit = SizeLimit { levels: 2, ..ARGUMENTS };
-/// Its history may hold the request twice, two levels further in.
+/// A task's history may hold the request twice, two levels further in.
 pub const A2A_TASK: SizeLimit =
     SizeLimit { bytes: 2 * MAX_BYTES, depth: 2 * MAX_DEPTH, members: 2 * MAX_MEMBERS, levels: 4 };
 

@@ -1,6 +1,5 @@
 //! Where x402 messages sit in MCP tool calls and results. Foreign JSON is passed through untouched.
 
-use super::{MCP_PAYMENT_META_KEY, MCP_PAYMENT_RESPONSE_META_KEY};
 use crate::json::RawObject;
 use crate::prelude::*;
 use serde_json::value::RawValue;
@@ -84,14 +83,6 @@ pub fn edit_meta(result: RawObject, edit: impl FnOnce(&mut RawObject)) -> RawObj
 /// A member of the `_meta` of a call's params or of a result.
 pub fn meta_member(holder: &RawObject, key: &str) -> Option<Box<RawValue>> {
     holder.read::<RawObject>("_meta")?.get(key).map(ToOwned::to_owned)
-}
-
-pub fn payment_in(params: &RawObject) -> Option<Box<RawValue>> {
-    meta_member(params, MCP_PAYMENT_META_KEY)
-}
-
-pub fn settlement_in(result: &RawObject) -> Option<Box<RawValue>> {
-    meta_member(result, MCP_PAYMENT_RESPONSE_META_KEY).filter(|raw| raw.get().starts_with('{'))
 }
 
 /// The challenge in an error result: in `structuredContent`, or else in the first block's text.

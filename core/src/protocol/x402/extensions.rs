@@ -10,7 +10,7 @@ use crate::wire::{PAYMENT_IDENTIFIER, Payment};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-/// Those of the challenge for `item`.
+/// The extensions that a challenge for `item` offers.
 pub fn extensions(gate: &Gate, item: &Item) -> Object {
     let mut extensions = gate.profile.extensions.clone().unwrap_or_default();
     let offered = gate.profile.payment_identifier.as_ref().and_then(|it| it.0.as_ref());

@@ -8,7 +8,7 @@ pub use extensions::extensions;
 use crate::chain::presets::caip2;
 use crate::chain::transfer::UNSIGNED_PROOF;
 use crate::codes::Problem;
-use crate::gate::{self, Challenge, Gate, Item, Job};
+use crate::gate::{self, Challenge, Gate, Item, Job, Order};
 use crate::host::Host;
 use crate::json::{RawObject, to_json};
 use crate::prelude::*;
@@ -18,16 +18,15 @@ use alloy_primitives::hex;
 
 pub type Answer = gate::Answer<X402Challenge>;
 
-/// A [`gate::Order`] whose payment is still x402's.
-pub struct Order<'a> {
-    pub item: Item<'a>,
-    pub payment: Result<Payment, Unreadable>,
-    pub job: Option<Job<'a>>,
-}
-
-pub async fn sell(gate: &Gate, host: &dyn Host, order: &Order<'_>) -> Answer {
-    let Order { item, payment, job } = order;
-    let credential = match payment {
+/// [`Gate::sell`], for a payment that is still x402's.
+pub async fn sell(
+    gate: &Gate,
+    host: &dyn Host,
+    item: &Item<'_>,
+    payment: Result<Payment, Unreadable>,
+    job: Option<Job<'_>>,
+) -> Answer {
+    let credential = match &payment {
         Ok(payment) => {
             let (ours, resource) = (extensions(gate, item), gate.resource(item));
             Ok(Credential {
@@ -39,7 +38,7 @@ pub async fn sell(gate: &Gate, host: &dyn Host, order: &Order<'_>) -> Answer {
         }
         Err(unreadable) => Err(unreadable.reason()),
     };
-    let answer = gate.sell(host, &gate::Order { item, credential, job: *job }).await;
+    let answer = gate.sell(host, &Order { item, credential, job }).await;
     answer.map_challenge(|challenge| write(gate, host, item, challenge))
 }
 
@@ -74,7 +73,7 @@ fn write(gate: &Gate, host: &dyn Host, item: &Item, challenge: Challenge) -> X40
         // Stock buyers echo `extra` untouched.
         terms.extra.insert(TICKET.into(), ticket.as_str().into());
         if terms.scheme == UNSIGNED_PROOF {
-            // PipRail's buyers expect one, and copy it into their payload. It proves nothing.
+            // PipRail's buyers expect a nonce, and copy it into their payload. It proves nothing.
             let nonce = nonce.get_or_insert_with(|| hex::encode(&host.random()[..16]));
             terms.extra.insert("nonce".into(), nonce.as_str().into());
         }

@@ -2,7 +2,7 @@
 
 use super::conversation::{Conversation, OPEN_PAYMENT_KEY};
 use super::dialect::Dialect;
-use super::task::State;
+use super::task;
 use crate::codes::{Problem, ProblemKind, Reason};
 use crate::host::Host;
 use crate::json::RawObject;
@@ -12,7 +12,7 @@ use crate::terms::Receipt;
 use crate::wire::a2a::{self, ERROR_KEY, RECEIPTS_KEY, STATUS_KEY};
 use crate::wire::{MCP_STATUS_META_KEY, Meaning, SettleOutcome};
 
-/// A challenge now, or taking a second payment, would charge for one task twice.
+/// Answers a task that has a payment under way. A challenge or a second payment would charge twice.
 pub(super) fn keep_open(
     host: &dyn Host,
     conversation: &Conversation,
@@ -22,7 +22,7 @@ pub(super) fn keep_open(
         last.set(MCP_STATUS_META_KEY, &Problem::from(ProblemKind::InProgress).status());
     }
     let text = "This task has a payment under way. Do not pay again: send the same payment.";
-    conversation.task(host, State::InputRequired, text, &last)
+    conversation.task(host, task::INPUT_REQUIRED, text, &last)
 }
 
 pub(super) fn reply(
@@ -37,15 +37,15 @@ pub(super) fn reply(
         Answer::Challenge(challenge) => {
             let metadata = dialect.ask(status(a2a::REQUIRED), &challenge);
             let text = challenge.error.as_deref().unwrap_or("Payment is required.");
-            return conversation.task(host, State::InputRequired, text, &metadata);
+            return conversation.task(host, task::INPUT_REQUIRED, text, &metadata);
         }
         Answer::Invalid { refusal, challenge } => {
             let metadata = dialect.ask(failure(&refusal.code, network), &challenge);
-            return conversation.task(host, State::InputRequired, refusal.detail, &metadata);
+            return conversation.task(host, task::INPUT_REQUIRED, refusal.detail, &metadata);
         }
         Answer::Served { receipt, output } => match conversation.artifacts(&output) {
             Some(artifacts) => {
-                let task = conversation.task(host, State::Completed, "Paid.", &paid(&receipt));
+                let task = conversation.task(host, task::COMPLETED, "Paid.", &paid(&receipt));
                 return task.with("artifacts", &artifacts);
             }
             None => (Some(receipt), Problem::from(ProblemKind::StoreUnreadable)),
@@ -56,21 +56,15 @@ pub(super) fn reply(
     // A failed task takes no more messages, so it stays open while its payment may yet be served.
     let is_open =
         problem.retry_after_seconds.is_some() && problem.kind != ProblemKind::SettlementFailed;
-    let mut metadata = match (&receipt, &network) {
+    let metadata = match (&receipt, &network) {
         (Some(receipt), _) => paid(receipt),
         (None, Some(_)) if is_open => status(a2a::SUBMITTED),
         (None, _) => failure(problem.kind.code(), network),
     };
-    if let Some(digest) = digest.filter(|_| is_open) {
-        metadata.set(OPEN_PAYMENT_KEY, &digest);
-    }
-    let state = if is_open { State::InputRequired } else { State::Failed };
-    conversation.task(
-        host,
-        state,
-        &problem.message,
-        &metadata.with(MCP_STATUS_META_KEY, &problem.status()),
-    )
+    let metadata = metadata.with_some(OPEN_PAYMENT_KEY, digest.filter(|_| is_open));
+    let metadata = metadata.with(MCP_STATUS_META_KEY, &problem.status());
+    let state = if is_open { task::INPUT_REQUIRED } else { task::FAILED };
+    conversation.task(host, state, &problem.message, &metadata)
 }
 
 pub(super) fn status(status: &str) -> RawObject {

@@ -93,7 +93,7 @@ pub(super) fn digest(payment: &Payment) -> String {
     hex::encode(hash_parts(&[b"a2a payment", payload.as_bytes(), ticket.as_bytes()]))
 }
 
-/// A task is stored and shown, and whoever holds a payment can collect its result.
+/// Keeps the payment out of a task, which is stored and shown: whoever holds it can collect.
 fn without_payment(message: &RawObject) -> RawObject {
     if !is_payment(message) {
         return message.clone();

@@ -10,17 +10,16 @@ use super::{call_seller, handover, report_bad_return};
 use crate::error::Error;
 use crate::gate::{Endpoint, Gate, Handover, Item, Job, Output, Price, Run, RunContext, Tool};
 use crate::hash::hash_parts;
-use crate::host::{BoxFuture, Host, Millis, Report};
+use crate::host::{Host, Millis, Report};
 use crate::json::{RawObject, canonical, to_raw};
 use crate::options::{Options, Setting};
 use crate::prelude::*;
-use crate::protocol::x402::{self, Answer, Order};
+use crate::protocol::x402::{self, Answer};
 use crate::wire::a2a;
 use answer::{keep_open, reply, status};
 use conversation::{Conversation, OPEN_PAYMENT_KEY};
 use dialect::Dialect;
 use serde::{Deserialize, Serialize};
-use task::State;
 
 const UNNAMED: &str = "a2a://agent";
 
@@ -103,7 +102,7 @@ impl Agent {
         }
         if conversation.is_declined() {
             let text = "The buyer declined to pay.";
-            return conversation.task(host, State::Failed, text, &status(a2a::REJECTED));
+            return conversation.task(host, task::FAILED, text, &status(a2a::REJECTED));
         }
 
         let request = &conversation.request();
@@ -125,7 +124,7 @@ impl Agent {
         let speaks_a2a_1 = version.map_or(conversation.is_a2a_1, |it| !it.trim().starts_with("0."));
         let dialect = Dialect::of(paid_in, self.x402_version, speaks_a2a_1);
         let job = Some(Job { fingerprint, tool: &tool });
-        let answer = x402::sell(gate, host, &Order { item, payment, job }).await;
+        let answer = x402::sell(gate, host, &item, payment, job).await;
         reply(host, conversation, dialect, answer, network, digest)
     }
 
@@ -145,43 +144,42 @@ struct AgentWork<'a> {
 }
 
 impl AgentWork<'_> {
-    /// Awaited, so that this status cannot arrive after the last one.
+    /// Tells `onStatus` that work has begun. It is awaited, so that the final status comes last.
     async fn announce(&self, host: &dyn Host) {
         let metadata = status(a2a::VERIFIED).with(OPEN_PAYMENT_KEY, self.digest);
-        let task = self.conversation.task(host, State::Working, "Working.", &metadata);
+        let task = self.conversation.task(host, task::WORKING, "Working.", &metadata);
         if let Err(failure) = host.call("onStatus", to_raw(&task), Some(ON_STATUS_TIMEOUT)).await {
             host.report(Report::thrown("observer_failed", "The status observer threw.", failure));
         }
     }
 }
 
+#[async_trait]
 impl Tool for AgentWork<'_> {
-    /// Without `fulfill` the answer is for the caller, who does the work whoever has left.
-    fn handover<'a>(&'a self, host: &'a dyn Host, _: &'a Output) -> BoxFuture<'a, Handover> {
-        Box::pin(handover(host, self.call.tells_leaving && self.agent.has_fulfill))
+    /// Without `fulfill` the seller's code gets the answer, and works even if the buyer has left.
+    async fn handover(&self, host: &dyn Host, _: &Output) -> Handover {
+        handover(host, self.call.tells_leaving && self.agent.has_fulfill).await
     }
 
-    fn run<'a>(&'a self, host: &'a dyn Host, run: RunContext) -> BoxFuture<'a, Run> {
-        Box::pin(async move {
-            if self.call.is_watched {
-                self.announce(host).await;
+    async fn run(&self, host: &dyn Host, run: RunContext) -> Run {
+        if self.call.is_watched {
+            self.announce(host).await;
+        }
+        if !self.agent.has_fulfill {
+            // The caller does the work on seeing `completed`, so it must see that only once.
+            return Run::Done(Output { text: "[]".into(), once_only: true });
+        }
+        let Conversation { task_id, context_id, .. } = self.conversation;
+        let context = AgentRun { run, message: self.request, task_id, context_id };
+        match call_seller(host, "run", to_raw(&context)).await {
+            Some(text) if self.conversation.artifacts(&text).is_some() => {
+                Run::Done(Output { text, once_only: false })
             }
-            if !self.agent.has_fulfill {
-                // The caller does the work on seeing `completed`, so it must see that only once.
-                return Run::Done(Output { text: "[]".into(), once_only: true });
+            Some(_) => {
+                report_bad_return(host, "text, or a list of artifacts with parts");
+                Run::Failed(None)
             }
-            let Conversation { task_id, context_id, .. } = self.conversation;
-            let context = AgentRun { run, message: self.request, task_id, context_id };
-            match call_seller(host, "run", to_raw(&context)).await {
-                Some(text) if self.conversation.artifacts(&text).is_some() => {
-                    Run::Done(Output { text, once_only: false })
-                }
-                Some(_) => {
-                    report_bad_return(host, "text, or a list of artifacts with parts");
-                    Run::Failed(None)
-                }
-                None => Run::Failed(None),
-            }
-        })
+            None => Run::Failed(None),
+        }
     }
 }

@@ -18,7 +18,7 @@ struct Outline<'a> {
     task_id: Option<&'a RawValue>,
     context_id: Option<&'a RawValue>,
     role: Option<&'a RawValue>,
-    /// A task's. It says whether a payment is under way.
+    /// Only a task has one. It says whether a payment is under way.
     status: Option<&'a RawValue>,
 }
 

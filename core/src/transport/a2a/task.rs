@@ -8,31 +8,20 @@ use crate::json::reserved::mark;
 use crate::prelude::*;
 use crate::wire::a2a::EXTENSION_URIS;
 
-#[derive(Clone, Copy)]
-pub(super) enum State {
-    Working,
-    InputRequired,
-    Completed,
-    Failed,
-}
+/// A name in A2A 0.3, and in 1.0.
+type Name = (&'static str, &'static str);
 
-impl State {
-    /// In A2A 0.3 and in 1.0.
-    fn names(self) -> (&'static str, &'static str) {
-        match self {
-            Self::Working => ("working", "TASK_STATE_WORKING"),
-            Self::InputRequired => ("input-required", "TASK_STATE_INPUT_REQUIRED"),
-            Self::Completed => ("completed", "TASK_STATE_COMPLETED"),
-            Self::Failed => ("failed", "TASK_STATE_FAILED"),
-        }
-    }
-}
+/// The states of a task.
+pub(super) const WORKING: Name = ("working", "TASK_STATE_WORKING");
+pub(super) const INPUT_REQUIRED: Name = ("input-required", "TASK_STATE_INPUT_REQUIRED");
+pub(super) const COMPLETED: Name = ("completed", "TASK_STATE_COMPLETED");
+pub(super) const FAILED: Name = ("failed", "TASK_STATE_FAILED");
 
 impl Conversation {
     pub fn task(
         &self,
         host: &dyn Host,
-        state: State,
+        state: Name,
         text: &str,
         metadata: &RawObject,
     ) -> RawObject {
@@ -46,7 +35,7 @@ impl Conversation {
             .with("extensions", &EXTENSION_URIS)
             .with("metadata", metadata);
         let status = RawObject::default()
-            .with("state", self.spell(state.names()))
+            .with("state", self.spell(state))
             .with("message", &message)
             .with("timestamp", &iso_time(host.now()));
         self.object("task")
@@ -78,11 +67,10 @@ impl Conversation {
 
     /// Only A2A 0.3 has a `kind`.
     fn object(&self, kind: &str) -> RawObject {
-        let object = RawObject::default();
-        if self.is_a2a_1 { object } else { object.with("kind", kind) }
+        RawObject::default().with_some("kind", (!self.is_a2a_1).then_some(kind))
     }
 
-    fn spell(&self, (old, new): (&'static str, &'static str)) -> &'static str {
+    fn spell(&self, (old, new): Name) -> &'static str {
         if self.is_a2a_1 { new } else { old }
     }
 }

@@ -38,7 +38,7 @@ pub(super) fn challenge(whole: &X402Challenge, earlier: &Headers) -> X402Challen
     for (limit, spared) in [(room, SMALL_BYTES), (MAX_HEADER_BYTES, 0)] {
         while as_base64(stringify(&fitted).get().len()) > limit && shorten(&mut fitted, spared) {}
     }
-    // Only a driver's own `extra` can come to this, since `check_route` has counted the rest.
+    // Only a driver's own `extra` can force an offer out: `check_route` has counted the rest.
     while as_base64(stringify(&fitted).get().len()) > MAX_HEADER_BYTES {
         fitted.accepts.pop();
     }

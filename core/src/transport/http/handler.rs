@@ -1,45 +1,38 @@
 //! The seller's handler as the gate's tool: which responses are failures, and which are kept.
 
-use super::hold::{self, NoResponse, Response};
+use super::hold::{self, NoResponse};
 use super::reply::SET_COOKIE;
 use super::stream::Stream;
 use super::{Headers, Reply, RequestHead, header, range, redirect};
 use crate::gate::{Handover, Output, Run, RunContext, Tool};
-use crate::host::{BoxFuture, Host};
+use crate::host::Host;
 use crate::json::to_json;
 use crate::prelude::*;
 use crate::transport::handover;
 use alloy_primitives::B256;
 use core::sync::atomic::{AtomicBool, Ordering};
 
-/// These describe one transmission, not the result.
+/// Headers that describe one transmission, and so are not stored with a result.
 const NOT_KEPT: [&str; 4] = ["connection", "date", "keep-alive", "transfer-encoding"];
-
-#[derive(PartialEq)]
-enum ResponseKind {
-    Result,
-    Failure,
-    /// To the same URL, with or without its trailing slash.
-    Redirect,
-}
 
 struct Ran {
     /// Unless it is a redirect, the handler's own head. The binding still holds the body.
     reply: Reply,
-    /// What the gate is given.
+    /// The response as the gate is to store it. Empty if it cannot be stored.
     text: String,
-    kind: ResponseKind,
+    /// It redirects to the same URL, with or without its trailing slash.
+    is_redirect: bool,
 }
 
 pub(super) struct Handler<'a> {
     request: &'a RequestHead,
-    /// As buyers see it.
+    /// This server's origin, as buyers see it.
     origin: &'a str,
     /// The fingerprint of this request with or without its trailing slash.
     twin: B256,
     /// Anyone who reads the chain can present a payment that has no secret, and must get no session.
     keeps_cookies: bool,
-    /// A request can be handed on only once, though it may lose its claim and win another.
+    /// The handler runs once for a request, even if that loses its claim and wins another.
     ran: spin::Once<Result<Ran, NoResponse>>,
     /// The gate was told that nobody would get the stream, and has not counted it.
     is_stream_dropped: AtomicBool,
@@ -77,27 +70,24 @@ impl<'a> Handler<'a> {
         self.ran.call_once(|| ran)
     }
 
-    fn classify(&self, response: Response, context: RunContext) -> Ran {
-        let Response { reply: mut response, is_stream } = response;
+    fn classify(&self, (mut response, is_stream): (Reply, bool), context: RunContext) -> Ran {
         let RequestHead { method, origin, target, .. } = self.request;
         let origins = [origin, self.origin];
         if let Some(reply) = redirect::to_twin(&response, method, origins, target) {
-            return Ran { text: to_json(&reply), reply, kind: ResponseKind::Redirect };
+            return Ran { text: to_json(&reply), reply, is_redirect: true };
         }
-        // A 304 holds nothing, and would be wrong for the same request without its condition.
-        let is_failure = response.status >= 400 || response.status == 304;
         let download = range::download_head(&response, method);
         let headers = self.kept_headers(&response.headers);
         let kept = Reply { headers, ..Reply::new(response.status, response.body.take()) };
-        if is_stream && !is_failure && download.is_none() {
+        if is_stream && !is_failure(&response) && download.is_none() {
             let RunContext { idempotency_key: payment, attempt, .. } = context;
             let (status, headers) = (kept.status, kept.headers.clone());
             response.stream = Some(Stream { payment, attempt, status, headers });
         }
         // With no text the gate keeps nothing.
         let stored = download.or(Some(kept).filter(|kept| kept.body.is_some()));
-        let kind = if is_failure { ResponseKind::Failure } else { ResponseKind::Result };
-        Ran { reply: response, text: stored.as_ref().map(to_json).unwrap_or_default(), kind }
+        let text = stored.as_ref().map(to_json).unwrap_or_default();
+        Ran { reply: response, text, is_redirect: false }
     }
 
     fn kept_headers(&self, headers: &Headers) -> Headers {
@@ -119,61 +109,52 @@ fn read_stored(output: &str) -> Option<Reply> {
     serde_json::from_str(output).ok()
 }
 
-/// Such a stream may never end, so its buyer has been served once it begins.
+/// A 304 holds nothing, and would be wrong for the same request without its condition.
+fn is_failure(reply: &Reply) -> bool {
+    reply.status >= 400 || reply.status == 304
+}
+
+/// A WebSocket or a stream of events may never end, so its buyer has been served once it begins.
 fn is_feed(reply: &Reply) -> bool {
     let kind = header(&reply.headers, "content-type").unwrap_or_default().to_ascii_lowercase();
     reply.status == 101 || kind.starts_with("text/event-stream")
 }
 
+#[async_trait]
 impl Tool for Handler<'_> {
-    fn run<'a>(&'a self, host: &'a dyn Host, context: RunContext) -> BoxFuture<'a, Run> {
-        Box::pin(async move {
-            let Ok(Ran { reply, text, kind }) = self.run_once(host, context).await else {
-                return Run::Failed(None);
-            };
-            let text = text.clone();
-            match kind {
-                ResponseKind::Result => {
-                    Run::Done(Output { text, once_only: reply.stream.is_some() })
-                }
-                ResponseKind::Failure => Run::Failed(Some(text)),
-                ResponseKind::Redirect => Run::Moved { to: self.twin, output: text },
-            }
-        })
+    async fn run(&self, host: &dyn Host, context: RunContext) -> Run {
+        let Ok(Ran { reply, text, is_redirect }) = self.run_once(host, context).await else {
+            return Run::Failed(None);
+        };
+        let text = text.clone();
+        match is_redirect {
+            true => Run::Moved { to: self.twin, output: text },
+            false if is_failure(reply) => Run::Failed(Some(text)),
+            false => Run::Done(Output { text, once_only: reply.stream.is_some() }),
+        }
     }
 
-    fn handover<'a>(&'a self, host: &'a dyn Host, output: &'a Output) -> BoxFuture<'a, Handover> {
-        Box::pin(async move {
-            match (handover(host, true).await, self.ran.get()) {
-                (told, _) if !output.once_only => told,
-                (Handover::Missed, _) => {
-                    self.is_stream_dropped.store(true, Ordering::Relaxed);
-                    Handover::Missed
-                }
-                (_, Some(Ok(ran))) if is_feed(&ran.reply) => Handover::Whole,
-                _ => Handover::Begun,
+    async fn handover(&self, host: &dyn Host, output: &Output) -> Handover {
+        match (handover(host, true).await, self.ran.get()) {
+            (told, _) if !output.once_only => told,
+            (Handover::Missed, _) => {
+                self.is_stream_dropped.store(true, Ordering::Relaxed);
+                Handover::Missed
             }
-        })
+            (_, Some(Ok(ran))) if is_feed(&ran.reply) => Handover::Whole,
+            _ => Handover::Begun,
+        }
     }
 
     /// Another part of a download is the same result, so the handler gives it outside the count.
-    fn can_resend<'a>(
-        &'a self,
-        host: &'a dyn Host,
-        stored: &'a str,
-        context: RunContext,
-    ) -> BoxFuture<'a, bool> {
-        Box::pin(async move {
-            let Some(stored) = read_stored(stored).filter(range::is_download) else { return true };
-            if context.receipt.is_none() {
-                return false;
-            }
-            match self.run_once(host, context).await {
-                Ok(ran) => {
-                    ran.kind == ResponseKind::Redirect || range::continues(&stored, &ran.reply)
-                }
-                Err(unanswered) => matches!(unanswered, NoResponse::BuyerLeft),
-            }
-        })
+    async fn can_resend(&self, host: &dyn Host, stored: &str, context: RunContext) -> bool {
+        let Some(stored) = read_stored(stored).filter(range::is_download) else { return true };
+        if context.receipt.is_none() {
+            return false;
+        }
+        match self.run_once(host, context).await {
+            Ok(ran) => ran.is_redirect || range::continues(&stored, &ran.reply),
+            Err(unanswered) => matches!(unanswered, NoResponse::BuyerLeft),
+        }
     }
 }

@@ -61,18 +61,17 @@ enum HoldEnd {
     GaveUp,
 }
 
-pub(super) struct Response {
-    /// It has no body if that is a stream, or too large to hold.
-    pub reply: Reply,
-    pub is_stream: bool,
-}
-
 pub(super) enum NoResponse {
     BuyerLeft,
     Fault,
 }
 
-pub(super) async fn run(host: &dyn Host, context: &RunContext) -> Result<Response, NoResponse> {
+/// Gives the response, and whether it is a stream. A stream has no body, nor has a response that
+/// is too large to hold.
+pub(super) async fn run(
+    host: &dyn Host,
+    context: &RunContext,
+) -> Result<(Reply, bool), NoResponse> {
     let bad_return = |expected| {
         report_bad_return(host, expected);
         NoResponse::Fault
@@ -94,7 +93,7 @@ pub(super) async fn run(host: &dyn Host, context: &RunContext) -> Result<Respons
         // A stream that nobody reads has no end to keep.
         _ if is_stream && held.disconnected => Err(NoResponse::BuyerLeft),
         402 => Err(bad_return(NOT_A_CHALLENGE)),
-        _ => Ok(Response { reply: Reply { headers, ..Reply::new(status, held.body) }, is_stream }),
+        _ => Ok((Reply { headers, ..Reply::new(status, held.body) }, is_stream)),
     }
 }
 

@@ -27,7 +27,7 @@ use crate::gate::{Gate, Item, Job};
 use crate::host::{Host, Report};
 use crate::json::{RawObject, to_json};
 use crate::prelude::*;
-use crate::protocol::x402::{self, Answer, Order};
+use crate::protocol::x402::{self, Answer};
 use crate::wire::{HEADER_SIGNATURE, HEADER_SIGNATURE_V1, Payment, Unreadable, slash_twin};
 use handler::Handler;
 
@@ -53,7 +53,7 @@ impl HttpRoute {
         let url =
             [self.origin.as_deref().unwrap_or(url::origin(origin)), &url::path(target)].concat();
         let presented = payment_header(headers);
-        // It could only buy an empty body, so it is shown the price and nothing else.
+        // A HEAD request could only buy an empty body, so it is shown the price and never charged.
         let is_head = request.is("HEAD");
         let payment =
             presented.filter(|_| !is_head).ok_or(Unreadable::Absent).and_then(Payment::from_header);
@@ -75,7 +75,7 @@ impl HttpRoute {
         let item = Item { url: &url, arguments: Some(&arguments), ..self.item(method) };
         let job =
             Some(Job { fingerprint: body.fingerprint(method, origin, target), tool: &handler });
-        match x402::sell(gate, host, &Order { item, payment, job }).await {
+        match x402::sell(gate, host, &item, payment, job).await {
             Answer::Challenge(mut challenge) | Answer::Invalid { mut challenge, .. } => {
                 if is_head && presented.is_some() {
                     let reason = Reason::HeadRequest;
@@ -104,7 +104,7 @@ impl HttpRoute {
     }
 }
 
-/// It would wait for the first gate's run, which waits for it.
+/// A second gate on one route would wait for the first gate's run, which is waiting for it.
 fn refuse_second_gate(host: &dyn Host) -> Problem {
     let message = "A route is behind two payment gates, so its buyer pays the first and cannot pass \
                    the second. Give each route one, with its own `price`.";

@@ -33,7 +33,7 @@ fn is_part(reply: &Reply) -> bool {
     reply.status == 206 && header(&reply.headers, CONTENT_RANGE).is_some()
 }
 
-/// Without one, output that is made afresh for each request would pass for one file.
+/// Without an `ETag` or a `Last-Modified`, output that is made afresh would pass for one file.
 fn has_validator(reply: &Reply) -> bool {
     VALIDATORS.iter().any(|name| header(&reply.headers, name).is_some())
 }

@@ -7,7 +7,7 @@ use crate::wire::slash_twin;
 
 /// The redirect as the buyer gets it, if `reply` is one. `origins` are the names of this server.
 ///
-/// It keeps only the handler's `Location`, since it may leave unpaid for.
+/// Of the handler's response only `Location` is kept, since the buyer may not have paid yet.
 pub(super) fn to_twin(
     reply: &Reply,
     method: &str,
@@ -28,11 +28,9 @@ pub(super) fn to_twin(
     // The payment is good for one spelling, and routers respell. `/.` keeps `//a` from being a host.
     let respelt = if twin.starts_with("//") { format!("/.{twin}") } else { twin.clone() };
     let location = if led_to == twin { location } else { &respelt };
-    (url::decoded(&led_to) == url::decoded(&twin))
-        .then(|| Reply::empty(status).with("location", location))
-        .map(|reply| {
-            reply.with("content-length", "0").with_status_of(&ProblemKind::RunFailed.into())
-        })
+    let reply = Reply::empty(status).with("location", location).with("content-length", "0");
+    let is_twin = url::decoded(&led_to) == url::decoded(&twin);
+    is_twin.then(|| reply.with_status_of(&ProblemKind::RunFailed.into()))
 }
 
 #[cfg(test)]

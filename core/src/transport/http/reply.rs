@@ -118,7 +118,7 @@ impl Reply {
         exposed.retain(|name| !EXPOSED.contains(&name.as_str()));
         exposed.extend(EXPOSED.map(String::from));
         exposed.extend(header(&self.headers, SHOULD_RETRY).map(|_| SHOULD_RETRY.into()));
-        // Streams of events rely on this to keep proxies from buffering them.
+        // Streams of events rely on `no-transform` to keep proxies from buffering them.
         let caching = match self.list(CACHE_CONTROL).iter().any(|word| word == "no-transform") {
             true => "no-store, private, no-transform",
             false => "no-store, private",

@@ -90,7 +90,7 @@ impl BodyRead {
         }
     }
 
-    /// Stored payments hold it, so it must never change.
+    /// Stored payments hold this hash, so the way it is made must never change.
     pub(super) fn fingerprint(&self, method: &str, origin: &str, target: &str) -> B256 {
         hash_parts(&["http", method, origin, target, &self.digest].map(str::as_bytes))
     }

@@ -48,13 +48,14 @@ impl Fingerprint {
         let given = given.filter(|text| *text != "null").unwrap_or("{}");
         let names = call.names.as_ref();
 
-        let (present, has_generated) = (Present::at(now), Cell::new(false));
+        let minutes = [now, now.saturating_sub(RECENT)].map(iso_time);
+        let has_generated = Cell::new(false);
         let hides_defaults = names.is_some() && call.sent_arguments.is_none();
         // A payment with no secret is public on chain, and an id may be all that guards its result.
         let is_secret = has_secret(payment);
         let without_defaults = canonical_without(given, &|leaf| {
-            let is_generated =
-                hides_defaults && (present.is(leaf) || (is_secret && is_random_id(leaf)));
+            let is_generated = hides_defaults
+                && (is_present(leaf, now, &minutes) || (is_secret && is_random_id(leaf)));
             has_generated.set(has_generated.get() || is_generated);
             is_generated
         });
@@ -99,31 +100,18 @@ fn is_derived(name: &str) -> bool {
     name.len() == DERIVED_NAME_LENGTH && name.bytes().all(|byte| byte.is_ascii_hexdigit())
 }
 
-/// The ways in which a schema's default writes the time.
-struct Present {
-    millis: f64,
-    /// This minute and the one before, in ISO form.
-    minutes: [String; 2],
-}
-
-impl Present {
-    fn at(now: Millis) -> Self {
-        Self { millis: now as f64, minutes: [now, now.saturating_sub(RECENT)].map(iso_time) }
-    }
-
-    fn is(&self, leaf: Leaf) -> bool {
-        match leaf {
-            Leaf::Number(number) => {
-                let is_now = |millis: f64| (self.millis - millis).abs() <= RECENT as f64;
-                is_now(number) || is_now(number * 1000.0)
-            }
-            // A date alone, or a date with the hour and minute.
-            Leaf::Text(text) if text.len() >= 10 => self.minutes.iter().any(|minute| {
-                text.get(..10) == minute.get(..10)
-                    && (text.len() == 10 || text.get(11..16) == minute.get(11..16))
-            }),
-            Leaf::Text(_) => false,
-        }
+/// Whether a value is the present time, in one of the ways in which a schema's default writes it.
+/// `minutes` are this minute and the one before, in ISO form.
+fn is_present(leaf: Leaf, now: Millis, minutes: &[String; 2]) -> bool {
+    let is_now = |millis: f64| (now as f64 - millis).abs() <= RECENT as f64;
+    match leaf {
+        Leaf::Number(number) => is_now(number) || is_now(number * 1000.0),
+        // A date alone, or a date with the hour and minute.
+        Leaf::Text(text) if text.len() >= 10 => minutes.iter().any(|minute| {
+            text.get(..10) == minute.get(..10)
+                && (text.len() == 10 || text.get(11..16) == minute.get(11..16))
+        }),
+        Leaf::Text(_) => false,
     }
 }
 

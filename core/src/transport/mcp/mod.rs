@@ -10,11 +10,11 @@ use crate::codes::{Problem, ProblemKind};
 use crate::gate::{
     Discovery, Endpoint, Gate, Handover, Item, Job, Likeness, Output, Price, Run, RunContext, Tool,
 };
-use crate::host::{BoxFuture, Host};
+use crate::host::Host;
 use crate::json::reserved::mark;
 use crate::json::{RawObject, stringify, to_json, to_raw};
 use crate::prelude::*;
-use crate::protocol::x402::{self, Answer, Order};
+use crate::protocol::x402::{self, Answer};
 use crate::terms::Receipt;
 use crate::wire::arguments::{ARGUMENTS, META};
 use crate::wire::mcp::{
@@ -69,7 +69,7 @@ impl Call<'_> {
     }
 
     fn payment(&self, meta: &RawObject) -> Result<Payment, Unreadable> {
-        // It could be neither priced by the arguments nor bound to them.
+        // A payment could be neither priced by such arguments nor bound to them.
         if self.has_unwritable_arguments {
             return Err(Unreadable::Absent);
         }
@@ -106,7 +106,7 @@ pub async fn handle(gate: &Gate, host: &dyn Host, call: Call<'_>) -> RawObject {
         }
         result_meta.set(MCP_PAYMENT_RESPONSE_META_KEY, &outcome);
     };
-    match x402::sell(gate, host, &Order { item, payment, job }).await {
+    match x402::sell(gate, host, &item, payment, job).await {
         Answer::Challenge(challenge) | Answer::Invalid { challenge, .. } => {
             challenged(&challenge, call.has_output_schema && !call.lenient_client)
         }
@@ -169,20 +169,19 @@ struct ToolWork {
     tells_leaving: bool,
 }
 
+#[async_trait]
 impl Tool for ToolWork {
-    fn handover<'a>(&'a self, host: &'a dyn Host, _: &'a Output) -> BoxFuture<'a, Handover> {
-        Box::pin(handover(host, self.tells_leaving))
+    async fn handover(&self, host: &dyn Host, _: &Output) -> Handover {
+        handover(host, self.tells_leaving).await
     }
 
-    fn run<'a>(&'a self, host: &'a dyn Host, context: RunContext) -> BoxFuture<'a, Run> {
-        Box::pin(async move {
-            let Some(returned) = call_seller(host, "run", to_raw(&context)).await else {
-                return Run::Failed(None);
-            };
-            classify(returned).unwrap_or_else(|expected| {
-                report_bad_return(host, expected);
-                Run::Failed(None)
-            })
+    async fn run(&self, host: &dyn Host, context: RunContext) -> Run {
+        let Some(returned) = call_seller(host, "run", to_raw(&context)).await else {
+            return Run::Failed(None);
+        };
+        classify(returned).unwrap_or_else(|expected| {
+            report_bad_return(host, expected);
+            Run::Failed(None)
         })
     }
 

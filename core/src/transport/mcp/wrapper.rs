@@ -131,13 +131,13 @@ impl Wrapper {
     pub fn price_meta(&self, gate: &Gate) -> RawObject {
         let tags = gate.price_tags(self.price.as_ref());
         let accepts: Vec<_> = tags.iter().map(PriceTag::describe).collect();
-        let meta = RawObject::default()
-            .with("farebox/price", &RawObject::default().with("accepts", &accepts))
-            .with("agents-x402/paymentRequired", &true);
         let is_dollar = |symbol: &String| symbol.to_ascii_uppercase().contains("USD");
         let in_dollars = tags.iter().find(|tag| tag.route.symbol.as_ref().is_some_and(is_dollar));
         let number = in_dollars.and_then(|tag| RawValue::from_string(tag.formatted()?).ok());
-        number.iter().fold(meta, |meta, number| meta.with("agents-x402/priceUSD", number))
+        RawObject::default()
+            .with("farebox/price", &RawObject::default().with("accepts", &accepts))
+            .with("agents-x402/paymentRequired", &true)
+            .with_some("agents-x402/priceUSD", number)
     }
 
     pub async fn handle(
