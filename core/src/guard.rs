@@ -5,7 +5,7 @@
 
 use crate::error::Error;
 use crate::host::{Failure, FailureKind, Host, HttpRequest, HttpResponse};
-use crate::options::Options;
+use crate::options::forms;
 use crate::prelude::*;
 use core::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 use fluent_uri::Uri;
@@ -139,6 +139,11 @@ fn is_domain(host: &str) -> bool {
     name.len() <= 253 && name.split('.').all(is_label) && !is_number
 }
 
+forms! {
+    /// `true`, or the origins on private addresses that may be called.
+    pub type PrivateAddresses = bool | Vec<String>;
+}
+
 /// The operator's `allowPrivateAddresses`.
 #[derive(Debug, Clone, Default)]
 pub enum Guard {
@@ -150,10 +155,8 @@ pub enum Guard {
 }
 
 impl Guard {
-    pub fn from_options(options: &mut Options) -> Result<Self, Error> {
-        let Some(setting) = options.take("allowPrivateAddresses") else {
-            return Ok(Self::PublicOnly);
-        };
+    pub fn new(given: Option<PrivateAddresses>) -> Result<Self, Error> {
+        let Some(setting) = given else { return Ok(Self::PublicOnly) };
         if let Ok(allowed) = setting.flag() {
             return Ok(if allowed { Self::Off } else { Self::PublicOnly });
         }

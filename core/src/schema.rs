@@ -1,24 +1,32 @@
 //! JSON Schemas of everything that crosses to a binding, from which `cargo xtask types` writes the
 //! TypeScript and Python types.
 
-use crate::options::{Function, Switch};
+use crate::options::{Function, List, Setting, Switch, Whole};
 use crate::prelude::*;
+use crate::transport::{a2a::AgentOptions, http::RouteOptions, mcp::ToolOptions};
+use crate::{facilitator::FacilitatorOptions, gate::GateOptions};
 use alloc::borrow::Cow;
 use schemars::generate::SchemaSettings;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde_json::{Value, json};
 
-/// Gives `{ exported, sent, received, services }`. The first three are schemas by name, which refer
-/// to each other as `#/$defs/<name>`.
+/// Gives `{ exported, sent, received, options, services }`. All but the last are schemas by name,
+/// which refer to each other as `#/$defs/<name>`.
 pub fn definitions() -> Value {
     let sending = || SchemaSettings::draft2020_12().for_serialize().into_generator();
-    let received = SchemaSettings::draft2020_12().for_deserialize().into_generator();
-    let mut catalog = Catalog { exported: sending(), sent: sending(), received, services: vec![] };
+    let receiving = || SchemaSettings::draft2020_12().for_deserialize().into_generator();
+    let (exported, sent, received) = (sending(), sending(), receiving());
+    let mut catalog = Catalog { exported, sent, received, services: vec![] };
+    let mut options = receiving();
+    options.subschema_for::<(GateOptions, ToolOptions, RouteOptions, AgentOptions, FacilitatorOptions)>();
+    #[cfg(all(feature = "full", feature = "checkout"))]
+    options.subschema_for::<(crate::payer::PayerOptions, crate::checkout::CheckoutOptions)>();
     crate::engine::list_types(&mut catalog);
     json!({
         "exported": catalog.exported.take_definitions(true),
         "sent": catalog.sent.take_definitions(true),
         "received": catalog.received.take_definitions(true),
+        "options": options.take_definitions(true),
         "services": catalog.services,
     })
 }
@@ -51,32 +59,33 @@ impl Catalog {
     }
 }
 
-impl<Argument: JsonSchema, Reply: JsonSchema> JsonSchema for Function<Argument, Reply> {
-    fn inline_schema() -> bool {
-        true
-    }
+/// Gives generic types a schema that is written in place, under no name.
+macro_rules! inline {
+    ($([$($generics:tt)*] $type:ty => $schema:expr;)*) => {$(
+        impl<$($generics)*> JsonSchema for $type {
+            fn inline_schema() -> bool {
+                true
+            }
 
-    fn schema_name() -> Cow<'static, str> {
-        format!("Function<{}, {}>", Argument::schema_id(), Reply::schema_id()).into()
-    }
+            fn schema_name() -> Cow<'static, str> {
+                core::any::type_name::<Self>().into()
+            }
 
-    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
-        function(generator.subschema_for::<Argument>(), generator.subschema_for::<Reply>())
-    }
+            fn json_schema(all: &mut SchemaGenerator) -> Schema {
+                ($schema as fn(&mut SchemaGenerator) -> Schema)(all)
+            }
+        }
+    )*};
 }
 
-impl<T: JsonSchema> JsonSchema for Switch<T> {
-    fn inline_schema() -> bool {
-        true
-    }
-
-    fn schema_name() -> Cow<'static, str> {
-        format!("Switch<{}>", T::schema_id()).into()
-    }
-
-    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
-        json_schema!({"anyOf": [{"type": "boolean"}, generator.subschema_for::<T>()]})
-    }
+inline! {
+    [A: JsonSchema, R: JsonSchema] Function<A, R> =>
+        |all| function(all.subschema_for::<A>(), all.subschema_for::<R>());
+    [T: JsonSchema] Switch<T> =>
+        |all| json_schema!({"anyOf": [{"type": "boolean"}, all.subschema_for::<T>()]});
+    [T: JsonSchema] Setting<T> => SchemaGenerator::subschema_for::<T>;
+    [T: JsonSchema] List<T> => SchemaGenerator::subschema_for::<Vec<T>>;
+    [const MIN: u64, const MAX: u64] Whole<MIN, MAX> => SchemaGenerator::subschema_for::<u64>;
 }
 
 fn function(argument: Schema, reply: Schema) -> Schema {

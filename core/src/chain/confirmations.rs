@@ -3,7 +3,7 @@
 use super::options::MinConfirmations;
 use crate::error::Error;
 use crate::host::Millis;
-use crate::options::{Options, fold};
+use crate::options::fold;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum Confirmations {
@@ -28,11 +28,6 @@ const FORKING_CHAINS: [(u64, u64, Millis); 5] = [
 ];
 
 impl Confirmations {
-    /// Reads `minConfirmations`.
-    pub fn read(options: &mut Options) -> Result<Self, Error> {
-        Self::of(&options.member("min_confirmations", "")?)
-    }
-
     pub fn of(given: &Option<MinConfirmations>) -> Result<Self, Error> {
         let Some(setting) = given else { return Ok(Self::Usual) };
         match setting.value.as_str().map(fold).as_deref() {
@@ -83,9 +78,8 @@ mod tests {
     use super::*;
 
     fn read(value: &str) -> Result<Confirmations, Error> {
-        Confirmations::read(&mut Options::parse(&alloc::format!(
-            r#"{{"minConfirmations":{value}}}"#
-        ))?)
+        let json = alloc::format!(r#"{{"minConfirmations":{value}}}"#);
+        Confirmations::of(&crate::options::Options::parse(&json)?.member("min_confirmations", "")?)
     }
 
     #[test]

@@ -16,7 +16,7 @@ forms! {
     /// An address on the chain in question.
     pub type Account = &str;
     /// How deep a payment's block must lie: a count of blocks, `safe` or `finalized`.
-    pub type MinConfirmations = u64 | &str;
+    pub type MinConfirmations = u64 | &str where ["safe", "finalized"];
     /// A private key, or a signer.
     pub type Key = &str | KeyHolder | SignerOptions | SolanaSignerOptions;
     /// A key, or a list with one for each family of chains.

@@ -1,12 +1,12 @@
 //! The configured service.
 
 use super::handlers::{OwnHandler, PaymentHandler, stripe_tokens};
-use super::stripe::Stripe;
-use super::ucp::UcpClient;
+use super::stripe::{Stripe, StripeOptions};
+use super::ucp::{UcpClient, UcpOptions};
 use crate::error::Error;
 use crate::guard::WebUrl;
 use crate::host::Millis;
-use crate::options::{Options, Setting};
+use crate::options::{Options, RawUrl, Setting, Text, Whole, options};
 use crate::prelude::*;
 use crate::store::DataFile;
 
@@ -14,6 +14,23 @@ const DEFAULT_TOOL_PREFIX: &str = "farebox_";
 const DEFAULT_LEASE_SECONDS: u64 = 15;
 /// Leaves the longest name within the 64 characters that most models allow.
 const MAX_PREFIX_LENGTH: usize = 32;
+
+options! {
+    /// Everything that card checkout can be told.
+    pub struct CheckoutOptions {
+        /// Where buyers and merchants reach this server: HTTPS, or HTTP for localhost.
+        public_url: RawUrl = "the URL at which buyers reach this server, such as \"https://pay.example\"",
+        /// The first that a merchant accepts is used.
+        payment_handlers: Option<Vec<OwnHandler>>,
+        /// How long a dead replica's transactions wait for another. Default: 15.
+        lease_seconds: Option<Whole<1, 3_600>>,
+        /// Vaults cards at Stripe. Without it, buyers pay at the merchant.
+        stripe: Option<StripeOptions>,
+        /// Default: `farebox_`.
+        tool_prefix: Option<Text>,
+        ..ucp: UcpOptions,
+    }
+}
 
 pub struct CheckoutService {
     /// Without a trailing slash.
@@ -28,32 +45,28 @@ pub struct CheckoutService {
 }
 
 impl CheckoutService {
-    pub fn new(mut options: Options, default_store: bool, own_http: bool) -> Result<Self, Error> {
-        let example = "the URL at which buyers reach this server, such as \"https://pay.example\"";
-        let public_url = public_url(&options.require("publicUrl", example)?)?;
-        let mut payment_handlers = Vec::new();
-        for setting in options.read("paymentHandlers", Setting::list)?.unwrap_or_default() {
-            payment_handlers.push(PaymentHandler::Own(OwnHandler::from_setting(&setting)?));
-        }
-        let lease_seconds = options.read("leaseSeconds", |setting| setting.integer(1, 3_600))?;
-        let mut ucp = UcpClient::from_options(&mut options, &public_url)?;
+    pub fn new(options: Options, default_store: bool, own_http: bool) -> Result<Self, Error> {
+        let given: CheckoutOptions = options.whole()?;
+        let public_url = public_url(&given.public_url)?;
+        let own_handlers = given.payment_handlers.into_iter().flatten();
+        let mut payment_handlers = Vec::from_iter(own_handlers.map(PaymentHandler::Own));
+        let mut ucp = UcpClient::new(given.ucp, &public_url)?;
         let mut warnings = Vec::from_iter(ucp.guard.warning(own_http));
-        let stripe = Stripe::from_options(&mut options)?;
+        let stripe = given.stripe.map(Stripe::new).transpose()?;
         if let Some(stripe) = stripe.as_ref().filter(|stripe| stripe.shares_tokens) {
             payment_handlers.push(PaymentHandler::StripeTokens(stripe.clone()));
             ucp.handlers.insert(stripe_tokens::NAME.into(), stripe_tokens::advertisement());
             warnings.push(stripe_tokens::WARNING.into());
         }
         let checkout = Self {
-            tool_prefix: tool_prefix(options.take("toolPrefix").as_ref())?,
+            tool_prefix: tool_prefix(given.tool_prefix.as_deref())?,
             stripe,
             ucp,
             public_url,
             payment_handlers,
-            lease: lease_seconds.unwrap_or(DEFAULT_LEASE_SECONDS) * 1_000,
+            lease: given.lease_seconds.map_or(DEFAULT_LEASE_SECONDS, |it| it.0) * 1_000,
             warnings,
         };
-        options.finish()?;
         if default_store { Err(DataFile::Checkout.required()) } else { Ok(checkout) }
     }
 }

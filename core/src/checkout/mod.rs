@@ -23,6 +23,8 @@ pub mod money;
 #[doc(hidden)]
 pub mod ucp;
 
+#[cfg(feature = "schema")]
+pub(crate) use config::CheckoutOptions;
 pub(crate) use config::{CheckoutService, tool_prefix};
 pub(crate) use context::CheckoutContext;
 pub(crate) use transaction::reconcile;

@@ -5,7 +5,7 @@ use super::records;
 use crate::error::Error;
 use crate::guard::WebUrl;
 use crate::host::{Host, HttpRequest, Millis, Report};
-use crate::options::{Options, Setting};
+use crate::options::{Setting, Text, options};
 use crate::prelude::*;
 use crate::store::{self, Record};
 use serde::de::DeserializeOwned;
@@ -17,6 +17,18 @@ const SCRIPT_URL: &str = "https://js.stripe.com/v3/";
 /// Without one, replies take the shape that the account's settings choose.
 const API_VERSION: &str = "2024-06-20";
 const TIMEOUT: Millis = 20_000;
+
+options! {
+    /// A Stripe account.
+    pub struct StripeOptions {
+        secret_key: Text = "your key that starts with sk_",
+        publishable_key: Text = "your key that starts with pk_",
+        api_url: Option<Text>,
+        script_url: Option<Text>,
+        /// Pays merchants that take Stripe's shared payment tokens. Not tried against live Stripe.
+        experimental_shared_tokens: Option<bool>,
+    }
+}
 
 #[derive(Clone)]
 pub struct Stripe {
@@ -85,25 +97,21 @@ impl Record for CustomerRecord {
 store::fixtures!(CustomerRecord: "checkout-customer");
 
 impl Stripe {
-    /// Takes `stripe`.
-    pub fn from_options(options: &mut Options) -> Result<Option<Self>, Error> {
-        let Some(mut options) = options.read("stripe", Setting::options)? else { return Ok(None) };
-        let secret = options.require("secretKey", "your key that starts with sk_")?;
-        let publishable = options.require("publishableKey", "your key that starts with pk_")?;
-        let api_url = options.read("apiUrl", secure_url)?.unwrap_or_else(|| API_URL.into());
+    pub fn new(given: StripeOptions) -> Result<Self, Error> {
+        let url = |it: Option<Text>, usual: &str| it.map_or(Ok(usual.into()), |it| secure_url(&it));
+        let secret = given.secret_key;
         let stripe = Self {
+            api_url: url(given.api_url, API_URL)?.trim_end_matches('/').into(),
             secret_key: api_key(&secret, &["sk_", "rk_"])?,
             // It is written into a page, so a secret key in its place would be published.
-            publishable_key: api_key(&publishable, &["pk_"])?,
-            api_url: api_url.trim_end_matches('/').into(),
-            script_url: options.read("scriptUrl", secure_url)?.unwrap_or_else(|| SCRIPT_URL.into()),
-            shares_tokens: options.read("experimentalSharedTokens", Setting::flag)? == Some(true),
+            publishable_key: api_key(&given.publishable_key, &["pk_"])?,
+            script_url: url(given.script_url, SCRIPT_URL)?,
+            shares_tokens: given.experimental_shared_tokens == Some(true),
         };
-        options.finish()?;
         if stripe.secret_key.contains("_live_") != stripe.publishable_key.contains("_live_") {
             return Err(secret.error("and the publishable key must both be live, or both be test"));
         }
-        Ok(Some(stripe))
+        Ok(stripe)
     }
 
     /// Takes a card out of the vault. It may be repeated.

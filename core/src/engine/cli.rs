@@ -3,12 +3,12 @@
 use super::payer::{self, HistoryRange, PayerOperation, PayerService, QuoteRequest};
 use super::{Environment, Returned, Serve};
 use crate::error::Error;
-use crate::guard::{Guard, WebUrl};
+use crate::guard::{Guard, PrivateAddresses, WebUrl};
 use crate::host::Host;
 use crate::json::to_raw;
-use crate::options::{Options, Setting};
+use crate::options::{Group, Options, Setting, options};
 use crate::payer::cli::{Consent, ConsentRequest, Inspection, Threshold, table};
-use crate::payer::{Budget, Excerpt, PayCall, PaymentEntry, Quote, ReplyHead};
+use crate::payer::{Budget, Excerpt, PayCall, PaymentEntry, PolicyAmount, Quote, ReplyHead};
 use crate::prelude::*;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
@@ -53,6 +53,13 @@ pub(super) struct TypedRange {
     before: Option<String>,
 }
 
+options! {
+    struct CliOptions {
+        allow_private_addresses: Option<PrivateAddresses>,
+        ask_above: Option<PolicyAmount>,
+    }
+}
+
 pub(super) struct CliService {
     service: PayerService,
     threshold: Threshold,
@@ -60,7 +67,9 @@ pub(super) struct CliService {
 }
 
 pub(super) fn create(mut options: Options, environment: &Environment) -> Result<CliService, Error> {
-    let (guard, ask_above) = (Guard::from_options(&mut options)?, options.take("askAbove"));
+    let own = CliOptions::take(&mut options)?;
+    let (guard, ask_above) =
+        (Guard::new(own.allow_private_addresses)?, own.ask_above.map(|it| it.0));
     let service = payer::create(options, environment)?;
     Ok(CliService { threshold: Threshold::new(&service.payer, ask_above)?, service, guard })
 }

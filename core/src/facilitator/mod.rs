@@ -6,6 +6,7 @@ mod record;
 mod request;
 mod response;
 
+pub use config::FacilitatorOptions;
 pub use http::{HttpCall, HttpReply};
 
 use crate::chain::presets::v1_name;

@@ -65,10 +65,6 @@ impl Discovery {
         spell_as_one_of(&mut it.body_type, &["json", "form-data", "text"])?;
         Ok(Some(Some(it)))
     }
-
-    pub fn read(setting: &Setting) -> Result<Option<Self>, Error> {
-        Ok(Self::checked(setting.read()?)?.flatten())
-    }
 }
 
 impl Gate {

@@ -70,8 +70,9 @@ pub struct PendingEvent {
 }
 
 options! {
-    /// Observers are not awaited, and their failures never change a verdict.
+    /// The seller's functions that hear what happened.
     pub struct Observers {
+        /// Observers are not awaited, and their failures never change a verdict.
         on_paid: Option<Function<PaidEvent>>,
         on_failed: Option<Function<FailedEvent>>,
         on_pending: Option<Function<PendingEvent>>,

@@ -5,7 +5,7 @@ use super::observers::Observers;
 use super::used_list::UsedList;
 use crate::chain::options::{Account, ChainOption, TokenOption};
 use crate::json::Object;
-use crate::options::{Function, Setting, Switch, Url, Whole, forms, options, read_by};
+use crate::options::{Function, Money, Setting, Switch, Url, Whole, forms, options, read_by};
 use crate::prelude::*;
 use crate::rail::RailOptions;
 use serde::Serialize;
@@ -63,7 +63,7 @@ options! {
 
 forms! {
     /// In whole tokens, such as `0.05` or `$0.05`, or a function of the buyer's arguments.
-    pub type PriceOption = &str | Function<Object, String>;
+    pub type PriceOption = &str | Money | Function<Object, Money>;
     /// For how many seconds a payment collects its stored result. Default: an hour.
     pub type Redeliver = bool | u64;
 }

@@ -6,7 +6,7 @@ use crate::codes::Problem;
 use crate::error::Error;
 use crate::host::Host;
 use crate::json::{RawObject, to_raw};
-use crate::options::Options;
+use crate::options::{Group, Options};
 use crate::prelude::*;
 use crate::rail::Route;
 use alloy_primitives::U256;
@@ -19,16 +19,17 @@ pub struct PriceTag<'a> {
 }
 
 impl Gate {
-    /// The `price` of a tool, an agent or a route. An empty one is most likely a failed look-up,
-    /// and the gate's amount may be far from what was meant.
-    pub fn read_price(&self, options: &mut Options) -> Result<Option<Price>, Error> {
-        if options.is_null("price") {
+    /// Reads the options of a tool, an agent or a route, and checks their `price`. An empty one is
+    /// most likely a failed look-up, and the gate's amount may be far from what was meant.
+    pub(crate) fn read_priced<T: Group>(&self, all: Options) -> Result<(T, Option<Price>), Error> {
+        let price = all.peek("price");
+        if price.as_ref().is_some_and(|price| price.value.is_null()) {
             return Err(Error::config(
                 "`price` has no value. Give a string such as \"0.05\", or leave it out to charge \
                  the gate's amount.",
             ));
         }
-        options.read("price", |price| self.check_price(price))
+        Ok((all.whole()?, price.map(|price| self.check_price(&price)).transpose()?))
     }
 
     /// One for each offer. `instead` replaces the gate's own price.

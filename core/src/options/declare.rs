@@ -15,6 +15,7 @@ macro_rules! options {
         $(#[$meta])*
         #[derive(Clone, Default, serde::Serialize)]
         #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+        #[cfg_attr(feature = "schema", schemars(extend("x-options" = stringify!($($open)?))))]
         #[serde(rename_all = "camelCase")]
         #[allow(missing_docs, reason = "Many a member is said in full by its name and type.")]
         $vis struct $name {
@@ -38,9 +39,9 @@ macro_rules! options {
 pub(crate) use options;
 
 /// Declares options that take one of several forms. Each stays a [`super::Setting`] until the code
-/// that knows its chain or its purpose reads it.
+/// that knows its chain or its purpose reads it. `where` lists the only words that its text can be.
 macro_rules! forms {
-    ($($(#[doc = $doc:literal])* $vis:vis type $name:ident = $($form:ty)|+;)*) => {$(
+    ($($(#[doc = $doc:literal])* $vis:vis type $name:ident = $($form:ty)|+ $(where $words:tt)?;)*) => {$(
         $(#[doc = $doc])*
         #[derive(Clone, Default, serde::Serialize)]
         $vis struct $name(pub(crate) $crate::options::Setting);
@@ -53,7 +54,7 @@ macro_rules! forms {
 
             fn json_schema(all: &mut schemars::SchemaGenerator) -> schemars::Schema {
                 let (forms, text) = ([$(all.subschema_for::<$form>()),+], concat!($($doc),*));
-                schemars::json_schema!({"anyOf": forms, "description": text.trim()})
+                schemars::json_schema!({"anyOf": forms, "description": text.trim() $(, "x-words": $words)?})
             }
         }
 

@@ -4,7 +4,7 @@ mod declare;
 mod values;
 
 pub(crate) use declare::{forms, options};
-pub use values::{Function, Switch, Url, Whole};
+pub use values::{Function, List, Money, RawUrl, Switch, Text, Url, Whole};
 pub(crate) use values::{Group, Read, read_by};
 
 use crate::error::Error;
@@ -16,7 +16,7 @@ use serde_json::{Map, Value};
 /// Bindings replace each function in the options with `{"$call": name}`.
 const CALLBACK_MARK: &str = "$call";
 
-/// An object of options. Each is taken once, and [`Options::finish`] refuses any left over.
+/// An object of options, as the user gave it.
 pub struct Options {
     prefix: String,
     values: Map<String, Value>,
@@ -25,7 +25,6 @@ pub struct Options {
 
 /// One option's value, and its full name for messages.
 #[derive(Clone, Default, Serialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(transparent)]
 pub struct Setting<T = Value> {
     #[serde(skip)]
@@ -71,47 +70,29 @@ impl Options {
         if T::IS_OPEN { Ok(group) } else { self.finish().map(|()| group) }
     }
 
-    /// Reads the member of a [`Group`] that has the name `field` in Rust.
+    /// Takes the member of a [`Group`] that has the name `field` in Rust, in either spelling.
+    /// `null` counts as absent, and `example` completes the message "Set it to …".
     pub(crate) fn member<T: Read>(&mut self, field: &str, example: &str) -> Result<T, Error> {
-        let name = camel_case(field);
-        match T::absent() {
-            Some(absent) => self.take(&name).map_or(Ok(absent), |setting| setting.read()),
-            None => self.require(&name, example)?.read(),
+        let key = camel_case(field);
+        let name = format!("{}{key}", self.prefix);
+        let value = self.values.shift_remove(&key).or_else(|| self.values.shift_remove(field));
+        self.known.push(key.clone());
+        if let Some(value) = value.filter(|value| !value.is_null()) {
+            return Setting { name, value }.read();
         }
-    }
-
-    /// Takes `name`, or its snake_case twin. `null` counts as absent.
-    pub fn take(&mut self, name: &str) -> Option<Setting> {
-        self.known.push(name.into());
-        let value =
-            self.values.shift_remove(name).or_else(|| self.values.shift_remove(&snake_case(name)));
-        let value = value.filter(|value| !value.is_null())?;
-        Some(Setting { name: format!("{}{name}", self.prefix), value })
-    }
-
-    /// Whether `name` is present, with no value.
-    pub fn is_null(&self, name: &str) -> bool {
-        self.values.get(name).is_some_and(Value::is_null)
-    }
-
-    /// As [`Options::take`]; `example` completes the message "Set it to …".
-    pub fn require(&mut self, name: &str, example: &str) -> Result<Setting, Error> {
-        self.take(name).ok_or_else(|| match self.values.keys().find(|key| resembles(key, name)) {
-            Some(key) => self.misspelt(key, name),
-            None => missing(&format!("{}{name}", self.prefix), example),
+        T::absent().ok_or_else(|| match self.values.keys().find(|it| resembles(it, &key)) {
+            Some(given) => self.misspelt(given, &key),
+            None => missing(&name, example),
         })
     }
 
-    /// Takes an option and converts it, as in `options.read("flow", Setting::text)`.
-    pub fn read<T>(
-        &mut self,
-        name: &str,
-        convert: impl FnOnce(&Setting) -> Result<T, Error>,
-    ) -> Result<Option<T>, Error> {
-        self.take(name).as_ref().map(convert).transpose()
+    /// An option as it was given, even if that is `null`.
+    pub(crate) fn peek(&self, name: &str) -> Option<Setting> {
+        Some(Setting { name: name.into(), value: self.values.get(name)?.clone() })
     }
 
-    pub fn finish(self) -> Result<(), Error> {
+    /// Refuses any option that was not taken.
+    pub(crate) fn finish(self) -> Result<(), Error> {
         let Some(key) = self.values.keys().next() else { return Ok(()) };
         Err(match self.known.iter().find(|known| resembles(key, known)) {
             Some(known) => self.misspelt(key, known),
@@ -176,7 +157,7 @@ impl Setting {
         name.map(str::to_owned).ok_or_else(|| self.error("must be a function"))
     }
 
-    pub fn options(&self) -> Result<Options, Error> {
+    pub(crate) fn options(&self) -> Result<Options, Error> {
         let values = self.value.as_object().filter(|_| !self.is_callback());
         let values = values.ok_or_else(|| self.error("must be an object"))?.clone();
         Ok(Options { prefix: format!("{}.", self.name), values, known: Vec::new() })
@@ -217,24 +198,4 @@ fn camel_case(name: &str) -> String {
     let mut words = name.split('_');
     let first = words.next().unwrap_or_default().to_owned();
     words.fold(first, |name, word| name + &word[..1].to_ascii_uppercase() + &word[1..])
-}
-
-fn snake_case(name: &str) -> String {
-    let mut snake = String::new();
-    for c in name.chars() {
-        if c.is_ascii_uppercase() {
-            snake.push('_');
-        }
-        snake.push(c.to_ascii_lowercase());
-    }
-    snake
-}
-
-/// Respells the backticked option names in a message for Python.
-pub fn in_snake_case(message: &str) -> String {
-    let respell = |(index, part): (usize, &str)| match index % 2 {
-        1 => snake_case(part),
-        _ => part.to_owned(),
-    };
-    message.split('`').enumerate().map(respell).collect::<Vec<_>>().join("`")
 }

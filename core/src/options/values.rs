@@ -1,6 +1,6 @@
 //! The types of which options are made, each read as people really write it.
 
-use super::{Options, Setting};
+use super::{Options, Setting, forms};
 use crate::error::Error;
 use crate::json::Object;
 use crate::prelude::*;
@@ -82,9 +82,36 @@ read_by! {
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Url(pub String);
 
+forms! {
+    /// Text, which the code that knows its purpose checks.
+    pub type Text = &str;
+    /// A URL, which the code that knows its purpose checks.
+    pub type RawUrl = Url;
+    /// In whole tokens, such as `0.05` or `$0.05`.
+    pub type Money = &str;
+}
+
+/// A list, or one item by itself. An empty list would read as "any" to some and "none" to others.
+#[derive(Clone, Default, Serialize)]
+pub struct List<T>(pub Vec<T>);
+
+impl<T: Read> Read for List<T> {
+    fn read(setting: &Setting) -> Result<Self, Error> {
+        match &setting.value {
+            Value::Array(items) if items.is_empty() => {
+                Err(setting.error("is empty. List some, or leave it out"))
+            }
+            Value::Array(_) => setting.read().map(Self),
+            Value::String(text) if text.contains(',') => {
+                Err(setting.error("has a comma. Give a list, with one string for each"))
+            }
+            _ => Ok(Self(vec![setting.read()?])),
+        }
+    }
+}
+
 /// A whole number from `MIN` to `MAX`.
 #[derive(Clone, Copy, Default, Serialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema), schemars(transparent))]
 pub struct Whole<const MIN: u64, const MAX: u64>(pub u64);
 
 impl<const MIN: u64, const MAX: u64> Read for Whole<MIN, MAX> {

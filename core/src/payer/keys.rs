@@ -1,9 +1,9 @@
 //! The user's keys, and the table of chain families that can pay with them.
 
-use super::{AllowedChain, Rails, evm, svm};
+use super::{AllowedChain, PayerOptions, Rails, evm, svm};
 use crate::chain::keys::{Family, key_for};
 use crate::error::Error;
-use crate::options::{Options, Setting};
+use crate::options::Setting;
 use crate::prelude::*;
 use serde_json::{Value, json};
 
@@ -33,20 +33,18 @@ pub(super) struct Keys {
 }
 
 impl Keys {
-    pub fn read(options: &mut Options) -> Result<Self, Error> {
-        let read_only = options.read("readOnly", Setting::flag)?.unwrap_or(false);
-        let given = match (options.take("key"), options.take("signer")) {
+    pub fn new(options: &PayerOptions) -> Result<Self, Error> {
+        let given = match (options.key.as_deref(), options.signer.as_deref()) {
             (Some(key), Some(_)) => return Err(key.error("cannot be given beside `signer`")),
             (key, signer) => key.or(signer),
         };
         let (mut keys, mut account) = (Vec::new(), None);
         for WalletFamily { namespace, address_of, .. } in FAMILIES {
-            let key =
-                given.as_ref().map_or(Ok(None), |it| key_for(Family::of_network(namespace), it))?;
+            let key = given.map_or(Ok(None), |it| key_for(Family::of_network(namespace), it))?;
             account = account.or(key.as_ref().map(address_of).transpose()?);
             keys.push(key);
         }
-        Ok(Self { keys, account, read_only })
+        Ok(Self { keys, account, read_only: options.read_only == Some(true) })
     }
 
     pub fn default_chains(&self) -> Value {

@@ -17,6 +17,7 @@ mod errors;
 mod evm;
 mod journal;
 mod keys;
+mod options;
 mod policy;
 mod purchase;
 mod rails;
@@ -32,6 +33,7 @@ pub use choice::Quote;
 pub use config::PayerEnvironment;
 #[cfg(feature = "schema")]
 pub(crate) use delivery::Resend;
+pub use options::*;
 pub use purchase::PayCall;
 pub use statement::{Budget, PaymentEntry};
 pub(crate) use transport::receipt_in;

@@ -2,29 +2,28 @@
 
 use super::asset::{DOLLARS, LEDGER_DECIMALS, denomination_of};
 use super::choice::Choice;
-use super::config::read_list;
 use super::errors::quoted;
 use super::seller::Seller;
-use super::{Allowed, AllowedChain, PolicyRefusal, PolicyRule};
+use super::{Allowed, AllowedChain, PaymentPolicy, PolicyRefusal, PolicyRule};
 use crate::amount;
 use crate::clock::iso_time;
 use crate::error::Error;
 use crate::host::Millis;
 use crate::limits::{Amount, Limit, LimitRefusal, Measure, Span};
-use crate::options::{Options, Setting};
+use crate::options::Setting;
 use crate::prelude::*;
 use alloy_primitives::U256;
 
-const YEAR_SECONDS: u64 = 366 * 24 * 60 * 60;
+type GivenLimit = fn(&PaymentPolicy) -> Option<&Setting>;
 
 /// Each limit's option, in the order in which they are checked.
-const LIMITS: [(&str, PolicyRule); 6] = [
-    ("maxAmount", PolicyRule::MaxAmount),
-    ("maxTotal", PolicyRule::MaxTotal),
-    ("maxTotalPerDenom", PolicyRule::MaxTotalDenom),
-    ("maxPayments", PolicyRule::MaxPayments),
-    ("windowTotal", PolicyRule::WindowTotal),
-    ("maxPaymentsPerWindow", PolicyRule::WindowCount),
+const LIMITS: [(&str, PolicyRule, GivenLimit); 6] = [
+    ("maxAmount", PolicyRule::MaxAmount, |it| it.max_amount.as_deref()),
+    ("maxTotal", PolicyRule::MaxTotal, |it| it.max_total.as_deref()),
+    ("maxTotalPerDenom", PolicyRule::MaxTotalDenom, |it| it.max_total_per_denom.as_deref()),
+    ("maxPayments", PolicyRule::MaxPayments, |it| it.max_payments.as_deref()),
+    ("windowTotal", PolicyRule::WindowTotal, |it| it.window_total.as_deref()),
+    ("maxPaymentsPerWindow", PolicyRule::WindowCount, |it| it.max_payments_per_window.as_deref()),
 ];
 
 pub(super) struct Policy {
@@ -41,8 +40,8 @@ pub(super) struct Policy {
 }
 
 impl Policy {
-    pub fn read(
-        rules: &mut Options,
+    pub fn new(
+        rules: &PaymentPolicy,
         chains: &[AllowedChain],
         created_at: Option<Millis>,
     ) -> Result<Self, Error> {
@@ -52,24 +51,24 @@ impl Policy {
                 denominations.push(asset.denomination());
             }
         }
-        if let Some(unknown) = rules.take("allowUnknownTokens").filter(|it| it.value != false) {
+        if let Some(unknown) = rules.allow_unknown_tokens.as_ref().filter(|it| it.value != false) {
             return Err(unknown.error(
                 "would let a seller choose a token's decimals. List the token in `policy.tokens`, \
                  with its `address` and `decimals`",
             ));
         }
-        let validity = rules.read("maxValiditySeconds", |given| given.integer(10, 86_400))?;
-        let ttl = rules.read("ttlSeconds", |given| given.integer(1, 100 * YEAR_SECONDS))?;
+        let (hosts, recipients) = (rules.hosts.as_ref(), rules.recipients.as_ref());
+        let hosts = hosts.map(|list| list.0.iter().map(|it| read_host(it)).collect());
+        let recipients =
+            recipients.map(|list| list.0.iter().map(|it| read_recipient(it, chains)).collect());
         Ok(Self {
             limits: read_limits(rules, &denominations)?,
             denominations,
-            max_validity_seconds: validity.unwrap_or(600),
-            hosts: rules.read("hosts", |list| read_list(list)?.iter().map(read_host).collect())?,
-            recipients: rules.read("recipients", |list| {
-                read_list(list)?.iter().map(|account| read_recipient(account, chains)).collect()
-            })?,
-            expires_at: rules.read("expiresAt", read_moment)?,
-            ttl: ttl.map(|seconds| seconds * 1000),
+            max_validity_seconds: rules.max_validity_seconds.map_or(600, |it| it.0),
+            hosts: hosts.transpose()?,
+            recipients: recipients.transpose()?,
+            expires_at: rules.expires_at.as_deref().map(read_moment).transpose()?,
+            ttl: rules.ttl_seconds.map(|seconds| seconds.0 * 1000),
             created_at: created_at.filter(|at| *at > 0).map_or(spin::Once::new(), Into::into),
         })
     }
@@ -125,10 +124,8 @@ pub(super) fn unit_of(limit: &Limit) -> Option<&str> {
 }
 
 pub(super) fn rule_of(limit: &Limit) -> PolicyRule {
-    LIMITS
-        .iter()
-        .find(|(name, _)| *name == limit.name)
-        .map_or(PolicyRule::MaxTotal, |(_, rule)| *rule)
+    let found = LIMITS.iter().find(|(name, ..)| *name == limit.name);
+    found.map_or(PolicyRule::MaxTotal, |(_, rule, _)| *rule)
 }
 
 /// A quantity of what the limit measures: whole tokens, or payments.
@@ -159,12 +156,12 @@ fn is_total(limit: &Limit, denomination: &str) -> bool {
     limit.span == Span::Total && unit_of(limit) == Some(denomination)
 }
 
-fn read_limits(rules: &mut Options, denominations: &[String]) -> Result<Vec<Limit>, Error> {
-    let seconds = rules.take("windowSeconds");
-    let window = seconds.as_ref().map(|given| given.integer(1, YEAR_SECONDS)).transpose()?;
+fn read_limits(rules: &PaymentPolicy, denominations: &[String]) -> Result<Vec<Limit>, Error> {
+    let seconds = rules.window_seconds.as_ref();
+    let window = seconds.map(|given| given.value.0);
     let mut limits = Vec::new();
-    for (name, rule) in LIMITS {
-        let Some(setting) = rules.take(name) else { continue };
+    for (name, rule, given) in LIMITS {
+        let Some(setting) = given(rules) else { continue };
         let span = match (rule, window) {
             (PolicyRule::MaxAmount, _) => Span::Each,
             (PolicyRule::WindowTotal | PolicyRule::WindowCount, Some(seconds)) => {
@@ -179,7 +176,7 @@ fn read_limits(rules: &mut Options, denominations: &[String]) -> Result<Vec<Limi
             limits.push(Limit::count(name, setting.integer(0, (1 << 53) - 1)?.into(), span));
             continue;
         }
-        for (unit, max) in read_amounts(&setting, denominations)? {
+        for (unit, max) in read_amounts(setting, denominations)? {
             limits.push(Limit::money(name, max, &unit, span));
         }
     }

@@ -1,11 +1,11 @@
 //! The ways to pay, and which of them the user allows.
 
 use super::errors::unsupported;
-use super::{Allowed, Offer, PolicyRule};
+use super::{Allowed, Offer, PayerOptions, PaymentPolicy, PolicyRule};
 use crate::chain::Confirmations;
 use crate::chain::transfer::{SIGNED_PROOF, UNSIGNED_PROOF};
 use crate::error::Error;
-use crate::options::{Options, Setting};
+use crate::options::Setting;
 use crate::prelude::*;
 use serde_json::{Value, json};
 
@@ -33,25 +33,15 @@ pub(super) struct Rails {
 }
 
 impl Rails {
-    pub fn read(options: &mut Options, rules: &mut Options) -> Result<Self, Error> {
-        let (signed_proof, unsigned_proof) = match options.take("onchainProof") {
-            Some(setting) if setting.value.is_object() => {
-                let mut proof = setting.options()?;
-                let unsigned = proof.read("allowUnsigned", Setting::flag)?;
-                proof.finish()?;
-                (true, unsigned.unwrap_or(false))
-            }
-            Some(setting) => (setting.flag()?, false),
-            None => (false, false),
-        };
+    pub fn new(given: &PayerOptions, rules: &PaymentPolicy) -> Result<Self, Error> {
+        let proof = given.onchain_proof.as_ref().and_then(|it| it.0.as_ref());
         let usual_fee = || Setting { name: "policy.maxGasFee".into(), value: "0.002".into() };
-        let confirmations = Confirmations::read(options)?;
         Ok(Self {
-            approve_permit2: options.read("approvePermit2", Setting::flag)?.unwrap_or(false),
-            signed_proof,
-            unsigned_proof,
-            max_gas_fee: rules.take("maxGasFee").unwrap_or_else(usual_fee),
-            confirmations,
+            approve_permit2: given.approve_permit2 == Some(true),
+            signed_proof: proof.is_some(),
+            unsigned_proof: proof.is_some_and(|it| it.allow_unsigned == Some(true)),
+            max_gas_fee: rules.max_gas_fee.as_deref().cloned().unwrap_or_else(usual_fee),
+            confirmations: Confirmations::of(&given.min_confirmations)?,
         })
     }
 

@@ -45,7 +45,7 @@ options! {
 
 forms! {
     /// PipRail's way to say who settles: `self`, `keyless` or a facilitator.
-    pub type SettleOption = &str | FacilitatedOptions;
+    pub type SettleOption = &str | FacilitatedOptions where ["self", "keyless"];
 }
 
 /// How `exact` moves an EVM token.

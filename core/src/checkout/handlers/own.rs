@@ -2,34 +2,28 @@
 
 use super::{CardCredential, CredentialError, CredentialRequest, CredentialResult};
 use crate::clock::iso_time;
-use crate::error::Error;
 use crate::host::{Host, Millis, Report};
-use crate::json::to_raw;
-use crate::options::Setting;
+use crate::json::{Object, to_raw};
+use crate::options::{Function, options};
 use crate::prelude::*;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 const TIMEOUT: Millis = 30_000;
 
-/// One of the `paymentHandlers` option.
-pub struct OwnHandler {
-    pub(super) name: String,
-    create: String,
-    revoke: Option<String>,
+options! {
+    /// Your side of one UCP payment handler.
+    pub struct OwnHandler {
+        /// As merchants list it, such as `com.example.pay`.
+        name: String = "the handler's UCP name, such as \"com.example.pay\"",
+        /// Must move no money. After a throw or a crash, it is called again with the same request.
+        create_credential: Function<Object> = "a function that returns a credential",
+        /// Withdraws a credential that bought nothing.
+        revoke: Option<Function<Object>>,
+    }
 }
 
 impl OwnHandler {
-    pub fn from_setting(setting: &Setting) -> Result<Self, Error> {
-        let mut options = setting.options()?;
-        let name =
-            options.require("name", "the handler's UCP name, such as \"com.example.pay\"")?;
-        let create = options.require("createCredential", "a function that returns a credential")?;
-        let revoke = options.read("revoke", Setting::callback)?;
-        options.finish()?;
-        Ok(Self { name: name.text()?, create: create.callback()?, revoke })
-    }
-
     pub(super) async fn create_credential(
         &self,
         request: &CredentialRequest<'_>,
@@ -46,7 +40,7 @@ impl OwnHandler {
             "currency": request.currency,
             "expiresAt": iso_time(request.expires_at),
         });
-        let reply = host.call(&self.create, to_raw(&argument), Some(TIMEOUT)).await;
+        let reply = host.call(&self.create_credential, to_raw(&argument), Some(TIMEOUT)).await;
         let rule = "must return { credential }, { declined: true } or null";
         host.report(match reply.map(|reply| read_reply(&reply)) {
             Ok(Some(outcome)) => return outcome,

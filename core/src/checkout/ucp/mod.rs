@@ -27,7 +27,7 @@ pub use negotiation::{HandlerOffer, Merchant};
 pub use origin::MerchantOrigin;
 pub use request::{CheckoutRequest, Instrument, RequestError};
 pub use sender::MerchantClient;
-pub use settings::UcpClient;
+pub use settings::{UcpClient, UcpOptions};
 
 pub(super) use checkout::parse_time;
 pub(super) use platform::PROFILE_CACHE_CONTROL;

@@ -4,12 +4,13 @@ use super::key::RequestSigner;
 use super::origin::MerchantOrigin;
 use super::version::Version;
 use crate::error::Error;
-use crate::guard::{Guard, WebUrl};
+use crate::guard::{Guard, PrivateAddresses, WebUrl};
 use crate::host::{Failure, FailureKind, Host, HttpRequest, HttpResponse, Millis, Report};
 use crate::json::to_raw;
-use crate::options::{Options, Setting};
+use crate::options::{Function, RawUrl, Setting, Text, Whole, forms, options};
 use crate::prelude::*;
 use crate::store::StoreError;
+use alloc::collections::BTreeMap;
 use serde_json::{Map, Value, json};
 
 const DEFAULT_TIMEOUT_SECONDS: u64 = 30;
@@ -17,6 +18,28 @@ const HEADERS_TIMEOUT: Millis = 10_000;
 const HEADERS_SHAPE: &str = "an object of header names and one-line ASCII values";
 
 type Headers = Vec<(String, String)>;
+type ByName<T = String> = BTreeMap<String, T>;
+
+options! {
+    /// How merchants are called.
+    pub struct UcpOptions {
+        allow_private_addresses: Option<PrivateAddresses>,
+        /// The folder from which merchants download our UCP profiles. Default: `<publicUrl>/ucp`.
+        profile_url: Option<RawUrl>,
+        /// Default: 30.
+        merchant_timeout_seconds: Option<Whole<1, 120>>,
+        merchant_headers: Option<MerchantHeaders>,
+        /// A P-256 key in PEM. Default: one that is made once and kept in the store.
+        signing_key: Option<Text>,
+    }
+}
+
+forms! {
+    /// For each merchant's origin, its credentials.
+    pub type MerchantHeaders = ByName<MerchantCredentials>;
+    /// Headers, or a function that gives them.
+    pub type MerchantCredentials = ByName | Function<ByName, ByName>;
+}
 
 enum Credentials {
     Fixed(Headers),
@@ -36,25 +59,25 @@ pub struct UcpClient {
 }
 
 impl UcpClient {
-    pub fn from_options(options: &mut Options, public_url: &str) -> Result<Self, Error> {
-        let guard = Guard::from_options(options)?;
-        let profiles = options.read("profileUrl", |setting| {
+    pub fn new(given: UcpOptions, public_url: &str) -> Result<Self, Error> {
+        let guard = Guard::new(given.allow_private_addresses)?;
+        let profiles = given.profile_url.map(|setting| {
             let url = WebUrl::parse(&setting.text()?).filter(|url| url.query.is_none());
             url.ok_or_else(|| {
                 setting.error("must be a folder's URL, such as https://a.example/ucp")
             })
-        })?;
+        });
         let own = || WebUrl::parse(&format!("{}/ucp", public_url.trim_end_matches('/')));
-        let profiles = profiles.or_else(own).ok_or_else(|| {
+        let profiles = profiles.transpose()?.or_else(own).ok_or_else(|| {
             Error::config("`publicUrl` must be an ASCII URL such as https://pay.example.")
         })?;
-        let seconds = options.read("merchantTimeoutSeconds", |setting| setting.integer(1, 120))?;
-        let credentials = options.read("merchantHeaders", |all| read_credentials(all, &guard))?;
+        let credentials = given.merchant_headers.map(|all| read_credentials(&all, &guard));
         Ok(Self {
-            timeout: seconds.unwrap_or(DEFAULT_TIMEOUT_SECONDS) * 1000,
+            timeout: given.merchant_timeout_seconds.map_or(DEFAULT_TIMEOUT_SECONDS, |it| it.0)
+                * 1000,
             profiles: profiles.to_string().trim_end_matches('/').into(),
-            key: options.read("signingKey", RequestSigner::from_setting)?,
-            credentials: credentials.unwrap_or_default(),
+            key: given.signing_key.as_deref().map(RequestSigner::from_setting).transpose()?,
+            credentials: credentials.transpose()?.unwrap_or_default(),
             handlers: Map::new(),
             guard,
         })

@@ -8,11 +8,13 @@ mod task;
 
 use super::{call_seller, handover, report_bad_return};
 use crate::error::Error;
-use crate::gate::{Endpoint, Gate, Handover, Item, Job, Output, Price, Run, RunContext, Tool};
+use crate::gate::{
+    Endpoint, Gate, Handover, Item, Job, Output, Price, PriceOption, Run, RunContext, Tool,
+};
 use crate::hash::hash_parts;
 use crate::host::{Host, Millis, Report};
 use crate::json::{RawObject, canonical, to_raw};
-use crate::options::{Options, Setting};
+use crate::options::{Function, Options, Whole, options};
 use crate::prelude::*;
 use crate::protocol::x402::{self, Answer};
 use crate::wire::a2a;
@@ -25,12 +27,23 @@ const UNNAMED: &str = "a2a://agent";
 
 const ON_STATUS_TIMEOUT: Millis = 5_000;
 
-/// The options of one agent.
+options! {
+    /// The options of one agent.
+    pub struct AgentOptions {
+        /// Replaces the gate's amount.
+        price: Option<PriceOption>,
+        /// Named in the challenge. Payments are bound to it, so give each agent its own.
+        resource_url: Option<String>,
+        /// The paid work. Without it, a task is `completed` once and the work is the caller's.
+        fulfill: Option<Function<crate::json::Object>>,
+        /// The version of x402 to challenge in. Default: 1 for a buyer of A2A 0.3, and otherwise 2.
+        x402_version: Option<Whole<1, 2>>,
+    }
+}
+
 pub struct Agent {
+    given: AgentOptions,
     price: Option<Price>,
-    resource_url: Option<String>,
-    has_fulfill: bool,
-    x402_version: Option<u64>,
 }
 
 /// One message to the agent. `message` and `task` are JSON text.
@@ -63,15 +76,8 @@ pub struct AgentRun<'a> {
 }
 
 impl Agent {
-    pub fn new(gate: &Gate, mut options: Options) -> Result<Self, Error> {
-        let agent = Self {
-            price: gate.read_price(&mut options)?,
-            resource_url: options.read("resourceUrl", Setting::text)?,
-            has_fulfill: options.read("fulfill", Setting::callback)?.is_some(),
-            x402_version: options.read("x402Version", |version| version.integer(1, 2))?,
-        };
-        options.finish()?;
-        Ok(agent)
+    pub fn new(gate: &Gate, options: Options) -> Result<Self, Error> {
+        gate.read_priced(options).map(|(given, price)| Self { given, price })
     }
 
     /// The entries for `capabilities.extensions` in the agent's card.
@@ -112,7 +118,7 @@ impl Agent {
         let fingerprint = hash_parts(&[b"a2a", agent.as_bytes(), asked.as_bytes()]);
         let tool = AgentWork { agent: self, call, conversation, request, digest: &digest };
         let item = Item {
-            url: self.resource_url.as_deref().unwrap_or(UNNAMED),
+            url: self.given.resource_url.as_deref().unwrap_or(UNNAMED),
             price: self.price.clone(),
             arguments: Some(&arguments),
             endpoint: Endpoint::Agent,
@@ -122,7 +128,7 @@ impl Agent {
             payment.as_ref().ok().map(|it| (it.network.clone(), it.version)).unzip();
         let version = call.a2a_version.as_ref();
         let speaks_a2a_1 = version.map_or(conversation.is_a2a_1, |it| !it.trim().starts_with("0."));
-        let dialect = Dialect::of(paid_in, self.x402_version, speaks_a2a_1);
+        let dialect = Dialect::of(paid_in, self.given.x402_version.map(|it| it.0), speaks_a2a_1);
         let job = Some(Job { fingerprint, tool: &tool });
         let answer = x402::sell(gate, host, &item, payment, job).await;
         reply(host, conversation, dialect, answer, network, digest)
@@ -131,7 +137,7 @@ impl Agent {
     /// Without a URL the price stands in, so that a cheap agent's payment cannot rerun at a dear one.
     fn identity(&self, gate: &Gate) -> String {
         let price = || gate.price_tags(self.price.as_ref()).first()?.formatted();
-        self.resource_url.clone().or_else(price).unwrap_or_default()
+        self.given.resource_url.clone().or_else(price).unwrap_or_default()
     }
 }
 
@@ -158,14 +164,14 @@ impl AgentWork<'_> {
 impl Tool for AgentWork<'_> {
     /// Without `fulfill` the seller's code gets the answer, and works even if the buyer has left.
     async fn handover(&self, host: &dyn Host, _: &Output) -> Handover {
-        handover(host, self.call.tells_leaving && self.agent.has_fulfill).await
+        handover(host, self.call.tells_leaving && self.agent.given.fulfill.is_some()).await
     }
 
     async fn run(&self, host: &dyn Host, run: RunContext) -> Run {
         if self.call.is_watched {
             self.announce(host).await;
         }
-        if !self.agent.has_fulfill {
+        if self.agent.given.fulfill.is_none() {
             // The caller does the work on seeing `completed`, so it must see that only once.
             return Run::Done(Output { text: "[]".into(), once_only: true });
         }

@@ -18,7 +18,7 @@ pub use reply::Reply;
 #[cfg(feature = "schema")]
 pub use request::BodyWanted;
 pub use request::{BodyRead, RequestHead};
-pub use route::{HttpRoute, RouteLimits};
+pub use route::{HttpRoute, RouteLimits, RouteOptions};
 pub use stream::StreamReport;
 
 use super::{Headers, landing};

@@ -3,13 +3,29 @@
 use super::fit;
 use super::hold::MAX_HELD_BYTES;
 use crate::error::Error;
-use crate::gate::{Discovery, Endpoint, Gate, Item, Price};
+use crate::gate::{Discovery, Endpoint, Gate, Item, Price, PriceOption};
 use crate::host::Millis;
-use crate::options::{Options, Setting};
+use crate::options::{Options, Setting, Switch, Url, Whole, options};
 use crate::prelude::*;
 use serde::Serialize;
 
 const DEFAULT_MAX_BODY_BYTES: u64 = 10 << 20;
+
+options! {
+    /// The options of one paid route.
+    pub struct RouteOptions {
+        /// Replaces the gate's amount.
+        price: Option<PriceOption>,
+        /// The scheme and host that buyers use, such as `https://example.com`. Default: the request's.
+        origin: Option<Setting<Url>>,
+        /// The largest request body. Default: 10 MiB.
+        max_body_bytes: Option<Whole<0, { 1 << 30 }>>,
+        /// `false` gives browsers JSON too.
+        landing_page: Option<bool>,
+        /// Replaces the gate's entry for the Bazaar catalogue.
+        discovery: Option<Setting<Switch<Discovery>>>,
+    }
+}
 
 pub struct HttpRoute {
     pub(super) price: Option<Price>,
@@ -33,18 +49,16 @@ pub struct RouteLimits {
 }
 
 impl HttpRoute {
-    pub fn new(gate: &Gate, mut options: Options) -> Result<Self, Error> {
+    pub fn new(gate: &Gate, options: Options) -> Result<Self, Error> {
+        let (given, price) = gate.read_priced::<RouteOptions>(options)?;
         let route = Self {
-            price: gate.read_price(&mut options)?,
-            origin: options.read("origin", read_origin)?,
-            max_body_bytes: options
-                .read("maxBodyBytes", |bytes| bytes.integer(0, 1 << 30))?
-                .unwrap_or(DEFAULT_MAX_BODY_BYTES),
-            landing_page: options.read("landingPage", Setting::flag)?.unwrap_or(true),
-            discovery: options.read("discovery", Discovery::read)?,
+            price,
+            origin: given.origin.map(read_origin).transpose()?,
+            max_body_bytes: given.max_body_bytes.map_or(DEFAULT_MAX_BODY_BYTES, |it| it.0),
+            landing_page: given.landing_page.unwrap_or(true),
+            discovery: Discovery::checked(given.discovery)?,
             warning: None,
         };
-        options.finish()?;
         Ok(Self { warning: fit::check_route(gate, &route.item("GET"))?, ..route })
     }
 
@@ -60,8 +74,8 @@ impl RouteLimits {
     }
 }
 
-fn read_origin(origin: &Setting) -> Result<String, Error> {
-    let url = origin.url()?;
+fn read_origin(origin: Setting<Url>) -> Result<String, Error> {
+    let url = &origin.value.0;
     if url.contains(['?', '#', '@']) {
         return Err(origin.error("must have no query or password, as in \"https://example.com\""));
     }

@@ -3,6 +3,8 @@
 mod fingerprint;
 mod wrapper;
 
+#[cfg(feature = "schema")]
+pub(crate) use wrapper::ToolOptions;
 pub(crate) use wrapper::{HandlerCode, RejectedRun, ToolIdentity, WrappedCall, Wrapper};
 
 use super::{NOT_A_CHALLENGE, call_seller, handover, report_bad_return};

@@ -5,11 +5,11 @@ use super::Call;
 use super::fingerprint::{DERIVED_NAME_LENGTH, TOOL_URL, ToolNames};
 use crate::codes::ProblemKind;
 use crate::error::Error;
-use crate::gate::{Discovery, Gate, Price, PriceTag};
+use crate::gate::{Discovery, Gate, Price, PriceOption, PriceTag};
 use crate::hash::hash_parts;
 use crate::host::{Host, Report};
 use crate::json::{RawObject, to_json};
-use crate::options::{Options, Setting};
+use crate::options::{Options, Setting, Switch, options};
 use crate::prelude::*;
 use crate::transport::{Headers, http};
 use alloy_primitives::{B256, hex};
@@ -20,13 +20,27 @@ use serde_json::value::RawValue;
 /// `structuredContent` differ from the output schema.
 const LENIENT_SINCE: &str = "2026-07-28";
 
-/// The options of `paid`.
+options! {
+    /// The options of `paid`.
+    pub struct ToolOptions {
+        /// What payments are bound to. Default: the tool's name where the SDK tells it, or else one
+        /// that is derived from the code.
+        name: Option<Setting<String>>,
+        /// Replaces the gate's amount. A function gets the validated arguments.
+        price: Option<PriceOption>,
+        /// Named in the challenge. Default: `mcp://tool/<name>`.
+        resource_url: Option<String>,
+        /// Replaces the gate's entry for the Bazaar catalogue.
+        discovery: Option<Setting<Switch<Discovery>>>,
+        /// `false` puts the challenge in the structured content too, for clients of any age.
+        has_output_schema: Option<bool>,
+    }
+}
+
 pub(crate) struct Wrapper {
-    name: Option<String>,
+    given: ToolOptions,
     price: Option<Price>,
-    resource_url: Option<String>,
     discovery: Option<Option<Discovery>>,
-    has_output_schema: Option<bool>,
 }
 
 /// What can be read of a function.
@@ -83,16 +97,12 @@ pub(crate) struct RejectedRun {
 }
 
 impl Wrapper {
-    pub fn new(gate: &Gate, mut options: Options) -> Result<Self, Error> {
-        let wrapper = Self {
-            name: options.read("name", read_name)?,
-            price: gate.read_price(&mut options)?,
-            resource_url: options.read("resourceUrl", Setting::text)?,
-            discovery: options.read("discovery", Discovery::read)?,
-            has_output_schema: options.read("hasOutputSchema", Setting::flag)?,
-        };
-        options.finish()?;
-        Ok(wrapper)
+    pub fn new(gate: &Gate, options: Options) -> Result<Self, Error> {
+        let (mut given, price) = gate.read_priced::<ToolOptions>(options)?;
+        if let Some(name) = given.name.as_ref().filter(|name| name.value.is_empty()) {
+            return Err(name.error("is empty"));
+        }
+        Ok(Self { discovery: Discovery::checked(given.discovery.take())?, price, given })
     }
 
     /// Derives a name that every replica of one program repeats: from the handler's code, and its
@@ -103,7 +113,7 @@ impl Wrapper {
         gate: &Gate,
         handler: &HandlerCode,
     ) -> Result<Option<ToolIdentity>, Error> {
-        if self.name.is_some() {
+        if self.given.name.is_some() {
             return Ok(None);
         }
         if gate.lists_called_name(self.discovery.as_ref()) {
@@ -151,10 +161,11 @@ impl Wrapper {
                 "The tool's arguments cannot be written as JSON, so nothing was charged.",
             ));
         }
-        let known_name = self.name.as_ref().or(given.name.as_ref());
+        let ToolOptions { name, resource_url, has_output_schema, .. } = &self.given;
+        let known_name = name.as_ref().map(|name| &name.value).or(given.name.as_ref());
         let name = known_name.or(given.derived_name.as_ref()).map_or("", String::as_str);
         let call = Call {
-            resource_url: self.resource_url.clone().unwrap_or_else(|| format!("{TOOL_URL}{name}")),
+            resource_url: resource_url.clone().unwrap_or_else(|| format!("{TOOL_URL}{name}")),
             name: Some(to_json(name)),
             arguments: given.arguments.as_deref(),
             sent_arguments: given.sent_arguments.as_deref(),
@@ -163,13 +174,13 @@ impl Wrapper {
             price: self.price.clone(),
             discovery: self.discovery.as_ref(),
             // Every buyer reads a challenge from the text, so doubt costs nothing.
-            has_output_schema: self.has_output_schema.or(given.has_output_schema).unwrap_or(true),
+            has_output_schema: has_output_schema.or(given.has_output_schema).unwrap_or(true),
             lenient_client: given.protocol_version.is_some_and(|it| *it >= *LENIENT_SINCE),
             tells_leaving: true,
             has_unwritable_arguments: false,
             is_oversized: given.is_oversized,
             names: Some(ToolNames {
-                label: to_json(&[known_name, self.resource_url.as_ref()]),
+                label: to_json(&[known_name, resource_url.as_ref()]),
                 derived: given.derived_name,
                 siblings: given.siblings,
             }),
@@ -184,8 +195,4 @@ impl RejectedRun {
         host.report(Report::new(ProblemKind::RunFailed.code(), message));
         gate.undo_delivery(host, self.idempotency_key, self.attempt).await;
     }
-}
-
-fn read_name(name: &Setting) -> Result<String, Error> {
-    Some(name.text()?).filter(|text| !text.is_empty()).ok_or_else(|| name.error("is empty"))
 }
