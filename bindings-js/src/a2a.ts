@@ -5,9 +5,9 @@ import { splitOptions } from './driver/options.js'
 import { type CallContext, readOptions } from './driver/service.js'
 import type { Runtime } from './engine.js'
 import { type GateOrOptions, gateFrom, type PaymentGate, serviceOf } from './gate.js'
+import { AGENT_OPTIONS, type AgentOptions } from './options.generated.js'
 import type { PaidRun } from './paid.js'
 import type { PriceTag } from './self-test.js'
-import type { MaybePromise } from './stores/store.js'
 
 export interface A2APart {
   text?: string
@@ -55,17 +55,6 @@ export interface A2AFulfillContext extends PaidRun {
   contextId: string
 }
 
-interface AgentOptions {
-  /** The paid work. Without it, a task is `completed` once and the work is the caller's. */
-  fulfill?: ((context: A2AFulfillContext) => MaybePromise<string | A2AArtifact[]>) | undefined
-  /** Replaces the gate's amount. */
-  price?: string | ((request: { parts: A2APart[] }) => MaybePromise<string>)
-  /** Named in the challenge. Payments are bound to it, so give each agent its own. */
-  resourceUrl?: string | URL | undefined
-  /** The version of x402 to challenge in. Default: 1 for a buyer of A2A 0.3, and otherwise 2. */
-  x402Version?: 1 | 2 | undefined
-}
-
 export type A2APaymentHandlerOptions = AgentOptions & GateOrOptions
 
 export interface A2AMessageContext extends CallContext {
@@ -91,7 +80,7 @@ export interface A2APaymentHandler {
 
 export function createAgent(runtime: Runtime, given: A2APaymentHandlerOptions): A2APaymentHandler {
   const { gate: shared, ...rest } = readOptions(given)
-  const [own, inline] = splitOptions(rest, ['fulfill', 'price', 'resourceUrl', 'x402Version'])
+  const [own, inline] = splitOptions(rest, AGENT_OPTIONS)
   const gate = gateFrom(runtime, shared, inline)
   const agent = serviceOf(gate).prepare('agent', own)
   const fulfill = own.fulfill as (run: object) => unknown

@@ -1,47 +1,11 @@
 // A facilitator of the user's own, as functions and as an HTTP handler.
 
 import type { IncomingMessage, ServerResponse } from 'node:http'
-import type { HostOptions } from './driver/host.js'
 import { toText } from './driver/json.js'
 import { type CallContext, Service } from './driver/service.js'
 import type { Runtime } from './engine.js'
-import type { Chain, Optional, Token } from './gate-options.js'
-import type { Relayer, RelayerOptions } from './settle-options.js'
+import type { FacilitatorOptions } from './options.js'
 import type { SettleOutcome, VerifyResponse } from './wire.generated.js'
-
-/** A chain on which a facilitator settles. */
-export interface FacilitatorChain {
-  chain: Chain
-  /** Default: the preset's public endpoint. */
-  rpcUrl: string | URL
-  /** Default: every token of the chain's preset. */
-  token: Token | readonly Token[]
-}
-
-interface FacilitatorSettings extends Omit<RelayerOptions, 'relayer'> {
-  /** Several chains, in place of `chain`, `rpcUrl` and `token`. */
-  chains: readonly Optional<FacilitatorChain>[]
-  /** The least that it settles, in whole tokens. */
-  minAmount: string
-  /** If set, HTTP callers of `/verify` and `/settle` must send it as a Bearer token. */
-  apiKey: string
-  /** How deep a payment's block must lie. Default: what suits the chain. */
-  minConfirmations: number | 'safe' | 'finalized'
-  /** How long a settled payment is watched for a reorganisation. Default: 1200. */
-  watchSeconds: number
-  /** How long a settlement's claim outlives a process that died. */
-  leaseSeconds: number
-}
-
-export interface FacilitatorOptions
-  extends Optional<FacilitatorChain>,
-    Optional<FacilitatorSettings>,
-    HostOptions {
-  /** The account that sends settlements and pays their gas, or one for EVM and one for Solana. */
-  relayer: Relayer | readonly Relayer[] | undefined
-  /** The only recipients whose payments it settles. On testnets, `'*'` allows all. */
-  payTo: string | readonly string[] | undefined
-}
 
 export interface Supported {
   kinds: { x402Version: number; scheme: string; network: string; extra?: Record<string, unknown> }[]

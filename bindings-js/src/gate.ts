@@ -3,7 +3,7 @@ import { membersOf } from './driver/options.js'
 import { type CallContext, readOptions, Service } from './driver/service.js'
 import type { Runtime } from './engine.js'
 import { badOption } from './errors.js'
-import type { Flow, PaymentGateOptions } from './gate-options.js'
+import type { Flow, PaymentGateOptions } from './options.js'
 import type { PriceTag, SelfTest } from './self-test.js'
 import type { PaymentRequirements, Resource, X402Challenge, X402Receipt } from './wire.generated.js'
 

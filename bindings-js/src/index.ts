@@ -8,9 +8,8 @@ import { callCore } from './driver/functions.js'
 import { Service } from './driver/service.js'
 import type { Backend } from './engine.js'
 import { badOption } from './errors.js'
-import { createOwnFacilitator, type Facilitator, type FacilitatorOptions } from './facilitator.js'
+import { createOwnFacilitator, type Facilitator } from './facilitator.js'
 import { createGate, isGate, type PaymentGate } from './gate.js'
-import type { Flow, PaymentGateOptions } from './gate-options.js'
 import {
   createMiddleware,
   type PaymentMiddleware,
@@ -18,8 +17,14 @@ import {
 } from './http/node.js'
 import { createTool, type McpPaymentTool, type McpPaymentToolOptions } from './mcp.js'
 import type { McpContentBlock, McpToolResult } from './mcp-types.js'
+import type {
+  FacilitatorOptions,
+  Flow,
+  Metered,
+  PayerOptions,
+  PaymentGateOptions,
+} from './options.js'
 import type { McpClient } from './payer/mcp.js'
-import type { PayerOptions } from './payer/options.js'
 import {
   findReceipt,
   type McpPayer,
@@ -28,7 +33,6 @@ import {
   makePayer,
   type Payer,
 } from './payer/payer.js'
-import type { Metered } from './settle-options.js'
 import { createMemoryStore, type MemoryStoreOptions } from './stores/memory.js'
 import type { Store, StoreCheck, SyncStore } from './stores/store.js'
 import type {
@@ -65,7 +69,7 @@ export {
   PaymentError,
   SettlementError,
 } from './errors.js'
-export type { Facilitator, FacilitatorChain, FacilitatorOptions, Supported } from './facilitator.js'
+export type { Facilitator, Supported } from './facilitator.js'
 export type {
   Challenge,
   GateDescription,
@@ -73,10 +77,9 @@ export type {
   VerifyContext,
   VerifyPaymentResult,
 } from './gate.js'
-export type * from './gate-options.js'
 export { withPayment } from './http/fetch.js'
 export type { PaymentMiddleware, RequirePaymentOptions } from './http/node.js'
-export type { PricedRequest, RouteOptions } from './http/route.js'
+export type { PricedRequest } from './http/route.js'
 export type {
   FulfillContext,
   McpPaymentTool,
@@ -84,6 +87,7 @@ export type {
   ToolCallContext,
 } from './mcp.js'
 export type * from './mcp-types.js'
+export type * from './options.js'
 export { getPayment, type PaidOptions, type PaidRun, paid, priceMeta } from './paid.js'
 export type { A2AClient, SendMessageOptions } from './payer/a2a.js'
 export type { PayerRequestInit } from './payer/fetch.js'
@@ -92,7 +96,6 @@ export type * from './payer/options.js'
 export type { McpPayer, McpPayerOptions, Payer } from './payer/payer.js'
 export type * from './payment-driver.js'
 export type * from './self-test.js'
-export type * from './settle-options.js'
 export type * from './stores/store.js'
 export type * from './wire.generated.js'
 export type { Backend, MemoryStoreOptions }

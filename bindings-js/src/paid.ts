@@ -6,26 +6,19 @@ import type { Meter } from './driver/meter.js'
 import { readOptions } from './driver/service.js'
 import { badOption, FareboxError } from './errors.js'
 import { type PaymentGate, serviceOf } from './gate.js'
-import type { DiscoveryOptions } from './gate-options.js'
 import { identify } from './mcp/naming.js'
 import { type OutputSchema, outputCheck, verdictsAreIn, watchVerdict } from './mcp/output.js'
 import { asTask, type TaskStore } from './mcp/tasks.js'
 import { headerPairs, type RequestHeaders } from './mcp.js'
 import type { McpToolResult } from './mcp-types.js'
+import type { PriceOf } from './option-values.js'
+import type { ToolOptions } from './options.generated.js'
 import type { MaybePromise } from './stores/store.js'
 import type { X402Receipt } from './wire.generated.js'
 
-export interface PaidOptions<Args = never> {
-  /** The tool's name. The SDKs do not tell a handler; without it, one is derived from the code. */
-  name?: string | undefined
+export interface PaidOptions<Args = never> extends Omit<ToolOptions, 'price'> {
   /** Replaces the gate's amount. A function gets the validated arguments. */
-  price?: string | ((args: Args) => MaybePromise<string>)
-  /** Named in the challenge. Default: `mcp://tool/<name>`. */
-  resourceUrl?: string | URL | undefined
-  /** Replaces the gate's entry for the Bazaar catalogue. */
-  discovery?: boolean | DiscoveryOptions | undefined
-  /** `false` puts the challenge in `structuredContent` too, for clients of any age. */
-  hasOutputSchema?: boolean | undefined
+  price?: PriceOf<Args>
   /** The tool's own. A result is then checked before it is stored, or paid for if it runs first. */
   outputSchema?: OutputSchema | undefined
 }

@@ -11,8 +11,9 @@ import farebox
 from rig.shop import Seller
 
 
-def test_mypy_refuses_a_wrong_operation_or_input(tmp_path):
-    program = Path(__file__).parent / "types" / "boundary.py"
+@pytest.mark.parametrize("name", ["boundary.py", "options.py"])
+def test_mypy_refuses_a_wrong_operation_input_or_option(tmp_path, name):
+    program = Path(__file__).parent / "types" / name
     checked = subprocess.run(
         [sys.executable, "-m", "mypy", "--strict", "--follow-imports=silent", program],
         env={**os.environ, "MYPYPATH": str(Path(farebox.__file__).parent.parent)},

@@ -1,6 +1,7 @@
 import type { Reconciled } from '../boundary.generated.js'
 import { callCore } from '../driver/functions.js'
 import { memberText, toText } from '../driver/json.js'
+import { OPTION_NAMES } from '../driver/options.js'
 import { type CallContext, readOptions, Service } from '../driver/service.js'
 import type { Runtime } from '../engine.js'
 import { badOption } from '../errors.js'
@@ -38,7 +39,7 @@ export interface CheckoutTools {
 
 export function createTools(runtime: Runtime, options: CheckoutOptions): CheckoutTools {
   const given = readOptions(options)
-  const service = new Service(runtime, 'checkout', given)
+  const service = new Service(runtime, 'checkout', given, Reflect.get(options, OPTION_NAMES))
   const reconcile = (context?: CallContext) => service.run('reconcile', null, context)
   const prefix = given.toolPrefix ?? given.tool_prefix
   return {

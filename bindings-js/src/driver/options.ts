@@ -5,6 +5,12 @@ import { isSolanaSigner, solanaSignerOptions, toHex } from './solana-signer.js'
 /** One of the user's functions. The core gives it one JSON argument. */
 export type Callback = (argument: never) => unknown
 
+/**
+ * Under this key, a command adds its flags to the options of card checkout, whose engine it reaches
+ * only through the public entry. Registered, since each entry is bundled by itself.
+ */
+export const OPTION_NAMES = Symbol.for('farebox.optionNames')
+
 type Members = Record<string, unknown>
 
 /** An object's own members, and the methods and getters of its class, with methods bound. */

@@ -4,8 +4,9 @@ import type { Hold, RouteLimits, Started } from '../boundary.generated.js'
 import type { CallContext } from '../driver/service.js'
 import { badOption } from '../errors.js'
 import type { PaymentGate } from '../gate.js'
+import type { RouteOptions } from '../options.js'
 import type { MaybePromise } from '../stores/store.js'
-import { createRoute, type HeldBody, type Reply, type RouteOptions } from './route.js'
+import { createRoute, type HeldBody, type Reply } from './route.js'
 import type { StreamCopy } from './stream-copy.js'
 
 const ignore = () => {}

@@ -7,10 +7,11 @@ import type { Runtime } from '../engine.js'
 import { badOption } from '../errors.js'
 import { type GateOrOptions, gateFrom } from '../gate.js'
 import { headerPairs } from '../mcp.js'
+import type { RouteOptions } from '../options.js'
 import { type ExpressRequest, leadsNowhere } from './express-routes.js'
 import { readBody } from './node-request.js'
 import { HeldResponse, responseHeaders, setHead } from './node-response.js'
-import { createRoute, type RouteOptions } from './route.js'
+import { createRoute } from './route.js'
 
 export type RequirePaymentOptions = RouteOptions & GateOrOptions
 

@@ -12,9 +12,7 @@ import type {
 import { HeldText } from '../driver/held-text.js'
 import { type CallContext, readOptions } from '../driver/service.js'
 import { type PaymentGate, serviceOf } from '../gate.js'
-import type { DiscoveryOptions } from '../gate-options.js'
 import { rememberPayment } from '../paid.js'
-import type { MaybePromise } from '../stores/store.js'
 import { StreamCopy } from './stream-copy.js'
 
 /** All of a request that its payment is bound to. It comes from the buyer. */
@@ -22,19 +20,6 @@ export interface PricedRequest {
   method: string
   url: string
   body: string
-}
-
-export interface RouteOptions {
-  /** Replaces the gate's amount. */
-  price?: string | ((request: PricedRequest) => MaybePromise<string>)
-  /** The scheme and host that buyers use, such as `https://example.com`. Default: the request's. */
-  origin?: string | URL | undefined
-  /** The largest request body. Default: 10 MiB. */
-  maxBodyBytes?: number | undefined
-  /** `false` gives browsers JSON too. */
-  landingPage?: boolean | undefined
-  /** Replaces the gate's entry for the Bazaar catalogue. */
-  discovery?: boolean | DiscoveryOptions | undefined
 }
 
 export type HeaderPairs = [string, string][]

@@ -5,7 +5,8 @@ import { toText } from '../driver/json.js'
 import type { Handle } from '../driver/service.js'
 import { PaymentError } from '../errors.js'
 import { urlText } from '../gate.js'
-import type { BeforePay, PayOptions, SellerOption } from './options.js'
+import type { BeforePay } from '../options.js'
+import type { PayOptions, SellerOption } from './options.js'
 
 /** The command's service has every operation of a payer's. */
 export type PayerService = Handle<'payer' | 'cli'>

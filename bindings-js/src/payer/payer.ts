@@ -7,6 +7,7 @@ import type { Runtime } from '../engine.js'
 import { badOption } from '../errors.js'
 import { urlText } from '../gate.js'
 import type { McpToolCallParams } from '../mcp-types.js'
+import type { PayerOptions } from '../options.js'
 import type { Budget, PaymentEntry, Quote, SettleOutcome } from '../wire.generated.js'
 import { type A2AClient, type SendMessageOptions, sendMessage } from './a2a.js'
 import { observeError } from './exchange.js'
@@ -18,7 +19,7 @@ import {
   type McpClient,
   type ResultOf,
 } from './mcp.js'
-import type { PayerOptions, PayOptions, SellerOption } from './options.js'
+import type { PayOptions, SellerOption } from './options.js'
 
 /** The paying methods throw `PaymentDeclinedError` and `PaymentError`. None needs its `this`. */
 export interface Payer {

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import hashlib
 from base64 import b64decode, b64encode
-from collections.abc import Awaitable, Callable, Iterator, Mapping, MutableMapping
+from collections.abc import Callable, Iterator, Mapping, MutableMapping
 from contextlib import contextmanager
-from decimal import Decimal
 from typing import TYPE_CHECKING, Any, NamedTuple, TypedDict
 
 from ._engine.callback import Callback
 from ._engine.departure import buyer_left
+from ._engine.options import RouteOptions as RouteOptions
 from ._engine.services import RouteService
 from .decorator import service_of
 from .gate import PaymentGate
@@ -41,19 +41,6 @@ class PricedRequest(TypedDict):
     method: str
     url: str
     body: str
-
-
-class RouteOptions(TypedDict, total=False):
-    #: Replaces the gate's amount.
-    price: str | Decimal | Callable[[PricedRequest], str | Decimal | Awaitable[str | Decimal]]
-    #: The scheme and host that buyers use, such as `https://example.com`. Default: the request's.
-    origin: str | None
-    #: The largest request body. Default: 10 MiB.
-    max_body_bytes: int
-    #: False gives browsers JSON too.
-    landing_page: bool
-    #: Replaces the gate's entry for the Bazaar catalogue.
-    discovery: bool | Mapping[str, Any]
 
 
 class Exchange(NamedTuple):

@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Callable, Mapping
 from copy import deepcopy
-from decimal import Decimal
-from types import EllipsisType
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
+from ._engine import options as core
 from ._engine.callback import Callback
 from ._engine.departure import buyer_left
 from ._engine.host import member
 from ._engine.services import AgentService
 from ._engine.text import RequestTexts, dump_untrusted, snake_keys, text_only, url_text
-from .gate import GateOptions, PaymentGate, gate_from
+from ._options import AgentOptions
+from .gate import PaymentGate, gate_from
 from .mcp import PaidRun
 
 if TYPE_CHECKING:
@@ -23,7 +23,6 @@ if TYPE_CHECKING:
 
 A2ATask = dict[str, Any]
 StatusObserver = Callable[[A2ATask], object]
-Price = str | Decimal | Callable[[dict[str, Any]], str | Decimal | Awaitable[str | Decimal]]
 
 
 class A2AFulfillContext(PaidRun):
@@ -43,7 +42,7 @@ class A2APaymentHandler:
         self._agent = AgentService(options, gate._service)
         self._extensions = self._agent.extensions_sync()
         self._callbacks: AgentMessageCallbacks = {}
-        if fulfill := options["fulfill"]:
+        if fulfill := options.get("fulfill"):
             self._callbacks["run"] = Callback.of(fulfill).preparing(_context)
 
     def agent_card_extensions(self) -> list[dict[str, Any]]:
@@ -121,11 +120,7 @@ def _context(run: AgentRun) -> A2AFulfillContext:
 def create_a2a_payment_handler(
     *,
     gate: PaymentGate | None = None,
-    fulfill: Callable[[A2AFulfillContext], object] | None = None,
-    price: Price | EllipsisType = ...,
-    resource_url: str | None = None,
-    x402_version: Literal[1, 2] | None = None,
-    **options: Unpack[GateOptions],
+    **options: Unpack[AgentOptions],
 ) -> A2APaymentHandler:
     """Charges for an agent's tasks, through `gate` or through a new gate made from `options`.
 
@@ -133,11 +128,7 @@ def create_a2a_payment_handler(
     `completed` once and the work is the caller's. Payments are bound to `resource_url`. Unless
     `x402_version` is given, a buyer of A2A 0.3 is challenged in x402 v1, and any other in v2.
     """
-    own: dict[str, Any] = {
-        "fulfill": fulfill,
-        "resource_url": url_text(resource_url),
-        "x402_version": x402_version,
-    }
-    if price is not ...:
-        own["price"] = price
-    return A2APaymentHandler(gate_from(gate, options), own)
+    rest: dict[str, Any] = dict(options)
+    own = {name: rest.pop(name) for name in core.AgentOptions.__annotations__ if name in rest}
+    own["resource_url"] = url_text(own.get("resource_url"))
+    return A2APaymentHandler(gate_from(gate, rest), own)

@@ -5,9 +5,9 @@ from __future__ import annotations
 import asyncio
 import threading
 import traceback
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, TypedDict
+from typing import TYPE_CHECKING, Any
 
 from ._engine.boundary import CheckoutCall, Reconciled
 from ._engine.callback import Callback
@@ -15,15 +15,13 @@ from ._engine.functions import checkout_tools
 from ._engine.host import member, warn
 from ._engine.services import CheckoutService
 from ._engine.text import dump_untrusted, snake_keys
+from ._options import CheckoutOptions
 from .checkout_access import CheckoutAccess, KeyHolder, KeyInfo, NewKey, create_checkout_access
 from .checkout_pages import AsgiPages, WsgiPages
 from .errors import ConfigError
-from .gate import ErrorInfo
 from .mcp import McpToolResult
-from .store import Store
 
 if TYPE_CHECKING:
-    import httpx
     from typing_extensions import Unpack
 
 __all__ = [
@@ -37,33 +35,6 @@ __all__ = [
     "create_checkout_access",
     "create_checkout_tools",
 ]
-
-
-class CheckoutOptions(TypedDict, total=False):
-    """Each function may be plain or async."""
-
-    #: Where buyers and merchants reach this server. Required.
-    public_url: str
-    store: Store
-    tool_prefix: str
-    #: Each a dict or an object with `name`, `create_credential` and optionally `revoke`.
-    payment_handlers: Sequence[object]
-    lease_seconds: int
-    #: `secret_key`, `publishable_key` and optionally `experimental_shared_tokens`.
-    #: Without it, buyers pay at the merchant.
-    stripe: Mapping[str, Any]
-    #: True, or the origins on private addresses that may be called.
-    allow_private_addresses: bool | Sequence[str]
-    profile_url: str
-    signing_key: str
-    #: For each merchant's origin, its headers or a function that gives them.
-    merchant_headers: Mapping[str, object]
-    merchant_timeout_seconds: int
-    on_error: Callable[[Exception], object] | Callable[[Exception, ErrorInfo], object]
-    http: httpx.Client | httpx.AsyncClient
-    #: Unix milliseconds.
-    now: Callable[[], float]
-    random: Callable[[int], bytes]
 
 
 class CheckoutTools:

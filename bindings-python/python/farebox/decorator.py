@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import functools
 import inspect
-from collections.abc import Awaitable, Callable, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from decimal import Decimal
-from typing import TYPE_CHECKING, Any, ParamSpec, TypedDict
+from typing import TYPE_CHECKING, Any, ParamSpec
 
 from ._engine.callback import Callback
 from ._engine.departure import buyer_left
+from ._engine.options import ToolOptions
 from ._engine.services import GateService, ToolService
 from ._engine.text import RequestTexts, snake_keys, text_only
 from ._free_routes import has_flask_route, has_free_asgi_route
@@ -28,22 +28,13 @@ if TYPE_CHECKING:
 
 P = ParamSpec("P")
 
+PaidOptions = ToolOptions
+
 #: The official SDK passes its context to whatever name is annotated with it. It is in no
 #: signature, so no schema shows it, and `fastmcp`, which has other means, ignores it.
 _CONTEXT_KEYWORD = "farebox_context"
 
 _run: ContextVar[PaidRun] = ContextVar("farebox_run")
-
-
-class PaidOptions(TypedDict, total=False):
-    #: Replaces the gate's amount. A function gets a dict of the validated arguments.
-    price: str | Decimal | Callable[[dict[str, Any]], str | Decimal | Awaitable[str | Decimal]]
-    #: What payments are bound to. Default: the name under which the tool is registered.
-    name: str
-    #: Named in the challenge. Default: `mcp://tool/<name>`.
-    resource_url: str
-    #: Replaces the gate's entry for the Bazaar catalogue.
-    discovery: bool | Mapping[str, Any]
 
 
 def paid(

@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
-from decimal import Decimal
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from http import HTTPStatus
-from typing import TYPE_CHECKING, Any, Literal, TypedDict
+from typing import TYPE_CHECKING, Any
 
+from ._engine.options import SettledChain
 from ._engine.services import FacilitatorService
 from ._engine.text import dump_untrusted, url_text
-from .store import Store
+from ._options import FacilitatorOptions as FacilitatorOptions
 
 if TYPE_CHECKING:
-    import httpx
     from typing_extensions import Unpack
 
     from ._engine.boundary import FacilitatorCall
@@ -21,37 +20,7 @@ if TYPE_CHECKING:
 #: Beyond the core's limit, so that it can name it.
 _MAX_READ_BYTES = 256 * 1024
 
-_Token = str | Mapping[str, Any]
-
-
-class FacilitatorChain(TypedDict, total=False):
-    """A chain on which a facilitator settles."""
-
-    chain: str | int | Mapping[str, Any]
-    rpc_url: str | None
-    #: Default: every token of the chain's preset.
-    token: _Token | Sequence[_Token]
-
-
-class FacilitatorOptions(FacilitatorChain, total=False):
-    chains: Sequence[FacilitatorChain]
-    #: A private key, an eth_account account, or a signer with `address` and `sign`.
-    relayer: object
-    #: The only recipients whose payments it settles. On testnets, "*" allows all.
-    pay_to: str | Sequence[str]
-    min_amount: str | Decimal
-    #: If set, HTTP callers of /verify and /settle must send it as a Bearer token.
-    api_key: str | None
-    relaying: Mapping[str, Any]
-    wallet_factories: Sequence[str]
-    min_confirmations: int | Literal["safe", "finalized"]
-    watch_seconds: int
-    lease_seconds: int
-    store: Store
-    on_error: Callable[..., object]
-    http: httpx.Client | httpx.AsyncClient
-    now: Callable[[], float]
-    random: Callable[[int], bytes]
+FacilitatorChain = SettledChain
 
 
 class Facilitator:

@@ -2,84 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable, Mapping, Sequence
-from decimal import Decimal
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, TypedDict, cast
 
 from ._engine.callback import Callback
 from ._engine.host import member
+from ._engine.options import PriceOptions as PriceOptions
 from ._engine.services import GateService
 from ._engine.text import dump, dump_untrusted, snake_keys, url_text
+from ._options import ErrorInfo as ErrorInfo
+from ._options import GateOptions as GateOptions
 from .errors import ConfigError
 from .facilitator import Facilitator
-from .payment_driver import PaymentDriver, driver_options
+from .payment_driver import driver_options
 from .self_test import SelfTest
-from .store import Store
 
 if TYPE_CHECKING:
-    import httpx
     from typing_extensions import Unpack
 
     from ._engine.boundary import PresentedPayment
-    from .wire import FailedEvent, PaidEvent, PendingEvent, X402Challenge, X402Receipt
-
-
-class PriceOptions(TypedDict, total=False):
-    """One way to pay."""
-
-    chain: str | int | Mapping[str, Any]
-    token: str | Mapping[str, Any]
-    amount: str | Decimal | Callable[[dict[str, Any]], str | Decimal | Awaitable[str | Decimal]]
-    pay_to: str
-    rpc_url: str | None
-
-
-class GateOptions(PriceOptions, total=False):
-    """Each function may be plain or async."""
-
-    accept: Sequence[PriceOptions]
-    #: A URL, `{"url", "headers"}`, `{"coinbase": {...}}`, or your own `{"settle", "verify"}`.
-    facilitator: str | Mapping[str, Any] | Facilitator | None
-    #: A private key, an eth_account account, or a signer with `address` and `sign`.
-    relayer: object
-    #: `{"max_fee_gwei", "max_gas", "max_gas_per_payer", "max_lamports_per_payer",
-    #: "reprice_seconds", "timeout_seconds"}`.
-    relaying: Mapping[str, Any]
-    wallet_factories: Sequence[str]
-    exact: bool | Mapping[str, Any]
-    upto: bool | Mapping[str, Any]
-    onchain_proof: bool | Mapping[str, Any]
-    drivers: Sequence[PaymentDriver | Mapping[str, Any]]
-    store: Store | Mapping[str, Callable[..., Any]]
-    is_used: Callable[[str], object]
-    mark_used: Callable[[str], object]
-    release_used: Callable[[str], object]
-    flow: Literal["upfront", "authorization"]
-    redeliver: bool | int
-    max_timeout_seconds: int
-    lease_seconds: int
-    min_confirmations: int | Literal["safe", "finalized"]
-    watch_seconds: int
-    max_unsettled_runs: int
-    payment_identifier: bool | Mapping[str, Any]
-    #: Offer the `bazaar` extension, so that facilitators list the resource.
-    discovery: bool | Mapping[str, Any]
-    description: str
-    mime_type: str
-    extensions: Mapping[str, Any]
-    on_paid: Callable[[PaidEvent], object]
-    on_failed: Callable[[FailedEvent], object]
-    on_pending: Callable[[PendingEvent], object]
-    on_error: Callable[[Exception], object] | Callable[[Exception, ErrorInfo], object]
-    http: httpx.Client | httpx.AsyncClient
-    #: Unix milliseconds.
-    now: Callable[[], float]
-    random: Callable[[int], bytes]
-
-
-class ErrorInfo(TypedDict):
-    code: str
-    message: str
+    from .wire import X402Challenge, X402Receipt
 
 
 class Challenge(TypedDict):

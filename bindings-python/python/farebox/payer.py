@@ -2,20 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from datetime import datetime
-from decimal import Decimal
-from typing import TYPE_CHECKING, Any, Literal, TypedDict, cast
+from typing import TYPE_CHECKING, Any, cast
 
 from ._engine import functions
 from ._engine.host import member
+from ._engine.options import BeforePay as BeforePay
+from ._engine.options import PaymentPolicy as PaymentPolicy
+from ._engine.options import PolicyAmount as PolicyAmount
 from ._engine.services import PayerService
 from ._engine.text import dump_untrusted, url_text
+from ._options import PayerOptions as PayerOptions
 from ._payer.exchange import Exchange, hook, observe_error, respell
 from ._payer.messages import MessageSend
 from ._payer.tools import ToolCall, check_client, meta_of, observe_result
 from .errors import ConfigError
-from .store import Store, unix_ms
+from .store import unix_ms
 
 if TYPE_CHECKING:
     import httpx
@@ -23,63 +26,7 @@ if TYPE_CHECKING:
 
     from ._engine.boundary import QuoteRequest, SellerReply
     from ._payer.transport import PayingTransport
-    from .gate import ErrorInfo
     from .wire import Budget, PaymentEntry, Quote, SettleOutcome
-
-#: Whole tokens, as in `"0.10"`; or, for tokens of several kinds, `{"USD": "5", "ETH": "0.01"}`.
-PolicyAmount = str | Decimal | Mapping[str, str | Decimal]
-#: Asked before anything is signed. Only `True` approves.
-BeforePay = Callable[["Quote"], bool | Awaitable[bool]]
-
-
-class PaymentPolicy(TypedDict, total=False):
-    """docs/payer.md gives each rule and its default."""
-
-    chains: Sequence[str | int | Mapping[str, Any]]
-    tokens: Sequence[str | Mapping[str, Any]]
-    hosts: Sequence[str]
-    recipients: Sequence[str]
-    max_amount: PolicyAmount
-    max_total: PolicyAmount
-    max_total_per_denom: Mapping[str, str | Decimal]
-    max_payments: int
-    window_seconds: int
-    window_total: PolicyAmount
-    max_payments_per_window: int
-    ttl_seconds: int
-    #: A number is Unix milliseconds.
-    expires_at: datetime | int
-    max_validity_seconds: int
-    max_gas_fee: str | Decimal
-    on_before_pay: BeforePay
-
-
-class PayerOptions(TypedDict, total=False):
-    """Each function may be plain or async."""
-
-    #: A private key, an eth_account account, or an object with `address` and `sign`; or a list
-    #: of two, one for EVM and one for Solana.
-    key: object
-    signer: object
-    policy: PaymentPolicy
-    store: Store
-    rpc_url: str | None
-    onchain_proof: bool | Mapping[str, bool]
-    approve_permit2: bool
-    on_before_pay: BeforePay
-    on_paid: Callable[[PaymentEntry], object]
-    on_error: Callable[[Exception], object] | Callable[[Exception, ErrorInfo], object]
-    ledger: str
-    read_only: bool
-    max_retries: int
-    timeout_seconds: int
-    lease_seconds: int
-    min_confirmations: int | Literal["safe", "finalized"]
-    #: For questions to the chain.
-    http: httpx.Client | httpx.AsyncClient
-    #: Unix milliseconds.
-    now: Callable[[], float]
-    random: Callable[[int], bytes]
 
 
 class Payer:

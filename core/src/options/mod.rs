@@ -65,7 +65,8 @@ impl Options {
         Self::parse(&to_json(typed))
     }
 
-    pub(crate) fn whole<T: Group>(mut self) -> Result<T, Error> {
+    /// Reads them all, and refuses any that `T` does not declare.
+    pub fn whole<T: Group>(mut self) -> Result<T, Error> {
         let group = T::take(&mut self)?;
         if T::IS_OPEN { Ok(group) } else { self.finish().map(|()| group) }
     }

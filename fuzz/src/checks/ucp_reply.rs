@@ -22,8 +22,8 @@ static CLIENT: LazyLock<UcpClient> = LazyLock::new(|| {
     let key = STANDARD.encode([&pkcs8[..], &KEY].concat());
     let (first, second) = key.split_at(64);
     let pem = format!("-----BEGIN PRIVATE KEY-----\n{first}\n{second}\n-----END PRIVATE KEY-----");
-    let mut options = Options::parse(&json!({"signingKey": pem}).to_string()).unwrap();
-    UcpClient::from_options(&mut options, URL).unwrap()
+    let options = Options::parse(&json!({"signingKey": pem}).to_string()).unwrap();
+    UcpClient::new(options.whole().unwrap(), URL).unwrap()
 });
 
 pub fn check(text: &str) -> bool {

@@ -1,5 +1,7 @@
 //! Generates the TypeScript and Python types from the core's JSON Schemas.
 
+mod natives;
+mod options;
 mod python;
 mod schema;
 mod typescript;
@@ -26,7 +28,7 @@ pub fn check() -> Result<()> {
     Ok(())
 }
 
-fn generate() -> Result<[(&'static str, String); 6]> {
+fn generate() -> Result<[(&'static str, String); 8]> {
     let printed = Command::new(env::var_os("CARGO").unwrap_or("cargo".into()))
         .args("run --quiet --package farebox-core --features schema --example schema".split(' '))
         .current_dir(root())
@@ -34,9 +36,12 @@ fn generate() -> Result<[(&'static str, String); 6]> {
         .output()?;
     ensure!(printed.status.success(), "The core did not print its schemas.");
     let catalog = schema::read(&serde_json::from_slice(&printed.stdout)?)?;
+    natives::check(&catalog.options)?;
     Ok([
         ("bindings-js/src/wire.generated.ts", typescript::exported(&catalog)),
         ("bindings-js/src/boundary.generated.ts", typescript::boundary(&catalog)),
+        ("bindings-js/src/options.generated.ts", options::typescript(&catalog)),
+        ("bindings-python/python/farebox/_engine/options.py", options::python(&catalog)),
         ("bindings-python/python/farebox/wire.py", python::exported(&catalog)),
         ("bindings-python/python/farebox/_engine/boundary.py", python::boundary(&catalog)),
         ("bindings-python/python/farebox/_engine/services.py", python::services(&catalog)),

@@ -9,7 +9,7 @@ const KEYWORDS: [&str; 8] = ["as", "class", "for", "from", "if", "in", "is", "wi
 
 /// Who reads a module's types.
 #[derive(Clone, Copy, PartialEq)]
-enum Audience {
+pub enum Audience {
     /// Our own keys are in snake_case, and functions are as users write them.
     Users,
     /// Keys are as they cross, and each function is a `Callback`.
@@ -91,7 +91,7 @@ fn callers(catalog: &Catalog, own_import: &str, used: &Names, body: &str) -> Str
     module("# mypy: warn-return-any=False\nfrom __future__ import annotations\n", &imports, body)
 }
 
-fn module(preamble: &str, imports: &str, body: &str) -> String {
+pub fn module(preamble: &str, imports: &str, body: &str) -> String {
     let code = Vec::from_iter(imports.lines().chain(body.lines()).filter(|it| !it.contains("#:")));
     let is_used = |name: &&str| {
         code.iter()
@@ -99,8 +99,8 @@ fn module(preamble: &str, imports: &str, body: &str) -> String {
             .any(|word| word == *name)
     };
     let standard = [
-        ("collections.abc", &["Awaitable", "Callable", "Mapping"][..]),
-        ("typing", &["TYPE_CHECKING", "Any", "Literal", "TypedDict"]),
+        ("collections.abc", &["Awaitable", "Callable", "Mapping", "Sequence"][..]),
+        ("typing", &["TYPE_CHECKING", "Any", "Literal", "TypeAlias", "TypedDict"]),
     ];
     let standard = standard
         .map(|(from, names)| import(from, &names.iter().copied().filter(is_used).collect(), ""));
@@ -110,7 +110,7 @@ fn module(preamble: &str, imports: &str, body: &str) -> String {
     )
 }
 
-fn import(from: &str, names: &Names, indent: &str) -> String {
+pub fn import(from: &str, names: &Names, indent: &str) -> String {
     match Vec::from_iter(names.iter().copied()).join(", ") {
         names if names.is_empty() => names,
         names => format!("{indent}from {from} import {names}\n"),
@@ -176,7 +176,7 @@ impl Audience {
         }
     }
 
-    fn spell(self, kind: &Type) -> String {
+    pub fn spell(self, kind: &Type) -> String {
         let join = |all: &[Type], between| {
             Vec::from_iter(all.iter().map(|it| self.spell(it))).join(between)
         };
@@ -214,7 +214,7 @@ impl Audience {
     }
 }
 
-fn snake_case(name: &str) -> String {
+pub fn snake_case(name: &str) -> String {
     let respell = |c: char| match c.is_ascii_uppercase() {
         true => format!("_{}", c.to_ascii_lowercase()),
         false => c.into(),

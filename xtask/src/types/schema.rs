@@ -41,6 +41,8 @@ pub struct Definition {
     pub shape: Shape,
     /// Users can import it.
     pub is_exported: bool,
+    /// Options that may be an object of the user's own class.
+    pub is_open: bool,
 }
 
 pub struct Operation {
@@ -61,6 +63,8 @@ pub struct Service {
 pub struct Catalog {
     /// Each comes after those that it names, which Python needs.
     pub definitions: Vec<Definition>,
+    /// Users' options, which may name exported definitions.
+    pub options: Vec<Definition>,
     pub services: Vec<Service>,
     /// The operations that need no service.
     pub functions: Service,
@@ -103,6 +107,7 @@ enum Group {
     Exported,
     Sent,
     Received,
+    Options,
 }
 
 /// Reads what `farebox_core::schema::definitions` gives.
@@ -126,7 +131,21 @@ pub fn read(printed: &Value) -> Result<Catalog> {
     let listed = printed["services"].as_array().context("services")?;
     let mut services = listed.iter().map(|it| reader.service(it)).collect::<Result<Vec<_>>>()?;
     let at = services.iter().position(|it| it.name == "functions").context("functions")?;
-    Ok(Catalog { definitions: reader.definitions, functions: services.remove(at), services })
+    let (definitions, functions) = (reader.definitions, services.remove(at));
+    Ok(Catalog { options: read_options(printed, &definitions)?, definitions, functions, services })
+}
+
+/// Options have a module of their own, so only exported names are taken.
+fn read_options(printed: &Value, others: &[Definition]) -> Result<Vec<Definition>> {
+    let all = printed["options"].as_object().context("options")?;
+    let exported = others.iter().filter(|it| it.is_exported);
+    let mut reader = Reader {
+        schemas: all.iter().map(|(name, schema)| (&**name, (schema, Group::Options))).collect(),
+        started: exported.map(|it| it.name.clone()).collect(),
+        definitions: Vec::new(),
+    };
+    all.keys().try_for_each(|name| reader.define(name))?;
+    Ok(reader.definitions)
 }
 
 #[derive(Default)]
@@ -174,7 +193,8 @@ impl Reader<'_> {
     fn add(&mut self, name: &str, schema: &Value, group: Group) -> Result<()> {
         let shape = self.shape(name, schema, group).with_context(|| format!("In {name}"))?;
         let (description, is_exported) = (about(schema), group == Group::Exported);
-        self.definitions.push(Definition { name: name.into(), description, shape, is_exported });
+        let (name, is_open) = (name.into(), schema["x-options"] == "open");
+        self.definitions.push(Definition { name, description, shape, is_exported, is_open });
         Ok(())
     }
 
@@ -197,6 +217,9 @@ impl Reader<'_> {
                     (required || group == Group::Received, &mut kind)
                 {
                     choices.retain(|choice| !matches!(choice, Type::Null));
+                    if choices.len() == 1 {
+                        kind = choices.remove(0);
+                    }
                 }
                 let (description, is_ours) = (about(&property), part["x-ours"] == true);
                 fields.push(Field { name: key, is_ours, description, required, kind });
@@ -225,6 +248,9 @@ impl Reader<'_> {
         if let Some(choices) = choices(schema) {
             return union(choices, |choice| {
                 let mut choice = choice.clone();
+                if choice["type"] == "string" && schema["x-words"].is_array() {
+                    choice["enum"] = schema["x-words"].clone();
+                }
                 let place = format!("{place}{}", variant_name(&choice));
                 add_shared_members(&mut choice, schema);
                 self.kind(&choice, &place, group)

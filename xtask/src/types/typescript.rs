@@ -8,7 +8,7 @@ pub fn exported(catalog: &Catalog) -> String {
 }
 
 /// The types that only the driver and the adapters see.
-pub fn boundary(Catalog { definitions, services, functions }: &Catalog) -> String {
+pub fn boundary(Catalog { definitions, services, functions, .. }: &Catalog) -> String {
     let (exported, own): (Vec<_>, Vec<_>) = definitions.iter().partition(|it| it.is_exported);
     let mut used: Names = own.iter().flat_map(|it| it.names()).collect();
     used.extend(services.iter().chain([functions]).flat_map(Service::names));
@@ -28,7 +28,7 @@ pub fn boundary(Catalog { definitions, services, functions }: &Catalog) -> Strin
     ))
 }
 
-fn module(body: String) -> String {
+pub fn module(body: String) -> String {
     format!("// {NOTICE}\n// biome-ignore-all format: generated\n{body}")
 }
 
@@ -62,7 +62,7 @@ fn field(Field { name, description, required, kind, .. }: &Field) -> String {
     format!("{}  {name}{mark}: {}\n", comment(description, "  "), spell(kind))
 }
 
-fn spell(kind: &Type) -> String {
+pub fn spell(kind: &Type) -> String {
     match kind {
         Type::Any => "unknown".into(),
         Type::Null => "null".into(),
@@ -95,7 +95,7 @@ fn operand(kind: &Type) -> String {
     if matches!(kind, Type::Function(_)) { format!("({})", spell(kind)) } else { spell(kind) }
 }
 
-fn comment(description: &str, indent: &str) -> String {
+pub fn comment(description: &str, indent: &str) -> String {
     match &wrap(description)[..] {
         [] => String::new(),
         [line] => format!("{indent}/** {line} */\n"),

@@ -2,7 +2,7 @@
 
 import { randomUUID } from 'node:crypto'
 import { type FareboxError, PaymentDeclinedError } from '../../errors.js'
-import type { BeforePay } from '../../payer/options.js'
+import type { BeforePay } from '../../options.js'
 import type { Quote } from '../../wire.generated.js'
 import type { CliService } from './service.js'
 

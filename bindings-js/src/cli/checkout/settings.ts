@@ -2,7 +2,8 @@
 
 import { pathToFileURL } from 'node:url'
 import { type CheckoutOptions, type CheckoutTools, createCheckoutTools } from '../../checkout.js'
-import { badOption, ConfigError } from '../../errors.js'
+import { OPTION_NAMES } from '../../driver/options.js'
+import { badOption } from '../../errors.js'
 
 export interface ServeFlags {
   store: string
@@ -14,13 +15,14 @@ export interface ServeFlags {
   config?: string
 }
 
-const SPELLINGS: Record<string, string> = {
-  publicUrl: '--public-url',
-  toolPrefix: '--tool-prefix',
-  allowPrivateAddresses: '--allow-private',
-  'stripe.secretKey': 'FAREBOX_STRIPE_SECRET_KEY',
-  'stripe.publishableKey': 'FAREBOX_STRIPE_PUBLISHABLE_KEY',
-}
+/** What the core's messages call each option, as the operator gives it. */
+const FLAGS: [string, string][] = [
+  ['publicUrl', '--public-url'],
+  ['toolPrefix', '--tool-prefix'],
+  ['allowPrivateAddresses', '--allow-private'],
+  ['stripe.secretKey', 'FAREBOX_STRIPE_SECRET_KEY'],
+  ['stripe.publishableKey', 'FAREBOX_STRIPE_PUBLISHABLE_KEY'],
+]
 
 /** Flags and the environment come before the module. */
 export async function readSettings(flags: ServeFlags): Promise<Partial<CheckoutOptions>> {
@@ -40,13 +42,8 @@ export async function readSettings(flags: ServeFlags): Promise<Partial<CheckoutO
 
 /** An error names an option as the operator would type it. */
 export function createTools(options: CheckoutOptions): CheckoutTools {
-  try {
-    return createCheckoutTools(options)
-  } catch (error) {
-    if (!(error instanceof ConfigError)) throw error
-    const respell = (quoted: string, name: string) => SPELLINGS[name] ?? quoted
-    throw new ConfigError(error.code, error.message.replace(/`([\w.]+)`/g, respell))
-  }
+  const named = { ...options, [OPTION_NAMES]: FLAGS }
+  return createCheckoutTools(named)
 }
 
 async function load(path: string): Promise<Partial<CheckoutOptions>> {

@@ -18,7 +18,9 @@ pub use reply::Reply;
 #[cfg(feature = "schema")]
 pub use request::BodyWanted;
 pub use request::{BodyRead, RequestHead};
-pub use route::{HttpRoute, RouteLimits, RouteOptions};
+#[cfg(feature = "schema")]
+pub use route::RouteOptions;
+pub use route::{HttpRoute, RouteLimits};
 pub use stream::StreamReport;
 
 use super::{Headers, landing};

@@ -9,7 +9,7 @@ use farebox_core::checkout::ucp::UcpClient;
 use farebox_core::error::Error;
 use farebox_core::host::{BoxFuture, Failure, FailureKind};
 use farebox_core::json::to_json;
-use farebox_core::options::Options;
+use farebox_core::options::{Options, Setting};
 use host::MailboxHost;
 use napi_derive::napi;
 use serde_json::{Value, json};
@@ -46,10 +46,10 @@ impl Service {
 }
 
 fn configure(options: &str) -> Result<UcpClient, Error> {
-    let mut options = Options::parse(options)?;
-    let public_url = options.require("publicUrl", "this server's URL")?.url()?;
-    let client = UcpClient::from_options(&mut options, &public_url)?;
-    options.finish().map(|()| client)
+    let mut options: serde_json::Map<_, _> = serde_json::from_str(options).unwrap_or_default();
+    let value = options.remove("publicUrl").unwrap_or_default();
+    let public_url = Setting { name: "publicUrl".into(), value }.url()?;
+    UcpClient::new(Options::of(&options)?.whole()?, &public_url)
 }
 
 #[napi]
