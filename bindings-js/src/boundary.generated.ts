@@ -29,9 +29,13 @@ export type AgentCall = {
 
 /** What an agent's `fulfill` is told. */
 export type AgentRun = {
+  /** `None` when the payment settles after the run. */
   receipt: X402Receipt | null
+  /** The same for every run of one payment. */
   idempotencyKey: string
+  /** 1 for the payment's first run. */
   attempt: number
+  /** The most that the run may charge, on a gate that meters. */
   maxAmount?: string
   message: Record<string, unknown>
   taskId: string
@@ -77,9 +81,13 @@ export type Challenge = {
   requiredHeader: string
 }
 
+/** The outcome of one check. */
 export type Check = {
+  /** What was checked. */
   name: string
+  /** It passed. */
   ok: boolean
+  /** What went wrong. */
   detail?: string
 }
 
@@ -120,12 +128,19 @@ export type ConsentRequest = {
 export type EffectHttp = {
   type: 'http'
   id: number
+  /** In upper case. */
   method: string
+  /** Absolute. It may hold an API key, so it must not be logged. */
   url: string
+  /** Names and values, in order. */
   headers: [string, string][]
-  timeoutMs: number
-  maxBytes: number
+  /** Sent as UTF-8. */
   body?: string
+  /** Covers the whole exchange, the reply's body included. */
+  timeoutMs: number
+  /** A longer reply fails with [`FailureKind::TooLarge`]. */
+  maxBytes: number
+  /** The host must connect only to a public address, or fail with [`FailureKind::Blocked`]. */
   publicOnly?: boolean
 }
 
@@ -177,9 +192,13 @@ export type EffectNotify = {
 /** Tell `onError` of a fault. */
 export type EffectReport = {
   type: 'report'
+  /** Stable, and listed in `docs/errors.md`. */
   code: string
+  /** It holds no key, signature or ticket. */
   message: string
+  /** The [`Failure::cause`] behind it. */
   cause?: number
+  /** The cause is the user's own exception, to be handed over unwrapped. */
   original?: boolean
 }
 
@@ -249,8 +268,10 @@ export type Excerpt = {
 
 export type FacilitatorCall = {
   method: string
+  /** A path or a whole URL. */
   target: string
   authorization?: string | null
+  /** A binding may stop reading anywhere past the limit. */
   body?: string | null
 }
 
@@ -260,7 +281,7 @@ export type FacilitatorReply = {
   body: string
 }
 
-/** Why an effect gave no reply. */
+/** Why an effect gave no reply, as far as the core acts on it. */
 export type FailureKind = 'unsent' | 'blocked' | 'timeout' | 'too_large' | 'full' | 'other'
 
 export type GivenKey = {
@@ -297,9 +318,13 @@ export type Hold = {
   waitMs: number | null
 }
 
+/** A reply of any status, a redirect included. */
 export type HttpResponse = {
+  /** The HTTP status code. */
   status: number
+  /** Names, in any case, and values. */
   headers: [string, string][]
+  /** The whole body, as text. */
   body: string
 }
 
@@ -500,10 +525,15 @@ export type ReplyHeadToolError = {
  */
 export type ReplyHead = ReplyHeadHttp | ReplyHeadToolError
 
+/** A fault, for the operator's eyes. */
 export type Report = {
+  /** Stable, and listed in `docs/errors.md`. */
   code: string
+  /** It holds no key, signature or ticket. */
   message: string
+  /** The [`Failure::cause`] behind it. */
   cause?: number
+  /** The cause is the user's own exception, to be handed over unwrapped. */
   original?: boolean
 }
 
@@ -564,9 +594,13 @@ export type RouteReply = {
 }
 
 export type RunContext = {
+  /** `None` when the payment settles after the run. */
   receipt: X402Receipt | null
+  /** The same for every run of one payment. */
   idempotencyKey: string
+  /** 1 for the payment's first run. */
   attempt: number
+  /** The most that the run may charge, on a gate that meters. */
   maxAmount?: string
 }
 
@@ -595,13 +629,19 @@ export type Step = {
   error?: EngineError
 }
 
+/** What [`check_store`] found. */
 export type StoreCheck = {
+  /** Every check passed. */
   ok: boolean
+  /** In the order in which they ran. */
   checks: Check[]
 }
 
+/** What a key holds. */
 export type Stored = {
+  /** The text that was last written. */
   value: string
+  /** Counts the key's writes, from 1. */
   version: number
 }
 
@@ -784,6 +824,12 @@ export type Services = {
     challengePage: { input: string; output: string }
     /** Tries everything that the gate depends on. */
     selfTest: { input: null; output: Record<string, unknown> }
+    /**
+     * Takes a payment's idempotency key, and asks the chain what became of it if it is
+     * pending. Gives true if it is no longer pending, or never was. It sends nothing and runs
+     * nothing.
+     */
+    resolve: { input: string; output: boolean }
     /** Watches settled payments for a reorganisation. */
     watch: { input: null; output: null }
   }

@@ -22,8 +22,11 @@ class AgentCall(TypedDict, total=False):
 
 
 class _AgentRun(TypedDict):
+    #: `None` when the payment settles after the run.
     receipt: X402Receipt | None
+    #: The same for every run of one payment.
     idempotencyKey: str
+    #: 1 for the payment's first run.
     attempt: int
     message: dict[str, Any]
     taskId: str
@@ -32,6 +35,7 @@ class _AgentRun(TypedDict):
 
 #: What an agent's `fulfill` is told.
 class AgentRun(_AgentRun, total=False):
+    #: The most that the run may charge, on a gate that meters.
     maxAmount: str
 
 
@@ -110,11 +114,15 @@ class Challenge(TypedDict):
 
 
 class _Check(TypedDict):
+    #: What was checked.
     name: str
+    #: It passed.
     ok: bool
 
 
+#: The outcome of one check.
 class Check(_Check, total=False):
+    #: What went wrong.
     detail: str
 
 
@@ -201,16 +209,23 @@ class ConsentRequest(_ConsentRequest, total=False):
 class _EffectHttp(TypedDict):
     type: Literal["http"]
     id: int
+    #: In upper case.
     method: str
+    #: Absolute. It may hold an API key, so it must not be logged.
     url: str
+    #: Names and values, in order.
     headers: list[tuple[str, str]]
+    #: Covers the whole exchange, the reply's body included.
     timeoutMs: int
+    #: A longer reply fails with [`FailureKind::TooLarge`].
     maxBytes: int
 
 
 #: Send a request, without following redirects or retrying. The reply is an `HttpResponse`.
 class EffectHttp(_EffectHttp, total=False):
+    #: Sent as UTF-8.
     body: str
+    #: The host must connect only to a public address, or fail with [`FailureKind::Blocked`].
     publicOnly: bool
 
 
@@ -259,13 +274,17 @@ class EffectNotify(TypedDict):
 
 class _EffectReport(TypedDict):
     type: Literal["report"]
+    #: Stable, and listed in `docs/errors.md`.
     code: str
+    #: It holds no key, signature or ticket.
     message: str
 
 
 #: Tell `onError` of a fault.
 class EffectReport(_EffectReport, total=False):
+    #: The [`Failure::cause`] behind it.
     cause: int
+    #: The cause is the user's own exception, to be handed over unwrapped.
     original: bool
 
 
@@ -341,11 +360,13 @@ class Excerpt(TypedDict):
 
 class _FacilitatorCall(TypedDict):
     method: str
+    #: A path or a whole URL.
     target: str
 
 
 class FacilitatorCall(_FacilitatorCall, total=False):
     authorization: str | None
+    #: A binding may stop reading anywhere past the limit.
     body: str | None
 
 
@@ -355,7 +376,7 @@ class FacilitatorReply(TypedDict):
     body: str
 
 
-#: Why an effect gave no reply.
+#: Why an effect gave no reply, as far as the core acts on it.
 FailureKind = (
     Literal["unsent"]
     | Literal["blocked"]
@@ -404,9 +425,13 @@ class Hold(TypedDict):
     waitMs: int | None
 
 
+#: A reply of any status, a redirect included.
 class HttpResponse(TypedDict):
+    #: The HTTP status code.
     status: int
+    #: Names, in any case, and values.
     headers: list[tuple[str, str]]
+    #: The whole body, as text.
     body: str
 
 
@@ -655,12 +680,17 @@ ReplyHead = ReplyHeadHttp | ReplyHeadToolError
 
 
 class _Report(TypedDict):
+    #: Stable, and listed in `docs/errors.md`.
     code: str
+    #: It holds no key, signature or ticket.
     message: str
 
 
+#: A fault, for the operator's eyes.
 class Report(_Report, total=False):
+    #: The [`Failure::cause`] behind it.
     cause: int
+    #: The cause is the user's own exception, to be handed over unwrapped.
     original: bool
 
 
@@ -727,12 +757,16 @@ class RouteReply(_RouteReply, total=False):
 
 
 class _RunContext(TypedDict):
+    #: `None` when the payment settles after the run.
     receipt: X402Receipt | None
+    #: The same for every run of one payment.
     idempotencyKey: str
+    #: 1 for the payment's first run.
     attempt: int
 
 
 class RunContext(_RunContext, total=False):
+    #: The most that the run may charge, on a gate that meters.
     maxAmount: str
 
 
@@ -767,13 +801,19 @@ class Step(_Step, total=False):
     error: EngineError
 
 
+#: What [`check_store`] found.
 class StoreCheck(TypedDict):
+    #: Every check passed.
     ok: bool
+    #: In the order in which they ran.
     checks: list[Check]
 
 
+#: What a key holds.
 class Stored(TypedDict):
+    #: The text that was last written.
     value: str
+    #: Counts the key's writes, from 1.
     version: int
 
 

@@ -67,6 +67,15 @@ class GateService(Service):
     def self_test_sync(self) -> dict[str, Any]:
         return self._run_sync("selfTest", None)
 
+    #: Takes a payment's idempotency key, and asks the chain what became of it if it is
+    #: pending. Gives true if it is no longer pending, or never was. It sends nothing and runs
+    #: nothing.
+    async def resolve(self, input: str) -> bool:
+        return await self._run("resolve", input)
+
+    def resolve_sync(self, input: str) -> bool:
+        return self._run_sync("resolve", input)
+
     #: Watches settled payments for a reorganisation.
     async def watch(self) -> None:
         return await self._run("watch", None)
