@@ -26,7 +26,7 @@ if (!readFileSync(BINDINGS, 'utf8').startsWith(stamp)) {
   write(BINDINGS, stamp + run(CARGO, ['run', '--quiet', ...manifest, ...target, '--', WORLD]))
 }
 
-const profile = release ? ['--profile', 'wasm'] : ['--all-features']
+const profile = release ? ['--profile', 'wasm'] : []
 // Every Rust toolchain has this linker, which makes a component of the module.
 const linker = ['-Clinker=wasm-component-ld', '-Clink-arg=--wasi-adapter=none']
 const flags = ['--target', WASM_TARGET, ...profile, '--', '-Cstrip=symbols', ...linker]

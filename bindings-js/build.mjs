@@ -8,9 +8,11 @@ import { buildTypeScript } from './build/typescript.mjs'
 
 /** The wasm builds, and the cargo features of each. */
 const WASM_VARIANTS = {
-  seller: [],
+  seller: ['seller'],
   full: ['full'],
   checkout: ['checkout'],
+  // The `farebox` command runs on this one where the addon is missing.
+  cli: ['cli'],
 }
 
 /**
@@ -19,7 +21,7 @@ const WASM_VARIANTS = {
  */
 const ENTRIES = {
   index: { source: 'index', addon: true, node: 'full', workerd: 'seller', browser: 'full' },
-  runtime: { source: 'runtime', addon: true, node: 'full' },
+  runtime: { source: 'runtime', addon: true, node: 'cli' },
   wasm: { source: 'index', addon: false, node: 'full', workerd: 'full', browser: 'full' },
   checkout: {
     source: 'checkout',

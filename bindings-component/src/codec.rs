@@ -1,7 +1,7 @@
 use crate::Component;
 use crate::text::{call, embed};
 use crate::wit::codec::{Error, Guest};
-use farebox_core::json::{RawObject, to_json};
+use farebox_core::engine::{RawObject, to_json};
 
 /// For the functions that give `null` where they find nothing.
 fn find(function: &str, input: &str) -> Option<String> {

@@ -2,9 +2,7 @@ use crate::Component;
 use crate::steps;
 use crate::text::error;
 use crate::wit::seller::{self, Error, Guest, GuestGate, Request, Task, ToolCall};
-use farebox_core::engine::Service;
-use farebox_core::json::reserved::{mark, unmark};
-use farebox_core::json::{RawObject, to_json};
+use farebox_core::engine::{RawObject, Service, mark, to_json, unmark};
 
 /// Fewer would make tickets guessable, with no sign that anything was wrong.
 const ENTROPY_BYTES: usize = 32;

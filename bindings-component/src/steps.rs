@@ -4,8 +4,7 @@ use crate::wit::steps::{
     Effect, Failure, Fault, FunctionCall, Guest, GuestTask, HttpRequest, Notification, Reply, Step,
     StoreGet, StoreSwap, Timer,
 };
-use farebox_core::json::{RawObject, to_json};
-use farebox_core::settle::coinbase::SIGN_JWT;
+use farebox_core::engine::{RawObject, SIGN_JWT, to_json};
 use std::cell::RefCell;
 
 impl Guest for Component {

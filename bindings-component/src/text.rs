@@ -1,9 +1,7 @@
 //! Between WIT values and the engine's JSON.
 
 use crate::wit::types::Error;
-use farebox_core::engine;
-use farebox_core::json::RawObject;
-use farebox_core::json::reserved::{mark, unmark};
+use farebox_core::engine::{self, RawObject, mark, unmark};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 

@@ -61,7 +61,7 @@ impl MemoryStore {
     }
 
     pub fn get(&self, key: &str, now: f64) -> String {
-        farebox_core::json::to_json(&self.0.get(key, now as u64))
+        farebox_core::engine::to_json(&self.0.get(key, now as u64))
     }
 
     pub fn swap(

@@ -85,7 +85,7 @@ impl MemoryStore {
 
     #[napi(catch_unwind)]
     pub fn get(&self, key: String, now: f64) -> String {
-        farebox_core::json::to_json(&self.0.get(&key, now as u64))
+        farebox_core::engine::to_json(&self.0.get(&key, now as u64))
     }
 
     #[napi(catch_unwind)]

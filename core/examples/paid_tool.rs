@@ -5,13 +5,12 @@
 use alloy_primitives::B256;
 use farebox_core::chain::evm::authorization::{Authorization, SignedAuthorization};
 use farebox_core::chain::evm::{Domain, Signer};
-use farebox_core::gate::{Deployment, Gate, GateOptions, PriceOptions};
+use farebox_core::config::{GateOptions, OwnFacilitator, PriceOptions, RailOptions};
+use farebox_core::gate::{Deployment, Gate};
 use farebox_core::host::{
     BoxFuture, Effect, FailureKind, Host, HttpRequest, HttpResponse, Millis, Report, Stored,
 };
 use farebox_core::options::Options;
-use farebox_core::rail::RailOptions;
-use farebox_core::settle::options::OwnFacilitator;
 use farebox_core::store::MemoryStore;
 use farebox_core::transport::mcp::{self, Call};
 use serde_json::value::RawValue;

@@ -1,42 +1,58 @@
-//! x402 payments for MCP tools, HTTP routes and agents: one payment buys one run and one result.
+//! Payments for MCP tools, HTTP routes and agents: one payment buys one run and one result.
 //!
-//! The crate makes every decision and performs no I/O. Time, randomness, HTTP, storage and the
-//! user's callbacks come from a [`host::Host`].
+//! The crate makes every decision and performs no I/O. Implement [`host::Host`], make a
+//! `gate::Gate` from the types in `config`, and hand each call to a `transport`. The payer, the
+//! facilitator and the checkout are services of the [`engine`], which is what the bindings use.
 #![no_std]
 #![forbid(unsafe_code)]
+#![cfg_attr(not(feature = "internals"), warn(missing_docs))]
+// What one product shares with another is left to the linker, and not marked item by item.
+#![cfg_attr(
+    not(all(feature = "full", feature = "cli", feature = "checkout")),
+    allow(dead_code, unused_imports, unused_variables)
+)]
 
 extern crate alloc;
 #[cfg(test)]
 extern crate std;
 
-pub mod amount;
+mod amount;
 pub mod chain;
 #[cfg(feature = "checkout")]
-pub mod checkout;
+mod checkout;
 mod clock;
-pub mod codes;
+mod codes;
+#[cfg(feature = "seller")]
+pub mod config;
 pub mod engine;
 pub mod error;
-pub mod facilitator;
+#[cfg(feature = "facilitator")]
+mod facilitator;
+#[cfg(feature = "seller")]
 pub mod gate;
-#[cfg(any(feature = "full", feature = "checkout"))]
-pub mod guard;
+mod guard;
 mod hash;
 pub mod host;
-pub mod json;
-pub mod limits;
+#[cfg(feature = "internals")]
+pub mod internals;
+mod json;
+mod limits;
 pub mod options;
-#[cfg(feature = "full")]
-pub mod payer;
-pub mod protocol;
-pub mod rail;
+#[cfg(feature = "payer")]
+mod payer;
+#[cfg(feature = "seller")]
+mod protocol;
+#[cfg(feature = "seller")]
+mod rail;
 #[cfg(feature = "schema")]
 pub mod schema;
-pub mod settle;
+#[cfg(feature = "seller")]
+mod settle;
 pub mod store;
-pub mod terms;
+mod terms;
+#[cfg(feature = "seller")]
 pub mod transport;
-pub mod wire;
+mod wire;
 
 /// What `std`'s prelude would supply.
 mod prelude {

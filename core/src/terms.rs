@@ -2,6 +2,7 @@
 
 use crate::amount::decimal;
 use crate::codes::Reason;
+use crate::host::Millis;
 use crate::json::Object;
 use crate::prelude::*;
 use alloy_primitives::U256;
@@ -9,6 +10,12 @@ use core::cmp::Ordering;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
+
+/// A payment with less time left than this would expire before it is mined.
+pub const SETTLING_SECONDS: u64 = 5;
+
+/// How far beyond `maxTimeoutSeconds` a payment may stay valid. Its record must outlive it.
+pub const MAX_EXTRA_VALIDITY: Millis = 24 * 60 * 60 * 1000;
 
 /// The thing being sold.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]

@@ -1,8 +1,8 @@
 //! The accounts and terms for which the seeds were signed.
 
 use alloy_primitives::{Address, address};
-use farebox_core::chain::svm;
 use farebox_core::host::Millis;
+use farebox_core::internals::svm;
 
 pub const NOW: Millis = 1_800_000_000_000;
 pub const PRICE: u64 = 50_000;

@@ -36,16 +36,16 @@ operations! {
         DecodeBase64Json(Anything) -> Option<Anything>,
         VerifyAuthorization(AuthorizationCheck) -> AuthorizationVerdict,
         /// Gives false for text that is not an IP address.
-        #[cfg(any(feature = "full", feature = "checkout"))]
+        #[cfg(any(feature = "payer", feature = "checkout"))]
         IsPublicAddress(String) -> bool,
         /// From the `toolPrefix` option to the tools' definitions.
         #[cfg(feature = "checkout")]
         CheckoutTools(Anything) -> Vec<Value>,
         /// Takes a seller's reply, as the payer does.
-        #[cfg(feature = "full")]
+        #[cfg(feature = "payer")]
         ReceiptOf(Anything) -> Option<wire::SettleOutcome>,
         /// Takes a `SigningJob`.
-        #[cfg(feature = "full")]
+        #[cfg(all(feature = "seller", feature = "jwt"))]
         SignJwt(RawObject) -> String,
     }
     exports { crate::chain::evm::authorization::Authorization, AuthorizationVerdict }
@@ -81,7 +81,7 @@ fn evaluate(function: Function) -> Result<Returned, Error> {
         BuildMcpPaymentMeta(payment, returns) => returns.value(payment_meta(&object(payment))),
         DecodeBase64Json(header, returns) => returns.value(decode_base64_json(&header)),
         VerifyAuthorization(check, returns) => returns.value(check.verdict()?),
-        #[cfg(any(feature = "full", feature = "checkout"))]
+        #[cfg(any(feature = "payer", feature = "checkout"))]
         IsPublicAddress(text, returns) => {
             returns.value(text.parse().is_ok_and(crate::guard::is_public))
         }
@@ -89,12 +89,12 @@ fn evaluate(function: Function) -> Result<Returned, Error> {
         CheckoutTools(prefix, returns) => {
             returns.value(super::checkout::definitions(prefix.get())?)
         }
-        #[cfg(feature = "full")]
+        #[cfg(feature = "payer")]
         ReceiptOf(reply, returns) => {
             let reply = serde_json::from_str(reply.get()).unwrap_or_default();
             returns.value(crate::payer::receipt_in(&reply))
         }
-        #[cfg(feature = "full")]
+        #[cfg(all(feature = "seller", feature = "jwt"))]
         SignJwt(job, returns) => returns.value(crate::settle::coinbase::sign_jwt(&job)?),
     })
 }

@@ -8,11 +8,14 @@ use crate::json::RawObject;
 use crate::options::{Options, Setting};
 use crate::prelude::*;
 use crate::protocol::x402;
+#[cfg(feature = "a2a")]
 use crate::transport::a2a::Agent;
 use crate::transport::bare::{self, Challenge, Verdict};
-use crate::transport::http::{self, HttpRoute};
+#[cfg(feature = "mcp")]
 use crate::transport::mcp::{self, Wrapper};
-use crate::transport::{Headers, landing};
+use crate::transport::{Headers, payment_header};
+#[cfg(feature = "http")]
+use crate::transport::{http::HttpRoute, landing};
 use alloc::sync::Arc;
 use serde::Deserialize;
 use serde_json::Value;
@@ -25,14 +28,17 @@ operations! {
         /// Checks and settles a payment, and leaves the work to the caller.
         Verify(PresentedPayment) -> Verdict,
         /// Answers one `tools/call` with a tool result.
+        #[cfg(feature = "mcp")]
         Mcp(ToolCall) -> RawObject
             where calls { run(crate::gate::RunContext) -> Value }
             where may_call { buyerLeft(()) -> bool },
         /// What a resource costs, in a form that can be published.
         Describe(ResourceUrl) -> RawObject,
         /// The HTML of a 402 for a resource. It needs no effect.
+        #[cfg(feature = "http")]
         LandingPage(ResourceUrl) -> String,
         /// The HTML of a 402, from the text of its challenge. It needs no effect.
+        #[cfg(feature = "http")]
         ChallengePage(String) -> String,
         /// Tries everything that the gate depends on.
         SelfTest() -> RawObject,
@@ -44,7 +50,7 @@ operations! {
     }
     exports {
         crate::wire::X402Challenge, crate::terms::Receipt, crate::codes::Status,
-        crate::gate::PaidEvent, crate::gate::FailedEvent, crate::gate::PendingEvent,
+        crate::gate::observers::PaidEvent, crate::gate::observers::FailedEvent, crate::gate::observers::PendingEvent,
     }
 }
 
@@ -103,12 +109,15 @@ pub(super) fn create(options: Options, environment: &Environment) -> Result<Gate
 }
 
 pub(super) fn prepare(gate: Arc<Gate>, kind: &str, given: Options) -> Created {
-    Ok(match kind {
-        "tool" => Arc::new(Prepared { options: Wrapper::new(&gate, given)?, gate }),
-        "route" => Arc::new(Prepared { options: HttpRoute::new(&gate, given)?, gate }),
-        "agent" => Arc::new(Prepared { options: Agent::new(&gate, given)?, gate }),
-        _ => return Err(unknown("service", kind)),
-    })
+    match kind {
+        #[cfg(feature = "mcp")]
+        "tool" => Ok(Arc::new(Prepared { options: Wrapper::new(&gate, given)?, gate })),
+        #[cfg(feature = "http")]
+        "route" => Ok(Arc::new(Prepared { options: HttpRoute::new(&gate, given)?, gate })),
+        #[cfg(feature = "a2a")]
+        "agent" => Ok(Arc::new(Prepared { options: Agent::new(&gate, given)?, gate })),
+        _ => Err(unknown("service", kind)),
+    }
 }
 
 impl Serve for Gate {
@@ -129,9 +138,12 @@ impl Serve for Gate {
                 let url = url.unwrap_or_default();
                 returns.value(bare::verify(self, host, &url, payment.as_deref()).await?)
             }
+            #[cfg(feature = "mcp")]
             Mcp(call, returns) => returns.value(call_tool(self, host, call).await?),
             Describe(url, returns) => returns.value(x402::describe(self, host, &text(url)).await?),
+            #[cfg(feature = "http")]
             LandingPage(url, returns) => returns.value(landing::of_gate(self, &text(url))),
+            #[cfg(feature = "http")]
             ChallengePage(challenge, returns) => {
                 returns.value(landing::of_challenge(&parse_input(&challenge)?))
             }
@@ -147,6 +159,7 @@ impl Serve for Gate {
     }
 }
 
+#[cfg(feature = "mcp")]
 async fn call_tool(gate: &Gate, host: &dyn Host, given: ToolCall) -> Result<RawObject, Error> {
     let price = given.price.map(|value| Setting { name: "price".into(), value });
     let call = mcp::Call {
@@ -154,7 +167,7 @@ async fn call_tool(gate: &Gate, host: &dyn Host, given: ToolCall) -> Result<RawO
         name: given.name,
         arguments: given.arguments.as_deref(),
         meta: given.meta.as_deref(),
-        header: http::payment_header(&given.headers),
+        header: payment_header(&given.headers),
         price: price.map(|price| gate.check_price(&price)).transpose()?,
         has_output_schema: given.has_output_schema,
         has_unwritable_arguments: given.has_unwritable_arguments,

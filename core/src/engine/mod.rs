@@ -3,33 +3,41 @@
 #[macro_use]
 mod operation;
 
+#[cfg(feature = "a2a")]
 mod agent;
 #[cfg(feature = "checkout")]
 mod checkout;
 #[cfg(feature = "checkout")]
 mod checkout_access;
-#[cfg(feature = "full")]
+#[cfg(feature = "cli")]
 mod cli;
 mod environment;
+#[cfg(feature = "facilitator")]
 mod facilitator;
 mod functions;
+#[cfg(feature = "seller")]
 mod gate;
-#[cfg(feature = "full")]
+#[cfg(feature = "payer")]
 mod payer;
+#[cfg(feature = "http")]
 mod route;
 #[cfg(feature = "schema")]
 mod shapes;
 mod step;
 mod store_check;
 mod task;
+#[cfg(feature = "mcp")]
 mod tool;
 
+pub use crate::json::reserved::{mark, unmark};
+pub use crate::json::{RawObject, to_json};
+#[cfg(feature = "seller")]
+pub use crate::settle::coinbase::SIGN_JWT;
 pub use functions::call;
 pub use task::Task;
 
 use crate::error::{Error, Spelling};
 use crate::host::{BoxFuture, Host, UpdateQueue};
-use crate::json::to_json;
 use crate::options::Options;
 use crate::prelude::*;
 use alloc::sync::Arc;
@@ -75,9 +83,6 @@ impl<T: Serve + 'static> AnyService for T {
 
 type Created = Result<Arc<dyn AnyService>, Error>;
 
-/// The wasm of `farebox/checkout` leaves the gate out.
-const HAS_GATE: bool = cfg!(any(feature = "full", not(feature = "checkout")));
-
 /// A gate, a payer or another object that was made from a user's options.
 #[derive(Clone)]
 pub struct Service {
@@ -99,8 +104,9 @@ impl Service {
     /// them and shares the gate. Fails as [`Service::new`] does.
     pub fn prepare(&self, kind: &str, options: &str) -> Result<Self, String> {
         let inner: Arc<dyn Any + Send + Sync> = self.inner.clone();
-        let created = match inner.downcast() {
-            Ok(gate) if HAS_GATE => {
+        let created = match inner {
+            #[cfg(feature = "seller")]
+            _ if let Ok(gate) = inner.clone().downcast() => {
                 Options::parse(options).and_then(|it| gate::prepare(gate, kind, it))
             }
             _ => Err(unknown("service", kind)),
@@ -131,23 +137,22 @@ impl Service {
 
 fn create(kind: &str, options: Options, environment: &Environment) -> Created {
     match kind {
-        "gate" if HAS_GATE => Ok(Arc::new(gate::create(options, environment)?)),
-        #[cfg(feature = "full")]
+        #[cfg(feature = "seller")]
+        "gate" => Ok(Arc::new(gate::create(options, environment)?)),
+        #[cfg(feature = "payer")]
         "payer" => Ok(Arc::new(payer::create(options, environment)?)),
-        #[cfg(feature = "full")]
+        #[cfg(feature = "cli")]
         "cli" => Ok(Arc::new(cli::create(options, environment)?)),
-        "facilitator" if cfg!(feature = "full") => {
-            Ok(Arc::new(facilitator::create(options, environment)?))
-        }
-        #[cfg(not(feature = "full"))]
-        "payer" | "facilitator" => {
-            Err(Error::config(format!("In a Worker, import the {kind} from \"farebox/wasm\".")))
-        }
+        #[cfg(feature = "facilitator")]
+        "facilitator" => Ok(Arc::new(facilitator::create(options, environment)?)),
         "storeCheck" => Ok(Arc::new(store_check::StoreChecker)),
         #[cfg(feature = "checkout")]
         "checkout" => Ok(Arc::new(checkout::create(options, environment)?)),
         #[cfg(feature = "checkout")]
         "checkoutAccess" => Ok(Arc::new(checkout_access::create(options, environment)?)),
+        _ if matches!(kind, "payer" | "facilitator") => {
+            Err(Error::config(format!("In a Worker, import the {kind} from \"farebox/wasm\".")))
+        }
         _ => Err(unknown("service", kind)),
     }
 }
@@ -166,13 +171,9 @@ pub(crate) fn list_types(catalog: &mut crate::schema::Catalog) {
         agent::list_types,
         facilitator::list_types,
         store_check::list_types,
-        #[cfg(feature = "full")]
         payer::list_types,
-        #[cfg(feature = "full")]
         cli::list_types,
-        #[cfg(feature = "checkout")]
         checkout::list_types,
-        #[cfg(feature = "checkout")]
         checkout_access::list_types,
     ];
     services.iter().for_each(|list| list(catalog));

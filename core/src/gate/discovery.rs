@@ -69,7 +69,7 @@ impl Discovery {
 
 impl Gate {
     /// Whether a tool's entry would take its name from the call. `own` replaces the gate's.
-    pub fn lists_called_name(&self, own: Option<&Option<Discovery>>) -> bool {
+    pub(crate) fn lists_called_name(&self, own: Option<&Option<Discovery>>) -> bool {
         own.unwrap_or(&self.discovery).as_ref().is_some_and(|it| it.tool_name.is_none())
     }
 }

@@ -13,9 +13,9 @@ mod identifier;
 mod likeness;
 mod machine;
 mod meter;
-mod observers;
+pub(crate) mod observers;
 mod offer;
-mod options;
+pub(crate) mod options;
 mod order;
 mod price_tag;
 mod record;
@@ -27,14 +27,12 @@ mod used_list;
 mod visit;
 
 pub use config::Deployment;
-pub use discovery::{Discovery, DiscoveryOutput, Endpoint};
-pub use likeness::Likeness;
-pub use observers::{FailedEvent, Observers, PaidEvent, PendingEvent};
-pub use offer::Price;
-pub use options::*;
-pub use order::*;
-pub use price_tag::PriceTag;
-pub use used_list::UsedList;
+pub(crate) use discovery::Endpoint;
+pub(crate) use likeness::Likeness;
+pub(crate) use offer::Price;
+pub(crate) use options::*;
+pub(crate) use order::*;
+pub(crate) use price_tag::PriceTag;
 
 use crate::host::{Host, Millis};
 use crate::prelude::*;
@@ -60,16 +58,16 @@ pub struct Gate {
 }
 
 impl Gate {
-    pub fn max_timeout_seconds(&self) -> u64 {
+    pub(crate) fn max_timeout_seconds(&self) -> u64 {
         self.max_timeout_seconds
     }
 
     /// See [`Watch::run`].
-    pub async fn keep_watch(&self, host: &dyn Host) {
+    pub(crate) async fn keep_watch(&self, host: &dyn Host) {
         self.watch.run(host, &Vec::from_iter(self.offers.iter().map(|offer| &*offer.rail))).await;
     }
 
-    pub fn resource(&self, item: &Item) -> Resource {
+    pub(crate) fn resource(&self, item: &Item) -> Resource {
         let Profile { description, mime_type, .. } = &self.profile;
         Resource {
             url: item.url.into(),

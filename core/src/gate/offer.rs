@@ -142,7 +142,7 @@ pub(super) fn without_currency(text: &str, route: &Route) -> Result<String, Stri
 
 impl Gate {
     /// Checks a price against every token on offer.
-    pub fn check_price(&self, setting: &Setting) -> Result<Price, Error> {
+    pub(crate) fn check_price(&self, setting: &Setting) -> Result<Price, Error> {
         let price = Price::read(setting)?;
         if let Price::Decimal(text) = &price {
             for offer in &self.offers {
@@ -154,7 +154,7 @@ impl Gate {
 
     /// Needs no store, and for a known token no network. An offer that cannot be made now is left
     /// out, unless none can.
-    pub async fn challenge(
+    pub(crate) async fn challenge(
         &self,
         host: &dyn Host,
         item: &Item<'_>,

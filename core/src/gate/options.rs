@@ -1,8 +1,9 @@
 //! A gate's options.
 
-use super::discovery::Discovery;
-use super::observers::Observers;
-use super::used_list::UsedList;
+pub use super::discovery::{Discovery, DiscoveryOutput};
+pub use super::observers::Observers;
+pub use super::used_list::UsedList;
+
 use crate::chain::options::{Account, ChainOption, TokenOption};
 use crate::json::Object;
 use crate::options::{Function, Money, Setting, Switch, Url, Whole, forms, options, read_by};

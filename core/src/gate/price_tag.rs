@@ -33,7 +33,7 @@ impl Gate {
     }
 
     /// One for each offer. `instead` replaces the gate's own price.
-    pub fn price_tags(&self, instead: Option<&Price>) -> Vec<PriceTag<'_>> {
+    pub(crate) fn price_tags(&self, instead: Option<&Price>) -> Vec<PriceTag<'_>> {
         let tags = self.offers.iter();
         tags.map(|offer| PriceTag { route: offer.route(), amount: offer.fixed_amount(instead) })
             .collect()
@@ -41,7 +41,10 @@ impl Gate {
 
     /// The offers without a ticket, so they can be cached and published. One whose price is a
     /// function has no `amount`. One that cannot be made now is left out, unless none can.
-    pub async fn public_offers(&self, host: &dyn Host) -> Result<Vec<Box<RawValue>>, Problem> {
+    pub(crate) async fn public_offers(
+        &self,
+        host: &dyn Host,
+    ) -> Result<Vec<Box<RawValue>>, Problem> {
         let (mut offers, mut problem) = (Vec::new(), None);
         for (offer, tag) in self.offers.iter().zip(self.price_tags(None)) {
             match tag.amount {

@@ -8,7 +8,7 @@ use crate::store::conformance::{Check, probe_store};
 
 impl Gate {
     /// Gives `{ ok, rails, checks, warnings, error? }`, where `error` is the first fault.
-    pub async fn self_test(&self, host: &dyn Host) -> RawObject {
+    pub(crate) async fn self_test(&self, host: &dyn Host) -> RawObject {
         let (mut rails, mut checks, mut error) = (Vec::new(), Vec::new(), None);
         let mut note = |check: Check| {
             error = error.take().or(check.detail.clone());

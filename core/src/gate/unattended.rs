@@ -43,7 +43,13 @@ impl Gate {
     }
 
     /// Records the end of the stream that a payment's run began. `attempt` is that run's.
-    pub async fn end_stream(&self, host: &dyn Host, id: B256, attempt: u32, end: &StreamEnd) {
+    pub(crate) async fn end_stream(
+        &self,
+        host: &dyn Host,
+        id: B256,
+        attempt: u32,
+        end: &StreamEnd,
+    ) {
         self.revise(host, id, |record| async move {
             let at = self.context(host, Caller::Seller);
             let record = machine::end_stream(record, attempt, end, &at)?;
@@ -59,7 +65,7 @@ impl Gate {
     }
 
     /// Makes a failed run of one whose result the transport refused after the gate had let it go.
-    pub async fn undo_delivery(&self, host: &dyn Host, id: B256, attempt: u32) {
+    pub(crate) async fn undo_delivery(&self, host: &dyn Host, id: B256, attempt: u32) {
         self.revise(host, id, |record| ready(machine::reject_result(record, attempt))).await;
     }
 

@@ -39,7 +39,7 @@ pub struct Matched<'a> {
 
 impl Gate {
     /// Challenges an order that brings no payment, and takes any other as far as it can go.
-    pub async fn sell(&self, host: &dyn Host, order: &Order<'_>) -> Answer {
+    pub(crate) async fn sell(&self, host: &dyn Host, order: &Order<'_>) -> Answer {
         let unreadable = match &order.credential {
             Ok(credential) => match self.receive(host, order, credential).await {
                 Ok(Some(visit)) => return visit.answer().await,

@@ -112,6 +112,7 @@ pub struct RawObject(
 );
 
 impl RawObject {
+    /// `None` unless the text is an object.
     pub fn parse(text: &str) -> Option<Self> {
         serde_json::from_str(text).ok()
     }
@@ -127,6 +128,7 @@ impl RawObject {
         serde_json::from_str(self.get(key)?.get()).ok()
     }
 
+    /// Adds a member at the end, or replaces one in its place.
     pub fn set<T: Serialize + ?Sized>(&mut self, key: &str, value: &T) {
         self.set_raw(key, to_raw(value));
     }
@@ -139,6 +141,7 @@ impl RawObject {
         }
     }
 
+    /// As [`RawObject::set`].
     pub fn with<T: Serialize + ?Sized>(mut self, key: &str, value: &T) -> Self {
         self.set(key, value);
         self
@@ -149,11 +152,13 @@ impl RawObject {
         value.iter().fold(self, |object, value| object.with(key, value))
     }
 
+    /// Removes a member.
     pub fn without(mut self, key: &str) -> Self {
         self.0.retain(|(name, _)| name != key);
         self
     }
 
+    /// Whether it has no members.
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }

@@ -59,10 +59,6 @@ impl LedgerRecord {
         self.edition
     }
 
-    pub fn limits(&self) -> impl Iterator<Item = &Limit> {
-        self.limits.iter().map(|(limit, _)| limit)
-    }
-
     /// Oldest first.
     pub fn reservations(&self) -> &[Reservation] {
         &self.reservations

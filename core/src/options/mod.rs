@@ -28,7 +28,9 @@ pub struct Options {
 #[serde(transparent)]
 pub struct Setting<T = Value> {
     #[serde(skip)]
+    /// Its path among the options. It is filled in as they are read.
     pub name: String,
+    /// What the user gave.
     pub value: T,
 }
 
@@ -51,6 +53,7 @@ pub(crate) fn missing(name: &str, example: &str) -> Error {
 }
 
 impl Options {
+    /// Reads the JSON form of the TypeScript options, with `{"$call": name}` for a function.
     pub fn parse(json: &str) -> Result<Self, Error> {
         match serde_json::from_str(json) {
             Ok(Value::Object(values)) => {
@@ -117,17 +120,17 @@ impl Setting {
     }
 
     /// Text, without the spaces and line ends that copying and `.env` files leave around it.
-    pub fn text(&self) -> Result<String, Error> {
+    pub(crate) fn text(&self) -> Result<String, Error> {
         let text = self.value.as_str().ok_or_else(|| self.error("must be a string"))?;
         Ok(text.trim().to_owned())
     }
 
-    pub fn flag(&self) -> Result<bool, Error> {
+    pub(crate) fn flag(&self) -> Result<bool, Error> {
         self.value.as_bool().ok_or_else(|| self.error("must be true or false"))
     }
 
     /// A whole number, or the digits of one as an environment variable would give them.
-    pub fn integer(&self, min: u64, max: u64) -> Result<u64, Error> {
+    pub(crate) fn integer(&self, min: u64, max: u64) -> Result<u64, Error> {
         let number = self.value.as_u64().or_else(|| self.value.as_str()?.trim().parse().ok());
         number
             .filter(|number| (min..=max).contains(number))
@@ -148,12 +151,12 @@ impl Setting {
         }
     }
 
-    pub fn is_callback(&self) -> bool {
+    pub(crate) fn is_callback(&self) -> bool {
         self.value.get(CALLBACK_MARK).is_some()
     }
 
     /// The name under which [`crate::host::Host::call`] reaches this function.
-    pub fn callback(&self) -> Result<String, Error> {
+    pub(crate) fn callback(&self) -> Result<String, Error> {
         let name = self.value.get(CALLBACK_MARK).and_then(Value::as_str);
         name.map(str::to_owned).ok_or_else(|| self.error("must be a function"))
     }
@@ -164,7 +167,7 @@ impl Setting {
         Ok(Options { prefix: format!("{}.", self.name), values, known: Vec::new() })
     }
 
-    pub fn list(&self) -> Result<Vec<Setting>, Error> {
+    pub(crate) fn list(&self) -> Result<Vec<Setting>, Error> {
         let items = self.value.as_array().ok_or_else(|| self.error("must be a list"))?;
         let setting = |(index, value): (usize, &Value)| Setting {
             name: format!("{}[{index}]", self.name),
@@ -179,7 +182,7 @@ pub(crate) fn is_absent(member: &impl Serialize) -> bool {
 }
 
 /// Whether a URL names this machine.
-pub fn is_loopback(url: &str) -> bool {
+pub(crate) fn is_loopback(url: &str) -> bool {
     let authority = fluent_uri::Iri::parse(url).ok().and_then(|url| url.authority());
     let host = authority.map_or("", |authority| authority.host()).trim_matches(['[', ']']);
     host.eq_ignore_ascii_case("localhost")
@@ -187,7 +190,7 @@ pub fn is_loopback(url: &str) -> bool {
 }
 
 /// Lower case without separators: how names that people type are compared.
-pub fn fold(name: &str) -> String {
+pub(crate) fn fold(name: &str) -> String {
     name.chars().filter(char::is_ascii_alphanumeric).map(|c| c.to_ascii_lowercase()).collect()
 }
 

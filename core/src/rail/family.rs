@@ -47,7 +47,8 @@ impl<T> AnyFamily for Family<T> {
     fn rails(&self, entry: &Entry, setup: &Setup) -> Result<Rails, Error> {
         let (target, mut rails) = ((self.read)(entry, setup)?, Vec::new());
         self.rails.iter().try_for_each(|kind| (kind.add)(&target, setup, &mut rails))?;
-        Ok(rails)
+        let none = || entry.chain.error("has no rail in this build that these options allow");
+        if rails.is_empty() { Err(none()) } else { Ok(rails) }
     }
 
     fn identify(&self, credential: &Credential) -> Option<Identity> {

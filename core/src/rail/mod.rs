@@ -4,28 +4,27 @@
 mod checks;
 mod evm;
 mod family;
-#[cfg(feature = "full")]
+#[cfg(feature = "other-chains")]
 mod foreign;
 mod options;
 mod proof;
 mod registry;
 mod relay;
 mod route;
-#[cfg(feature = "full")]
 mod supported;
-#[cfg(feature = "full")]
+#[cfg(feature = "solana")]
 mod svm;
 mod watch;
 
 pub use family::Entry;
-#[cfg(feature = "full")]
+#[cfg(feature = "other-chains")]
 pub use foreign::Driver;
 pub use options::*;
 pub use proof::ProofOptions;
 pub use registry::{RailOptions, identify_retired, name_of, rails_for, relay_for, warnings};
 pub use relay::{Relay, RelayEntry, Relaying};
 pub use route::{Abilities, Route};
-pub use watch::{Background, Notice, WATCH, Watch};
+pub use watch::{Background, Notice, Watch};
 
 use crate::chain::evm::Node;
 use crate::codes::{PaymentError, Problem};
@@ -39,12 +38,6 @@ use alloy_primitives::{B256, U256};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
-
-/// A payment with less time left than this would expire before it is mined.
-pub const SETTLING_SECONDS: u64 = 5;
-
-/// How far beyond `maxTimeoutSeconds` a payment may stay valid. Its record must outlive it.
-pub const MAX_EXTRA_VALIDITY: Millis = 24 * 60 * 60 * 1000;
 
 /// The rails of one `accept` entry, in the order in which they are offered.
 pub type Rails = Vec<Box<dyn Rail>>;

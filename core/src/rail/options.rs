@@ -106,7 +106,7 @@ impl<'a> Setup<'a> {
         verifies_first: bool,
         storage: Storage,
     ) -> Result<Self, Error> {
-        #[cfg(feature = "full")]
+        #[cfg(feature = "other-chains")]
         options.drivers.iter().flatten().try_for_each(|driver| driver.check())?;
         let upto = options.upto.as_ref().and_then(|it| it.0.as_ref());
         // Beside `upto`, an `exact` offer charges the whole ceiling, so it must be asked for.

@@ -2,11 +2,13 @@
 //! outside its own folder.
 
 use super::family::{AnyFamily, Entry, Family};
+#[cfg(feature = "other-chains")]
+use super::foreign;
 use super::options::{ExactOptions, Setup, UptoOptions};
 use super::proof::ProofOptions;
+#[cfg(feature = "solana")]
+use super::svm;
 use super::{Identity, Rails, Relay, Route, evm};
-#[cfg(feature = "full")]
-use super::{foreign, svm};
 use crate::chain::{EVM, SOLANA};
 use crate::error::Error;
 use crate::options::{Setting, Switch, fold, options};
@@ -15,15 +17,31 @@ use crate::settle::options::{FacilitatorOption, RelayerOptions};
 use crate::terms::Credential;
 
 static FAMILIES: &[&dyn AnyFamily] = &[
-    &Family { namespace: EVM, read: evm::Target::read, rails: &[evm::SIGNED, evm::PROOFS] },
-    #[cfg(feature = "full")]
-    &Family { namespace: SOLANA, read: svm::Target::read, rails: &[svm::SPONSORED, svm::PROOFS] },
+    &Family {
+        namespace: EVM,
+        read: evm::Target::read,
+        rails: &[
+            evm::SIGNED,
+            #[cfg(feature = "proofs")]
+            evm::PROOFS,
+        ],
+    },
+    #[cfg(feature = "solana")]
+    &Family {
+        namespace: SOLANA,
+        read: svm::Target::read,
+        rails: &[
+            svm::SPONSORED,
+            #[cfg(feature = "proofs")]
+            svm::PROOFS,
+        ],
+    },
 ];
 
 /// The families that a facilitator of our own can settle for other sellers.
 static RELAYS: &[&Relay] = &[
     &evm::RELAY,
-    #[cfg(feature = "full")]
+    #[cfg(feature = "solana")]
     &svm::RELAY,
 ];
 
@@ -39,7 +57,7 @@ options! {
         /// Also offer the rail where the buyer transfers first, and then presents the hash.
         onchain_proof: Option<Switch<ProofOptions>>,
         /// Your own code for other chains.
-        #[cfg(feature = "full")]
+        #[cfg(feature = "other-chains")]
         drivers: Option<Vec<foreign::Driver>>,
         ..relaying: RelayerOptions,
     }
@@ -67,10 +85,11 @@ fn family_of(name: &str) -> Option<&'static dyn AnyFamily> {
 pub fn rails_for(entry: &Entry, setup: &Setup) -> Result<Rails, Error> {
     let name = name_of(entry.chain);
     let family = family_of(&name);
-    #[cfg(feature = "full")]
+    #[cfg(feature = "other-chains")]
     {
-        let network = crate::chain::svm::Cluster::network_named(&name);
-        let network = network.unwrap_or_else(|| crate::chain::presets::caip2(&name));
+        let network = crate::chain::presets::caip2(&name);
+        #[cfg(feature = "solana")]
+        let network = crate::chain::svm::Cluster::network_named(&name).unwrap_or(network);
         let driver = setup.options.drivers.iter().flatten().find(|it| it.serves(&network));
         if driver.is_some() || family.is_none() {
             return Ok(vec![foreign::rail_for(network, driver, entry, setup)?]);
@@ -83,9 +102,9 @@ pub fn rails_for(entry: &Entry, setup: &Setup) -> Result<Rails, Error> {
 pub fn identify_retired(credential: &Credential) -> Option<Identity> {
     match family_of(&credential.network) {
         Some(family) => family.identify(credential),
-        #[cfg(feature = "full")]
+        #[cfg(feature = "other-chains")]
         None => Some(foreign::identify(credential)),
-        #[cfg(not(feature = "full"))]
+        #[cfg(not(feature = "other-chains"))]
         None => None,
     }
 }

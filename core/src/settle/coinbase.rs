@@ -100,7 +100,7 @@ fn read_secret(text: &str) -> Option<(Algorithm, [u8; 32])> {
 }
 
 /// Answers the `signJwt` call, with the signature in base64.
-#[cfg(feature = "full")]
+#[cfg(feature = "jwt")]
 pub fn sign_jwt(job: &RawObject) -> Result<String, Error> {
     use p256::ecdsa::signature::Signer;
 

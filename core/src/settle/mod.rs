@@ -9,21 +9,21 @@ mod in_flight;
 pub mod options;
 mod redirect;
 mod relayer;
-#[cfg(feature = "full")]
+#[cfg(feature = "solana")]
 mod sponsor;
-#[cfg(feature = "full")]
 mod successes;
 mod verdict;
 
 pub(crate) use evm::{EvmView, settlement_of};
 pub use facilitated::{ChainView, settle_through};
-pub use facilitator::{Facilitator, Kind};
+pub use facilitator::Facilitator;
 pub use relayer::{Relayer, RelayerPolicy};
-#[cfg(feature = "full")]
+#[cfg(feature = "solana")]
 pub use sponsor::{Sponsor, Sponsorship};
-#[cfg(feature = "full")]
 pub use successes::{count_once, require_uncounted};
-pub use verdict::{Spent, Verdict};
+pub use verdict::Spent;
+#[cfg(feature = "internals")]
+pub use verdict::Verdict;
 
 use crate::codes::{PaymentError, Reason};
 use crate::host::Millis;

@@ -1,9 +1,13 @@
 //! Carries a gate's answers over each protocol. No transport knows a rail.
 
+#[cfg(feature = "a2a")]
 pub(crate) mod a2a;
 pub(crate) mod bare;
+#[cfg(feature = "http")]
 pub(crate) mod http;
+#[cfg(feature = "http")]
 pub(crate) mod landing;
+#[cfg(feature = "mcp")]
 pub mod mcp;
 
 use crate::codes::ProblemKind;
@@ -12,7 +16,7 @@ use crate::host::{Host, Report};
 use crate::json::reserved::mark;
 use crate::json::to_raw;
 use crate::prelude::*;
-use crate::wire::Payment;
+use crate::wire::{HEADER_SIGNATURE, HEADER_SIGNATURE_V1, Payment};
 use serde_json::value::RawValue;
 
 /// HTTP headers, as names and values.
@@ -49,4 +53,14 @@ async fn handover(host: &dyn Host, can_tell: bool) -> Handover {
         true => Handover::Whole,
         false => Handover::Missed,
     }
+}
+
+pub(crate) fn payment_header(headers: &Headers) -> Option<&str> {
+    header(headers, HEADER_SIGNATURE).or(header(headers, HEADER_SIGNATURE_V1))
+}
+
+/// The first value that is not blank.
+fn header<'a>(headers: &'a Headers, name: &str) -> Option<&'a str> {
+    let named = headers.iter().filter(|(key, _)| key.eq_ignore_ascii_case(name));
+    named.map(|(_, value)| value.trim()).find(|value| !value.is_empty())
 }

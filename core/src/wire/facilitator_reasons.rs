@@ -35,7 +35,6 @@ impl Meaning {
     }
 
     /// The meaning of the first known code in a seller's own words.
-    #[cfg(feature = "full")]
     pub fn within(text: &str) -> Option<Self> {
         let words = text.split(|letter: char| !letter.is_ascii_alphanumeric() && letter != '_');
         words.filter(|word| word.contains('_')).take(8).find_map(Self::of)

@@ -6,7 +6,7 @@ use crate::scheduler::Latch;
 use crate::seller::{self, Content, Reply};
 use crate::world::Sim;
 use farebox_core::error::Error;
-use farebox_core::payer::{PayCall, ReplyHead};
+use farebox_core::internals::payer::{PayCall, ReplyHead};
 use futures_lite::future::{or, pending};
 use serde_json::{Value, json};
 use std::sync::Arc;

@@ -8,8 +8,8 @@ use farebox_core::host::{
     BoxFuture, Effect, Failure, FailureKind, Host, HttpRequest, HttpResponse, Millis, Report,
     Stored, UpdateQueue,
 };
+use farebox_core::internals::payer::{Payer, PayerEnvironment};
 use farebox_core::options::Options;
-use farebox_core::payer::{Payer, PayerEnvironment};
 use fastrand::Rng;
 use serde_json::value::RawValue;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};

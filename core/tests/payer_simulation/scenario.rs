@@ -193,5 +193,5 @@ impl Item {
 }
 
 pub fn in_tokens(units: u64) -> String {
-    farebox_core::amount::format(alloy_primitives::U256::from(units), 6)
+    farebox_core::internals::amount::format(alloy_primitives::U256::from(units), 6)
 }

@@ -5,7 +5,7 @@ use crate::scenario::{Body, Conduct, Item, Protocol, Rail, VALIDITY_SECONDS};
 use crate::world::World;
 use alloy_primitives::B256;
 use farebox_core::host::Millis;
-use farebox_core::json::{from_base64, to_base64};
+use farebox_core::internals::json::{from_base64, to_base64};
 use serde::Deserialize;
 use serde_json::{Value, json};
 

@@ -9,7 +9,7 @@ use crate::world::{START, World};
 use alloy_primitives::{B256, U256, hex};
 use farebox_core::chain::evm::Domain;
 use farebox_core::chain::evm::authorization::Authorization;
-use farebox_core::chain::evm::signature::address_of;
+use farebox_core::internals::signature::address_of;
 use k256::ecdsa::SigningKey;
 use serde_json::{Value, json};
 use std::collections::BTreeSet;

@@ -5,7 +5,7 @@ use crate::answers::Obstacle;
 use crate::world::{START, World};
 use alloy_primitives::{Address, B256, Bytes, U64, U256, address, keccak256};
 use farebox_core::chain::evm::authorization::Authorization;
-use farebox_core::chain::evm::permit2::{EXACT_PROXY, PERMIT2, UPTO_PROXY};
+use farebox_core::internals::permit2::{EXACT_PROXY, PERMIT2, UPTO_PROXY};
 use fastrand::Rng;
 use serde_json::{Value, json};
 use std::collections::{BTreeMap, BTreeSet};

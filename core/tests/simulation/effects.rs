@@ -4,7 +4,7 @@ use crate::chain::{PRICE, RPC_URL};
 use crate::checks::RunLog;
 use crate::scenario::{LEASE, Response, Sabotage};
 use crate::world::{Caller, Reply, World};
-use farebox_core::json::to_json;
+use farebox_core::internals::json::to_json;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};

@@ -5,7 +5,7 @@ use crate::checks::Heard;
 use crate::scenario::{Response, Sabotage};
 use crate::world::{Caller, Reply, World};
 use base64::prelude::{BASE64_STANDARD, Engine};
-use farebox_core::json::to_json;
+use farebox_core::internals::json::to_json;
 use serde_json::{Value, json};
 
 /// The task that reports the end of request `n`'s stream has this number plus `n`.

@@ -9,7 +9,7 @@ use crate::rails::Ledger;
 use crate::rails::relayer::Pool;
 use crate::scenario::{SKEW, Sabotage, Scenario};
 use farebox_core::engine::{Service, Task};
-use farebox_core::json::to_json;
+use farebox_core::internals::json::to_json;
 use farebox_core::store::MemoryStore;
 use fastrand::Rng;
 use serde::{Deserialize, Deserializer};

@@ -1,8 +1,8 @@
 //! A price is read exactly or refused, and reads back from the way that we print it.
 
 use alloy_primitives::U256;
-use farebox_core::amount::{format, parse, parse_units};
-use farebox_core::checkout::money;
+use farebox_core::internals::amount::{format, parse, parse_units};
+use farebox_core::internals::checkout::money;
 
 pub fn check(text: &str) -> bool {
     let mut is_read = false;

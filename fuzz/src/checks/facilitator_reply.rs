@@ -4,11 +4,15 @@ use crate::host::{Exchange, Script, Scripted};
 use crate::parties::{CHAIN_ID, NOW, PRICE, SELLER, TOKEN, URL};
 use alloy_primitives::U256;
 use farebox_core::host::{BoxFuture, Millis};
-use farebox_core::json::{RawObject, to_raw};
+use farebox_core::internals::json::{RawObject, to_raw};
+use farebox_core::internals::settle::{
+    Attempt, ChainView, Facilitator, History, Settlement, settle_through,
+};
+use farebox_core::internals::wire::{
+    FacilitatorRequest, Meaning, PaymentPayload, PaymentRequirements,
+};
 use farebox_core::options::Setting;
-use farebox_core::settle::{Attempt, Facilitator, History, Settlement, ChainView, settle_through};
 use farebox_core::store::Fence;
-use farebox_core::wire::{FacilitatorRequest, Meaning, PaymentPayload, PaymentRequirements};
 use pollster::block_on;
 use serde_json::Value;
 
@@ -34,8 +38,7 @@ impl Fence for Alone {
 pub fn check(text: &str) -> bool {
     let Some(script) = Script::parse(text) else { return false };
     let host = Scripted::new(&script);
-    let facilitator =
-        Facilitator::read(&Setting { name: "url".into(), value: URL.into() }).unwrap();
+    let facilitator = Facilitator::read(&Setting::from(serde_json::Value::from(URL))).unwrap();
     let terms = PaymentRequirements {
         scheme: "exact".into(),
         network: format!("eip155:{CHAIN_ID}"),

@@ -1,6 +1,8 @@
 //! A request's fingerprint ignores spelling and nothing else, and raw members stay as written.
 
-use farebox_core::json::{RawObject, canonical, from_base64, stringify, to_base64, to_raw};
+use farebox_core::internals::json::{
+    RawObject, canonical, from_base64, stringify, to_base64, to_raw,
+};
 use serde_json::Value;
 use serde_json::value::RawValue;
 use std::collections::BTreeMap;

@@ -4,10 +4,10 @@
 use crate::host::{Script, Scripted};
 use crate::parties::{PRICE, SELLER, SETTLER, SOLANA_SELLER, URL};
 use farebox_core::gate::{Deployment, Gate};
-use farebox_core::json::to_base64;
+use farebox_core::internals::json::to_base64;
+use farebox_core::internals::wire::{MCP_PAYMENT_RESPONSE_META_KEY, Payment};
 use farebox_core::options::Options;
 use farebox_core::transport::mcp::{self, Call};
-use farebox_core::wire::{MCP_PAYMENT_RESPONSE_META_KEY, Payment};
 use serde_json::{Value, json};
 use std::sync::LazyLock;
 

@@ -3,12 +3,12 @@
 use crate::host::{Script, Scripted};
 use crate::parties::{MINT, NOW, SOLANA_SELLER, URL};
 use alloy_primitives::U256;
-use farebox_core::amount::parse_units;
-use farebox_core::chain::presets::SOLANA_DEVNET;
-use farebox_core::chain::svm::evidence::{Fate, Inquiry, Seen};
-use farebox_core::chain::svm::programs::{TOKEN, TOKEN_2022, token_account};
-use farebox_core::chain::svm::proof::Destination;
-use farebox_core::chain::svm::{Address, Commitment, Node, Simulation, Transaction};
+use farebox_core::internals::amount::parse_units;
+use farebox_core::internals::presets::SOLANA_DEVNET;
+use farebox_core::internals::svm::evidence::{Fate, Inquiry, Seen};
+use farebox_core::internals::svm::programs::{TOKEN, TOKEN_2022, token_account};
+use farebox_core::internals::svm::proof::Destination;
+use farebox_core::internals::svm::{Address, Commitment, Node, Simulation, Transaction};
 use pollster::block_on;
 use serde_json::Value;
 use std::sync::LazyLock;

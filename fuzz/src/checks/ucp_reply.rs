@@ -6,10 +6,10 @@ use crate::parties::{KEY, NOW, URL};
 use alloy_primitives::hex;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use farebox_core::checkout::ucp::{
+use farebox_core::internals::checkout::ucp::{
     self, CallError, Checkout, Instrument, Merchant, MerchantClient, MerchantOrigin, UcpClient,
 };
-use farebox_core::json::to_json;
+use farebox_core::internals::json::to_json;
 use farebox_core::options::Options;
 use pollster::block_on;
 use serde_json::json;

@@ -23,6 +23,7 @@ sol! {
 }
 
 /// A payer's permission to move tokens once. Times are Unix seconds.
+#[allow(missing_docs, reason = "The members are those of EIP-3009.")]
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
@@ -48,6 +49,7 @@ pub struct Authorization {
 }
 
 /// The `payload` of an `exact` payment by EIP-3009.
+#[allow(missing_docs, reason = "The members are those of x402.")]
 #[derive(Clone, Serialize, Deserialize)]
 pub struct SignedAuthorization {
     #[serde(deserialize_with = "hex_text")]
@@ -58,7 +60,7 @@ pub struct SignedAuthorization {
 #[derive(Debug, Clone, PartialEq, Serialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
-pub struct AuthorizationVerdict {
+pub(crate) struct AuthorizationVerdict {
     pub is_valid: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub payer: Option<String>,
@@ -67,10 +69,12 @@ pub struct AuthorizationVerdict {
 }
 
 impl Authorization {
+    /// What the payer signs.
     pub fn signing_hash(&self, domain: &Domain) -> B256 {
         self.message().eip712_signing_hash(&domain.eip712())
     }
 
+    /// The same, in the form that a signer takes.
     pub fn typed_data(&self, domain: &Domain) -> TypedData {
         TypedData::new(&self.message(), &domain.eip712(), serde_json::json!(self))
     }
@@ -98,7 +102,7 @@ impl Authorization {
         Ok(())
     }
 
-    pub fn expires_at(&self) -> Millis {
+    pub(crate) fn expires_at(&self) -> Millis {
         self.valid_before.saturating_to::<u64>().saturating_mul(1000)
     }
 }
@@ -106,7 +110,7 @@ impl Authorization {
 impl SignedAuthorization {
     /// Judges the time window and the signature of a payer that has no code. The nonce and the
     /// balance are on the chain, and are not judged.
-    pub fn verify(&self, domain: &Domain, now: Millis) -> AuthorizationVerdict {
+    pub(crate) fn verify(&self, domain: &Domain, now: Millis) -> AuthorizationVerdict {
         let Self { authorization, signature } = self;
         let outcome = authorization.check_window(now, 0).and_then(|()| {
             match recover(authorization.signing_hash(domain), signature, authorization.from) {

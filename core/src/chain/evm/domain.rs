@@ -15,6 +15,8 @@ sol! {
     function DOMAIN_SEPARATOR() returns (bytes32);
 }
 
+/// A token's EIP-712 domain.
+#[allow(missing_docs, reason = "The members are those of EIP-712.")]
 #[derive(Debug, Clone, PartialEq, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Domain {
@@ -34,13 +36,13 @@ fn number_or_digits<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u64, D
 
 impl Domain {
     /// The domain, if the options or a preset gave all of it.
-    pub fn known(chain: &Chain, token: &Token) -> Option<Self> {
+    pub(crate) fn known(chain: &Chain, token: &Token) -> Option<Self> {
         Some(Self::of(chain, token, token.name.clone()?, token.version.clone()?))
     }
 
     /// Reads what is not known from the token. `None` if no reading gives the token's own
     /// separator: a domain is never guessed.
-    pub async fn confirm(
+    pub(crate) async fn confirm(
         host: &dyn Host,
         chain: &Chain,
         token: &Token,
@@ -68,7 +70,7 @@ impl Domain {
         Self { name, version, chain_id: chain.id, verifying_contract: token.address }
     }
 
-    pub fn eip712(&self) -> Eip712Domain {
+    pub(crate) fn eip712(&self) -> Eip712Domain {
         Eip712Domain::new(
             Some(self.name.clone().into()),
             Some(self.version.clone().into()),

@@ -57,10 +57,6 @@ impl Grant {
         }
     }
 
-    pub fn trace(&self) -> &Self {
-        self
-    }
-
     /// Given if no event names the nonce, so that a transaction's input must.
     pub fn permit(&self) -> Option<&Permit> {
         if let Self::Permit(draw) = self { Some(&draw.permit) } else { None }

@@ -2,39 +2,43 @@
 
 pub mod authorization;
 mod config;
-pub mod contracts;
+pub(crate) mod contracts;
 mod domain;
-pub mod evidence;
-pub mod grant;
-mod node;
-pub mod permit2;
-pub mod permit_evidence;
-pub mod proof;
-pub mod public_accounts;
-pub mod reuse;
+pub(crate) mod evidence;
+pub(crate) mod grant;
+pub(crate) mod node;
+pub(crate) mod permit2;
+pub(crate) mod permit_evidence;
+pub(crate) mod proof;
+pub(crate) mod public_accounts;
+pub(crate) mod reuse;
 mod search;
-pub mod signature;
+pub(crate) mod signature;
 mod signer;
-pub mod transaction;
+pub(crate) mod transaction;
 mod typed_data;
-pub mod wallet;
+pub(crate) mod wallet;
 
-pub use config::{Chain, Token, read_address};
+pub(crate) use config::{Chain, Token, read_address};
 pub use domain::Domain;
-pub use node::{Block, BlockTag, Log, Node, TransactionReceipt};
-#[cfg(feature = "full")]
+pub(crate) use node::{Block, BlockTag, Log, Node, TransactionReceipt};
+#[cfg(feature = "solana")]
 pub(super) use signer::ask_signer;
 pub use signer::{SignError, Signer};
 pub use typed_data::TypedData;
 
-alloy_sol_types::sol! {
-    function balanceOf(address owner) returns (uint256);
-    #[derive(PartialEq)]
-    event Transfer(address indexed from, address indexed to, uint256 value);
+pub(crate) use erc20::*;
+
+mod erc20 {
+    alloy_sol_types::sol! {
+        function balanceOf(address owner) returns (uint256);
+        #[derive(PartialEq)]
+        event Transfer(address indexed from, address indexed to, uint256 value);
+    }
 }
 
 /// Serde adapter for addresses: any letter case in, EIP-55 out.
-pub mod checksummed {
+pub(crate) mod checksummed {
     use alloy_primitives::Address;
     use serde::{Deserialize, Deserializer, Serializer};
 

@@ -30,10 +30,12 @@ enum Source {
     Host(Box<SignerOptions>),
 }
 
+/// Why there is no signature.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum SignError {
     /// The host's signer lacks this function, and `sign` too.
     Unsupported(&'static str),
+    /// The host's signer threw, or did not answer.
     Failed(Failure),
     /// What came back is not the account's signature of what was asked.
     Wrong,
@@ -42,7 +44,7 @@ pub enum SignError {
 impl Signer {
     /// Reads a private key, or `{ address, signTypedData, signTransaction, sign }`.
     /// No error quotes the value.
-    pub fn read(setting: &Setting) -> Result<Self, Error> {
+    pub(crate) fn read(setting: &Setting) -> Result<Self, Error> {
         if !setting.value.is_object() {
             return Self::read_key(setting);
         }
@@ -84,15 +86,16 @@ impl Signer {
         Some(Self { address: address_of(key.verifying_key()), source: Source::Key(key) })
     }
 
+    /// The account that signs.
     pub fn address(&self) -> Address {
         self.address
     }
 
-    pub fn signs_transactions(&self) -> bool {
+    pub(crate) fn signs_transactions(&self) -> bool {
         self.host().is_none_or(|it| it.sign.is_some() || it.sign_transaction.is_some())
     }
 
-    pub fn signs_typed_data(&self) -> bool {
+    pub(crate) fn signs_typed_data(&self) -> bool {
         self.host().is_none_or(|it| it.sign.is_some() || it.sign_typed_data.is_some())
     }
 
@@ -114,7 +117,7 @@ impl Signer {
         }
     }
 
-    pub async fn sign_transaction(
+    pub(crate) async fn sign_transaction(
         &self,
         host: &dyn Host,
         transaction: &Transaction,

@@ -5,10 +5,11 @@ use alloy_primitives::B256;
 use alloy_sol_types::{Eip712Domain, SolStruct};
 use serde_json::{Map, Value, json};
 
+/// An EIP-712 message, ready to be signed.
 pub struct TypedData {
-    pub hash: B256,
+    pub(crate) hash: B256,
     /// `{ domain, types, primaryType, message }`, as viem and eth_account take it.
-    pub json: Value,
+    pub(crate) json: Value,
 }
 
 impl TypedData {

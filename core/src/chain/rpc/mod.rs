@@ -34,7 +34,7 @@ pub struct Rpc {
 pub enum Network {
     Evm(u64),
     /// The start of the genesis hash, as in the cluster's CAIP-2 id.
-    #[cfg(feature = "full")]
+    #[cfg(feature = "solana")]
     Solana(String),
 }
 
@@ -82,7 +82,7 @@ impl Rpc {
                 let id: U64 = parsed(self.ask(host, "eth_chainId", json!([])).await?)?;
                 (id.to::<u64>() != *ours).then(|| RpcError::WrongChain(id.to()))
             }
-            #[cfg(feature = "full")]
+            #[cfg(feature = "solana")]
             Network::Solana(ours) => {
                 let genesis: String = parsed(self.ask(host, "getGenesisHash", json!([])).await?)?;
                 (!genesis.starts_with(ours)).then_some(RpcError::WrongCluster)

@@ -45,6 +45,7 @@ impl MerchantClient<'_> {
     }
 
     /// The order as the merchant wrote it, with its links unchecked.
+    #[allow(dead_code, reason = "No tool reads an order, but the client is tested whole.")]
     pub async fn order(&self, id: &str) -> CallResult<Value> {
         if !self.merchant.capabilities.iter().any(|it| it.supported && it.name == platform::ORDER) {
             return Err(CallError::Unsent);

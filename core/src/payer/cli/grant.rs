@@ -15,7 +15,7 @@ use crate::host::Host;
 use crate::payer::Offer;
 use crate::payer::errors::quoted;
 use crate::prelude::*;
-use crate::rail::{MAX_EXTRA_VALIDITY, SETTLING_SECONDS};
+use crate::terms::{MAX_EXTRA_VALIDITY, SETTLING_SECONDS};
 use alloy_primitives::{Address, B256, Bytes, U256};
 use serde_json::Value;
 
@@ -43,11 +43,11 @@ impl GrantCheck<'_> {
                 (witness.to, witness.valid_after, draw.permit.check_window(now, margin))
             }
         };
-        let Need { payer, amount, .. } = self.grant.trace().need();
+        let Need { payer, amount, .. } = self.grant.need();
         self.out.fact("From", payer.to_string());
         self.out.fact("To", to.to_string());
         self.out.fact("Amount", self.figure(amount));
-        self.out.fact("Valid until", iso_time(self.grant.trace().expires_at()));
+        self.out.fact("Valid until", iso_time(self.grant.expires_at()));
         if let Some(offer) = offer {
             self.check_terms(to, amount, offer);
         }
@@ -89,7 +89,7 @@ impl GrantCheck<'_> {
                 .defect(reason.code(), format!("It is for {signed}, and the price is {price}."));
         }
         let longest = offer.timeout_seconds.saturating_mul(1000).saturating_add(MAX_EXTRA_VALIDITY);
-        if self.grant.trace().expires_at() > self.host.now().saturating_add(longest) {
+        if self.grant.expires_at() > self.host.now().saturating_add(longest) {
             self.out.defect(Reason::ValidityTooLong.code(), Reason::ValidityTooLong.detail());
         }
     }
@@ -161,7 +161,7 @@ impl GrantCheck<'_> {
         token: Address,
         doubted: &mut Option<B256>,
     ) -> Result<(), RpcError> {
-        let (host, authorization, at) = (self.host, self.grant.trace(), BlockTag::Latest);
+        let (host, authorization, at) = (self.host, &self.grant, BlockTag::Latest);
         let Need { payer: owner, amount, spender } = authorization.need();
         node.check_chain_id(host).await?;
         if let Some(hash) = *doubted

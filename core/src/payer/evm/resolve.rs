@@ -46,7 +46,7 @@ impl EvmWallet {
         let found = read_grant(&payment.signed.payload).zip(payment.asset.parse().ok());
         let Some(((grant, _), token)) = found else { return Ok(Funds::Held) };
         let (node, confirmations) = (&self.chain.node, self.rails.confirmations);
-        let inquiry = Inquiry { host, node, token, authorization: grant.trace(), confirmations };
+        let inquiry = Inquiry { host, node, token, authorization: &grant, confirmations };
         let head = match inquiry.standing().await? {
             Standing::Spent(head) => head,
             Standing::Unspent(Fate::Expired) => return Ok(Funds::Released("expired".into())),

@@ -7,7 +7,7 @@ pub use driver::Driver;
 pub use setup::rail_for;
 
 use super::supported::Supported;
-use super::{Checked, Evidence, Identity, MAX_EXTRA_VALIDITY, Payment, Rail, Route, checks};
+use super::{Checked, Evidence, Identity, Payment, Rail, Route, checks};
 use crate::codes::{PaymentError, Problem, Reason};
 use crate::hash::hash_parts;
 use crate::host::Host;
@@ -15,7 +15,7 @@ use crate::json::{Object, canonical, to_raw};
 use crate::prelude::*;
 use crate::settle::{Attempt, Settlement, count_once, require_uncounted, settle_through};
 use crate::store::conformance::Check;
-use crate::terms::{Credential, Terms};
+use crate::terms::{Credential, MAX_EXTRA_VALIDITY, Terms};
 use crate::wire::FacilitatorRequest;
 use alloy_primitives::B256;
 use driver::{Lookup, ask};

@@ -7,7 +7,6 @@ mod simulation;
 mod waste;
 
 pub use policy::RelayerPolicy;
-#[cfg(feature = "full")]
 pub(super) use waste::WASTE_COUNTS_FOR;
 
 use super::evm::{EvmView, transfer_mismatch};

@@ -23,14 +23,14 @@ pub use route::RouteOptions;
 pub use route::{HttpRoute, RouteLimits};
 pub use stream::StreamReport;
 
-use super::{Headers, landing};
+use super::{Headers, header, landing, payment_header};
 use crate::codes::{Problem, ProblemKind, Reason};
 use crate::gate::{Gate, Item, Job};
 use crate::host::{Host, Report};
 use crate::json::{RawObject, to_json};
 use crate::prelude::*;
 use crate::protocol::x402::{self, Answer};
-use crate::wire::{HEADER_SIGNATURE, HEADER_SIGNATURE_V1, Payment, Unreadable, slash_twin};
+use crate::wire::{Payment, Unreadable, slash_twin};
 use handler::Handler;
 
 impl HttpRoute {
@@ -112,14 +112,4 @@ fn refuse_second_gate(host: &dyn Host) -> Problem {
                    the second. Give each route one, with its own `price`.";
     host.report(Report::new("two_gates", message));
     ProblemKind::RunFailed.into()
-}
-
-pub fn payment_header(headers: &Headers) -> Option<&str> {
-    header(headers, HEADER_SIGNATURE).or(header(headers, HEADER_SIGNATURE_V1))
-}
-
-/// The first value that is not blank.
-fn header<'a>(headers: &'a Headers, name: &str) -> Option<&'a str> {
-    let named = headers.iter().filter(|(key, _)| key.eq_ignore_ascii_case(name));
-    named.map(|(_, value)| value.trim()).find(|value| !value.is_empty())
 }

@@ -11,7 +11,7 @@ use crate::host::{Host, Report};
 use crate::json::{RawObject, to_json};
 use crate::options::{Options, Setting, Switch, options};
 use crate::prelude::*;
-use crate::transport::{Headers, http};
+use crate::transport::{Headers, payment_header};
 use alloy_primitives::{B256, hex};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
@@ -170,7 +170,7 @@ impl Wrapper {
             arguments: given.arguments.as_deref(),
             sent_arguments: given.sent_arguments.as_deref(),
             meta: given.meta.as_deref(),
-            header: http::payment_header(&given.headers),
+            header: payment_header(&given.headers),
             price: self.price.clone(),
             discovery: self.discovery.as_ref(),
             // Every buyer reads a challenge from the text, so doubt costs nothing.

@@ -5,9 +5,9 @@ use crate::chain::{CHAIN_ID, SELLER, TOKEN, block_at};
 use crate::world::World;
 use alloy_primitives::{B256, U64, U256, hex, keccak256};
 use alloy_sol_types::SolCall;
-use farebox_core::chain::evm::proof::{TransferProof, transferCall};
-use farebox_core::chain::evm::signature::address_of;
-use farebox_core::chain::transfer::SIGNED_PROOF;
+use farebox_core::internals::proof::{TransferProof, transferCall};
+use farebox_core::internals::signature::address_of;
+use farebox_core::internals::transfer::SIGNED_PROOF;
 use k256::ecdsa::SigningKey;
 use serde_json::{Value, json};
 

@@ -7,7 +7,7 @@ use crate::world::World;
 use alloy_primitives::{B256, Bytes, U64, U256, keccak256};
 use alloy_sol_types::{SolCall, SolValue};
 use farebox_core::chain::evm::authorization::Authorization;
-use farebox_core::chain::evm::permit2::{
+use farebox_core::internals::permit2::{
     EXACT_PROXY, PERMIT2, Permit, Permitted, Settler, UPTO_PROXY, Witness, nonceBitmapCall,
 };
 use serde_json::{Value, json};

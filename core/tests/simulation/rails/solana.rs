@@ -9,12 +9,12 @@ use alloy_primitives::{B256, keccak256};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use ed25519_dalek::{Signer, SigningKey};
-use farebox_core::chain::presets::SOLANA_DEVNET;
-use farebox_core::chain::svm::programs::{
+use farebox_core::internals::presets::SOLANA_DEVNET;
+use farebox_core::internals::svm::programs::{
     LIGHTHOUSE, TOKEN, memo, set_unit_limit, set_unit_price, transfer_tokens,
 };
-use farebox_core::chain::svm::{Address, Hash, Mint, Signature, Transaction, proof, sponsored};
-use farebox_core::chain::transfer::SIGNED_PROOF;
+use farebox_core::internals::svm::{Address, Hash, Mint, Signature, Transaction, proof, sponsored};
+use farebox_core::internals::transfer::SIGNED_PROOF;
 use serde_json::{Value, json};
 use std::sync::LazyLock;
 

@@ -5,10 +5,10 @@
 mod host;
 mod operations;
 
-use farebox_core::checkout::ucp::UcpClient;
 use farebox_core::error::Error;
 use farebox_core::host::{BoxFuture, Failure, FailureKind};
-use farebox_core::json::to_json;
+use farebox_core::internals::checkout::ucp::UcpClient;
+use farebox_core::internals::json::to_json;
 use farebox_core::options::{Options, Setting};
 use host::MailboxHost;
 use napi_derive::napi;

@@ -1,11 +1,11 @@
 //! One operation for each of the client's calls. A call that fails gives `{ failure: { kind } }`,
 //! and for a merchant that is not supported, every call gives what `check` does.
 
-use farebox_core::checkout::ucp::{
-    self, CallResult, CheckoutRequest, MerchantClient, MerchantOrigin, RequestError, UcpClient,
-};
 use farebox_core::error::Error;
 use farebox_core::host::Host;
+use farebox_core::internals::checkout::ucp::{
+    self, CallResult, CheckoutRequest, MerchantClient, MerchantOrigin, RequestError, UcpClient,
+};
 use serde::Serialize;
 use serde_json::{Value, from_value, json};
 
