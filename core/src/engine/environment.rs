@@ -3,6 +3,7 @@
 use crate::error::Spelling;
 use crate::host::Millis;
 use crate::prelude::*;
+#[cfg(feature = "seller")]
 use crate::rail::Background;
 use serde::Deserialize;
 
@@ -41,6 +42,7 @@ impl Environment {
     }
 
     /// Only our own bindings know how to start the `watch` operation.
+    #[cfg(feature = "seller")]
     pub fn background(&self) -> Background {
         match self.runtime {
             Some(Runtime::Node | Runtime::Browser | Runtime::Python) => Background::Lasting,
