@@ -102,7 +102,8 @@ impl Authorization {
         Ok(())
     }
 
-    pub(crate) fn expires_at(&self) -> Millis {
+    /// The first moment at which the token refuses it.
+    pub fn expires_at(&self) -> Millis {
         self.valid_before.saturating_to::<u64>().saturating_mul(1000)
     }
 }
