@@ -5,7 +5,6 @@ pub use crate::gate::options::*;
 #[cfg(feature = "other-chains")]
 pub use crate::rail::Driver;
 pub use crate::rail::{
-    ExactOptions, FacilitatedOptions, ProofOptions, RailOptions, SettleOption, TransferMethod,
-    UptoOptions,
+    ExactOptions, FacilitatedOptions, RailOptions, SettleOption, TransferMethod, UptoOptions,
 };
 pub use crate::settle::options::*;

@@ -19,7 +19,6 @@ pub fn definitions() -> Value {
     let mut catalog = Catalog { exported, sent, received, services: vec![] };
     let mut options = receiving();
     options.subschema_for::<(GateOptions, ToolOptions, RouteOptions, AgentOptions, FacilitatorOptions)>();
-    #[cfg(all(feature = "full", feature = "checkout"))]
     options.subschema_for::<(crate::payer::PayerOptions, crate::checkout::CheckoutOptions)>();
     crate::engine::list_types(&mut catalog);
     json!({

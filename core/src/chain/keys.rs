@@ -1,27 +1,10 @@
-//! Tells which family a user's chain, key or signer is meant for.
+//! Tells which family a user's key or signer is meant for.
 
+use super::{EVM, SOLANA};
 use crate::error::Error;
-use crate::options::{Setting, fold};
+use crate::options::Setting;
 use crate::prelude::*;
 use serde_json::Value;
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Family {
-    Evm,
-    Solana,
-}
-
-impl Family {
-    /// A chain that is not Solana by its name is left to the EVM presets to refuse.
-    pub fn of_chain(chain: &Setting) -> Self {
-        let name = chain.value.get("id").unwrap_or(&chain.value).as_str().unwrap_or_default();
-        Self::of_network(name)
-    }
-
-    pub fn of_network(name: &str) -> Self {
-        if fold(name).starts_with("solana") { Self::Solana } else { Self::Evm }
-    }
-}
 
 /// The keys in an option that holds one, or a list with one for each family.
 pub fn keys_in(setting: &Setting) -> Vec<Setting> {
@@ -31,31 +14,31 @@ pub fn keys_in(setting: &Setting) -> Vec<Setting> {
 }
 
 /// The family's own key. A key of no known form is given to every family, to be refused.
-pub fn key_for(family: Family, setting: &Setting) -> Result<Option<Setting>, Error> {
+pub fn key_for(namespace: &str, setting: &Setting) -> Result<Option<Setting>, Error> {
     let mut keys = keys_in(setting);
-    keys.retain(|key| family_of(&key.value).is_none_or(|it| it == family));
-    let unknown = keys.iter().position(|key| family_of(&key.value).is_none());
+    keys.retain(|key| namespace_of(&key.value).is_none_or(|it| it == namespace));
+    let unknown = keys.iter().position(|key| namespace_of(&key.value).is_none());
     if unknown.is_none() && keys.len() > 1 {
         return Err(setting.error("has two keys of one kind. Give one for EVM and one for Solana"));
     }
     Ok(keys.into_iter().nth(unknown.unwrap_or(0)))
 }
 
-fn family_of(value: &Value) -> Option<Family> {
+fn namespace_of(value: &Value) -> Option<&'static str> {
     let members = ["address", "key", "privateKey", "private_key"];
     let value = members.iter().find_map(|name| value.get(name)).unwrap_or(value);
-    let Some(text) = value.as_str() else { return value.is_array().then_some(Family::Solana) };
+    let Some(text) = value.as_str() else { return value.is_array().then_some(SOLANA) };
     let text = text.trim().trim_matches(['"', '\'']).to_ascii_lowercase();
     let digits = text.strip_prefix("0x").unwrap_or(&text);
     if digits.bytes().all(|byte| byte.is_ascii_hexdigit()) {
         return match digits.len() {
-            40 | 64 => Some(Family::Evm),
-            128 => Some(Family::Solana),
+            40 | 64 => Some(EVM),
+            128 => Some(SOLANA),
             _ => None,
         };
     }
     let is_base58 = matches!(text.len(), 32..=44 | 67..)
         && !text.contains('0')
         && text.bytes().all(|byte| byte.is_ascii_alphanumeric());
-    (is_base58 || text.starts_with('[')).then_some(Family::Solana)
+    (is_base58 || text.starts_with('[')).then_some(SOLANA)
 }

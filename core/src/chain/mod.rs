@@ -14,6 +14,9 @@ pub(crate) use confirmations::Confirmations;
 pub(crate) use rpc::Reported;
 pub(crate) use rpc::RpcError;
 
+use crate::options::{Setting, fold};
+use crate::prelude::*;
+
 /// The CAIP-2 namespaces of the families that the core can read.
 pub(crate) const EVM: &str = "eip155";
 pub(crate) const SOLANA: &str = "solana";
@@ -29,4 +32,19 @@ pub(crate) fn is_caip2(text: &str) -> bool {
                 .bytes()
                 .all(|byte| byte.is_ascii_alphanumeric() || b"-_+/=".contains(&byte))
     })
+}
+
+/// The chain's name or id, with a CAIP-2 namespace in lower case.
+pub(crate) fn name_of(chain: &Setting) -> String {
+    let name = chain.value.get("id").unwrap_or(&chain.value).as_str().unwrap_or_default().trim();
+    let (namespace, reference) = name.split_at(name.find(':').unwrap_or(name.len()));
+    namespace.to_ascii_lowercase() + reference
+}
+
+/// A name that is no CAIP-2 id, and begins with no namespace, is left to the EVM to know or refuse.
+pub(crate) fn namespace_of(name: &str, known: impl Iterator<Item = &'static str>) -> &str {
+    // A build without Solana must not take it for an EVM chain.
+    let mut known = known.chain([SOLANA]);
+    let given = name.split_once(':').filter(|_| is_caip2(name));
+    given.map(|it| it.0).or_else(|| known.find(|it| fold(name).starts_with(it))).unwrap_or(EVM)
 }

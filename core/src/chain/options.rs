@@ -42,6 +42,12 @@ options! {
         extra: Option<Object>,
     }
 
+    /// Proofs of a transfer.
+    pub struct ProofOptions {
+        /// Also take PipRail's proofs, with which whoever presents the hash first is served.
+        allow_unsigned: Option<bool>,
+    }
+
     /// A private key, under either name.
     pub struct KeyHolder {
         key: Option<Id>,

@@ -2,11 +2,12 @@
 
 use super::{FacilitatorService, ServedRail};
 use crate::amount;
+use crate::chain::name_of;
 use crate::chain::options::{Account, ChainOption, TokenOption};
 use crate::error::Error;
 use crate::options::{Options, Setting, Url, Whole, forms, missing, options};
 use crate::prelude::*;
-use crate::rail::{Rail, RelayEntry, Relaying, Watch, name_of, relay_for};
+use crate::rail::{Rail, RelayEntry, Relaying, ReorgWatch, relay_for};
 use crate::settle::options::RelayerOptions;
 use crate::store::DataFile;
 use alloy_primitives::{B256, keccak256};
@@ -52,7 +53,7 @@ impl FacilitatorService {
             recipients: read_recipients(&given.pay_to.ok_or_else(none)?.0, &rails)?,
             api_key: given.api_key.map(hash_api_key).transpose()?,
             lease: given.lease_seconds.map_or(20, |it| it.0) * 1000,
-            watch: Watch::new(&given.relaying),
+            watch: ReorgWatch::new(&given.relaying),
             rails,
         };
         if default_store && has_mainnet(&facilitator.rails) {

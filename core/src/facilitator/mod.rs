@@ -6,6 +6,7 @@ mod record;
 mod request;
 mod response;
 
+#[cfg(feature = "schema")]
 pub use config::FacilitatorOptions;
 pub use http::{HttpCall, HttpReply};
 
@@ -13,7 +14,7 @@ use crate::chain::presets::v1_name;
 use crate::codes::Reason;
 use crate::host::{Host, Millis};
 use crate::prelude::*;
-use crate::rail::{Rail, Relay, Watch};
+use crate::rail::{Rail, Relay, ReorgWatch};
 use crate::settle::{Attempt, History, Settlement};
 use crate::store::{self, Lease, LeaseError, LeaseTerms, Versioned, store_problem};
 use crate::wire::{SettleOutcome, VerifyResponse};
@@ -30,7 +31,7 @@ pub struct FacilitatorService {
     /// The hash of the key that HTTP callers must show.
     api_key: Option<B256>,
     lease: Millis,
-    pub watch: Watch,
+    pub watch: ReorgWatch,
 }
 
 /// One way to move one token.
@@ -82,7 +83,7 @@ impl FacilitatorService {
         }
     }
 
-    /// See [`Watch::run`].
+    /// See [`ReorgWatch::run`].
     pub async fn keep_watch(&self, host: &dyn Host) {
         self.watch.run(host, &Vec::from_iter(self.rails.iter().map(|served| &*served.rail))).await;
     }

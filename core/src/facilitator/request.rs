@@ -52,7 +52,7 @@ impl SellerRequest {
         }
         let members = RawObject::parse(body).ok_or(ServiceError::MALFORMED)?;
         let payment = members.get("paymentPayload").ok_or(ServiceError::MALFORMED)?;
-        let payment = wire::Payment::from_json(payment.get()).map_err(|why| match why {
+        let payment = wire::X402Payment::from_json(payment.get()).map_err(|why| match why {
             Unreadable::TooLarge | Unreadable::TooDeep => ServiceError::TOO_LARGE,
             _ => ServiceError::MALFORMED,
         })?;

@@ -6,7 +6,7 @@ use crate::error::Error;
 use crate::host::Millis;
 use crate::options::{Options, Setting, missing};
 use crate::prelude::*;
-use crate::rail::{self, Entry, Setup, Storage, Watch, rails_for};
+use crate::rail::{self, AcceptEntry, ReorgWatch, Setup, Storage, rails_for};
 use crate::settle::CLOCK_SKEW;
 use crate::store::{DataFile, LeaseTerms};
 
@@ -50,7 +50,7 @@ impl Gate {
             offers: read_offers(&given, &setup)?,
             max_timeout_seconds: given.max_timeout_seconds.map_or(600, |it| it.0),
             max_unsettled_runs: given.max_unsettled_runs.map_or(8, |it| it.0) as usize,
-            watch: Watch::new(&given.rails.relaying),
+            watch: ReorgWatch::new(&given.rails.relaying),
             used_list: given.used_list.checked()?,
             observers: given.observers,
             profile: given.profile,
@@ -123,7 +123,10 @@ fn read_entry(
     let rpc_url = own.rpc_url.clone().or(shared.rpc_url.clone()).map(|it| it.value.0);
     let price = Price::read(amount)?;
     let offer = |rail| Offer::new(rail, price.clone()).map_err(|problem| amount.error(problem));
-    rails_for(&Entry { chain, token, pay_to, rpc_url }, setup)?.into_iter().map(offer).collect()
+    rails_for(&AcceptEntry { chain, token, pay_to, rpc_url }, setup)?
+        .into_iter()
+        .map(offer)
+        .collect()
 }
 
 fn read_redelivery(redeliver: &Setting) -> Result<Millis, Error> {

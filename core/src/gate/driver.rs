@@ -17,7 +17,7 @@ const MAX_RENEWALS: usize = 5;
 /// The official MCP client answers ten in one call, and a person may start the call again.
 const MAX_QUESTIONS: u32 = 30;
 
-struct Driver<'a> {
+struct ClaimDriver<'a> {
     visit: &'a Visit<'a>,
     claim: &'a Claim<'a>,
     /// The result, once there is one.
@@ -32,7 +32,7 @@ pub async fn drive(
     claim: &Claim<'_>,
     at: &mut Context,
 ) -> Option<Result<Answer, PaymentError>> {
-    let mut driver = Driver { visit, claim, output: None, is_counted: false };
+    let mut driver = ClaimDriver { visit, claim, output: None, is_counted: false };
     let mut event = Event::Claimed;
     let ending = loop {
         let Some(action) = claim.apply(event, at).await else { break None };
@@ -61,7 +61,7 @@ pub async fn drive(
     Some(Answer::of(ending?, &record, driver.output.unwrap_or_default().text))
 }
 
-impl Driver<'_> {
+impl ClaimDriver<'_> {
     async fn load_result(&mut self, record: &PaymentRecord) -> Event {
         match self.visit.stored_result(record).await {
             Ok(Some(text)) => {

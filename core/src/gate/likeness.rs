@@ -1,4 +1,4 @@
-//! Lets a buyer collect with a request that its transport cannot reproduce exactly.
+//! Lets a buyer collect with a request that its transport cannot reproduce byte for byte.
 
 use super::record::{PaymentRecord, Work};
 use super::results;

@@ -36,7 +36,7 @@ pub(crate) use price_tag::PriceTag;
 
 use crate::host::{Host, Millis};
 use crate::prelude::*;
-use crate::rail::Watch;
+use crate::rail::ReorgWatch;
 use crate::store::LeaseTerms;
 use crate::terms::Resource;
 use machine::{Caller, Context};
@@ -54,7 +54,7 @@ pub struct Gate {
     deployment: Deployment,
     pub(crate) profile: Profile,
     pub(crate) discovery: Option<Discovery>,
-    pub(crate) watch: Watch,
+    pub(crate) watch: ReorgWatch,
 }
 
 impl Gate {
@@ -62,7 +62,7 @@ impl Gate {
         self.max_timeout_seconds
     }
 
-    /// See [`Watch::run`].
+    /// See [`ReorgWatch::run`].
     pub(crate) async fn keep_watch(&self, host: &dyn Host) {
         self.watch.run(host, &Vec::from_iter(self.offers.iter().map(|offer| &*offer.rail))).await;
     }

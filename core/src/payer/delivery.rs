@@ -9,7 +9,7 @@ use crate::error::Error;
 use crate::host::Millis;
 use crate::json::{RawObject, to_raw};
 use crate::prelude::*;
-use crate::wire::{Meaning, Payment};
+use crate::wire::{Meaning, X402Payment};
 use serde::Serialize;
 use serde_json::json;
 
@@ -183,7 +183,7 @@ fn refused(payment: &SignedPayment, may_settle: bool, reason: &str) -> Error {
 
 /// Some sellers quote the payment in their reasons.
 fn redacted(reason: &str, payment: &SignedPayment) -> String {
-    match Payment::from_json(&payment.message).ok().as_ref().and_then(Payment::ticket) {
+    match X402Payment::from_json(&payment.message).ok().as_ref().and_then(X402Payment::ticket) {
         Some(ticket) => quoted(&reason.replace(ticket, "…")),
         None => quoted(reason),
     }

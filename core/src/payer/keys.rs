@@ -1,7 +1,8 @@
 //! The user's keys, and the table of chain families that can pay with them.
 
 use super::{AllowedChain, PayerOptions, Rails, evm, svm};
-use crate::chain::keys::{Family, key_for};
+use crate::chain::keys::key_for;
+use crate::chain::{name_of, namespace_of};
 use crate::error::Error;
 use crate::options::Setting;
 use crate::prelude::*;
@@ -40,7 +41,7 @@ impl Keys {
         };
         let (mut keys, mut account) = (Vec::new(), None);
         for WalletFamily { namespace, address_of, .. } in FAMILIES {
-            let key = given.map_or(Ok(None), |it| key_for(Family::of_network(namespace), it))?;
+            let key = given.map_or(Ok(None), |it| key_for(namespace, it))?;
             account = account.or(key.as_ref().map(address_of).transpose()?);
             keys.push(key);
         }
@@ -60,7 +61,9 @@ impl Keys {
         rpc_url: Option<String>,
         rails: &Rails,
     ) -> Result<AllowedChain, Error> {
-        let knows = |it: &WalletFamily| Family::of_network(it.namespace) == Family::of_chain(chain);
+        let name = name_of(chain);
+        let namespace = namespace_of(&name, FAMILIES.iter().map(|it| it.namespace));
+        let knows = |it: &WalletFamily| it.namespace == namespace;
         let index = FAMILIES.iter().position(knows).unwrap_or(0);
         let key = self.keys[index].as_ref();
         let opened = (FAMILIES[index].open)(chain, rpc_url, key, rails.clone())?;

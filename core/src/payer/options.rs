@@ -1,10 +1,11 @@
 //! A payer's options.
 
 use super::{PaymentEntry, Quote};
-use crate::chain::options::{Account, ChainOption, Key, Keys, MinConfirmations, TokenOption};
+use crate::chain::options::{
+    Account, ChainOption, Key, Keys, MinConfirmations, ProofOptions, TokenOption,
+};
 use crate::options::{Function, List, Money, Setting, Switch, Text, Url, Whole, forms, options};
 use crate::prelude::*;
-use crate::rail::ProofOptions;
 use alloc::collections::BTreeMap;
 
 const YEAR_SECONDS: u64 = 366 * 24 * 60 * 60;

@@ -7,7 +7,7 @@ use crate::prelude::*;
 use crate::terms::Credential;
 
 /// One `accept` entry, as the user wrote it.
-pub struct Entry<'a> {
+pub struct AcceptEntry<'a> {
     pub chain: &'a Setting,
     pub token: &'a Setting,
     pub pay_to: &'a Setting,
@@ -18,7 +18,7 @@ pub struct Entry<'a> {
 pub struct Family<T: 'static> {
     /// Its chains' names begin with it too, as `solana-devnet` does.
     pub namespace: &'static str,
-    pub read: fn(&Entry, &Setup) -> Result<T, Error>,
+    pub read: fn(&AcceptEntry, &Setup) -> Result<T, Error>,
     /// In the order in which they are offered.
     pub rails: &'static [RailKind<T>],
 }
@@ -35,7 +35,7 @@ pub struct RailKind<T> {
 /// A [`Family`], whatever its `T`.
 pub trait AnyFamily: Sync {
     fn namespace(&self) -> &'static str;
-    fn rails(&self, entry: &Entry, setup: &Setup) -> Result<Rails, Error>;
+    fn rails(&self, entry: &AcceptEntry, setup: &Setup) -> Result<Rails, Error>;
     fn identify(&self, credential: &Credential) -> Option<Identity>;
 }
 
@@ -44,7 +44,7 @@ impl<T> AnyFamily for Family<T> {
         self.namespace
     }
 
-    fn rails(&self, entry: &Entry, setup: &Setup) -> Result<Rails, Error> {
+    fn rails(&self, entry: &AcceptEntry, setup: &Setup) -> Result<Rails, Error> {
         let (target, mut rails) = ((self.read)(entry, setup)?, Vec::new());
         self.rails.iter().try_for_each(|kind| (kind.add)(&target, setup, &mut rails))?;
         let none = || entry.chain.error("has no rail in this build that these options allow");

@@ -16,15 +16,14 @@ mod supported;
 mod svm;
 mod watch;
 
-pub use family::Entry;
+pub use family::AcceptEntry;
 #[cfg(feature = "other-chains")]
 pub use foreign::Driver;
 pub use options::*;
-pub use proof::ProofOptions;
-pub use registry::{RailOptions, identify_retired, name_of, rails_for, relay_for, warnings};
+pub use registry::{RailOptions, identify_retired, rails_for, relay_for, warnings};
 pub use relay::{Relay, RelayEntry, Relaying};
 pub use route::{Abilities, Route};
-pub use watch::{Background, Notice, Watch};
+pub use watch::{Background, Notice, ReorgWatch};
 
 use crate::chain::evm::Node;
 use crate::codes::{PaymentError, Problem};

@@ -3,7 +3,7 @@
 use super::RailOptions;
 use crate::chain::Confirmations;
 use crate::chain::evm::permit2;
-use crate::chain::keys::{Family, key_for, keys_in};
+use crate::chain::keys::{key_for, keys_in};
 use crate::chain::options::{Account, Key};
 use crate::error::Error;
 use crate::host::Millis;
@@ -161,7 +161,7 @@ impl<'a> Setup<'a> {
     pub fn relayer_for(&self, namespace: &str) -> Result<Option<Setting>, Error> {
         let Some(given) = &self.relayer else { return Ok(None) };
         let any = || keys_in(given).into_iter().next().filter(|_| self.facilitator.is_none());
-        Ok(key_for(Family::of_network(namespace), given)?.or_else(any))
+        Ok(key_for(namespace, given)?.or_else(any))
     }
 
     /// Whether `exact` is offered on a chain that is not an EVM one, and so has no `upto`.

@@ -1,17 +1,17 @@
 //! Every chain family, its rails and their options. A new one is added here, and nowhere else
 //! outside its own folder.
 
-use super::family::{AnyFamily, Entry, Family};
+use super::family::{AcceptEntry, AnyFamily, Family};
 #[cfg(feature = "other-chains")]
 use super::foreign;
 use super::options::{ExactOptions, Setup, UptoOptions};
-use super::proof::ProofOptions;
 #[cfg(feature = "solana")]
 use super::svm;
 use super::{Identity, Rails, Relay, Route, evm};
-use crate::chain::{EVM, SOLANA};
+use crate::chain::options::ProofOptions;
+use crate::chain::{self, EVM, SOLANA, name_of};
 use crate::error::Error;
-use crate::options::{Setting, Switch, fold, options};
+use crate::options::{Setting, Switch, options};
 use crate::prelude::*;
 use crate::settle::options::{FacilitatorOption, RelayerOptions};
 use crate::terms::Credential;
@@ -63,18 +63,8 @@ options! {
     }
 }
 
-/// The chain's name or id, with a CAIP-2 namespace in lower case.
-pub fn name_of(chain: &Setting) -> String {
-    let name = chain.value.get("id").unwrap_or(&chain.value).as_str().unwrap_or_default().trim();
-    let (namespace, reference) = name.split_at(name.find(':').unwrap_or(name.len()));
-    namespace.to_ascii_lowercase() + reference
-}
-
-/// A name that is no CAIP-2 id, and begins with no namespace, is left to the EVM to know or refuse.
 fn namespace_of(name: &str) -> &str {
-    let mut known = FAMILIES.iter().map(|family| family.namespace()).chain([SOLANA]);
-    let given = name.split_once(':').filter(|_| crate::chain::is_caip2(name));
-    given.map(|it| it.0).or_else(|| known.find(|it| fold(name).starts_with(it))).unwrap_or(EVM)
+    chain::namespace_of(name, FAMILIES.iter().map(|family| family.namespace()))
 }
 
 fn family_of(name: &str) -> Option<&'static dyn AnyFamily> {
@@ -82,7 +72,7 @@ fn family_of(name: &str) -> Option<&'static dyn AnyFamily> {
 }
 
 /// The rails for one `accept` entry. A driver of the user's own comes before any family.
-pub fn rails_for(entry: &Entry, setup: &Setup) -> Result<Rails, Error> {
+pub fn rails_for(entry: &AcceptEntry, setup: &Setup) -> Result<Rails, Error> {
     let name = name_of(entry.chain);
     let family = family_of(&name);
     #[cfg(feature = "other-chains")]

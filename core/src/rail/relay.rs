@@ -2,7 +2,7 @@
 
 use super::{Rails, Route};
 use crate::chain::Confirmations;
-use crate::chain::keys::{Family, key_for, keys_in};
+use crate::chain::keys::{key_for, keys_in};
 use crate::codes::Reason;
 use crate::error::Error;
 use crate::options::{Setting, missing};
@@ -57,6 +57,6 @@ impl Relaying {
     /// Without one for this family, another's is given, so that reading it fails.
     pub fn key(&self, namespace: &str) -> Result<Setting, Error> {
         let any = || keys_in(&self.relayer).swap_remove(0);
-        Ok(key_for(Family::of_network(namespace), &self.relayer)?.unwrap_or_else(any))
+        Ok(key_for(namespace, &self.relayer)?.unwrap_or_else(any))
     }
 }

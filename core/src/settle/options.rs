@@ -9,7 +9,7 @@ use alloc::collections::BTreeMap;
 use serde::Serialize;
 
 /// One of a facilitator's endpoints as a function, from the request's body to the response's.
-pub type Endpoint<Reply> = Function<FacilitatorRequest<'static>, Reply>;
+pub type FacilitatorFunction<Reply> = Function<FacilitatorRequest<'static>, Reply>;
 
 type HeaderMap = BTreeMap<String, String>;
 
@@ -47,8 +47,8 @@ options! {
 
     /// Each function gets the facilitator API's request body, and returns its response body.
     pub struct OwnFacilitator: open {
-        settle: Endpoint<SettleOutcome> = "a function",
-        verify: Option<Endpoint<VerifyResponse>>,
+        settle: FacilitatorFunction<SettleOutcome> = "a function",
+        verify: Option<FacilitatorFunction<VerifyResponse>>,
         supported: Option<Function<(), Object>>,
         timeout_seconds: Option<Whole<1, 600>>,
     }

@@ -7,7 +7,7 @@ use crate::json::{stringify, to_base64, to_json};
 use crate::prelude::*;
 use crate::protocol::x402::{self, Answer};
 use crate::terms::Receipt;
-use crate::wire::{MAX_PAYMENT_BYTES, Payment, Unreadable, X402Challenge};
+use crate::wire::{MAX_PAYMENT_BYTES, Unreadable, X402Challenge, X402Payment};
 use serde::Serialize;
 use serde_json::value::RawValue;
 
@@ -76,8 +76,8 @@ pub async fn verify(
             return Err(Unreadable::TooLarge);
         }
         match serde_json::from_str::<Vec<String>>(text) {
-            Ok(headers) => Payment::from_header(headers.first().ok_or(Unreadable::Absent)?),
-            Err(_) => Payment::from_json(text),
+            Ok(headers) => X402Payment::from_header(headers.first().ok_or(Unreadable::Absent)?),
+            Err(_) => X402Payment::from_json(text),
         }
     });
     let unpaid = |challenge| Unpaid { challenge: Challenge::new(&challenge), status_code: 402 };

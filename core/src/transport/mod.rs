@@ -16,7 +16,7 @@ use crate::host::{Host, Report};
 use crate::json::reserved::mark;
 use crate::json::to_raw;
 use crate::prelude::*;
-use crate::wire::{HEADER_SIGNATURE, HEADER_SIGNATURE_V1, Payment};
+use crate::wire::{HEADER_SIGNATURE, HEADER_SIGNATURE_V1, X402Payment};
 use serde_json::value::RawValue;
 
 /// HTTP headers, as names and values.
@@ -42,7 +42,7 @@ fn report_bad_return(host: &dyn Host, expected: &str) {
 }
 
 /// A payment without a ticket or an identifier can be rebuilt by anyone who reads the chain.
-fn has_secret(payment: &Payment) -> bool {
+fn has_secret(payment: &X402Payment) -> bool {
     payment.ticket().is_some() || payment.identifier().is_some()
 }
 

@@ -11,7 +11,7 @@ pub mod v1;
 
 pub use facilitator_reasons::{Meaning, code_in};
 pub use messages::*;
-pub use payment::{MAX_PAYMENT_BYTES, Payment, Unreadable};
+pub use payment::{MAX_PAYMENT_BYTES, Unreadable, X402Payment};
 pub use slash::slash_twin;
 
 pub const HEADER_REQUIRED: &str = "payment-required";

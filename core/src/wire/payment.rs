@@ -40,7 +40,7 @@ impl Unreadable {
 
 /// It has no `Debug`, so that its signature and ticket cannot be logged by accident.
 #[derive(Clone)]
-pub struct Payment {
+pub struct X402Payment {
     pub version: u8,
     pub scheme: String,
     /// CAIP-2 in v2, a name in v1.
@@ -56,7 +56,7 @@ pub struct Payment {
     parsed_extensions: Value,
 }
 
-impl Payment {
+impl X402Payment {
     /// Reads JSON text that holds the payment as an object, or as a string in a header's form.
     pub fn from_json(text: &str) -> Result<Self, Unreadable> {
         if text == "null" {
@@ -154,7 +154,7 @@ mod tests {
     #[test]
     fn every_dialect_gives_the_same_payment() {
         for text in [V2.to_owned(), to_json(V2), to_json(&format!("{}\r\n", to_base64(V2)))] {
-            let payment = Payment::from_json(&text).unwrap();
+            let payment = X402Payment::from_json(&text).unwrap();
             assert_eq!((payment.ticket(), payment.payload.get()), (Some("é"), r#"{"a":1.50}"#));
         }
     }
@@ -162,13 +162,13 @@ mod tests {
     #[test]
     fn limits_are_named() {
         let nested = |levels| V2.replace("1.50", &("[".repeat(levels) + &"]".repeat(levels)));
-        assert!(Payment::from_json(&nested(30)).is_ok());
+        assert!(X402Payment::from_json(&nested(30)).is_ok());
         for levels in [31, 5_000] {
-            assert_eq!(Payment::from_json(&nested(levels)).err(), Some(Unreadable::TooDeep));
+            assert_eq!(X402Payment::from_json(&nested(levels)).err(), Some(Unreadable::TooDeep));
         }
         let large = V2.replace("é", &"x".repeat(MAX_PAYMENT_BYTES));
-        assert_eq!(Payment::from_json(&large).err(), Some(Unreadable::TooLarge));
-        assert_eq!(Payment::from_header(&to_base64(&large)).err(), Some(Unreadable::TooLarge));
+        assert_eq!(X402Payment::from_json(&large).err(), Some(Unreadable::TooLarge));
+        assert_eq!(X402Payment::from_header(&to_base64(&large)).err(), Some(Unreadable::TooLarge));
     }
 
     #[test]
@@ -181,7 +181,7 @@ mod tests {
                 text[at] = rng.choice("{}[]\":,\\u0 é".chars().collect::<Vec<_>>()).unwrap();
             }
             let text: String = text.into_iter().collect();
-            if let Ok(payment) = Payment::from_json(&text) {
+            if let Ok(payment) = X402Payment::from_json(&text) {
                 let whole: Value = serde_json::from_str(&text).unwrap();
                 assert_eq!(payment.payload::<Value>().as_ref(), Some(&whole["payload"]));
             }

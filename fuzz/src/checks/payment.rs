@@ -5,7 +5,7 @@ use crate::host::{Script, Scripted};
 use crate::parties::{PRICE, SELLER, SETTLER, SOLANA_SELLER, URL};
 use farebox_core::gate::{Deployment, Gate};
 use farebox_core::internals::json::to_base64;
-use farebox_core::internals::wire::{MCP_PAYMENT_RESPONSE_META_KEY, Payment};
+use farebox_core::internals::wire::{MCP_PAYMENT_RESPONSE_META_KEY, X402Payment};
 use farebox_core::options::Options;
 use farebox_core::transport::mcp::{self, Call};
 use serde_json::{Value, json};
@@ -63,10 +63,10 @@ static SHOPS: LazyLock<[Shop; 6]> = LazyLock::new(|| {
 });
 
 pub fn check(text: &str) -> bool {
-    let read = Payment::from_header(text);
+    let read = X402Payment::from_header(text);
     if text.trim_start().starts_with('{') && text.trim() == text {
-        let payload = |it: Payment| it.payload.get().to_owned();
-        let from_base64 = Payment::from_header(&to_base64(text));
+        let payload = |it: X402Payment| it.payload.get().to_owned();
+        let from_base64 = X402Payment::from_header(&to_base64(text));
         assert_eq!(from_base64.map(payload), read.clone().map(payload));
     }
     let Ok(payment) = read else { return false };

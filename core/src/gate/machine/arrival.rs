@@ -23,7 +23,7 @@ pub enum Next {
     /// Another request holds the payment.
     Wait,
     /// Its holder may be dead, or only have a slower clock.
-    Watch,
+    ReorgWatch,
     /// Send the stored result. If there is none, claim.
     Collect,
     Claim,
@@ -50,7 +50,7 @@ pub fn arrive(record: &PaymentRecord, arrival: &Arrival, at: &Context) -> Next {
             Next::End(used)
         }
         _ if is_held => Next::Wait,
-        _ if arrival.holder == Liveness::Unknown => Next::Watch,
+        _ if arrival.holder == Liveness::Unknown => Next::ReorgWatch,
         (Money::Paid { .. }, Work::Abandoned) => unserved(record.without_tries()),
         (_, Work::Abandoned) => Next::End(used),
         (Money::Pending, _) if arrival.has_rail => Next::Claim,

@@ -153,7 +153,7 @@ mod arriving {
     fn a_live_holder_is_waited_for_and_a_silent_one_watched() {
         let record = held(paid(), Work::Running, 1);
         assert_eq!(next(&record, |it, _| it.holder = Liveness::Alive), Next::Wait);
-        assert_eq!(next(&record, |it, _| it.holder = Liveness::Unknown), Next::Watch);
+        assert_eq!(next(&record, |it, _| it.holder = Liveness::Unknown), Next::ReorgWatch);
     }
 
     #[test]

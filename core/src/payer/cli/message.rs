@@ -7,7 +7,7 @@ use crate::json::{RawObject, from_base64};
 use crate::payer::challenge::{Challenge, MAX_CHALLENGE_BYTES};
 use crate::payer::transport::{SellerReply, challenge_in, receipt_in};
 use crate::prelude::*;
-use crate::wire::{self, Payment, SettleOutcome};
+use crate::wire::{self, SettleOutcome, X402Payment};
 use serde_json::{Value, json};
 
 /// The members under which JSON-RPC, MCP and the facilitator API carry a message.
@@ -26,7 +26,7 @@ const MAX_LAYERS: usize = 6;
 pub(super) enum FoundMessage {
     Challenge(Challenge),
     /// With the offer that came beside it or in it.
-    Payment(Box<Payment>, Option<Challenge>),
+    Payment(Box<X402Payment>, Option<Challenge>),
     Receipt(SettleOutcome),
 }
 
@@ -64,7 +64,7 @@ impl FoundMessage {
             return inner.map_or(Ok(None), |inner| Self::find(&inner, layers));
         };
         if object.get("payload").is_some() {
-            let payment = Payment::from_json(text).map_err(|fault| {
+            let payment = X402Payment::from_json(text).map_err(|fault| {
                 let why = fault.reason().unwrap_or(Reason::Malformed).explanation();
                 Error::argument(format!("A seller cannot read this payment. {why}"))
             })?;

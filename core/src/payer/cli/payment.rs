@@ -10,13 +10,13 @@ use crate::payer::errors::quoted;
 use crate::payer::evm::read_grant;
 use crate::payer::{Challenge, Offer};
 use crate::prelude::*;
-use crate::wire::{Payment, TRANSFER_METHOD};
+use crate::wire::{TRANSFER_METHOD, X402Payment};
 use serde_json::Value;
 
 /// The terms come from `challenge`, where there is one.
 pub(super) async fn explain(
     host: &dyn Host,
-    payment: &Payment,
+    payment: &X402Payment,
     challenge: Option<Challenge>,
     rpc_url: Option<&str>,
 ) -> Explanation {
@@ -56,7 +56,7 @@ pub(super) async fn explain(
 }
 
 /// The offer that the payment is for, or how near it came to one.
-fn answered<'a>(payment: &Payment, offers: &'a [Offer]) -> Result<&'a Offer, Reason> {
+fn answered<'a>(payment: &X402Payment, offers: &'a [Offer]) -> Result<&'a Offer, Reason> {
     let mut left: Vec<_> = offers.iter().collect();
     let mut keep = |fits: &dyn Fn(&Offer) -> bool, reason: Reason| {
         left.retain(|offer| fits(offer));

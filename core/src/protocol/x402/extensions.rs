@@ -6,7 +6,7 @@ use crate::gate::{Gate, Item};
 use crate::json::{Object, RawObject, contains, to_raw};
 use crate::prelude::*;
 use crate::terms::Resource;
-use crate::wire::{PAYMENT_IDENTIFIER, Payment};
+use crate::wire::{PAYMENT_IDENTIFIER, X402Payment};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
@@ -37,7 +37,7 @@ fn identifier(required: bool) -> Value {
 }
 
 /// The facilitator takes an echoed extension as ours, so a buyer may add to one but not alter it.
-pub fn check(payment: &Payment, ours: &Object) -> Result<(), Reason> {
+pub fn check(payment: &X402Payment, ours: &Object) -> Result<(), Reason> {
     let is_altered = |(name, ours): (&String, &Value)| {
         let echoed = payment.extension_info(name);
         !echoed.is_null() && !contains(echoed, &ours["info"])
@@ -56,7 +56,7 @@ pub fn check(payment: &Payment, ours: &Object) -> Result<(), Reason> {
 /// A catalogue takes the `bazaar` entry for the seller's word, so it is ours or there is none.
 /// The other extensions go as the buyer sent them, since some carry the buyer's own data.
 pub fn for_facilitator(
-    payment: &Payment,
+    payment: &X402Payment,
     ours: &Object,
     resource: &Resource,
 ) -> Option<Box<RawValue>> {

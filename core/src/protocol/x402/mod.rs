@@ -13,7 +13,7 @@ use crate::host::Host;
 use crate::json::{RawObject, to_json};
 use crate::prelude::*;
 use crate::terms::Credential;
-use crate::wire::{Payment, TICKET, Unreadable, X402Challenge};
+use crate::wire::{TICKET, Unreadable, X402Challenge, X402Payment};
 use alloy_primitives::hex;
 
 pub type Answer = gate::Answer<X402Challenge>;
@@ -23,7 +23,7 @@ pub async fn sell(
     gate: &Gate,
     host: &dyn Host,
     item: &Item<'_>,
-    payment: Result<Payment, Unreadable>,
+    payment: Result<X402Payment, Unreadable>,
     job: Option<Job<'_>>,
 ) -> Answer {
     let credential = match &payment {
@@ -43,7 +43,7 @@ pub async fn sell(
 }
 
 /// What the payment itself says, with nothing of the seller's.
-pub fn credential(payment: &Payment) -> Credential {
+pub fn credential(payment: &X402Payment) -> Credential {
     Credential {
         scheme: payment.scheme.clone(),
         network: caip2(&payment.network),

@@ -11,7 +11,7 @@ mod signed;
 pub use relay::RELAY;
 
 use super::family::RailKind;
-use super::{Entry, Route, Setup};
+use super::{AcceptEntry, Route, Setup};
 use crate::chain::evm::{Chain, Token, public_accounts, read_address};
 use crate::chain::transfer::NATIVE;
 use crate::error::Error;
@@ -30,7 +30,7 @@ pub struct Target {
 }
 
 impl Target {
-    pub fn read(entry: &Entry, setup: &Setup) -> Result<Self, Error> {
+    pub fn read(entry: &AcceptEntry, setup: &Setup) -> Result<Self, Error> {
         let chain = Chain::read(entry.chain, entry.rpc_url.clone())?;
         let token = Token::read_or_native(entry.token, &chain)?;
         let (pay_to, recipient) = (entry.pay_to, read_address(entry.pay_to)?);

@@ -7,7 +7,7 @@ use crate::host::{Host, Millis, Report};
 use crate::json::{Object, RawObject, to_raw};
 use crate::options::{Function, Setting, Whole, options};
 use crate::prelude::*;
-use crate::settle::options::{Endpoint, OwnFacilitator};
+use crate::settle::options::{FacilitatorFunction, OwnFacilitator};
 use crate::settle::{ChainView, Facilitator, Settlement};
 use crate::wire::{FacilitatorRequest, SettleOutcome, UPTO, VerifyResponse};
 use serde::Deserialize;
@@ -23,8 +23,8 @@ options! {
         network: Setting<String> = "a CAIP-2 id, or a namespace such as \"near:*\"",
         /// Names a payload's payment, alike for every spelling. Nothing, if it is no payment.
         identify: Function<Object, Option<String>> = "a function",
-        verify: Endpoint<VerifyResponse> = "a function",
-        settle: Endpoint<SettleOutcome> = "a function",
+        verify: FacilitatorFunction<VerifyResponse> = "a function",
+        settle: FacilitatorFunction<SettleOutcome> = "a function",
         supported: Option<Function<(), Object>>,
         timeout_seconds: Option<Whole<1, 600>>,
         /// Default: `exact`.

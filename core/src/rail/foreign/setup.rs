@@ -5,7 +5,7 @@ use crate::chain::options::{CustomToken, Id};
 use crate::error::Error;
 use crate::prelude::*;
 use crate::rail::supported::Supported;
-use crate::rail::{Abilities, Entry, Rail, Route, Setup};
+use crate::rail::{Abilities, AcceptEntry, Rail, Route, Setup};
 use crate::wire::EXACT;
 
 const MAX_ACCOUNT_CHARS: usize = 256;
@@ -13,7 +13,7 @@ const MAX_ACCOUNT_CHARS: usize = 256;
 pub fn rail_for(
     network: String,
     driver: Option<&Driver>,
-    Entry { token, pay_to, .. }: &Entry,
+    AcceptEntry { token, pay_to, .. }: &AcceptEntry,
     setup: &Setup,
 ) -> Result<Box<dyn Rail>, Error> {
     if !setup.offers_exact_on(&network)? {

@@ -5,7 +5,7 @@
 mod outages;
 mod setup;
 
-pub use setup::{ProofOptions, add};
+pub use setup::add;
 
 use super::{Checked, Evidence, Identity, Payment, Rail, Route};
 use crate::chain::evm::Node;

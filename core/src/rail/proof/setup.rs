@@ -1,21 +1,13 @@
 //! Decides which proof rails a gate offers.
 
 use super::{ProofChain, ProofRail};
+use crate::chain::options::ProofOptions;
 use crate::chain::transfer::{NATIVE, SIGNED_PROOF, UNSIGNED_PROOF};
 use crate::error::Error;
-use crate::options::options;
 use crate::prelude::*;
 use crate::rail::{Abilities, Rails, Route, Setup};
 use alloc::sync::Arc;
 use spin::Once;
-
-options! {
-    /// Proofs of a transfer.
-    pub struct ProofOptions {
-        /// Also take PipRail's proofs, with which whoever presents the hash first is served.
-        allow_unsigned: Option<bool>,
-    }
-}
 
 /// Adds the proof rails to an entry's other rails. `route` has all but their scheme and abilities.
 pub fn add(

@@ -9,7 +9,7 @@ pub use relay::RELAY;
 
 use super::family::RailKind;
 use super::supported::Supported;
-use super::{Entry, Rails, Route, Setup};
+use super::{AcceptEntry, Rails, Route, Setup};
 use crate::chain::SOLANA;
 use crate::chain::svm::{Address, Cluster, Commitment, Mint, read_address};
 use crate::chain::transfer::NATIVE;
@@ -35,7 +35,7 @@ pub struct Target {
 }
 
 impl Target {
-    pub fn read(entry: &Entry, setup: &Setup) -> Result<Self, Error> {
+    pub fn read(entry: &AcceptEntry, setup: &Setup) -> Result<Self, Error> {
         let cluster = Cluster::read(entry.chain, entry.rpc_url.clone())?;
         let mint = Mint::read(entry.token, &cluster)?;
         let (pay_to, recipient) = (entry.pay_to, read_address(entry.pay_to)?);

@@ -53,7 +53,7 @@ pub enum Background {
     Lasting,
 }
 
-pub struct Watch {
+pub struct ReorgWatch {
     pub background: Background,
     duration: Millis,
     state: Mutex<WatchList>,
@@ -76,7 +76,7 @@ struct Anchor {
     hash: B256,
 }
 
-impl Watch {
+impl ReorgWatch {
     pub fn new(given: &RelayerOptions) -> Self {
         let duration = given.watch_seconds.map_or(USUAL_SECONDS, |it| it.0) * 1000;
         Self { background: Background::None, duration, state: Mutex::default() }

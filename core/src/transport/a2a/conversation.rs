@@ -5,7 +5,7 @@ use crate::host::Host;
 use crate::json::{RawObject, canonical};
 use crate::prelude::*;
 use crate::wire::a2a::{PAYLOAD_KEY, REJECTED, STATUS_KEY, SUBMITTED};
-use crate::wire::{MAX_PAYMENT_BYTES, Payment, Unreadable};
+use crate::wire::{MAX_PAYMENT_BYTES, Unreadable, X402Payment};
 use alloy_primitives::hex;
 
 /// In the status of a task that has a payment under way: that payment's [`digest`].
@@ -47,13 +47,13 @@ impl Conversation {
         }
     }
 
-    pub fn payment(&self) -> Result<Payment, Unreadable> {
+    pub fn payment(&self) -> Result<X402Payment, Unreadable> {
         let metadata = metadata(&self.message);
         let text = metadata.get(PAYLOAD_KEY).ok_or(Unreadable::Absent)?.get();
-        match Payment::from_json(text) {
+        match X402Payment::from_json(text) {
             // Protobuf has only floating point, so it may have turned 2 into 2.0.
             Err(Unreadable::Version) if text.len() <= MAX_PAYMENT_BYTES => {
-                Payment::from_json(&canonical(text))
+                X402Payment::from_json(&canonical(text))
             }
             read => read,
         }
@@ -87,7 +87,7 @@ impl Conversation {
 }
 
 /// Tells one payment from another, and is of no use for collecting.
-pub(super) fn digest(payment: &Payment) -> String {
+pub(super) fn digest(payment: &X402Payment) -> String {
     let (payload, ticket) =
         (canonical(payment.payload.get()), payment.ticket().unwrap_or_default());
     hex::encode(hash_parts(&[b"a2a payment", payload.as_bytes(), ticket.as_bytes()]))

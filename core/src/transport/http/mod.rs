@@ -30,7 +30,7 @@ use crate::host::{Host, Report};
 use crate::json::{RawObject, to_json};
 use crate::prelude::*;
 use crate::protocol::x402::{self, Answer};
-use crate::wire::{Payment, Unreadable, slash_twin};
+use crate::wire::{Unreadable, X402Payment, slash_twin};
 use handler::Handler;
 
 impl HttpRoute {
@@ -57,8 +57,10 @@ impl HttpRoute {
         let presented = payment_header(headers);
         // A HEAD request could only buy an empty body, so it is shown the price and never charged.
         let is_head = request.is("HEAD");
-        let payment =
-            presented.filter(|_| !is_head).ok_or(Unreadable::Absent).and_then(Payment::from_header);
+        let payment = presented
+            .filter(|_| !is_head)
+            .ok_or(Unreadable::Absent)
+            .and_then(X402Payment::from_header);
 
         let is_priced_by_request =
             gate.price_tags(self.price.as_ref()).iter().any(|tag| tag.amount.is_none());

@@ -10,7 +10,7 @@ use crate::host::Millis;
 use crate::json::{Leaf, canonical, canonical_without, to_json};
 use crate::prelude::*;
 use crate::transport::has_secret;
-use crate::wire::Payment;
+use crate::wire::X402Payment;
 use alloy_primitives::B256;
 use core::cell::Cell;
 
@@ -43,7 +43,7 @@ pub(super) struct Fingerprint {
 }
 
 impl Fingerprint {
-    pub fn new(call: &Call, payment: &Payment, now: Millis) -> Self {
+    pub fn new(call: &Call, payment: &X402Payment, now: Millis) -> Self {
         let given = call.sent_arguments.or(call.arguments);
         let given = given.filter(|text| *text != "null").unwrap_or("{}");
         let names = call.names.as_ref();

@@ -25,7 +25,7 @@ use crate::wire::mcp::{
 };
 use crate::wire::{
     MCP_CHALLENGE_META_KEY, MCP_DOTTED_PAYMENT_KEY, MCP_DOTTED_RESPONSE_KEY, MCP_PAYMENT_META_KEY,
-    MCP_PAYMENT_RESPONSE_META_KEY, MCP_STATUS_META_KEY, Payment, Unreadable, X402Challenge,
+    MCP_PAYMENT_RESPONSE_META_KEY, MCP_STATUS_META_KEY, Unreadable, X402Challenge, X402Payment,
 };
 use alloy_primitives::B256;
 use fingerprint::{Fingerprint, ToolNames};
@@ -70,14 +70,15 @@ impl Call<'_> {
             && [self.meta, self.name.as_deref()].iter().all(|it| META.allows(*it))
     }
 
-    fn payment(&self, meta: &RawObject) -> Result<Payment, Unreadable> {
+    fn payment(&self, meta: &RawObject) -> Result<X402Payment, Unreadable> {
         // A payment could be neither priced by such arguments nor bound to them.
         if self.has_unwritable_arguments {
             return Err(Unreadable::Absent);
         }
         let in_meta = meta.get(MCP_PAYMENT_META_KEY).or(meta.get(MCP_DOTTED_PAYMENT_KEY));
-        let payment = in_meta.ok_or(Unreadable::Absent).and_then(|it| Payment::from_json(it.get()));
-        payment.or_else(|unreadable| Payment::from_header(self.header.ok_or(unreadable)?))
+        let payment =
+            in_meta.ok_or(Unreadable::Absent).and_then(|it| X402Payment::from_json(it.get()));
+        payment.or_else(|unreadable| X402Payment::from_header(self.header.ok_or(unreadable)?))
     }
 }
 
