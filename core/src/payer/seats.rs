@@ -41,10 +41,11 @@ impl Seat {
         (self.holder, self.beats)
     }
 
-    /// Whether its payment cannot be that of a call which had ended by the time of `earlier`. One
-    /// write can land after its writer's death, so it takes two renewals to show life.
+    /// Whether it cannot be the seat of a call which had ended by the time of `earlier`. One write
+    /// can land after its writer's death, so it takes two renewals to show life.
     fn is_live_since(&self, earlier: &[Seat]) -> bool {
-        let then = earlier.iter().find(|it| it.payment.is_some() && it.payment == self.payment);
+        let has_our_payment = |it: &Seat| it.payment.is_some() && it.payment == self.payment;
+        let then = earlier.iter().find(|it| it.holder == self.holder || has_our_payment(it));
         then.is_none_or(|then| {
             self.beats.wrapping_sub(if then.holder == self.holder { then.beats } else { 0 }) >= 2
         })
@@ -128,11 +129,10 @@ impl HeldSeat<'_> {
         let may_be_dead = |seat: &Seat| {
             !self.seats.alive.lock().contains(&seat.holder) && !seat.is_live_since(first_seen)
         };
-        // The newest payment goes first, even if it must be waited for. A call that gave up while
-        // signing may have left an older one unsent, and sending that would pay a second time.
-        let left =
-            all.iter_mut().filter(|it| it.payment.is_some() && (is_idle(it) || may_be_dead(it)));
-        if let Some(seat) = left.max_by_key(|seat| seat.payment) {
+        // An empty seat is waited for too. Its call may have ended with a payment on its way to the
+        // store, and a new seat beside it would give one purchase two payments.
+        let is_left = |it: &Seat| if is_idle(it) { it.payment.is_some() } else { may_be_dead(it) };
+        if let Some(seat) = all.iter_mut().filter(|it| is_left(it)).max_by_key(|it| it.payment) {
             return is_idle(seat).then(|| {
                 *seat = ours(seat.payment);
                 seat.clone()

@@ -64,6 +64,12 @@ fn the_promise_holds() {
     assert!(seeds < 1_000 || missed.is_empty(), "no seed reached {missed:?}");
 }
 
+/// Two calls are canceled while the store stalls, and their buyer repeats each without waiting.
+#[test]
+fn a_payment_that_is_stored_after_its_caller_has_left_is_not_a_second_one() {
+    run_seeds([22_464].into_iter(), false);
+}
+
 #[track_caller]
 fn assert_noticed(sabotage: Sabotage, expected: &[Violation]) {
     let mut unseen = BTreeSet::from_iter(expected);
