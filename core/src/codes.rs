@@ -104,6 +104,11 @@ macro_rules! problems {
                 match self { $(Self::$name => $code,)* }
             }
 
+            /// `None` for a code that is not one of ours.
+            pub fn from_code(code: &str) -> Option<Self> {
+                match code { $($code => Some(Self::$name),)* _ => None }
+            }
+
             pub const fn http_status(self) -> u16 {
                 match self { $(Self::$name => $status,)* }
             }

@@ -1,7 +1,7 @@
 //! What the core sees of a seller's reply, and what a reply to a payment can mean.
 
 use super::{http, mcp};
-use crate::codes::{ProblemKind, Status};
+use crate::codes::{Problem, ProblemKind, Status};
 use crate::json::RawObject;
 use crate::json::reserved::mark;
 use crate::prelude::*;
@@ -98,17 +98,8 @@ impl SellerAnswer {
 
     /// As [`SellerAnswer::from_status`], where only the code can be seen.
     pub(super) fn from_code(code: &str) -> Self {
-        use ProblemKind::*;
-        let is_final = [
-            ArgumentsTooLarge,
-            IdentifierConflict,
-            PriceUnavailable,
-            ResultLost,
-            RunsExhausted,
-            TransferMismatch,
-            Unfulfilled,
-        ];
-        Self::from_problem(code, !is_final.map(ProblemKind::code).contains(&code), Some(2))
+        let known = ProblemKind::from_code(code).map(Problem::from);
+        Self::from_problem(code, known.is_none_or(|it| it.retry_after_seconds.is_some()), Some(2))
     }
 
     fn from_problem(code: &str, retryable: bool, after_seconds: Option<u32>) -> Self {
@@ -128,5 +119,23 @@ impl SellerAnswer {
         let is_wait = Meaning::within(&reason) == Some(Meaning::Doubt)
             || UNMINED.iter().any(|code| reason.contains(code));
         if is_wait { Self::Again { reason, after_seconds: Some(2) } } else { Self::Refused(reason) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_bare_code_is_final_if_the_same_payment_cannot_help() {
+        for code in
+            ["result_lost", "upto_settle_exceeds_max", "request_too_large", "request_unreadable"]
+        {
+            let answer = SellerAnswer::from_code(code);
+            assert!(matches!(answer, SellerAnswer::Failed { is_final: true }), "{code}");
+        }
+        for code in ["settlement_pending", "of_a_later_release"] {
+            assert!(matches!(SellerAnswer::from_code(code), SellerAnswer::Again { .. }), "{code}");
+        }
     }
 }
