@@ -15,12 +15,17 @@ pub fn end_stream(
     if record.tries() != attempt || !(is_once_only || record.work == Work::Running) {
         return None;
     }
-    let collects_once = !record.buyer.can_be_recognised();
+    // Such a buyer's first delivery is its last, so only this run can have set `delivered_at`.
+    let collects_once = !record.buyer.can_be_recognised() && at.redelivery > 0;
     match end {
         StreamEnd::Complete(Some(_)) => record.deliver(Work::Done, at.now),
-        StreamEnd::Failed => record.leave_to_collect(),
+        StreamEnd::Failed => {
+            record.leave_to_collect();
+            // A feed counts as delivered once it begins.
+            record.delivered_at.take_if(|_| collects_once);
+        }
         _ if is_once_only => return None,
-        StreamEnd::BuyerLeft if collects_once && at.redelivery > 0 => record.leave_to_collect(),
+        StreamEnd::BuyerLeft if collects_once => record.leave_to_collect(),
         _ => record.deliver(Work::Done, at.now),
     }
     // A copy that has just taken over a lapsed lease must not write over this.

@@ -466,6 +466,11 @@ mod delivering {
         end_stream(record, 1, &end, &by(Caller::Seller))
     }
 
+    fn without_secret(mut record: PaymentRecord) -> PaymentRecord {
+        record.buyer.ticket = None;
+        record
+    }
+
     fn streaming() -> PaymentRecord {
         held(paid(), Work::Running, 1)
     }
@@ -487,11 +492,35 @@ mod delivering {
     }
 
     #[test]
+    fn a_feed_that_fails_is_left_to_collect_even_without_a_secret() {
+        let after = ended(without_secret(delivered(Work::Spent, 1)), StreamEnd::Failed);
+        assert_eq!(after, fenced(without_secret(free(paid(), Work::Done, 1))));
+        assert!(after.is_some_and(|it| it.is_open_to(&it.buyer, NOW, HOUR)));
+    }
+
+    #[test]
+    fn a_feed_that_fails_does_not_restart_the_time_for_collecting_again() {
+        let after = ended(delivered(Work::Spent, 1), StreamEnd::Failed);
+        assert_eq!(after, fenced(delivered(Work::Done, 1)));
+    }
+
+    #[test]
+    fn a_feed_is_used_up_if_it_ends_or_is_left_or_redelivery_is_off() {
+        for (end, redelivery) in [
+            (StreamEnd::Complete(Some("all".into())), HOUR),
+            (StreamEnd::Complete(None), HOUR),
+            (StreamEnd::BuyerLeft, HOUR),
+            (StreamEnd::Failed, 0),
+        ] {
+            let feed = without_secret(delivered(Work::Spent, 1));
+            let at = Context { redelivery, ..by(Caller::Seller) };
+            let after = end_stream(feed.clone(), 1, &end, &at).unwrap_or(feed);
+            assert!(!after.is_open_to(&after.buyer, NOW, redelivery));
+        }
+    }
+
+    #[test]
     fn a_buyer_who_can_collect_only_once_keeps_that_after_leaving() {
-        let without_secret = |mut record: PaymentRecord| {
-            record.buyer.ticket = None;
-            record
-        };
         let after = fenced(without_secret(free(paid(), Work::Done, 1)));
         assert_eq!(ended(without_secret(streaming()), StreamEnd::BuyerLeft), after);
     }
