@@ -5,6 +5,7 @@ use crate::chain::{CHAIN_ID, PRICE, SELLER, transaction_of};
 use crate::checks::{Heard, History};
 use crate::rails::permit::permit_for;
 use crate::scenario::Response;
+use crate::secrets::signatures_in;
 use crate::world::{START, World};
 use alloy_primitives::{B256, U256, hex};
 use farebox_core::chain::evm::Domain;
@@ -69,6 +70,7 @@ impl World {
     fn pay(&mut self, purchase: usize) {
         let is_signed = self.scenario.rail.is_signed_on_evm();
         let (nonce, payment) = if is_signed { self.authorize(purchase) } else { self.issue() };
+        self.signatures.extend(signatures_in(&payment["payload"]));
         let is_anonymous =
             payment["accepted"]["extra"].is_null() && payment["extensions"].is_null();
         let collects_once = is_anonymous || self.scenario.response == Some(Response::Feed);
@@ -190,10 +192,13 @@ impl World {
         self.within(60_000, move |world| world.send(sender, &payment));
     }
 
-    /// Buyers go on leaving for a while after the storm, since that is when many are first served.
+    /// Buyers leave and streams fail for a while after the storm, when many are first served.
+    pub fn is_early(&self) -> bool {
+        self.now < START + self.scenario.storm + 120_000
+    }
+
     pub fn maybe_hang_up(&mut self, request: usize, within: u64) {
-        let is_early = self.now < START + self.scenario.storm + 120_000;
-        if is_early && self.chance(self.scenario.hang_up_percent) {
+        if self.is_early() && self.chance(self.scenario.hang_up_percent) {
             self.within(within, move |world| {
                 world.note(&format!("#{request} hangs up"));
                 world.history.requests[request].has_left = true;
@@ -236,6 +241,10 @@ impl World {
             Heard::Challenge(_) if pays_again => self.pay(purchase),
             Heard::Challenge(_) => {}
             _ if heard.is_out_of_tries() => {}
+            // A buyer who stays away leaves the doubt to the seller.
+            _ if self.resolver.is_at_work_on(nonce) && self.chance(50) => {
+                self.present(purchase, 400_000)
+            }
             Heard::Status(_) | Heard::Nothing => self.present(purchase, 30_000),
         }
     }

@@ -45,6 +45,7 @@ pub const EXPECTED: &[&str] = &[
     "Feed ends: Complete",
     "Feed ends: Failed",
     "Feed ends: Left",
+    "failed feeds of anonymous payments",
     "collected once after a hang-up over HTTP",
     "collected once after a hang-up over MCP",
     "paid by Eip3009",
@@ -59,6 +60,20 @@ pub const EXPECTED: &[&str] = &[
     "paid by SolanaProof",
     "paid by Foreign",
     "paid by Driver",
+    "signatures in a relayer's transaction",
+    "resolves that the store failed",
+    "resolved as paid on Eip3009",
+    "resolved as failed on Eip3009",
+    "resolved as paid on Permit2",
+    "resolved as failed on Permit2",
+    "resolved as paid on Upto",
+    "resolved as failed on Upto",
+    "resolved as paid on Solana",
+    "resolved as failed on Solana",
+    "resolved as paid on EvmProof",
+    "resolved as failed on EvmProof",
+    // A proof fails after its claim only if a block is replaced, and the model's Solana has no forks.
+    "resolved as paid on SolanaProof",
 ];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -83,6 +98,11 @@ pub enum Violation {
     SucceededTwice,
     /// What the storm left in the relayer's nonces kept a later buyer from paying.
     RelayerBlocked,
+    /// `resolve` sent a transaction, or called a facilitator or one of the seller's functions.
+    ResolveActed,
+    /// `resolve` recorded a fate that is not the chain's.
+    ResolvedWrongly,
+    StoredSignature,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -189,6 +209,8 @@ pub struct History {
     pub amounts: BTreeMap<B256, u64>,
     /// The nonce of each success that our facilitator reported.
     pub successes: Vec<B256>,
+    /// The nonce of each doubt that `resolve` ended, and whether it found that money had moved.
+    pub resolutions: Vec<(B256, bool)>,
     /// A purchase that began long after the last fault.
     pub latecomer: Option<usize>,
     pub digest: u64,
@@ -201,7 +223,7 @@ impl History {
         *self.counts.entry(what.into()).or_default() += 1;
     }
 
-    /// Our facilitator's requests have no log, since they run no tool.
+    /// Our facilitator's requests and `resolve` have no log, since they run no tool.
     pub fn disturb(&mut self, request: usize) {
         if let Some(log) = self.requests.get_mut(request % FIRST_STREAM_END) {
             log.disturbed = true;
@@ -257,7 +279,8 @@ impl History {
         let blocked =
             self.latecomer.filter(|it| !is_served(*it)).map(|_| Violation::RelayerBlocked);
         let each = nonces.into_iter().flat_map(|nonce| self.violations_of(nonce));
-        self.violations = each.chain(paid_twice).chain(blocked).collect();
+        let found: Vec<_> = each.chain(paid_twice).chain(blocked).collect();
+        self.violations.extend(found);
     }
 
     fn violations_of(&self, nonce: B256) -> Vec<Violation> {
@@ -319,6 +342,7 @@ impl History {
             others.iter().any(|(_, it)| it.sender.role == role && it.first_byte_at.is_some())
                 || runs.iter().any(|(_, request)| request.sender.role == role)
         };
+        let is_misjudged = self.resolutions.contains(&(nonce, transfer.is_none()));
         let is_unserved = !collected && !is_refund_owed && spent_by.is_none();
 
         [
@@ -333,6 +357,7 @@ impl History {
             (deliveries.count() > 1, Violation::CollectedTwice),
             (challenged_in_doubt, Violation::ChallengedWhileInDoubt),
             (denied_in_doubt, Violation::DeniedWhileInDoubt),
+            (is_misjudged, Violation::ResolvedWrongly),
         ]
         .into_iter()
         .filter_map(|(happened, violation)| happened.then_some(violation))

@@ -1,7 +1,8 @@
 //! Performs a gate's effects, and makes some of them go wrong.
 
 use crate::chain::{PRICE, RPC_URL};
-use crate::checks::RunLog;
+use crate::checks::{RunLog, Violation};
+use crate::resolver::FIRST_RESOLVE;
 use crate::scenario::{LEASE, Response, Sabotage};
 use crate::world::{Caller, Reply, World};
 use farebox_core::internals::json::to_json;
@@ -24,6 +25,19 @@ pub struct Effect {
     expected_version: Option<u64>,
     value: Option<String>,
     keep_ms: Option<u64>,
+}
+
+impl Effect {
+    /// Whether it does more than sleep, use the store or put a question to the node.
+    fn acts(&self) -> bool {
+        let sends = |body: &String| {
+            let call: Value = body.parse().unwrap();
+            call["method"].as_str().is_none_or(|method| method.contains("send"))
+        };
+        self.name.is_some()
+            || self.url.as_ref().is_some_and(|url| url != RPC_URL)
+            || self.body.as_ref().is_some_and(sends)
+    }
 }
 
 /// What becomes of an effect on its way there and back.
@@ -50,6 +64,9 @@ impl World {
     pub fn perform(&mut self, request: usize, effect: Effect) {
         let Some(id) = effect.id else { return };
         let caller = Caller { request, effect: id };
+        if request >= FIRST_RESOLVE && effect.acts() {
+            return self.history.violations.push(Violation::ResolveActed);
+        }
         match (effect.ms, effect.name.as_deref()) {
             (Some(ms), _) => self.after(ms, move |world| world.reply(caller, Ok("null".into()))),
             (_, Some("run")) => self.run_tool(caller),
@@ -98,7 +115,7 @@ impl World {
                     let argument: Value = effect.argument.unwrap().get().parse().unwrap();
                     return world.facilitate(exchange, sent_at, function, &argument);
                 }
-                None => Ok(world.use_store(effect)),
+                None => Ok(world.use_store(caller.request, effect)),
                 Some(RPC_URL) if let Some(refusal) = world.limit_rate() => refusal,
                 Some(RPC_URL) => {
                     let errand = world.errands.get(&caller.request);
@@ -150,7 +167,7 @@ impl World {
         Fate::Answered
     }
 
-    fn use_store(&mut self, effect: Effect) -> String {
+    fn use_store(&mut self, request: usize, effect: Effect) -> String {
         let key = &effect.key.unwrap();
         let stored = self.store.get(key, self.now);
         let Some(mut version) = effect.expected_version else { return to_json(&stored) };
@@ -158,10 +175,13 @@ impl World {
             version = stored.map_or(0, |stored| stored.version);
         }
         let expires_at = effect.keep_ms.map(|keep| self.now + keep);
-        self.store
-            .swap(key, version, effect.value.unwrap(), expires_at, self.now)
-            .unwrap()
-            .to_string()
+        let value = effect.value.unwrap();
+        self.look_for_signatures(key, &value);
+        let is_won = self.store.swap(key, version, value.clone(), expires_at, self.now).unwrap();
+        if is_won {
+            self.follow_payment(request, key, &value);
+        }
+        is_won.to_string()
     }
 
     fn report_usage(&mut self, caller: Caller) {

@@ -131,7 +131,7 @@ impl World {
     }
 
     fn end_stream(&mut self, request: usize, began_at: u64, handle: &Value) {
-        let fails = self.is_stormy() && self.chance(self.scenario.tool_failure_percent);
+        let fails = self.is_early() && self.chance(self.scenario.tool_failure_percent);
         let Some(stream) = self.streams.get_mut(&request) else { return };
         let end = match (self.history.requests[request].has_left, fails) {
             (true, _) => End::Left,
@@ -160,9 +160,11 @@ impl World {
         let run = self.history.run_of(request);
         self.history.runs[run].is_final =
             is_given && (is_feed || length < self.scenario.validity_seconds * 1000);
-        // A feed counts as delivered once it begins, and an anonymous payment has no second delivery.
         let log = &mut self.history.requests[request];
-        log.is_handed_over = is_given || (is_feed && log.sender.is_anonymous);
+        log.is_handed_over = is_given;
+        if is_feed && end == End::Failed && log.sender.is_anonymous {
+            self.history.count("failed feeds of anonymous payments");
+        }
         self.history.count(&format!("{:?} ends: {end:?}", self.scenario.response.unwrap()));
         self.begin(FIRST_STREAM_END + request, process, "endStream", &report);
     }

@@ -1,6 +1,7 @@
 //! Several gates, a store, a facilitator and a chain, on a seeded scheduler with a fake clock.
 //! Any effect may fail, hang, take effect and lose its reply, or be where the process dies. A seed
-//! sells over MCP or HTTP, and a buyer may hang up at any time.
+//! sells over MCP or HTTP, and a buyer may hang up at any time. In most seeds the seller also
+//! resolves pending payments with no request.
 //!
 //! `SIM_SEEDS` sets how many seeds run, and `SIM_FROM` the first. `SIM_SEED` replays one and prints
 //! its events.
@@ -14,7 +15,9 @@ mod facilitator;
 mod http;
 mod own_facilitator;
 mod rails;
+mod resolver;
 mod scenario;
+mod secrets;
 mod world;
 
 use checks::{Coverage, Violation};

@@ -131,6 +131,8 @@ pub struct Scenario {
     pub storm: u64,
     /// The facilitator answers a settled payment with its old success, however much later.
     pub repeats_success: bool,
+    /// The longest pause between the seller's calls of `resolve` for a payment, if it makes any.
+    pub resolves_within: Option<u64>,
     /// The least and the most by which a process's clock is ahead of the chain's.
     pub skews: (i64, i64),
     pub token: Address,
@@ -160,6 +162,8 @@ impl Scenario {
             confirmations: one_of(&[1, 1, 3]),
             storm: one_of(&[10_000, 60_000, 400_000]),
             repeats_success: one_of(&[0, 0, 1]) == 1,
+            resolves_within: Some(one_of(&[0, 2_000, 10_000, 60_000]))
+                .filter(|pause| *pause > 0 && sabotage.is_none()),
             skews: {
                 let (behind, spread) = (one_of(&[0, 1, 2]), one_of(&[4_000, SKEW, SKEW]));
                 let least = -((spread * behind / 2) as i64);

@@ -7,6 +7,7 @@ use crate::effects::{Effect, Exchange};
 use crate::http::{self, FIRST_STREAM_END, Stream};
 use crate::rails::Ledger;
 use crate::rails::relayer::Pool;
+use crate::resolver::{FIRST_RESOLVE, Resolver};
 use crate::scenario::{SKEW, Sabotage, Scenario};
 use farebox_core::engine::{Service, Task};
 use farebox_core::internals::json::to_json;
@@ -36,6 +37,8 @@ pub struct Caller {
 
 struct Process {
     service: Service,
+    /// What a gate sells through, if it sells over HTTP.
+    route: Option<Service>,
     /// Its clock's error.
     skew: i64,
     frozen_until: u64,
@@ -50,6 +53,9 @@ pub struct World {
     pub ledger: Ledger,
     pub pool: Pool,
     pub purchases: Vec<Purchase>,
+    pub resolver: Resolver,
+    /// Every buyer's signature, as a record would spell it.
+    pub signatures: Vec<String>,
     pub history: History,
     /// The gates' calls of our own facilitator, each under the number of the request that it became.
     pub errands: BTreeMap<usize, Exchange>,
@@ -82,6 +88,8 @@ impl World {
             ledger: Ledger::default(),
             pool: Pool::default(),
             purchases: Vec::new(),
+            resolver: Resolver::default(),
+            signatures: Vec::new(),
             history: History::default(),
             errands: BTreeMap::new(),
             streams: BTreeMap::new(),
@@ -196,8 +204,9 @@ impl World {
     }
 
     pub fn begin(&mut self, request: usize, process: usize, operation: &str, input: &Value) {
-        let (service, entropy) =
-            (&self.processes[process].service, self.rng.u128(..).to_be_bytes());
+        let Process { service, route, .. } = &self.processes[process];
+        let service = route.as_ref().filter(|_| operation != "resolve").unwrap_or(service);
+        let entropy = self.rng.u128(..).to_be_bytes();
         let task = service.task(operation.into(), to_json(input), &entropy);
         self.tasks.insert(request, (process, task));
         self.advance(request, Box::new(Task::start));
@@ -232,6 +241,10 @@ impl World {
             self.note(&format!("#{request} -> {text}"));
         }
         let step: Outcome = serde_json::from_str(&text).unwrap();
+        if request >= FIRST_RESOLVE && (step.value.is_some() || step.error.is_some()) {
+            self.tasks.remove(&request);
+            return self.end_resolve(request, step.value, step.error);
+        }
         assert_eq!(step.error, None);
         if let Some(result) = &step.value {
             let (process, _) = self.tasks.remove(&request).unwrap();
@@ -267,9 +280,11 @@ impl World {
         let tasks = self.tasks.extract_if(.., |_, (owner, _)| *owner == process);
         let streams = self.streams.extract_if(.., |_, stream| stream.process == process);
         let dead: Vec<_> = tasks.map(|it| it.0).chain(streams.map(|it| it.0)).collect();
-        // The task that reports a stream's end is not a request of its own.
-        for request in dead.into_iter().filter(|request| *request < FIRST_STREAM_END) {
+        for request in dead {
             match self.errands.get(&request) {
+                _ if request >= FIRST_RESOLVE => self.end_resolve(request, None, None),
+                // The task that reports a stream's end is not a request of its own.
+                _ if request >= FIRST_STREAM_END => {}
                 Some(&exchange) => self.hear_own_facilitator(exchange, None),
                 None => self.hear(request, None),
             }
@@ -309,9 +324,9 @@ impl Process {
         };
         let service = Service::new(kind, &to_json(&options), "{}").unwrap();
         let is_route = kind == "gate" && scenario.response.is_some();
-        let service = if is_route { service.prepare("route", "{}").unwrap() } else { service };
+        let route = is_route.then(|| service.prepare("route", "{}").unwrap());
         let (least, most) = scenario.skews;
         let between = rng.i64(least..=most);
-        Self { service, skew: rng.choice([least, most, between]).unwrap(), frozen_until: 0 }
+        Self { service, route, skew: rng.choice([least, most, between]).unwrap(), frozen_until: 0 }
     }
 }

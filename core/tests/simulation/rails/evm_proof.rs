@@ -2,6 +2,7 @@
 
 use super::Cheque;
 use crate::chain::{CHAIN_ID, SELLER, TOKEN, block_at};
+use crate::scenario::Rail;
 use crate::world::World;
 use alloy_primitives::{B256, U64, U256, hex, keccak256};
 use alloy_sol_types::SolCall;
@@ -39,6 +40,11 @@ pub fn issue(ticket: &str) -> (Cheque, Value) {
 }
 
 impl World {
+    /// A transfer that reverts has first succeeded, in a block that is replaced before it is confirmed.
+    pub(super) fn has_forks(&self) -> bool {
+        self.scenario.rail == Rail::EvmProof && self.scenario.confirmations > 1
+    }
+
     pub(super) fn answer_for_evm_proof(&mut self, request: &Value) -> Value {
         if !request["method"].as_str().unwrap().starts_with("eth_getTransaction") {
             return self.answer_rpc(request);
@@ -47,7 +53,9 @@ impl World {
         let found = self.ledger.find_transaction(&request["params"][0]).filter(|_| !lags);
         let shown = found.map(|it| {
             let mut shown = it.cheque.shown.clone();
-            shown["status"] = json!(U64::from(it.succeeded));
+            let confirmations = block_at(self.now) - block_at(it.at) + 1;
+            let is_on_fork = self.has_forks() && confirmations < self.scenario.confirmations;
+            shown["status"] = json!(U64::from(it.succeeded || is_on_fork));
             shown["blockNumber"] = json!(U64::from(block_at(it.at)));
             shown
         });

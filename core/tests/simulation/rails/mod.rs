@@ -207,7 +207,9 @@ impl World {
             let cheque = world.ledger.issued[&cause.nonce].clone();
             if world.ledger.find(cause.nonce).is_none() && world.now < cheque.expires_at {
                 let can_revert = !matches!(world.scenario.rail, Rail::Foreign | Rail::Driver);
-                let succeeded = !(can_revert && world.goes_wrong() && world.chance(30));
+                let is_forked = world.has_forks() && world.is_stormy() && world.chance(50);
+                let succeeded =
+                    !(is_forked || can_revert && world.goes_wrong() && world.chance(30));
                 world.note(&format!("executed {}: {succeeded}", cause.nonce));
                 world.ledger.executions.push(Execution { cheque, at: world.now, succeeded });
                 if succeeded {

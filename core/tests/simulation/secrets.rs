@@ -1,0 +1,33 @@
+//! Looks for buyers' signatures in what is stored. Whoever reads one could submit the payment.
+
+use crate::checks::Violation;
+use crate::world::World;
+use farebox_core::internals::svm::Transaction;
+use serde_json::Value;
+
+/// Text that a record would hold if it held the payload's signature.
+pub fn signatures_in(payload: &Value) -> Vec<String> {
+    if let Some(signature) = payload["signature"].as_str() {
+        // A contract's call has the two halves of an EVM signature apart.
+        return vec![signature.trim_start_matches("0x")[..64].into()];
+    }
+    let Some(encoded) = payload["transaction"].as_str() else { return Vec::new() };
+    // The buyer's follows the count and the fee payer's, in bytes 65 to 128.
+    let buyers = Transaction::decode(encoded).unwrap().signatures()[1];
+    vec![buyers.to_string(), encoded[88..172].into()]
+}
+
+impl World {
+    pub fn look_for_signatures(&mut self, key: &str, value: &str) {
+        if !self.signatures.iter().any(|signature| value.contains(signature)) {
+            return;
+        }
+        // A relayer keeps what it broadcasts, so that another process can send it again.
+        if key.starts_with("farebox:relayer:") {
+            self.history.count("signatures in a relayer's transaction");
+        } else {
+            self.note(&format!("{key} holds a signature"));
+            self.history.violations.push(Violation::StoredSignature);
+        }
+    }
+}
