@@ -72,6 +72,12 @@ fn the_promise_holds() {
     assert!(seeds < 1_000 || missed.is_empty(), "no seed reached {missed:?}");
 }
 
+/// The block is replaced after the gate has read the receipt, and before it counts confirmations.
+#[test]
+fn a_proof_is_not_confirmed_by_the_blocks_of_another_fork() {
+    run_seeds([10_741, 16_844].into_iter(), false);
+}
+
 fn assert_noticed(sabotage: Sabotage, violation: Violation) {
     let finds =
         |seed| World::new(seed, Some(sabotage), false).run().violations.contains(&violation);

@@ -133,8 +133,15 @@ impl ProofRail {
 
     /// The block that the check saw may have been replaced, so the transfer is read afresh.
     async fn confirm(&self, host: &dyn Host, terms: &Terms, id: &str) -> Option<Settlement> {
-        let found = self.chain.transfer(host, id).await.reported(host);
-        let transfer = found.ok()?.filter(|transfer| transfer.confirmed_at.is_some())?;
+        let read = || async {
+            let found = self.chain.transfer(host, id).await.reported(host);
+            found.ok()?.filter(|transfer| transfer.confirmed_at.is_some())
+        };
+        let mut transfer = read().await?;
+        // Its receipt was read before the confirmations, which may be those of another fork.
+        if !self.confirmations.is_immediate_on(self.chain_id()) {
+            transfer = read().await.filter(|again| again.mined_at == transfer.mined_at)?;
+        }
         Some(match check_received(&transfer, terms) {
             Ok(()) => Settlement::Paid { transaction: id.into() },
             Err(reason) => Settlement::Failed(reason.into()),
