@@ -40,6 +40,7 @@ impl Visit<'_> {
             awaited: None,
             moved_to: None,
             evidence,
+            awaits_buyer: false,
         })
     }
 }

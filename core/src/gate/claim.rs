@@ -101,21 +101,33 @@ impl<'a> Claim<'a> {
             }
             _ => {}
         }
+        let is_with_buyer = |it: &PaymentRecord| it.is_paid() && !it.awaits_buyer;
+        if is_with_buyer(after) && !is_with_buyer(before) {
+            self.watch(after);
+        }
     }
 
     async fn announce_payment(&self, before: &PaymentRecord, after: &PaymentRecord) {
-        let Subject { gate, host, id, rail, credential } = self.subject;
+        let Subject { gate, host, id, rail, .. } = self.subject;
         let (Some(rail), Some(receipt)) = (rail, after.receipt()) else { return };
-        gate.observers.paid(host, id, receipt.clone(), rail.route());
+        gate.observers.paid(host, id, receipt, rail.route());
         gate.used_list.mark(host, id).await;
         if before.runs > 0 {
             unsettled::remove(host, id, before).await;
         }
-        if let Some(credential) = credential {
-            let (sale, attempt) = ((credential, &after.settling_terms()), self.attempt(after));
-            let notice = || gate.observers.reversal(id, receipt.clone());
-            gate.watch.add(host, rail, sale, &attempt, &receipt.transaction, notice);
-        }
+    }
+
+    /// It takes the credential, since a payment that the chain drops is settled again.
+    fn watch(&self, record: &PaymentRecord) {
+        let Subject { gate, host, id, rail: Some(rail), credential: Some(credential) } =
+            self.subject
+        else {
+            return;
+        };
+        let Some(receipt) = record.receipt() else { return };
+        let (sale, attempt) = ((credential, &record.settling_terms()), self.attempt(record));
+        let notice = || gate.observers.reversal(id, receipt.clone());
+        gate.watch.add(host, rail, sale, &attempt, &receipt.transaction, notice);
     }
 
     fn announce_failure(&self, error: &PaymentError) {

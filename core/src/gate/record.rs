@@ -60,6 +60,9 @@ pub struct PaymentRecord {
     /// What its rail needs to resolve the payment with no request. It is dropped once that is paid.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub evidence: Option<Evidence>,
+    /// It was found paid with no request, so the last that its buyer heard is "pending".
+    #[serde(default, skip_serializing_if = "core::ops::Not::not")]
+    pub awaits_buyer: bool,
 }
 
 impl store::Record for PaymentRecord {
@@ -231,6 +234,7 @@ impl Leased for PaymentRecord {
     fn keep_until(&self, now: Millis, redelivery: Millis) -> Option<Millis> {
         let wanted_until = match (&self.money, self.delivered_at) {
             (Money::Pending | Money::Short { .. }, _) => return None,
+            _ if self.awaits_buyer => return None,
             (Money::Paid { .. }, None) => now + redelivery.max(KEEP_WHILE_OWED),
             (Money::Paid { .. }, Some(at)) => at.saturating_add(redelivery),
             // A failed payment may have been published, and then be submitted by anyone.

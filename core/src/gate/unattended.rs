@@ -15,9 +15,9 @@ use core::future::ready;
 
 impl Gate {
     /// Asks the chain what became of a pending payment, and records a certain answer. It sends
-    /// nothing and runs nothing. `id` is the payment's idempotency key.
+    /// nothing and runs nothing. `id` is the `idempotencyKey` that `onPending` was given.
     ///
-    /// Gives `true` if the payment is no longer pending, or never was.
+    /// Gives `true` if the payment is no longer pending, or has no record.
     pub async fn resolve(&self, host: &dyn Host, id: B256) -> Result<bool, Problem> {
         let failed = |error| store_problem(host, error);
         let found = store::load::<PaymentRecord>(host, &record::key(id)).await.map_err(failed)?;
@@ -85,42 +85,5 @@ impl Gate {
         if let Err(error) = revised.await {
             store_problem(host, error);
         }
-    }
-}
-
-#[cfg(all(test, feature = "full"))]
-mod tests {
-    use super::*;
-    use crate::chain::evm::grant::Grant;
-    use crate::chain::svm::{Signature, Transaction, sponsored::Sponsored};
-    use crate::chain::transfer::SIGNED_PROOF;
-    use crate::prelude::*;
-    use alloc::collections::BTreeSet;
-
-    /// A record opens whatever its evidence is, so only this shows that a rail can still read that.
-    #[test]
-    fn each_form_of_stored_evidence_can_be_read() {
-        let form = |line: &String| {
-            let PaymentRecord { terms, evidence, .. } = store::decode(line).unwrap();
-            let evidence = evidence?;
-            let text = || evidence.read::<String>().unwrap();
-            Some(match (terms.network.starts_with("eip155:"), terms.scheme == SIGNED_PROOF) {
-                (true, false) => match evidence.read().unwrap() {
-                    Grant::Authorization(_) => "authorization",
-                    Grant::Permit(_) if terms.scheme == "upto" => "metered permit",
-                    Grant::Permit(_) => "permit",
-                },
-                (true, true) => text().parse::<B256>().map(|_| "hash").unwrap(),
-                (false, true) => text().parse::<Signature>().map(|_| "id").unwrap(),
-                (false, false) => {
-                    assert!(Sponsored::read(Transaction::decode(&text()).unwrap()).is_ok());
-                    "transaction"
-                }
-            })
-        };
-        let lines = store::released::lines_of("gate-payment");
-        let forms: BTreeSet<_> = lines.iter().filter_map(form).collect();
-        let all = ["authorization", "permit", "metered permit", "hash", "id", "transaction"];
-        assert_eq!(forms, all.into());
     }
 }

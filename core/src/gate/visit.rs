@@ -138,7 +138,7 @@ impl Visit<'_> {
                     match self.arrive(record, holder).await? {
                         Next::End(ending) => return Answer::of(ending, record, String::new()),
                         Next::Wait => None,
-                        Next::ReorgWatch => {
+                        Next::Watch => {
                             watch.pause(self.host).await;
                             continue;
                         }

@@ -124,11 +124,17 @@ impl<const MIN: u64, const MAX: u64> Read for Whole<MIN, MAX> {
 #[derive(Clone, Default)]
 pub struct Switch<T>(pub Option<T>);
 
+impl<T: Default> From<bool> for Switch<T> {
+    fn from(is_on: bool) -> Self {
+        Self(is_on.then(T::default))
+    }
+}
+
 impl<T: Read + Default> Read for Switch<T> {
     fn read(setting: &Setting) -> Result<Self, Error> {
         match setting.value.is_object() {
             true => T::read(setting).map(|settings| Self(Some(settings))),
-            false => Ok(Self(setting.flag()?.then(T::default))),
+            false => setting.flag().map(Self::from),
         }
     }
 }

@@ -28,7 +28,7 @@ pub struct RailKind<T> {
     /// Adds those that the options ask for, if any, after the entry's earlier rails.
     pub add: fn(&T, &Setup, &mut Rails) -> Result<(), Error>,
     /// Identifies a payment with no rail at hand, so that its buyer can still collect after the
-    /// offer is withdrawn. `None` for another kind's payment.
+    /// offer is withdrawn. It is asked of every scheme, and gives `None` for another kind's.
     pub identify: fn(&Credential) -> Option<Identity>,
 }
 

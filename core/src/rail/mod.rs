@@ -51,7 +51,9 @@ pub trait Rail: Send + Sync {
     }
 
     /// Tries the services that the rail depends on, without moving money.
-    async fn self_test(&self, host: &dyn Host) -> Vec<Check>;
+    async fn self_test(&self, _host: &dyn Host) -> Vec<Check> {
+        Vec::new()
+    }
 
     /// Parses the payload, and judges nothing. `None` if it is not of this rail's form.
     fn read<'a>(&'a self, credential: &'a Credential) -> Option<Box<dyn Payment + 'a>>;
@@ -87,7 +89,7 @@ pub trait Payment: Send + Sync {
     /// that the payer made it.
     async fn check(&self, host: &dyn Host, terms: &Terms) -> Result<Checked, PaymentError>;
 
-    /// Finds out whether the payment would settle, before a run that is paid for afterwards.
+    /// Finds out whether a payment that has passed `check` would settle, before a run on credit.
     async fn verify(&self, host: &dyn Host, terms: &Terms) -> Result<(), PaymentError>;
 
     /// Moves the money. It may be called again for the same payment, even after a crash, and must
@@ -100,16 +102,17 @@ pub trait Payment: Send + Sync {
 pub struct Identity {
     /// Equal for all payments of which at most one can settle.
     pub id: B256,
-    /// Equal only for copies of one payment.
+    /// Equal only for copies of one payment: it covers the signature, and all that `id` leaves out.
     pub digest: B256,
 }
 
 /// What the record keeps of a payment that has passed its check.
 pub struct Checked {
     pub payer: String,
-    /// When the payment stops being able to buy anything new.
+    /// When the payment can no longer settle. Its record is kept at least that long, so a rail
+    /// should refuse one that stays valid for ever.
     pub valid_until: Millis,
-    /// `None` if only the credential itself can find the settlement.
+    /// `None` if only the credential itself can find the settlement. `resolve` is then not called.
     pub evidence: Option<Evidence>,
 }
 
@@ -134,3 +137,6 @@ impl PartialEq for Evidence {
         self.0.get() == other.0.get()
     }
 }
+
+#[cfg(all(test, feature = "full"))]
+mod tests;

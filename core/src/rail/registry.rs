@@ -1,5 +1,5 @@
-//! Every chain family, its rails and their options. A new one is added here, and nowhere else
-//! outside its own folder.
+//! Every chain family, its rails and their options. Beyond its own folder and its `mod` line, a
+//! new one touches only this file. Proofs come last, since they step in where nothing else is offered.
 
 use super::family::{AcceptEntry, AnyFamily, Family};
 #[cfg(feature = "other-chains")]
@@ -54,7 +54,8 @@ options! {
         exact: Option<Switch<ExactOptions>>,
         /// Makes `amount` a ceiling: the run comes first, and is charged what it gives to `charge`.
         upto: Option<Switch<UptoOptions>>,
-        /// Also offer the rail where the buyer transfers first, and then presents the hash.
+        /// The rail where the buyer transfers first, and then presents the hash. Default: on if no
+        /// `facilitator` or `relayer` is named, or if nothing else can be offered.
         onchain_proof: Option<Switch<ProofOptions>>,
         /// Your own code for other chains.
         #[cfg(feature = "other-chains")]

@@ -23,7 +23,7 @@ pub enum Next {
     /// Another request holds the payment.
     Wait,
     /// Its holder may be dead, or only have a slower clock.
-    ReorgWatch,
+    Watch,
     /// Send the stored result. If there is none, claim.
     Collect,
     Claim,
@@ -43,6 +43,7 @@ pub fn arrive(record: &PaymentRecord, arrival: &Arrival, at: &Context) -> Next {
         (Money::Short { transaction }, _) => Next::End(shortfall(transaction.as_deref())),
         // It may be our settings that changed, and a challenge would have the buyer pay twice.
         (Money::Pending, _) if !arrival.repeats_request && !is_held => Next::End(pending),
+        _ if !arrival.repeats_request && record.awaits_buyer => Next::End(pending),
         _ if !arrival.repeats_request => Next::End(used),
         (Money::Paid { .. }, work)
             if at.redelivery == 0 && (is_held || work == Work::Abandoned) =>
@@ -50,7 +51,7 @@ pub fn arrive(record: &PaymentRecord, arrival: &Arrival, at: &Context) -> Next {
             Next::End(used)
         }
         _ if is_held => Next::Wait,
-        _ if arrival.holder == Liveness::Unknown => Next::ReorgWatch,
+        _ if arrival.holder == Liveness::Unknown => Next::Watch,
         (Money::Paid { .. }, Work::Abandoned) => unserved(record.without_tries()),
         (_, Work::Abandoned) => Next::End(used),
         (Money::Pending, _) if arrival.has_rail => Next::Claim,

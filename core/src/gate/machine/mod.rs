@@ -188,6 +188,8 @@ impl Machine<'_> {
         match self.record.money {
             Money::Untouched if may_run_first => Action::Verify,
             Money::Paid { .. } if self.at.caller == Caller::Bare => self.hand_over(Delivery::BARE),
+            // This is the run that its own settlement would have started, whatever the tries.
+            Money::Paid { .. } if self.record.awaits_buyer => self.run(),
             Money::Paid { .. } => self.try_to_run(),
             _ => self.settle(),
         }
@@ -207,7 +209,10 @@ impl Machine<'_> {
                 match (delivery, self.at.caller) {
                     (Some(delivery), _) => self.hand_over(delivery),
                     (None, Caller::Bare) => self.hand_over(Delivery::BARE),
-                    (None, Caller::Seller) => self.release(Ending::Served),
+                    (None, Caller::Seller) => {
+                        self.record.awaits_buyer = true;
+                        self.release(Ending::Served)
+                    }
                     (None, _) => self.run(),
                 }
             }
@@ -243,6 +248,7 @@ impl Machine<'_> {
     }
 
     fn run(&mut self) -> Action {
+        self.record.awaits_buyer = false;
         (self.record.work, self.record.runs) = (Work::Running, self.record.runs + 1);
         Action::Run
     }
@@ -284,6 +290,7 @@ impl Machine<'_> {
 
     fn hand_over(&mut self, Delivery { handover, once_only }: Delivery) -> Action {
         let (record, at) = (&mut self.record, self.at);
+        record.awaits_buyer = false;
         match handover {
             Handover::Whole => record.deliver(Work::finished(once_only), at.now),
             Handover::Begun => {

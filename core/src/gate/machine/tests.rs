@@ -35,6 +35,10 @@ fn delivered(work: Work, runs: u32) -> PaymentRecord {
     PaymentRecord { delivered_at: Some(NOW), ..free(paid(), work, runs) }
 }
 
+fn resolved(work: Work, runs: u32) -> PaymentRecord {
+    PaymentRecord { awaits_buyer: true, ..free(paid(), work, runs) }
+}
+
 fn by(caller: Caller) -> Context {
     let stream_lease = 600_000;
     Context {
@@ -142,6 +146,13 @@ mod arriving {
     }
 
     #[test]
+    fn a_payment_that_was_resolved_without_its_buyer_is_neither_challenged_nor_forgotten() {
+        let record = resolved(Work::NotStarted, 0);
+        assert_eq!(next(&record, |it, _| it.repeats_request = false), pending());
+        assert_eq!(store::Leased::keep_until(&record, NOW, HOUR), None);
+    }
+
+    #[test]
     fn without_redelivery_a_copy_of_a_paid_payment_does_not_wait() {
         let copy =
             |it: &mut Arrival, at: &mut Context| (it.holder, at.redelivery) = (Liveness::Alive, 0);
@@ -153,7 +164,7 @@ mod arriving {
     fn a_live_holder_is_waited_for_and_a_silent_one_watched() {
         let record = held(paid(), Work::Running, 1);
         assert_eq!(next(&record, |it, _| it.holder = Liveness::Alive), Next::Wait);
-        assert_eq!(next(&record, |it, _| it.holder = Liveness::Unknown), Next::ReorgWatch);
+        assert_eq!(next(&record, |it, _| it.holder = Liveness::Unknown), Next::Watch);
     }
 
     #[test]
@@ -250,8 +261,15 @@ mod holding {
 
     #[test]
     fn a_bare_verification_takes_a_resolved_payment_once() {
-        let next = step(&held(paid(), Work::NotStarted, 0), Event::Claimed, &by(Caller::Bare));
+        let next = step(&resolved(Work::NotStarted, 0), Event::Claimed, &by(Caller::Bare));
         assert_eq!(next, firm(delivered(Work::Spent, 0), SERVED));
+    }
+
+    #[test]
+    fn a_resolved_payment_gets_the_run_that_its_settlement_would_have_started() {
+        let record = PaymentRecord { lease_until: HELD, ..resolved(Work::Spent, 1) };
+        let next = step(&record, Event::Claimed, &Context { redelivery: 0, ..by(Caller::Metered) });
+        assert_eq!(next, firm(held(paid(), Work::Running, 2), Action::Run));
     }
 
     #[test]
@@ -398,7 +416,7 @@ mod holding {
         );
         assert_eq!(settled(Some(WHOLE), Caller::OnCredit), firm(delivered(Work::Done, 0), SERVED));
         assert_eq!(settled(None, Caller::Bare), firm(delivered(Work::Spent, 0), SERVED));
-        assert_eq!(settled(None, Caller::Seller), firm(free(paid(), Work::NotStarted, 0), SERVED));
+        assert_eq!(settled(None, Caller::Seller), firm(resolved(Work::NotStarted, 0), SERVED));
     }
 
     #[test]
