@@ -107,7 +107,8 @@ export type TransferMethod = 'auto' | 'eip3009' | 'permit2'
 
 /** A facilitator, as PipRail names one. */
 export interface FacilitatedOptions {
-  facilitator: Url
+  /** Who settles payments on chain: a URL, or an object. */
+  facilitator: FacilitatorOption
   /** A function is called for each request, so it can mint a token. */
   authHeaders?: FacilitatorHeaders | undefined
   /** The facilitator's Solana account. */
@@ -258,7 +259,10 @@ export interface GateOptions {
   exact?: boolean | ExactOptions | undefined
   /** Makes `amount` a ceiling: the run comes first, and is charged what it gives to `charge`. */
   upto?: boolean | UptoOptions | undefined
-  /** Also offer the rail where the buyer transfers first, and then presents the hash. */
+  /**
+   * The rail where the buyer transfers first, and then presents the hash. Default: on if no
+   * `facilitator` or `relayer` is named, or if nothing else can be offered.
+   */
   onchainProof?: boolean | ProofOptions | undefined
   /** Your own code for other chains. */
   drivers?: readonly Driver[] | undefined

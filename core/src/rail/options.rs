@@ -8,9 +8,9 @@ use crate::chain::options::{Account, Key};
 use crate::error::Error;
 use crate::host::Millis;
 use crate::json::Object;
-use crate::options::{Function, Setting, Url, fold, forms, options, read_by};
+use crate::options::{Function, Setting, fold, forms, options, read_by};
 use crate::prelude::*;
-use crate::settle::options::FacilitatorHeaders;
+use crate::settle::options::{FacilitatorHeaders, FacilitatorOption};
 use crate::settle::{Facilitator, RelayerPolicy};
 use crate::wire::EIP3009;
 use serde::Serialize;
@@ -26,7 +26,7 @@ options! {
 
     /// A facilitator, as PipRail names one.
     pub struct FacilitatedOptions {
-        facilitator: Url = "the facilitator's URL",
+        facilitator: FacilitatorOption = "the facilitator's URL",
         auth_headers: Option<FacilitatorHeaders>,
         /// The facilitator's Solana account.
         fee_payer: Option<Account>,
@@ -123,8 +123,10 @@ impl<'a> Setup<'a> {
                 Some("keyless") => (keyless, relayer) = (Some(settle), None),
                 None if settle.value.is_object() => {
                     let it: FacilitatedOptions = settle.read()?;
-                    let value = json!({"url": it.facilitator, "headers": it.auth_headers});
-                    let named = Setting { name: settle.name + ".facilitator", value };
+                    let mut named = it.facilitator.0;
+                    if let Some(headers) = it.auth_headers {
+                        named.value = json!({"url": named.url()?, "headers": headers});
+                    }
                     (facilitator, fee_payer, relayer) =
                         (Some(Facilitator::read(&named)?), it.fee_payer, None);
                 }

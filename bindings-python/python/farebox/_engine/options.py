@@ -130,7 +130,8 @@ TransferMethod: TypeAlias = 'Literal["auto"] | Literal["eip3009"] | Literal["per
 
 class FacilitatedOptions(TypedDict, total=False):
     """A facilitator, as PipRail names one."""
-    facilitator: Url
+    facilitator: FacilitatorOption
+    """Who settles payments on chain: a URL, or an object."""
     auth_headers: FacilitatorHeaders
     """A function is called for each request, so it can mint a token."""
     fee_payer: Account
@@ -288,7 +289,8 @@ class GateOptions(TypedDict, total=False):
     upto: bool | UptoOptions | Mapping[str, Any]
     """Makes `amount` a ceiling: the run comes first, and is charged what it gives to `charge`."""
     onchain_proof: bool | ProofOptions | Mapping[str, Any]
-    """Also offer the rail where the buyer transfers first, and then presents the hash."""
+    """The rail where the buyer transfers first, and then presents the hash. Default: on if no
+    `facilitator` or `relayer` is named, or if nothing else can be offered."""
     drivers: Sequence[Driver]
     """Your own code for other chains."""
     relayer: Keys
