@@ -12,7 +12,7 @@ use base64::engine::general_purpose::{STANDARD, STANDARD_PAD_INDIFFERENT, URL_SA
 pub const URL: &str = "https://api.cdp.coinbase.com/platform/v2/x402";
 
 /// Every binding supplies this function. JavaScript has WebCrypto, which spares a seller's Worker
-/// two more curves; the others hand the argument to [`sign_jwt`].
+/// two more curves; the others hand the argument to the engine's function of that name.
 pub const SIGN_JWT: &str = "signJwt";
 
 const LIFETIME_SECONDS: u64 = 120;
