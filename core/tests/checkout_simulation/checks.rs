@@ -4,7 +4,7 @@ use crate::merchant::Order;
 use crate::operator::{BUYER_KEY, CARD_ID, PLATFORM_KEY, cents};
 use crate::world::World;
 use serde_json::{Value, json};
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 /// What a thousand seeds must reach between them, or the checks have little to judge.
 pub const EXPECTED: &[&str] = &[
@@ -48,8 +48,6 @@ pub const EXPECTED: &[&str] = &[
 ];
 
 /// How many seeds reached each thing.
-pub type Coverage = BTreeMap<String, u64>;
-
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Violation {
     /// One transaction has two orders, and so two charges.

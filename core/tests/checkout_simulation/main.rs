@@ -1,9 +1,6 @@
 //! Replicas of the card checkout on one store, with agents, a buyer, a merchant and Stripe, on a
 //! seeded scheduler with a fake clock. Any effect may fail, hang, take effect and lose its reply, or
 //! be where the process dies.
-//!
-//! `SIM_SEEDS` sets how many seeds run, and `SIM_FROM` the first. `SIM_SEED` replays one and prints
-//! its events.
 
 mod agent;
 mod buyer;
@@ -12,62 +9,30 @@ mod effects;
 mod merchant;
 mod operator;
 mod scenario;
+#[path = "../seeds/mod.rs"]
+mod seeds;
 mod stripe;
 mod world;
 
-use checks::{Coverage, Violation};
+use checks::Violation;
 use scenario::Sabotage;
+use seeds::Simulation;
 use std::collections::BTreeSet;
 use world::World;
 
-/// Enough to tell one fault from several.
-const MAX_FAILURES: usize = 10;
-
-fn number_in(variable: &str) -> Option<u64> {
-    let text = std::env::var(variable).ok()?;
-    Some(text.parse().unwrap_or_else(|_| panic!("{variable} must be a whole number")))
-}
-
-fn run_seeds(seeds: impl Iterator<Item = u64>, trace: bool) -> Coverage {
-    let (mut coverage, mut failures) = (Coverage::new(), Vec::new());
-    for seed in seeds {
+const SIMULATION: Simulation<Violation> = Simulation {
+    command: "./dev sim checkout",
+    expected: checks::EXPECTED,
+    run: |seed, trace, coverage| {
         let history = World::new(seed, None, trace).run();
-        failures.extend(history.violations.iter().map(|violation| (seed, *violation)));
-        for what in history.reached {
-            *coverage.entry(what).or_default() += 1;
-        }
-        if failures.len() >= MAX_FAILURES {
-            break;
-        }
-    }
-    assert_eq!(failures, [], "replay one with ./dev sim checkout --seed <seed>");
-    coverage
-}
+        seeds::add(coverage, history.reached.into_iter().map(|what| (what, 1)));
+        history.violations.into_iter().collect()
+    },
+};
 
 #[test]
 fn the_promise_holds() {
-    if let Some(seed) = number_in("SIM_SEED") {
-        run_seeds(seed..=seed, true);
-        return;
-    }
-    let seeds = number_in("SIM_SEEDS").unwrap_or(1_000);
-    let from = number_in("SIM_FROM").unwrap_or(0);
-    let end = from.checked_add(seeds).expect("the last seed must be below 2^64");
-    let threads = std::thread::available_parallelism().map_or(1, usize::from);
-    let mut coverage = Coverage::new();
-    std::thread::scope(|scope| {
-        let share =
-            |first| scope.spawn(move || run_seeds((from + first..end).step_by(threads), false));
-        for thread in (0..threads as u64).map(share).collect::<Vec<_>>() {
-            for (what, count) in thread.join().expect("a seed failed") {
-                *coverage.entry(what).or_default() += count;
-            }
-        }
-    });
-    println!("{seeds} seeds from {from}: {coverage:#?}");
-    let missed: Vec<_> =
-        checks::EXPECTED.iter().filter(|what| !coverage.contains_key(**what)).collect();
-    assert!(seeds < 1_000 || missed.is_empty(), "no seed reached {missed:?}");
+    SIMULATION.assert_promise();
 }
 
 fn assert_noticed(sabotage: Sabotage, expected: &[Violation]) {

@@ -92,12 +92,6 @@ impl History {
     }
 }
 
-pub fn add(total: &mut Coverage, more: Coverage) {
-    for (what, count) in more {
-        *total.entry(what).or_default() += count;
-    }
-}
-
 /// Asks a payer for its reports, as its owner would.
 pub async fn audit(sim: Sim) {
     let call = Call::new(&sim, 0);

@@ -1,9 +1,6 @@
 //! Several payer processes on one store, with sellers and a chain, on a seeded scheduler with a
 //! fake clock. Any effect may fail, hang, take effect and lose its reply, or be where the process
 //! dies. Sellers may stall, redirect or lie. The chain is the truth.
-//!
-//! `SIM_SEEDS` sets how many seeds run, and `SIM_FROM` the first. `SIM_SEED` replays one and prints
-//! its events.
 
 mod buyer;
 mod chain;
@@ -11,63 +8,35 @@ mod checks;
 mod process;
 mod scenario;
 mod scheduler;
+#[path = "../seeds/mod.rs"]
+mod seeds;
 mod seller;
 mod world;
 
-use checks::{Coverage, Violation};
+use checks::Violation;
 use scenario::Sabotage;
+use seeds::Simulation;
 use std::collections::BTreeSet;
 
-/// Enough to tell one fault from several.
-const MAX_FAILURES: usize = 10;
-
-fn number_in(variable: &str) -> Option<u64> {
-    let text = std::env::var(variable).ok()?;
-    Some(text.parse().unwrap_or_else(|_| panic!("{variable} must be a whole number")))
-}
-
-fn run_seeds(seeds: impl Iterator<Item = u64>, trace: bool) -> Coverage {
-    let (mut coverage, mut failures) = (Coverage::new(), Vec::new());
-    for seed in seeds {
+const SIMULATION: Simulation<Violation> = Simulation {
+    command: "./dev sim payer",
+    expected: checks::EXPECTED,
+    run: |seed, trace, coverage| {
         let history = world::run(seed, None, trace);
-        failures.extend(history.violations.iter().map(|violation| (seed, *violation)));
-        checks::add(&mut coverage, history.coverage);
-        if failures.len() >= MAX_FAILURES {
-            break;
-        }
-    }
-    assert_eq!(failures, [], "replay one with SIM_SEED=<seed>");
-    coverage
-}
+        seeds::add(coverage, history.coverage.into_iter().map(|(what, n)| (what, n as u64)));
+        history.violations.into_iter().collect()
+    },
+};
 
 #[test]
 fn the_promise_holds() {
-    if let Some(seed) = number_in("SIM_SEED") {
-        run_seeds(seed..=seed, true);
-        return;
-    }
-    let seeds = number_in("SIM_SEEDS").unwrap_or(1_000);
-    let from = number_in("SIM_FROM").unwrap_or(0);
-    let end = from.checked_add(seeds).expect("the last seed must be below 2^64");
-    let threads = std::thread::available_parallelism().map_or(1, usize::from);
-    let mut coverage = Coverage::new();
-    std::thread::scope(|scope| {
-        let share =
-            |first| scope.spawn(move || run_seeds((from + first..end).step_by(threads), false));
-        for thread in (0..threads as u64).map(share).collect::<Vec<_>>() {
-            checks::add(&mut coverage, thread.join().expect("a seed failed"));
-        }
-    });
-    println!("{seeds} seeds from {from}: {coverage:#?}");
-    let missed: Vec<_> =
-        checks::EXPECTED.iter().filter(|what| !coverage.contains_key(**what)).collect();
-    assert!(seeds < 1_000 || missed.is_empty(), "no seed reached {missed:?}");
+    SIMULATION.assert_promise();
 }
 
 /// Two calls are canceled while the store stalls, and their buyer repeats each without waiting.
 #[test]
 fn a_payment_that_is_stored_after_its_caller_has_left_is_not_a_second_one() {
-    run_seeds([22_464].into_iter(), false);
+    SIMULATION.assert_seeds([22_464], false);
 }
 
 #[track_caller]

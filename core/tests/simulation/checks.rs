@@ -2,11 +2,10 @@
 
 use crate::buyer::{Role, Sender};
 use crate::http::FIRST_STREAM_END;
+use crate::seeds::Coverage;
 use alloy_primitives::B256;
 use serde_json::Value;
 use std::collections::{BTreeMap, BTreeSet};
-
-pub type Coverage = BTreeMap<String, u64>;
 
 /// A run of many seeds that never reaches one of these is not testing what it claims to.
 pub const EXPECTED: &[&str] = &[

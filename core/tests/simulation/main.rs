@@ -2,9 +2,6 @@
 //! Any effect may fail, hang, take effect and lose its reply, or be where the process dies. A seed
 //! sells over MCP or HTTP, and a buyer may hang up at any time. In most seeds the seller also
 //! resolves pending payments with no request.
-//!
-//! `SIM_SEEDS` sets how many seeds run, and `SIM_FROM` the first. `SIM_SEED` replays one and prints
-//! its events.
 
 mod answers;
 mod buyer;
@@ -18,64 +15,34 @@ mod rails;
 mod resolver;
 mod scenario;
 mod secrets;
+#[path = "../seeds/mod.rs"]
+mod seeds;
 mod world;
 
-use checks::{Coverage, Violation};
+use checks::Violation;
 use scenario::Sabotage;
+use seeds::Simulation;
 use world::World;
 
-/// Enough to tell one fault from several.
-const MAX_FAILURES: usize = 10;
-
-fn number_in(variable: &str) -> Option<u64> {
-    let text = std::env::var(variable).ok()?;
-    Some(text.parse().unwrap_or_else(|_| panic!("{variable} must be a whole number")))
-}
-
-fn run_seeds(seeds: impl Iterator<Item = u64>, trace: bool) -> Coverage {
-    let (mut coverage, mut failures) = (Coverage::new(), Vec::new());
-    for seed in seeds {
+const SIMULATION: Simulation<Violation> = Simulation {
+    command: "./dev sim",
+    expected: checks::EXPECTED,
+    run: |seed, trace, coverage| {
         let history = World::new(seed, None, trace).run();
-        failures.extend(history.violations.iter().map(|violation| (seed, *violation)));
-        history.add_to(&mut coverage);
-        if failures.len() >= MAX_FAILURES {
-            break;
-        }
-    }
-    assert_eq!(failures, [], "replay one with ./dev sim --seed <seed>");
-    coverage
-}
+        history.add_to(coverage);
+        history.violations.into_iter().collect()
+    },
+};
 
 #[test]
 fn the_promise_holds() {
-    if let Some(seed) = number_in("SIM_SEED") {
-        run_seeds(seed..=seed, true);
-        return;
-    }
-    let seeds = number_in("SIM_SEEDS").unwrap_or(1_000);
-    let from = number_in("SIM_FROM").unwrap_or(0);
-    let end = from.checked_add(seeds).expect("the last seed must be below 2^64");
-    let threads = std::thread::available_parallelism().map_or(1, usize::from);
-    let mut coverage = Coverage::new();
-    std::thread::scope(|scope| {
-        let share =
-            |first| scope.spawn(move || run_seeds((from + first..end).step_by(threads), false));
-        for thread in (0..threads as u64).map(share).collect::<Vec<_>>() {
-            for (what, count) in thread.join().expect("a seed failed") {
-                *coverage.entry(what).or_default() += count;
-            }
-        }
-    });
-    println!("{seeds} seeds from {from}: {coverage:#?}");
-    let missed: Vec<_> =
-        checks::EXPECTED.iter().filter(|what| !coverage.contains_key(**what)).collect();
-    assert!(seeds < 1_000 || missed.is_empty(), "no seed reached {missed:?}");
+    SIMULATION.assert_promise();
 }
 
 /// The block is replaced after the gate has read the receipt, and before it counts confirmations.
 #[test]
 fn a_proof_is_not_confirmed_by_the_blocks_of_another_fork() {
-    run_seeds([10_741, 16_844].into_iter(), false);
+    SIMULATION.assert_seeds([10_741, 16_844], false);
 }
 
 fn assert_noticed(sabotage: Sabotage, violation: Violation) {
