@@ -1,7 +1,6 @@
 //! Exact conversion between decimal text and a token's smallest unit.
 
 use crate::prelude::*;
-use alloy_primitives::U256;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum AmountError {

@@ -2,7 +2,6 @@
 
 use crate::error::Error;
 use crate::prelude::*;
-use serde::{Deserialize, Serialize};
 
 macro_rules! reasons {
     ($($name:ident = $code:literal, $detail:literal;)*) => {
@@ -182,9 +181,8 @@ impl Problem {
 }
 
 /// Why a payment was neither served nor refused, for a buyer's program to act on.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-#[serde(rename_all = "camelCase")]
+#[apply(to_binding!)]
+#[derive(Debug, Clone, PartialEq, Deserialize)]
 pub struct Status {
     pub code: String,
     pub message: String,

@@ -1,10 +1,6 @@
 //! Errors that a binding throws.
 
 use crate::prelude::*;
-use alloc::collections::BTreeMap;
-use alloc::sync::Arc;
-use serde::Serialize;
-use serde_json::Value;
 
 /// An error for the programmer or operator. A buyer's bad input is a verdict, never one of these.
 #[derive(Debug, Clone, PartialEq, Serialize)]

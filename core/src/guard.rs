@@ -3,10 +3,7 @@
 //! The core judges what a URL shows. A name may resolve to anything, so the request is also marked
 //! `public_only`, and the host asks [`is_public`] about the address that it connects to.
 
-use crate::error::Error;
-use crate::host::{Failure, FailureKind, Host, HttpRequest, HttpResponse};
-use crate::options::forms;
-use crate::prelude::*;
+use crate::common::*;
 use core::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 use fluent_uri::Uri;
 

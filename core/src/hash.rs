@@ -1,7 +1,6 @@
 //! The hash from which keys and fingerprints are made.
 
 use crate::prelude::*;
-use alloy_primitives::{B256, keccak256};
 
 /// Hashes a list so that no other list gives the same bytes.
 pub fn hash_parts(parts: &[&[u8]]) -> B256 {

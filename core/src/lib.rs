@@ -22,6 +22,7 @@ pub mod chain;
 mod checkout;
 mod clock;
 mod codes;
+mod common;
 #[cfg(feature = "seller")]
 pub mod config;
 pub mod engine;
@@ -40,6 +41,7 @@ mod limits;
 pub mod options;
 #[cfg(feature = "payer")]
 mod payer;
+mod prelude;
 #[cfg(feature = "seller")]
 mod protocol;
 #[cfg(feature = "seller")]
@@ -53,13 +55,3 @@ mod terms;
 #[cfg(feature = "seller")]
 pub mod transport;
 mod wire;
-
-/// What `std`'s prelude would supply.
-mod prelude {
-    pub use alloc::borrow::ToOwned;
-    pub use alloc::boxed::Box;
-    pub use alloc::string::{String, ToString};
-    pub use alloc::vec::Vec;
-    pub use alloc::{format, vec};
-    pub use async_trait::async_trait;
-}

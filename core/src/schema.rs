@@ -1,14 +1,13 @@
 //! JSON Schemas of everything that crosses to a binding, from which `cargo xtask types` writes the
 //! TypeScript and Python types.
 
-use crate::options::{Function, List, Setting, Switch, Whole};
-use crate::prelude::*;
+use crate::common::*;
+use crate::options::{List, Switch};
 use crate::transport::{a2a::AgentOptions, http::RouteOptions, mcp::ToolOptions};
 use crate::{facilitator::FacilitatorOptions, gate::GateOptions};
 use alloc::borrow::Cow;
 use schemars::generate::SchemaSettings;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
-use serde_json::{Value, json};
 
 /// Gives `{ exported, sent, received, options, services }`. All but the last are schemas by name,
 /// which refer to each other as `#/$defs/<name>`.

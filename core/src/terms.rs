@@ -5,11 +5,7 @@ use crate::codes::Reason;
 use crate::host::Millis;
 use crate::json::Object;
 use crate::prelude::*;
-use alloy_primitives::U256;
 use core::cmp::Ordering;
-use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
-use serde_json::value::RawValue;
 
 /// A payment with less time left than this would expire before it is mined.
 pub const SETTLING_SECONDS: u64 = 5;
@@ -18,9 +14,8 @@ pub const SETTLING_SECONDS: u64 = 5;
 pub const MAX_EXTRA_VALIDITY: Millis = 24 * 60 * 60 * 1000;
 
 /// The thing being sold.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-#[serde(rename_all = "camelCase")]
+#[apply(to_binding!)]
+#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
 pub struct Resource {
     pub url: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -98,9 +93,9 @@ impl Credential {
 }
 
 /// The seller's full record of a settled payment.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema), schemars(rename = "X402Receipt"))]
-#[serde(rename_all = "camelCase")]
+#[apply(to_binding!)]
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[cfg_attr(feature = "schema", schemars(rename = "X402Receipt"))]
 pub struct Receipt {
     pub scheme: String,
     pub success: bool,

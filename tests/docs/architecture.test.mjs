@@ -17,7 +17,7 @@ function imports() {
   for (const path of sources) {
     const module = path.split('/')[2].replace(/\.rs$/, '')
     const named = captures(codeOf(path), /\bcrate::(\w+)/g)
-    const others = named.filter((name) => ![module, 'prelude', 'schema'].includes(name))
+    const others = named.filter((name) => ![module, 'schema'].includes(name))
     graph.set(module, new Set([...(graph.get(module) ?? []), ...others]))
   }
   return graph

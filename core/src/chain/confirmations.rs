@@ -1,8 +1,7 @@
 //! How deep a block must lie before what it shows is believed.
 
 use super::options::MinConfirmations;
-use crate::error::Error;
-use crate::host::Millis;
+use crate::common::*;
 use crate::options::fold;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]

@@ -1,10 +1,7 @@
 //! Tells which family a user's key or signer is meant for.
 
 use super::{EVM, SOLANA};
-use crate::error::Error;
-use crate::options::Setting;
-use crate::prelude::*;
-use serde_json::Value;
+use crate::common::*;
 
 /// The keys in an option that holds one, or a list with one for each family.
 pub fn keys_in(setting: &Setting) -> Vec<Setting> {

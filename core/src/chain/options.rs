@@ -1,10 +1,7 @@
 //! The options that name chains, tokens and accounts. Each family reads them in its own way.
 
-use crate::error::Error;
-use crate::json::Object;
-use crate::options::{Function, Setting, Url, Whole, forms, options};
-use crate::prelude::*;
-use serde_json::Value;
+use crate::common::*;
+use crate::options::Url;
 
 forms! {
     /// A preset's name, a CAIP-2 id, an EVM chain id, or any chain with its endpoint.

@@ -1,9 +1,6 @@
 //! A transfer that a buyer made on their own, and then presents as a payment.
 
-use crate::codes::Reason;
-use crate::prelude::*;
-use alloy_primitives::U256;
-use serde::{Deserialize, Serialize};
+use crate::common::*;
 
 /// The sender vouches for the transaction with a signature.
 pub const SIGNED_PROOF: &str = "onchain-proof-signed";

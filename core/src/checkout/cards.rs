@@ -2,11 +2,7 @@
 
 use super::error::{CheckoutError, ErrorCode, Result};
 use super::records;
-use crate::host::{Host, Millis};
-use crate::prelude::*;
-use crate::store::{self, Record, Update};
-use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use crate::common::*;
 use time::UtcDateTime;
 
 const MAX_CARDS: usize = 20;
@@ -53,19 +49,13 @@ pub struct VaultedCard {
     pub exp_year: i32,
 }
 
-impl Record for CardRecord {
-    const FORMAT: u32 = 1;
-}
+store::record!(CardRecord, fixture = checkout_card);
 
 /// The ids of one buyer's cards, oldest first.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 struct WalletRecord(Vec<String>);
 
-impl Record for WalletRecord {
-    const FORMAT: u32 = 1;
-}
-
-store::fixtures!(CardRecord: "checkout-card", WalletRecord: "checkout-wallet");
+store::record!(WalletRecord, fixture = checkout_wallet);
 
 impl CardRecord {
     pub fn vaulted(&self) -> Option<&VaultedCard> {

@@ -3,11 +3,9 @@
 use super::handlers::{OwnHandler, PaymentHandler, stripe_tokens};
 use super::stripe::{Stripe, StripeOptions};
 use super::ucp::{UcpClient, UcpOptions};
-use crate::error::Error;
+use crate::common::*;
 use crate::guard::WebUrl;
-use crate::host::Millis;
-use crate::options::{Options, RawUrl, Setting, Text, Whole, options};
-use crate::prelude::*;
+use crate::options::{RawUrl, Text};
 use crate::store::DataFile;
 
 const DEFAULT_TOOL_PREFIX: &str = "farebox_";

@@ -1,7 +1,7 @@
 //! What every operation works with.
 
 use super::config::CheckoutService;
-use crate::host::Host;
+use crate::common::*;
 
 #[derive(Clone, Copy)]
 pub struct CheckoutContext<'a> {

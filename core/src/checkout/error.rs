@@ -1,10 +1,9 @@
 //! Why a call did not do what was asked, and what the agent should do next.
 
-use crate::host::{Host, Report};
+use crate::common::*;
 use crate::limits::LedgerError;
-use crate::prelude::*;
-use crate::store::{LeaseError, StoreError};
-use serde_json::{Map, Value, json};
+use crate::store::LeaseError;
+use serde_json::Map;
 
 pub type Result<T, E = CheckoutError> = core::result::Result<T, E>;
 

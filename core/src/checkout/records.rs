@@ -1,9 +1,6 @@
 //! The keys, ids and secrets of the checkout's records.
 
-use crate::hash::hash_parts;
-use crate::prelude::*;
-use alloy_primitives::{B256, keccak256};
-use serde::{Deserialize, Serialize};
+use crate::common::*;
 
 /// What is stored of a random secret. Such a secret cannot be guessed, so a fast hash is enough,
 /// and the time that a comparison of hashes takes says nothing about it.

@@ -3,7 +3,6 @@
 use super::records;
 use crate::limits::{LimitReason, LimitRefusal};
 use crate::prelude::*;
-use serde::{Deserialize, Serialize};
 
 pub const UNIT: &str = "USD";
 

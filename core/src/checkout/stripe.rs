@@ -2,15 +2,9 @@
 
 use super::cards::VaultedCard;
 use super::records;
-use crate::error::Error;
+use crate::common::*;
 use crate::guard::WebUrl;
-use crate::host::{Host, HttpRequest, Millis, Report};
-use crate::options::{Setting, Text, options};
-use crate::prelude::*;
-use crate::store::{self, Record};
-use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use crate::options::Text;
 
 const API_URL: &str = "https://api.stripe.com";
 const SCRIPT_URL: &str = "https://js.stripe.com/v3/";
@@ -90,11 +84,7 @@ struct CustomerRecord {
     id: String,
 }
 
-impl Record for CustomerRecord {
-    const FORMAT: u32 = 1;
-}
-
-store::fixtures!(CustomerRecord: "checkout-customer");
+store::record!(CustomerRecord, fixture = checkout_customer);
 
 impl Stripe {
     pub fn new(given: StripeOptions) -> Result<Self, Error> {

@@ -2,10 +2,7 @@
 
 use super::gate::Prepared;
 use super::{Returned, Serve};
-use crate::error::Error;
-use crate::host::Host;
-use crate::json::RawObject;
-use crate::prelude::*;
+use crate::common::*;
 use crate::transport::a2a::{Agent, AgentCall};
 
 operations! {

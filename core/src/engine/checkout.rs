@@ -4,13 +4,7 @@ use super::{Environment, Returned, Serve, parse_input};
 use crate::checkout::pages::{self, PageRequest, PageResponse};
 use crate::checkout::tools::{self, CheckoutCall};
 use crate::checkout::{CheckoutContext, CheckoutService, reconcile, tool_prefix};
-use crate::error::Error;
-use crate::host::Host;
-use crate::json::RawObject;
-use crate::options::{Options, Setting};
-use crate::prelude::*;
-use serde::Serialize;
-use serde_json::Value;
+use crate::common::*;
 
 operations! {
     /// Card checkout: its tools, its pages and its reconciler.
@@ -24,8 +18,7 @@ operations! {
     }
 }
 
-#[derive(Serialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[apply(to_binding!)]
 pub(super) struct Reconciled {
     /// How many transactions were looked at.
     checked: usize,

@@ -4,13 +4,8 @@ use super::{Environment, Returned, Serve};
 use crate::checkout::access::keys::{self, KeyRecord};
 use crate::checkout::access::password::{self, Password};
 use crate::checkout::access::{self, KeyHolder};
-use crate::clock::iso_time;
-use crate::error::Error;
-use crate::host::Host;
-use crate::options::Options;
-use crate::prelude::*;
-use crate::store::{DataFile, StoreError};
-use serde::{Deserialize, Serialize};
+use crate::common::*;
+use crate::store::DataFile;
 
 const MAX_LABEL_CHARS: usize = 100;
 
@@ -30,30 +25,25 @@ operations! {
 }
 
 /// It names either a buyer or the platform.
-#[derive(Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[apply(from_binding!)]
 pub(super) struct KeyRequest {
     buyer: Option<String>,
     platform: Option<bool>,
     label: Option<String>,
 }
 
-#[derive(Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[apply(from_binding!)]
 pub(super) struct GivenKey {
     key: Option<String>,
 }
 
-#[derive(Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[apply(from_binding!)]
 pub(super) struct Enrolment {
     buyer: Option<String>,
     password: Option<String>,
 }
 
-#[derive(Serialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-#[serde(rename_all = "camelCase")]
+#[apply(to_binding!)]
 pub(super) struct KeyInfo {
     id: String,
     #[cfg_attr(feature = "schema", schemars(extend("enum" = ["buyer", "platform"])))]
@@ -66,8 +56,7 @@ pub(super) struct KeyInfo {
     revoked_at: Option<String>,
 }
 
-#[derive(Serialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[apply(to_binding!)]
 pub(super) struct NewKey {
     #[serde(flatten)]
     info: KeyInfo,
@@ -75,8 +64,7 @@ pub(super) struct NewKey {
     key: String,
 }
 
-#[derive(Serialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[apply(to_binding!)]
 pub(super) struct Enrolled {
     buyer: String,
 }

@@ -2,16 +2,11 @@
 
 use super::payer::{self, HistoryRange, PayerOperation, PayerService, QuoteRequest};
 use super::{Environment, Returned, Serve};
-use crate::error::Error;
+use crate::common::*;
 use crate::guard::{Guard, PrivateAddresses, WebUrl};
-use crate::host::Host;
-use crate::json::to_raw;
-use crate::options::{Group, Options, Setting, options};
+use crate::options::Group;
 use crate::payer::cli::{Consent, ConsentRequest, Inspection, Threshold, table};
 use crate::payer::{Budget, Excerpt, PayCall, PaymentEntry, PolicyAmount, Quote, ReplyHead};
-use crate::prelude::*;
-use serde::{Deserialize, Serialize};
-use serde_json::value::RawValue;
 
 operations! {
     /// A payer with two more options, `askAbove` and `allowPrivateAddresses`.
@@ -36,9 +31,7 @@ operations! {
 }
 
 /// What a command prints, without and with `--json`.
-#[derive(Serialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-#[serde(rename_all = "camelCase")]
+#[apply(to_binding!)]
 pub(super) struct Printout {
     text: String,
     json: Box<RawValue>,
@@ -46,8 +39,7 @@ pub(super) struct Printout {
     is_sound: bool,
 }
 
-#[derive(Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[apply(from_binding!)]
 pub(super) struct TypedRange {
     limit: Option<String>,
     before: Option<String>,

@@ -1,16 +1,14 @@
 //! What a binding knows about where it runs.
 
+use crate::common::*;
 use crate::error::Spelling;
-use crate::host::Millis;
-use crate::prelude::*;
 #[cfg(feature = "seller")]
 use crate::rail::Background;
-use serde::Deserialize;
 
 /// What a binding knows about where it runs.
-#[derive(Default, Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-#[serde(default, rename_all = "camelCase")]
+#[apply(from_binding!)]
+#[derive(Default)]
+#[serde(default)]
 pub(super) struct Environment {
     /// Absent for a host that is not one of our bindings.
     pub runtime: Option<Runtime>,
@@ -25,9 +23,9 @@ pub(super) struct Environment {
     pub option_names: Option<Vec<(String, String)>>,
 }
 
-#[derive(Clone, Copy, PartialEq, Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema), schemars(rename = "RuntimeName"))]
-#[serde(rename_all = "camelCase")]
+#[apply(from_binding!)]
+#[derive(Clone, Copy, PartialEq)]
+#[cfg_attr(feature = "schema", schemars(rename = "RuntimeName"))]
 pub(super) enum Runtime {
     Node,
     Workerd,

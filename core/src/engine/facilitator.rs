@@ -1,11 +1,8 @@
 //! The `facilitator` service.
 
 use super::{Environment, Returned, Serve};
-use crate::error::Error;
+use crate::common::*;
 use crate::facilitator::{FacilitatorService, HttpCall, HttpReply};
-use crate::host::Host;
-use crate::options::Options;
-use crate::prelude::*;
 use crate::wire::{SettleOutcome, VerifyResponse};
 
 operations! {

@@ -3,22 +3,17 @@
 use super::step::Step;
 use super::{Operation, Returned};
 use crate::chain::evm::authorization::{AuthorizationVerdict, SignedAuthorization};
-use crate::error::Error;
+use crate::common::*;
 use crate::json::reserved::mark;
-use crate::json::{RawObject, from_base64, stringify, to_json};
-use crate::prelude::*;
+use crate::json::{from_base64, stringify};
 use crate::wire::{self, mcp};
-use alloc::collections::BTreeMap;
-use serde::Deserialize;
-use serde_json::Value;
-use serde_json::value::RawValue;
 
 /// A user's or a stranger's value, of any type. A binding sends null for one that it cannot write.
 type Anything = Box<RawValue>;
 
 operations! {
     /// The functions that need no host.
-    enum Function for "functions" {
+    enum PureFunction for "functions" {
         /// The names of headers and `_meta` keys.
         Constants() -> BTreeMap<&'static str, &'static str>,
         /// From a challenge to a tool result.
@@ -53,11 +48,11 @@ operations! {
 
 /// Runs a function that needs no host. Gives a step that has its `value` or its `error`.
 pub fn call(function: &str, input: &str) -> String {
-    Step::default().ending(Function::parse(function, &mark(input)).and_then(evaluate)).text()
+    Step::default().ending(PureFunction::parse(function, &mark(input)).and_then(evaluate)).text()
 }
 
-fn evaluate(function: Function) -> Result<Returned, Error> {
-    use Function::*;
+fn evaluate(function: PureFunction) -> Result<Returned, Error> {
+    use PureFunction::*;
     let object = |given: Anything| RawObject::parse(given.get()).unwrap_or_default();
     Ok(match function {
         Constants(returns) => returns.value(CONSTANTS.into()),
@@ -109,8 +104,7 @@ const CONSTANTS: [(&str, &str); 7] = [
     ("MCP_PAYMENT_RESPONSE_META_KEY", wire::MCP_PAYMENT_RESPONSE_META_KEY),
 ];
 
-#[derive(Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[apply(from_binding!)]
 pub(super) struct PaidContent {
     /// Content blocks, or a tool result.
     content: Option<Anything>,
@@ -148,8 +142,7 @@ fn decode_base64_json(header: &RawValue) -> Option<Box<RawValue>> {
 }
 
 /// A bad `authorization` or `signature` is the buyer's, and gets a verdict. The rest is the caller's.
-#[derive(Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[apply(from_binding!)]
 pub(super) struct AuthorizationCheck {
     authorization: Option<Anything>,
     signature: Option<Anything>,

@@ -1,12 +1,8 @@
 //! The `gate` service.
 
 use super::{Created, Environment, Returned, Serve, parse_input, unknown};
-use crate::error::Error;
+use crate::common::*;
 use crate::gate::{Deployment, Gate};
-use crate::host::Host;
-use crate::json::RawObject;
-use crate::options::{Options, Setting};
-use crate::prelude::*;
 use crate::protocol::x402;
 #[cfg(feature = "a2a")]
 use crate::transport::a2a::Agent;
@@ -16,9 +12,6 @@ use crate::transport::mcp::{self, Wrapper};
 use crate::transport::{Headers, payment_header};
 #[cfg(feature = "http")]
 use crate::transport::{http::HttpRoute, landing};
-use alloc::sync::Arc;
-use serde::Deserialize;
-use serde_json::Value;
 
 operations! {
     /// A price, and the means to collect it. It prepares a `tool`, a `route` or an `agent`.
@@ -54,14 +47,12 @@ operations! {
     }
 }
 
-#[derive(Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[apply(from_binding!)]
 pub(super) struct ResourceUrl {
     url: Option<String>,
 }
 
-#[derive(Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[apply(from_binding!)]
 pub(super) struct PresentedPayment {
     /// JSON text of a payment, of its header, or of a list of headers.
     payment: Option<String>,
@@ -70,9 +61,9 @@ pub(super) struct PresentedPayment {
 }
 
 /// One `tools/call`. `name`, `arguments` and `meta` are JSON text, and absent if the call lacks them.
-#[derive(Default, Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-#[serde(default, rename_all = "camelCase")]
+#[apply(from_binding!)]
+#[derive(Default)]
+#[serde(default)]
 pub(super) struct ToolCall {
     name: Option<String>,
     arguments: Option<String>,

@@ -36,11 +36,9 @@ pub use crate::settle::coinbase::SIGN_JWT;
 pub use functions::call;
 pub use task::Task;
 
-use crate::error::{Error, Spelling};
-use crate::host::{BoxFuture, Host, UpdateQueue};
-use crate::options::Options;
-use crate::prelude::*;
-use alloc::sync::Arc;
+use crate::common::*;
+use crate::error::Spelling;
+use crate::host::UpdateQueue;
 use core::any::Any;
 use environment::Environment;
 use operation::{Operation, Returned, Returns, parse_input, unknown};

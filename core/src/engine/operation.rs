@@ -1,11 +1,7 @@
 //! How a service declares its operations. `facilitator.rs` is the shortest example.
 
-use crate::error::Error;
-use crate::json::to_raw;
-use crate::prelude::*;
+use crate::common::*;
 use core::marker::PhantomData;
-use serde::{Deserialize, Serialize};
-use serde_json::value::RawValue;
 
 /// Declares an enum of operations, with its parser and its entry for `cargo xtask types`.
 ///

@@ -1,14 +1,11 @@
 //! The `payer` service.
 
 use super::{Environment, Returned, Serve};
-use crate::error::{Error, Spelling};
-use crate::host::Host;
-use crate::options::Options;
+use crate::common::*;
+use crate::error::Spelling;
 use crate::payer::{
     Budget, Excerpt, PayCall, Payer, PayerEnvironment, PaymentEntry, Quote, ReplyHead, SellerReply,
 };
-use crate::prelude::*;
-use serde::Deserialize;
 
 operations! {
     /// A buyer's keys, policy and budget.
@@ -28,15 +25,13 @@ operations! {
     exports { Quote, Budget, PaymentEntry }
 }
 
-#[derive(Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[apply(from_binding!)]
 pub(super) struct QuoteRequest {
     reply: SellerReply,
     seller: Option<String>,
 }
 
-#[derive(Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[apply(from_binding!)]
 pub(super) struct HistoryRange {
     limit: Option<u64>,
     before: Option<u64>,

@@ -2,9 +2,7 @@
 
 use super::gate::Prepared;
 use super::{Returned, Serve};
-use crate::error::Error;
-use crate::host::Host;
-use crate::prelude::*;
+use crate::common::*;
 #[cfg(feature = "schema")]
 use crate::transport::http::{BodyRead, BodyWanted, Held, Hold, Started};
 use crate::transport::http::{HttpRoute, Reply, RequestHead, RouteLimits, StreamReport};

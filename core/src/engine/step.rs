@@ -1,18 +1,13 @@
 //! The messages between a task and the binding that drives it.
 
 use super::Returned;
-use crate::error::Error;
-use crate::host::{FailureKind, HttpRequest, Millis, Report};
+use crate::common::*;
 use crate::json::reserved::unmark;
-use crate::json::to_json;
-use crate::prelude::*;
 use serde::de::value::StrDeserializer;
-use serde::{Deserialize, Serialize};
-use serde_json::value::RawValue;
 
 /// What a task wants next. It has ended if there is a `value` or an `error`.
-#[derive(Default, Serialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[apply(to_binding!)]
+#[derive(Default)]
 pub(super) struct Step {
     /// To be started, even in the last step. They may overlap.
     pub effects: Vec<StepEffect>,
@@ -39,9 +34,9 @@ impl Step {
 }
 
 /// Something for the binding to do. One with an `id` needs a reply or a failure.
-#[derive(Serialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema), schemars(rename = "Effect"))]
-#[serde(tag = "type", rename_all = "camelCase", rename_all_fields = "camelCase")]
+#[apply(to_binding!)]
+#[serde(tag = "type", rename_all_fields = "camelCase")]
+#[cfg_attr(feature = "schema", schemars(rename = "Effect"))]
 pub(super) enum StepEffect {
     /// Send a request, without following redirects or retrying. The reply is an `HttpResponse`.
     Http {

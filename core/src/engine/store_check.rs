@@ -1,8 +1,7 @@
 //! The `storeCheck` service.
 
 use super::{Returned, Serve};
-use crate::error::Error;
-use crate::host::Host;
+use crate::common::*;
 use crate::store::conformance::{StoreCheck, check_store};
 
 operations! {

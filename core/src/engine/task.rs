@@ -2,21 +2,12 @@
 
 use super::Running;
 use super::step::{Step, StepEffect, failure_kind};
-use crate::host::{
-    BoxFuture, Effect, Failure, FailureKind, Host, HttpRequest, HttpResponse, Millis, Report,
-    Stored, UpdateQueue,
-};
-use crate::prelude::*;
+use crate::common::*;
+use crate::host::{Effect, Stored, UpdateQueue};
 use crate::store::{Full, MemoryStore};
-use alloc::collections::BTreeMap;
-use alloc::sync::Arc;
-use alloy_primitives::keccak256;
 use core::future::ready;
 use core::pin::Pin;
 use core::task::{Context, Poll, Waker};
-use serde::de::DeserializeOwned;
-use serde_json::value::RawValue;
-use spin::Mutex;
 
 const STORE_TIMEOUT: Millis = 5_000;
 

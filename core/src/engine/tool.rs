@@ -2,9 +2,7 @@
 
 use super::gate::Prepared;
 use super::{Returned, Serve};
-use crate::error::Error;
-use crate::host::Host;
-use crate::json::RawObject;
+use crate::common::*;
 use crate::transport::mcp::{HandlerCode, RejectedRun, ToolIdentity, WrappedCall, Wrapper};
 
 operations! {

@@ -1,16 +1,13 @@
 //! Builds a facilitator from a user's options.
 
 use super::{FacilitatorService, ServedRail};
-use crate::amount;
 use crate::chain::name_of;
 use crate::chain::options::{Account, ChainOption, TokenOption};
-use crate::error::Error;
-use crate::options::{Options, Setting, Url, Whole, forms, missing, options};
-use crate::prelude::*;
+use crate::common::*;
+use crate::options::{Url, missing};
 use crate::rail::{Rail, RelayEntry, Relaying, ReorgWatch, relay_for};
 use crate::settle::options::RelayerOptions;
 use crate::store::DataFile;
-use alloy_primitives::{B256, keccak256};
 
 options! {
     /// A facilitator of your own.

@@ -2,15 +2,10 @@
 
 use super::FacilitatorService;
 use super::request::MAX_REQUEST_BYTES;
-use crate::host::Host;
-use crate::json::to_json;
-use crate::prelude::*;
-use alloy_primitives::keccak256;
-use serde::{Deserialize, Serialize};
-use serde_json::json;
+use crate::common::*;
 
-#[derive(Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema), schemars(rename = "FacilitatorCall"))]
+#[apply(from_binding!)]
+#[cfg_attr(feature = "schema", schemars(rename = "FacilitatorCall"))]
 pub struct HttpCall {
     pub method: String,
     /// A path or a whole URL.
@@ -20,8 +15,8 @@ pub struct HttpCall {
     pub body: Option<String>,
 }
 
-#[derive(Serialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema), schemars(rename = "FacilitatorReply"))]
+#[apply(to_binding!)]
+#[cfg_attr(feature = "schema", schemars(rename = "FacilitatorReply"))]
 pub struct HttpReply {
     pub status: u16,
     pub headers: Vec<(&'static str, &'static str)>,

@@ -11,18 +11,14 @@ pub use config::FacilitatorOptions;
 pub use http::{HttpCall, HttpReply};
 
 use crate::chain::presets::v1_name;
-use crate::codes::Reason;
-use crate::host::{Host, Millis};
-use crate::prelude::*;
+use crate::common::*;
 use crate::rail::{Rail, Relay, ReorgWatch};
 use crate::settle::{Attempt, History, Settlement};
-use crate::store::{self, Lease, LeaseError, LeaseTerms, Versioned, store_problem};
+use crate::store::{Lease, LeaseError, LeaseTerms, Versioned};
 use crate::wire::{SettleOutcome, VerifyResponse};
-use alloy_primitives::{B256, U256};
 use record::{SettlementRecord, State};
 use request::{Admitted, SellerRequest};
 use response::ServiceError;
-use serde_json::{Value, json};
 
 pub struct FacilitatorService {
     rails: Vec<ServedRail>,

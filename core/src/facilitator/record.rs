@@ -1,11 +1,7 @@
 //! The facilitator's record of each payment, which lets one request at a time settle it.
 
-use crate::host::Millis;
-use crate::prelude::*;
-use crate::store::{self, Leased};
-use crate::terms::Terms;
-use alloy_primitives::{B256, U256};
-use serde::{Deserialize, Serialize};
+use crate::common::*;
+use crate::store::Leased;
 
 /// Covers differences between the clocks of replicas, the store and the chain.
 const KEEP_MARGIN: Millis = 5 * 60 * 1000;
@@ -33,11 +29,7 @@ pub(super) struct SettlementRecord {
     pub lease_until: Millis,
 }
 
-impl store::Record for SettlementRecord {
-    const FORMAT: u32 = 1;
-}
-
-store::fixtures!(SettlementRecord: "facilitator-entry");
+store::record!(SettlementRecord, fixture = facilitator_entry);
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]

@@ -4,17 +4,10 @@ use super::FacilitatorService;
 use super::response::ServiceError;
 use crate::amount::decimal;
 use crate::chain::presets::caip2;
-use crate::codes::Reason;
-use crate::host::Host;
-use crate::json::RawObject;
-use crate::prelude::*;
+use crate::common::*;
 use crate::protocol::x402;
 use crate::rail::{Identity, Payment, Rail, Relay};
-use crate::terms::{Credential, Terms};
 use crate::wire::{self, MAX_PAYMENT_BYTES, Unreadable};
-use alloy_primitives::U256;
-use serde::Deserialize;
-use serde_json::Value;
 
 /// A payment, and as much again for its requirements.
 pub const MAX_REQUEST_BYTES: usize = 2 * MAX_PAYMENT_BYTES;

@@ -1,11 +1,8 @@
 //! Answers in the words that sellers know from other facilitators.
 
 use super::record::SettlementRecord;
-use crate::codes::{PaymentError, ProblemKind};
-use crate::host::Host;
-use crate::prelude::*;
+use crate::common::*;
 use crate::rail::relay_for;
-use crate::store::{StoreError, store_problem};
 use crate::wire::{SettleOutcome, VerifyResponse};
 
 pub(super) enum ServiceError {

@@ -3,7 +3,7 @@
 
 use super::record::{Money, PaymentRecord, Work};
 use super::visit::{Matched, Visit};
-use crate::codes::{PaymentError, Reason};
+use crate::common::*;
 use crate::rail::Checked;
 use alloy_primitives::B64;
 

@@ -4,14 +4,10 @@ use super::Gate;
 use super::machine::{self, Action, Context, Ending, Event, Transition};
 use super::record::{self, Money, PaymentRecord, Work};
 use super::unsettled;
-use crate::codes::{PaymentError, Reason};
-use crate::host::{Host, Report};
-use crate::prelude::*;
+use crate::common::*;
 use crate::rail::Rail;
 use crate::settle::{Attempt, History};
-use crate::store::{Lease, LeaseError, StoreError, Versioned, store_problem};
-use crate::terms::Credential;
-use alloy_primitives::B256;
+use crate::store::{Lease, LeaseError, Versioned};
 
 /// A payment, and what is at hand to work on it.
 #[derive(Clone, Copy)]

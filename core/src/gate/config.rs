@@ -2,10 +2,8 @@
 
 use super::offer::{Offer, Price};
 use super::{Discovery, Flow, Gate, GateOptions, PriceOptions};
-use crate::error::Error;
-use crate::host::Millis;
-use crate::options::{Options, Setting, missing};
-use crate::prelude::*;
+use crate::common::*;
+use crate::options::missing;
 use crate::rail::{self, AcceptEntry, ReorgWatch, Setup, Storage, rails_for};
 use crate::settle::CLOCK_SKEW;
 use crate::store::{DataFile, LeaseTerms};

@@ -1,11 +1,8 @@
 //! What a seller tells catalogues about how to call a resource.
 
 use super::Gate;
-use crate::error::Error;
-use crate::json::{Object, to_json};
-use crate::options::{Setting, Switch, options};
-use crate::prelude::*;
-use serde_json::Value;
+use crate::common::*;
+use crate::options::Switch;
 
 const METHODS: [&str; 6] = ["GET", "HEAD", "DELETE", "POST", "PUT", "PATCH"];
 

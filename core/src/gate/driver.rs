@@ -5,11 +5,9 @@ use super::machine::{self, Action, Context, Delivery, Event};
 use super::record::PaymentRecord;
 use super::visit::Visit;
 use super::{Answer, Handover, Output, Run, results, unsettled};
-use crate::codes::{PaymentError, ProblemKind};
-use crate::host::Report;
-use crate::prelude::*;
+use crate::common::*;
 use crate::settle::Settlement;
-use crate::store::{LeaseError, store_problem};
+use crate::store::LeaseError;
 
 /// A store that is always slow must not keep the run from starting.
 const MAX_RENEWALS: usize = 5;

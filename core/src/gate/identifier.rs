@@ -1,13 +1,8 @@
 //! A buyer's identifier is charged for at most one payment.
 
 use super::record::{self, PaymentRecord};
-use crate::codes::{Problem, ProblemKind};
-use crate::hash::hash_parts;
-use crate::host::{Host, Millis};
-use crate::prelude::*;
-use crate::store::{self, Decision, StoreError, Update, store_problem};
-use alloy_primitives::B256;
-use serde::{Deserialize, Serialize};
+use crate::common::*;
+use crate::store::Decision;
 
 /// The payment that an identifier stands for. It is written before that payment's claim.
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -17,11 +12,7 @@ struct IdentifierRecord {
     attempt: u32,
 }
 
-impl store::Record for IdentifierRecord {
-    const FORMAT: u32 = 1;
-}
-
-store::fixtures!(IdentifierRecord: "gate-identifier");
+store::record!(IdentifierRecord, fixture = gate_identifier);
 
 /// Ties the identifier to this payment, ahead of a claim that may move its money.
 pub async fn bind(

@@ -3,10 +3,7 @@
 use super::record::{PaymentRecord, Work};
 use super::results;
 use super::visit::Visit;
-use crate::codes::Problem;
-use crate::prelude::*;
-use alloy_primitives::B256;
-use serde::{Deserialize, Serialize};
+use crate::common::*;
 
 /// What stays the same about a request whose fingerprint may not. Only its transport reads it.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

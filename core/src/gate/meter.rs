@@ -3,13 +3,9 @@
 use super::offer::{ask_price, bad_price, priced_arguments, without_currency};
 use super::visit::Visit;
 use crate::amount::{self, parse_units};
-use crate::codes::{Problem, ProblemKind};
-use crate::host::Report;
-use crate::json::{RawObject, to_raw};
-use crate::prelude::*;
+use crate::common::*;
 use crate::rail::Route;
-use alloy_primitives::{U256, U512};
-use serde_json::Value;
+use alloy_primitives::U512;
 
 /// The name under which a binding gives what the run passed to `charge`, or null.
 const REPORTED: &str = "charged";

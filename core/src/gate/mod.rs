@@ -34,8 +34,7 @@ pub(crate) use options::*;
 pub(crate) use order::*;
 pub(crate) use price_tag::PriceTag;
 
-use crate::host::{Host, Millis};
-use crate::prelude::*;
+use crate::common::*;
 use crate::rail::ReorgWatch;
 use crate::store::LeaseTerms;
 use crate::terms::Resource;

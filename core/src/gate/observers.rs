@@ -1,21 +1,12 @@
 //! Tells the seller's code what happened. Nothing here is awaited, so no verdict depends on it.
 
 use super::record::PaymentRecord;
-use crate::amount;
-use crate::codes::{Problem, ProblemKind, Reason, Refusal};
-use crate::host::Host;
-use crate::json::to_raw;
-use crate::options::{Function, options};
-use crate::prelude::*;
+use crate::common::*;
 use crate::rail::{Notice, Route};
-use crate::terms::Receipt;
-use alloy_primitives::B256;
-use serde::Serialize;
 
 /// Given to `onPaid`, at most once for each payment.
-#[derive(Debug, Clone, Serialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-#[serde(rename_all = "camelCase")]
+#[apply(to_binding!)]
+#[derive(Debug, Clone)]
 pub struct PaidEvent {
     #[serde(flatten)]
     pub receipt: Receipt,
@@ -27,9 +18,8 @@ pub struct PaidEvent {
 }
 
 /// Given to `onFailed`. With the code `paid_unfulfilled`, `receipt` says what to refund.
-#[derive(Debug, Clone, Default, Serialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-#[serde(rename_all = "camelCase")]
+#[apply(to_binding!)]
+#[derive(Debug, Clone, Default)]
 pub struct FailedEvent {
     pub code: String,
     pub detail: String,
@@ -52,9 +42,8 @@ impl FailedEvent {
 }
 
 /// Given to `onPending` whenever a settlement ends with its outcome unknown.
-#[derive(Debug, Clone, Serialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-#[serde(rename_all = "camelCase")]
+#[apply(to_binding!)]
+#[derive(Debug, Clone)]
 pub struct PendingEvent {
     pub network: String,
     pub asset: String,

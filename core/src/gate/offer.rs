@@ -1,17 +1,9 @@
 //! Prices, offers and the challenge that lists them.
 
 use super::{Challenge, Flow, Gate, Item};
-use crate::amount;
-use crate::codes::{Problem, ProblemKind, Reason, Refusal};
-use crate::error::Error;
-use crate::host::{Host, Millis, Report};
+use crate::common::*;
 use crate::json::reserved::mark;
-use crate::options::Setting;
-use crate::prelude::*;
 use crate::rail::{Abilities, Rail, Route};
-use crate::terms::{Credential, Terms};
-use alloy_primitives::{U256, hex};
-use serde_json::value::RawValue;
 
 const PRICE_TIMEOUT: Millis = 10_000;
 

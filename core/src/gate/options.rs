@@ -5,11 +5,9 @@ pub use super::observers::Observers;
 pub use super::used_list::UsedList;
 
 use crate::chain::options::{Account, ChainOption, TokenOption};
-use crate::json::Object;
-use crate::options::{Function, Money, Setting, Switch, Url, Whole, forms, options, read_by};
-use crate::prelude::*;
+use crate::common::*;
+use crate::options::{Money, Switch, Url, read_by};
 use crate::rail::RailOptions;
-use serde::Serialize;
 
 options! {
     /// Everything that a gate can be told.

@@ -3,12 +3,7 @@
 use super::machine::Ending;
 use super::record::PaymentRecord;
 use super::{Discovery, Endpoint, Likeness, Price};
-use crate::codes::{PaymentError, Problem, ProblemKind, Reason, Refusal};
-use crate::host::Host;
-use crate::prelude::*;
-use crate::terms::{Credential, Receipt, Terms};
-use alloy_primitives::B256;
-use serde::Serialize;
+use crate::common::*;
 
 /// What is for sale in one request.
 #[derive(Default)]
@@ -63,9 +58,8 @@ pub trait Tool: Sync {
     }
 }
 
-#[derive(Debug, Clone, Serialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-#[serde(rename_all = "camelCase")]
+#[apply(to_binding!)]
+#[derive(Debug, Clone)]
 pub struct RunContext {
     /// `None` when the payment settles after the run.
     pub receipt: Option<Receipt>,

@@ -1,16 +1,9 @@
 //! What a gate charges, as far as that is known without a request or the network.
 
 use super::{Gate, Item, Price};
-use crate::amount;
-use crate::codes::Problem;
-use crate::error::Error;
-use crate::host::Host;
-use crate::json::{RawObject, to_raw};
-use crate::options::{Group, Options};
-use crate::prelude::*;
+use crate::common::*;
+use crate::options::Group;
 use crate::rail::Route;
-use alloy_primitives::U256;
-use serde_json::value::RawValue;
 
 pub struct PriceTag<'a> {
     pub route: &'a Route,

@@ -1,15 +1,10 @@
 //! What is stored about a payment.
 
 use super::Likeness;
-use crate::clock::iso_time;
-use crate::codes::{Problem, ProblemKind};
-use crate::host::Millis;
-use crate::prelude::*;
+use crate::common::*;
 use crate::rail::Evidence;
-use crate::store::{self, Leased};
-use crate::terms::{Receipt, Terms};
-use alloy_primitives::{B64, B256, U256};
-use serde::{Deserialize, Serialize};
+use crate::store::Leased;
+use alloy_primitives::B64;
 
 /// Covers differences between the clocks of replicas, the store and the chain.
 const KEEP_MARGIN: Millis = 5 * 60 * 1000;
@@ -65,11 +60,7 @@ pub struct PaymentRecord {
     pub awaits_buyer: bool,
 }
 
-impl store::Record for PaymentRecord {
-    const FORMAT: u32 = 1;
-}
-
-store::fixtures!(PaymentRecord: "gate-payment");
+store::record!(PaymentRecord, fixture = gate_payment);
 
 /// Who presents a payment, and for what.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

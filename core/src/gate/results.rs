@@ -1,10 +1,7 @@
 //! Stored results. Each run has its own key, so a stale holder cannot replace the result that counts.
 
-use crate::codes::Problem;
-use crate::host::{Host, Millis, Report};
-use crate::prelude::*;
-use crate::store::{self, RESULT_PREFIX, StoreError, store_problem};
-use alloy_primitives::B256;
+use crate::common::*;
+use crate::store::RESULT_PREFIX;
 
 const MAX_RESULT_BYTES: usize = 1 << 20;
 

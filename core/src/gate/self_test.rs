@@ -1,9 +1,7 @@
 //! Tries everything that a gate depends on, before a buyer does.
 
 use super::Gate;
-use crate::host::Host;
-use crate::json::{RawObject, to_json};
-use crate::prelude::*;
+use crate::common::*;
 use crate::store::conformance::{Check, probe_store};
 
 impl Gate {

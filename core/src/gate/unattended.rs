@@ -4,13 +4,9 @@ use super::claim::{Claim, Subject};
 use super::machine::{self, Caller, Event};
 use super::record::{self, Money, PaymentRecord};
 use super::{Gate, StreamEnd, results};
-use crate::codes::Problem;
-use crate::host::Host;
+use crate::common::*;
 use crate::settle::Settlement;
-use crate::store::{
-    self, Decision, HolderWatch, Leased, Liveness, StoreError, Update, store_problem,
-};
-use alloy_primitives::B256;
+use crate::store::{Decision, HolderWatch, Leased, Liveness};
 use core::future::ready;
 
 impl Gate {

@@ -2,15 +2,8 @@
 
 use super::Patience;
 use super::record::{self, PaymentRecord, Work};
-use crate::codes::{Problem, ProblemKind};
-use crate::hash::hash_parts;
-use crate::host::{Host, Millis};
-use crate::prelude::*;
+use crate::common::*;
 use crate::settle::CLOCK_SKEW;
-use crate::store::{self, StoreError, Update, store_problem};
-use alloc::collections::BTreeMap;
-use alloy_primitives::B256;
-use serde::{Deserialize, Serialize};
 
 /// How long a run that is never paid for counts against its payer.
 const COUNTS_FOR: Millis = 60 * 60 * 1000;
@@ -19,11 +12,7 @@ const COUNTS_FOR: Millis = 60 * 60 * 1000;
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 struct UnsettledRecord(BTreeMap<B256, Millis>);
 
-impl store::Record for UnsettledRecord {
-    const FORMAT: u32 = 1;
-}
-
-store::fixtures!(UnsettledRecord: "gate-unsettled");
+store::record!(UnsettledRecord, fixture = gate_unsettled);
 
 /// Waits briefly for room, since an honest payer's other runs are about to settle.
 pub async fn add(

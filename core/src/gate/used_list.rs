@@ -1,13 +1,6 @@
 //! The user's `isUsed` and `markUsed`: a list of spent payments, kept beside the store.
 
-use crate::codes::Problem;
-use crate::error::Error;
-use crate::host::{Host, Millis, Report};
-use crate::json::to_raw;
-use crate::options::{Function, options};
-use crate::prelude::*;
-use crate::store::{StoreError, store_problem};
-use alloy_primitives::B256;
+use crate::common::*;
 
 const CALLBACK_TIMEOUT: Millis = 5_000;
 

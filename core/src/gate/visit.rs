@@ -6,14 +6,9 @@ use super::machine::{self, Arrival, Caller, Context, Ending, Next};
 use super::offer::Offer;
 use super::record::{self, Buyer, Money, PaymentRecord};
 use super::{Answer, Gate, Order, Patience, RunContext, identifier, results};
-use crate::codes::{PaymentError, Problem, ProblemKind, Reason, Refusal};
-use crate::hash::hash_parts;
-use crate::host::{Host, Millis};
-use crate::prelude::*;
+use crate::common::*;
 use crate::rail::{Identity, Payment, identify_retired};
-use crate::store::{self, HolderWatch, Liveness, Versioned, store_problem};
-use crate::terms::Credential;
-use alloy_primitives::{B256, U256, keccak256};
+use crate::store::{HolderWatch, Liveness, Versioned};
 
 /// A refusal older than this is checked against the record again before it leaves.
 const FRESH_FOR: Millis = 1_000;

@@ -8,8 +8,6 @@ use crate::prelude::*;
 use core::future::poll_fn;
 use core::pin::Pin;
 use core::task::Poll;
-use serde::{Deserialize, Serialize};
-use serde_json::value::RawValue;
 
 /// A duration, or a Unix time, in milliseconds.
 pub type Millis = u64;
@@ -81,9 +79,8 @@ pub trait Host: Send + Sync {
 }
 
 /// A request for [`Host::http`].
-#[derive(Debug, Clone, PartialEq, Serialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-#[serde(rename_all = "camelCase")]
+#[apply(to_binding!)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct HttpRequest {
     /// In upper case.
     pub method: String,
@@ -129,8 +126,8 @@ impl HttpRequest {
 }
 
 /// A reply of any status, a redirect included.
-#[derive(Debug, Clone, PartialEq, Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[apply(from_binding!)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct HttpResponse {
     /// The HTTP status code.
     pub status: u16,
@@ -151,8 +148,8 @@ impl HttpResponse {
 }
 
 /// What a key holds.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[apply(to_binding!)]
+#[derive(Debug, Clone, PartialEq, Deserialize)]
 pub struct Stored {
     /// The text that was last written.
     pub value: String,
@@ -195,8 +192,8 @@ impl From<FailureKind> for Failure {
 }
 
 /// A fault, for the operator's eyes.
-#[derive(Debug, Clone, PartialEq, Serialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[apply(to_binding!)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Report {
     /// Stable, and listed in `docs/errors.md`.
     pub code: String,

@@ -7,8 +7,6 @@
 
 use super::{Host, Millis};
 use crate::prelude::*;
-use alloc::collections::BTreeMap;
-use spin::Mutex;
 
 /// An update that has not moved for this long is passed over. Its task may never be resumed.
 const STALLED_AFTER: Millis = 1_000;

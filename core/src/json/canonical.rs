@@ -6,7 +6,6 @@ use crate::json::reserved::RESERVED_KEY;
 use crate::prelude::*;
 use alloc::borrow::Cow;
 use core::fmt::{self, Write};
-use serde::Deserialize;
 use serde::de::{DeserializeSeed, Deserializer, Error, MapAccess, SeqAccess, Visitor};
 
 /// A value that has no others inside it.

@@ -6,14 +6,11 @@ pub mod reserved;
 pub use canonical::{Leaf, canonical, canonical_without};
 
 use crate::prelude::*;
-use alloc::collections::BTreeMap;
 use base64::Engine;
 use base64::engine::general_purpose::{STANDARD, STANDARD_PAD_INDIFFERENT};
 use reserved::RESERVED_KEY;
 use serde::de::{Error, MapAccess, Visitor};
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
-use serde_json::Value;
-use serde_json::value::RawValue;
+use serde::{Deserializer, Serializer};
 
 pub type Object = serde_json::Map<String, Value>;
 

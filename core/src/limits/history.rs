@@ -1,9 +1,7 @@
 //! What has been spent, in bounded space.
 
 use super::Amount;
-use crate::host::Millis;
-use crate::prelude::*;
-use serde::{Deserialize, Serialize};
+use crate::common::*;
 
 pub(super) const MAX_TALLIES: usize = 96;
 

@@ -1,8 +1,6 @@
 //! What a limit says, and how much of it is left.
 
-use crate::host::Millis;
-use crate::prelude::*;
-use serde::{Deserialize, Serialize};
+use crate::common::*;
 use time::{Date, Duration, Month, UtcDateTime};
 
 /// A whole number of a unit's smallest parts, or a number of payments.

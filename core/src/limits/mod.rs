@@ -13,10 +13,8 @@ mod tests;
 pub use limit::{Amount, Limit, LimitReason, LimitRefusal, Measure, Period, Span, Usage};
 pub use record::{LedgerRecord, Reservation, Spend};
 
-use crate::host::Host;
-use crate::prelude::*;
-use crate::store::{self, Decision, StoreError, Update};
-use alloy_primitives::hex;
+use crate::common::*;
+use crate::store::Decision;
 use core::future::ready;
 
 #[derive(Debug, Clone, PartialEq)]

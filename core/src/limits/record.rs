@@ -2,10 +2,7 @@
 
 use super::history::{self, Boundaries, Tally};
 use super::{Amount, LedgerError, Limit, LimitReason, LimitRefusal, Span, Usage};
-use crate::host::Millis;
-use crate::prelude::*;
-use crate::store::Record;
-use serde::{Deserialize, Serialize};
+use crate::common::*;
 
 /// Beyond this, the oldest reservation is counted as spent, and can no longer be given back.
 pub(super) const MAX_RESERVATIONS: usize = 1_000;
@@ -47,11 +44,7 @@ pub struct LedgerRecord {
     tallies: Vec<Tally>,
 }
 
-impl Record for LedgerRecord {
-    const FORMAT: u32 = 1;
-}
-
-crate::store::fixtures!(LedgerRecord: "ledger");
+store::record!(LedgerRecord, fixture = ledger);
 
 impl LedgerRecord {
     /// The version of the saved limits: 0 until they are first saved.

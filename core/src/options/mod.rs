@@ -10,8 +10,7 @@ pub(crate) use values::{Group, Read, read_by};
 use crate::error::Error;
 use crate::json::to_json;
 use crate::prelude::*;
-use serde::Serialize;
-use serde_json::{Map, Value};
+use serde_json::Map;
 
 /// Bindings replace each function in the options with `{"$call": name}`.
 const CALLBACK_MARK: &str = "$call";

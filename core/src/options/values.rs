@@ -5,8 +5,7 @@ use crate::error::Error;
 use crate::json::Object;
 use crate::prelude::*;
 use core::marker::PhantomData;
-use serde::{Serialize, Serializer};
-use serde_json::Value;
+use serde::Serializer;
 
 /// A type that an option can have.
 pub trait Read: Sized {

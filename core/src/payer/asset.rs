@@ -2,7 +2,6 @@
 
 use crate::limits::Amount;
 use crate::prelude::*;
-use alloy_primitives::U256;
 
 /// The ledger counts every denomination in this many decimals, whatever its tokens have.
 pub(super) const LEDGER_DECIMALS: u8 = 18;

@@ -1,7 +1,6 @@
 //! Whether a call's caller has given up.
 
-use crate::host::Host;
-use crate::json::to_raw;
+use crate::common::*;
 use core::future::{pending, poll_fn};
 use core::sync::atomic::{AtomicBool, Ordering};
 use core::task::Poll;

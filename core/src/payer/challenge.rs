@@ -3,14 +3,10 @@
 use super::errors::{Allowed, unsupported};
 use crate::amount::parse_units;
 use crate::chain::presets::caip2;
-use crate::json::{RawObject, from_base64, to_json};
-use crate::prelude::*;
+use crate::common::*;
+use crate::json::from_base64;
 use crate::wire::{MAX_PAYMENT_BYTES, PAYMENT_IDENTIFIER, TICKET};
-use alloy_primitives::U256;
 use core::str::FromStr;
-use serde::{Deserialize, Serialize};
-use serde_json::value::RawValue;
-use serde_json::{Value, json};
 
 pub(super) const MAX_CHALLENGE_BYTES: usize = 1 << 20;
 const MAX_OFFERS: usize = 1_024;

@@ -9,12 +9,9 @@ use super::{
     Allowed, AllowedChain, Asset, Challenge, Offer, Payer, PolicyRefusal, PolicyRule, RailRank,
     SellerReply,
 };
-use crate::amount;
-use crate::error::{Error, Spelling};
-use crate::host::Host;
+use crate::common::*;
+use crate::error::Spelling;
 use crate::limits::{LedgerRecord, Spend};
-use crate::prelude::*;
-use serde::{Deserialize, Serialize};
 
 /// Bounds the questions to the chain that one challenge can cause.
 const MAX_CANDIDATES: usize = 8;
@@ -23,9 +20,9 @@ const NO_OFFER: &str = "The challenge has no offer that can be read. One needs a
                         and a scheme, network, asset and payTo in ASCII with no spaces.";
 
 /// What the policy makes of a challenge.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema), schemars(extend("x-ours" = true)))]
-#[serde(rename_all = "camelCase")]
+#[apply(to_binding!)]
+#[derive(Debug, Clone, Deserialize)]
+#[cfg_attr(feature = "schema", schemars(extend("x-ours" = true)))]
 pub struct Quote {
     /// The policy allows an offer. `onBeforePay` has not been asked, nor the balance read.
     pub(super) payable: bool,
@@ -48,9 +45,9 @@ pub struct Quote {
 }
 
 /// One way to pay. The symbol and decimals are ours, and absent for a token that we do not know.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema), schemars(extend("x-ours" = true)))]
-#[serde(rename_all = "camelCase")]
+#[apply(to_binding!)]
+#[derive(Debug, Clone, Deserialize)]
+#[cfg_attr(feature = "schema", schemars(extend("x-ours" = true)))]
 pub(super) struct QuotedOffer {
     pub(super) scheme: String,
     pub(super) network: String,

@@ -4,11 +4,9 @@ use super::keys::Keys;
 use super::policy::Policy;
 use super::seats::Seats;
 use super::{AllowedChain, Payer, PayerOptions, Rails, wallet};
-use crate::error::Error;
-use crate::options::{List, Options, Read, Setting};
-use crate::prelude::*;
+use crate::common::*;
+use crate::options::{List, Read};
 use crate::store::DataFile;
-use serde_json::{Value, json};
 
 /// What the binding knows about where the payer runs.
 pub struct PayerEnvironment {

@@ -5,13 +5,8 @@ use super::purchase::Purchase;
 use super::seats::HeldSeat;
 use super::transport::SellerAnswer;
 use super::{Delivery, Funds, SellerReply, SignedPayment, receipt_in};
-use crate::error::Error;
-use crate::host::Millis;
-use crate::json::{RawObject, to_raw};
-use crate::prelude::*;
+use crate::common::*;
 use crate::wire::{Meaning, X402Payment};
-use serde::Serialize;
-use serde_json::json;
 
 /// A seller that asks for a longer pause is left to the caller's own retry.
 const MAX_PAUSE: Millis = 30_000;
@@ -19,9 +14,7 @@ const MAX_PAUSE: Millis = 30_000;
 const MIN_WAIT: Millis = 60_000;
 
 /// How to repeat a request.
-#[derive(Serialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-#[serde(rename_all = "camelCase")]
+#[apply(to_binding!)]
 pub(crate) struct Resend {
     /// What to add: members of `_meta`, headers, or members of the message.
     attach: RawObject,

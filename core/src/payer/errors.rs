@@ -2,13 +2,8 @@
 
 use crate::chain::RpcError;
 use crate::chain::evm::SignError;
-use crate::error::Error;
-use crate::host::{Host, Report};
-use crate::prelude::*;
-use crate::store::StoreError;
+use crate::common::*;
 use core::fmt::Display;
-use serde::{Deserialize, Serialize};
-use serde_json::json;
 
 /// The rule that refused a payment. They are checked in this order.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

@@ -4,11 +4,8 @@
 use super::errors::store_error;
 use super::{Asset, Delivery, Funds, Payer, SignedPayment, SpendRecord};
 use crate::chain::RpcError;
-use crate::error::Error;
-use crate::host::{Host, Millis};
+use crate::common::*;
 use crate::limits::{Ledger, LedgerError, LedgerRecord, Reservation};
-use crate::prelude::*;
-use crate::store::{self, StoreError, Update};
 
 /// A reservation that has no payment after this long belongs to a call that died.
 const SIGNING_TIME: Millis = 15 * 60 * 1000;

@@ -3,10 +3,7 @@
 use super::{AllowedChain, PayerOptions, Rails, evm, svm};
 use crate::chain::keys::key_for;
 use crate::chain::{name_of, namespace_of};
-use crate::error::Error;
-use crate::options::Setting;
-use crate::prelude::*;
-use serde_json::{Value, json};
+use crate::common::*;
 
 /// How to pay on the chains of one CAIP-2 namespace.
 pub(super) struct WalletFamily {

@@ -39,8 +39,7 @@ pub use statement::{Budget, PaymentEntry};
 pub(crate) use transport::receipt_in;
 pub use transport::{Excerpt, ReplyHead, SellerReply};
 
-use crate::host::Millis;
-use crate::prelude::*;
+use crate::common::*;
 use asset::Asset;
 use challenge::{Challenge, Offer};
 use errors::{Allowed, PolicyRefusal, PolicyRule};

@@ -4,9 +4,8 @@ use super::{PaymentEntry, Quote};
 use crate::chain::options::{
     Account, ChainOption, Key, Keys, MinConfirmations, ProofOptions, TokenOption,
 };
-use crate::options::{Function, List, Money, Setting, Switch, Text, Url, Whole, forms, options};
-use crate::prelude::*;
-use alloc::collections::BTreeMap;
+use crate::common::*;
+use crate::options::{List, Money, Switch, Text, Url};
 
 const YEAR_SECONDS: u64 = 366 * 24 * 60 * 60;
 

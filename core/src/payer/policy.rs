@@ -5,14 +5,8 @@ use super::choice::Choice;
 use super::errors::quoted;
 use super::seller::Seller;
 use super::{Allowed, AllowedChain, PaymentPolicy, PolicyRefusal, PolicyRule};
-use crate::amount;
-use crate::clock::iso_time;
-use crate::error::Error;
-use crate::host::Millis;
+use crate::common::*;
 use crate::limits::{Amount, Limit, LimitRefusal, Measure, Span};
-use crate::options::Setting;
-use crate::prelude::*;
-use alloy_primitives::U256;
 
 type GivenLimit = fn(&PaymentPolicy) -> Option<&Setting>;
 

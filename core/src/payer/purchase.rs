@@ -12,23 +12,14 @@ use super::{
     Challenge, Delivery, Funds, Payer, PolicyRule, Quote, RailRank, SellerReply, SignRequest,
     SignedPayment, SpendRecord,
 };
-use crate::error::Error;
-use crate::hash::hash_parts;
-use crate::host::{Host, Report};
-use crate::json::to_raw;
+use crate::common::*;
 use crate::limits::LedgerError;
-use crate::prelude::*;
-use crate::store::StoreError;
-use alloy_primitives::{B256, hex, keccak256};
 use futures_lite::future::{or, pending};
-use serde::Deserialize;
 
 const MAX_KEY_LENGTH: usize = 255;
 
 /// A request that has been sent once without payment, and what came back.
-#[derive(Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-#[serde(rename_all = "camelCase")]
+#[apply(from_binding!)]
 pub struct PayCall {
     request: SentRequest,
     pub(super) reply: SellerReply,

@@ -4,10 +4,7 @@ use super::errors::unsupported;
 use super::{Allowed, Offer, PayerOptions, PaymentPolicy, PolicyRule};
 use crate::chain::Confirmations;
 use crate::chain::transfer::{SIGNED_PROOF, UNSIGNED_PROOF};
-use crate::error::Error;
-use crate::options::Setting;
-use crate::prelude::*;
-use serde_json::{Value, json};
+use crate::common::*;
 
 /// The better way to pay comes first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

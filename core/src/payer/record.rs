@@ -2,12 +2,7 @@
 
 use super::challenge::PaymentDialect;
 use crate::amount::decimal;
-use crate::host::Millis;
-use crate::prelude::*;
-use crate::store::{self, Record};
-use alloy_primitives::{B256, U256};
-use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use crate::common::*;
 
 /// What came of one reservation. It is kept for good, under the reservation's number.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -21,11 +16,7 @@ pub(super) enum SpendRecord {
     Signed(Box<SignedPayment>),
 }
 
-impl Record for SpendRecord {
-    const FORMAT: u32 = 1;
-}
-
-store::fixtures!(SpendRecord: "payer-page");
+store::record!(SpendRecord, fixture = payer_page);
 
 /// It has no `Debug`, so that its signature and ticket cannot be logged by accident.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]

@@ -3,13 +3,9 @@
 //! One record holds a seat, with a lease of its own, for each call under way for a key. A seat
 //! keeps its payment's number after its call has given up or died, for the next call to take over.
 
-use crate::host::{Host, Millis};
-use crate::prelude::*;
-use crate::store::{self, HolderWatch, LeaseTerms, Record, StoreError, Update};
-use alloc::collections::BTreeSet;
+use crate::common::*;
+use crate::store::{HolderWatch, LeaseTerms};
 use alloy_primitives::B64;
-use serde::{Deserialize, Serialize};
-use spin::Mutex;
 
 /// How long an idempotency key, or an unresolved payment, stays attached to its request.
 const KEEP: Millis = 30 * 24 * 60 * 60 * 1000;
@@ -20,11 +16,7 @@ struct SeatsRecord {
     seats: Vec<Seat>,
 }
 
-impl Record for SeatsRecord {
-    const FORMAT: u32 = 1;
-}
-
-store::fixtures!(SeatsRecord: "payer-seats");
+store::record!(SeatsRecord, fixture = payer_seats);
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]

@@ -3,20 +3,15 @@
 use super::journal::{Journal, Scope};
 use super::policy::{figure, rule_of, unit_of};
 use super::{Delivery, Funds, Payer, PolicyRule, SignedPayment, SpendRecord};
-use crate::amount;
-use crate::clock::iso_time;
-use crate::error::Error;
-use crate::host::Host;
+use crate::common::*;
 use crate::limits::{LedgerRecord, Span, Usage};
-use crate::prelude::*;
-use serde::Serialize;
 
 const MAX_ENTRIES: u64 = 1_000;
 
 /// The amounts at the top are in whole tokens of the first of `policy.tokens`.
-#[derive(Debug, Clone, Serialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema), schemars(extend("x-ours" = true)))]
-#[serde(rename_all = "camelCase")]
+#[apply(to_binding!)]
+#[derive(Debug, Clone)]
+#[cfg_attr(feature = "schema", schemars(extend("x-ours" = true)))]
 pub struct Budget {
     /// The payer's account on the first of `policy.chains`.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -35,9 +30,9 @@ pub struct Budget {
 }
 
 /// One limit, in whole tokens of its denomination, or in payments if it has none.
-#[derive(Debug, Clone, Serialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema), schemars(extend("x-ours" = true)))]
-#[serde(rename_all = "camelCase")]
+#[apply(to_binding!)]
+#[derive(Debug, Clone)]
+#[cfg_attr(feature = "schema", schemars(extend("x-ours" = true)))]
 struct BudgetLimit {
     rule: PolicyRule,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -60,9 +55,9 @@ pub(super) enum PaymentStatus {
 }
 
 /// One signed payment. It holds neither the signature nor the ticket.
-#[derive(Debug, Clone, Serialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema), schemars(extend("x-ours" = true)))]
-#[serde(rename_all = "camelCase")]
+#[apply(to_binding!)]
+#[derive(Debug, Clone)]
+#[cfg_attr(feature = "schema", schemars(extend("x-ours" = true)))]
 pub struct PaymentEntry {
     /// Rises with each payment in the ledger.
     pub(super) number: u64,

@@ -2,13 +2,8 @@
 
 use super::{Allowed, Asset, Funds, Offer, RailRank, SignedPayload, SignedPayment};
 use crate::chain::RpcError;
-use crate::error::Error;
-use crate::host::{BoxFuture, Host, Millis};
-use crate::options::Setting;
-use crate::prelude::*;
-use alloy_primitives::U256;
+use crate::common::*;
 use core::future::ready;
-use serde_json::Value;
 
 /// How far a chain's clock may be from ours.
 pub(super) const CLOCK_SKEW: Millis = 120_000;

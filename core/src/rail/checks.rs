@@ -3,8 +3,7 @@
 use super::Route;
 use crate::chain::RpcError;
 use crate::chain::evm::{Chain, Domain, Token};
-use crate::host::Host;
-use crate::prelude::*;
+use crate::common::*;
 use crate::settle::Facilitator;
 use crate::store::conformance::Check;
 

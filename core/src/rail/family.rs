@@ -1,10 +1,7 @@
 //! The form in which chain families and their rails enter the registry.
 
 use super::{Identity, Rails, Setup};
-use crate::error::Error;
-use crate::options::Setting;
-use crate::prelude::*;
-use crate::terms::Credential;
+use crate::common::*;
 
 /// One `accept` entry, as the user wrote it.
 pub struct AcceptEntry<'a> {

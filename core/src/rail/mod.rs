@@ -26,17 +26,9 @@ pub use route::{Abilities, Route};
 pub use watch::{Background, Notice, ReorgWatch};
 
 use crate::chain::evm::Node;
-use crate::codes::{PaymentError, Problem};
-use crate::host::{Host, Millis};
-use crate::json::{Object, to_raw};
-use crate::prelude::*;
+use crate::common::*;
 use crate::settle::{Attempt, Settlement};
 use crate::store::conformance::Check;
-use crate::terms::{Credential, Terms};
-use alloy_primitives::{B256, U256};
-use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
-use serde_json::value::RawValue;
 
 /// The rails of one `accept` entry, in the order in which they are offered.
 pub type Rails = Vec<Box<dyn Rail>>;

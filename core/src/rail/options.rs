@@ -5,16 +5,11 @@ use crate::chain::Confirmations;
 use crate::chain::evm::permit2;
 use crate::chain::keys::{key_for, keys_in};
 use crate::chain::options::{Account, Key};
-use crate::error::Error;
-use crate::host::Millis;
-use crate::json::Object;
-use crate::options::{Function, Setting, fold, forms, options, read_by};
-use crate::prelude::*;
+use crate::common::*;
+use crate::options::{fold, read_by};
 use crate::settle::options::{FacilitatorHeaders, FacilitatorOption};
 use crate::settle::{Facilitator, RelayerPolicy};
 use crate::wire::EIP3009;
-use serde::Serialize;
-use serde_json::json;
 
 options! {
     /// The fixed-price scheme.

@@ -10,11 +10,9 @@ use super::svm;
 use super::{Identity, Rails, Relay, Route, evm};
 use crate::chain::options::ProofOptions;
 use crate::chain::{self, EVM, SOLANA, name_of};
-use crate::error::Error;
-use crate::options::{Setting, Switch, options};
-use crate::prelude::*;
+use crate::common::*;
+use crate::options::Switch;
 use crate::settle::options::{FacilitatorOption, RelayerOptions};
-use crate::terms::Credential;
 
 static FAMILIES: &[&dyn AnyFamily] = &[
     &Family {

@@ -3,10 +3,8 @@
 use super::{Rails, Route};
 use crate::chain::Confirmations;
 use crate::chain::keys::{key_for, keys_in};
-use crate::codes::Reason;
-use crate::error::Error;
-use crate::options::{Setting, missing};
-use crate::prelude::*;
+use crate::common::*;
+use crate::options::missing;
 use crate::settle::RelayerPolicy;
 use crate::settle::options::RelayerOptions;
 

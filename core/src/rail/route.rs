@@ -1,11 +1,7 @@
 //! What the gate may know of a rail.
 
-use crate::amount;
-use crate::json::Object;
-use crate::prelude::*;
-use crate::terms::Terms;
+use crate::common::*;
 use crate::wire::TRANSFER_METHOD;
-use alloy_primitives::U256;
 
 /// The parts of an offer that only configuration decides.
 #[derive(Debug, Clone, Default, PartialEq)]

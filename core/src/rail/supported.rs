@@ -1,12 +1,8 @@
 //! What a facilitator wants in an offer's `extra`, kept so that challenges need not wait for it.
 
 use super::Route;
-use crate::codes::{Problem, ProblemKind};
-use crate::host::{Host, Millis, Report};
-use crate::json::Object;
-use crate::prelude::*;
+use crate::common::*;
 use crate::settle::Facilitator;
-use spin::Mutex;
 
 /// Facilitators change their keys.
 const REFRESH_AFTER: Millis = 10 * 60 * 1000;

@@ -1,11 +1,7 @@
 //! Coinbase's hosted facilitator, which wants a fresh JWT for each request.
 
 use super::options::CoinbaseKey;
-use crate::error::Error;
-use crate::host::{Failure, FailureKind, Host, HttpRequest};
-use crate::json::{RawObject, to_json, to_raw};
-use crate::prelude::*;
-use alloy_primitives::hex;
+use crate::common::*;
 use base64::Engine;
 use base64::engine::general_purpose::{STANDARD, STANDARD_PAD_INDIFFERENT, URL_SAFE_NO_PAD};
 

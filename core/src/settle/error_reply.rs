@@ -1,10 +1,7 @@
 //! What a facilitator said when it did not succeed, in any of the shapes that facilitators use.
 
 use super::verdict::fault;
-use crate::codes::Reason;
-use crate::host::Report;
-use crate::json::RawObject;
-use crate::prelude::*;
+use crate::common::*;
 use crate::wire::{Meaning, code_in};
 
 /// No word of a message is this long, and every signature, key and ticket is.

@@ -13,11 +13,8 @@ use crate::chain::evm::permit2::allowanceCall;
 use crate::chain::evm::reuse::OnReuse;
 use crate::chain::evm::{BlockTag, Log, Transfer, balanceOfCall};
 use crate::chain::{Confirmations, Reported, RpcError};
-use crate::codes::{PaymentError, ProblemKind, Reason};
-use crate::host::{Host, Millis, Report};
-use crate::prelude::*;
+use crate::common::*;
 use crate::wire::FacilitatorRequest;
-use alloy_primitives::B256;
 use core::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
 /// Our node may be a block behind the facilitator's.

@@ -2,9 +2,7 @@
 
 use super::verdict::{Doubt, Spent, Unsettled, Verdict};
 use super::{Attempt, Facilitator, History, Settlement};
-use crate::codes::{PaymentError, Reason};
-use crate::host::{Host, Millis};
-use crate::prelude::*;
+use crate::common::*;
 use crate::wire::FacilitatorRequest;
 
 const PAUSE_BEFORE_RESENDING: Millis = 500;

@@ -6,15 +6,9 @@ use super::redirect;
 use super::verdict::{
     Doubt, RawReply, Responder, Unsettled, Verdict, fault, read_settlement, read_verification,
 };
-use crate::codes::{PaymentError, Problem, ProblemKind, Reason};
-use crate::error::Error;
-use crate::host::{Failure, FailureKind, Host, HttpRequest, Millis, Report};
-use crate::json::{Object, to_json, to_raw};
-use crate::options::{Setting, missing};
-use crate::prelude::*;
+use crate::common::*;
+use crate::options::missing;
 use crate::wire::{FacilitatorRequest, VerifyResponse};
-use alloc::collections::BTreeMap;
-use serde::Deserialize;
 
 /// Short enough to answer "pending" within the 60 seconds that MCP clients wait by default.
 const DEFAULT_TIMEOUT: Millis = 40_000;

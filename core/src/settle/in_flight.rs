@@ -4,11 +4,7 @@
 //! simulation for any number of payments. The count is this process's alone: in the store, a busy
 //! payer's settlements would queue for one key.
 
-use crate::codes::{Problem, ProblemKind};
-use crate::host::{Host, Millis};
-use crate::prelude::*;
-use alloy_primitives::{B256, U256};
-use spin::Mutex;
+use crate::common::*;
 
 /// How long a transaction counts as on its way, if this process never hears of its end.
 const COUNTS_FOR: Millis = 2 * 60 * 1000;

@@ -25,11 +25,8 @@ pub use verdict::Spent;
 #[cfg(feature = "internals")]
 pub use verdict::Verdict;
 
-use crate::codes::{PaymentError, Reason};
-use crate::host::Millis;
-use crate::prelude::*;
+use crate::common::*;
 use crate::store::Fence;
-use alloy_primitives::B256;
 
 /// How far the clocks of replicas and the chain may differ. A transfer this much older than the
 /// first claim still counts as the claim's own.

@@ -1,12 +1,9 @@
 //! The options that say who moves the money.
 
 use crate::chain::options::{Account, Id, Keys, MinConfirmations};
-use crate::json::Object;
-use crate::options::{Function, Setting, Url, Whole, forms, options};
-use crate::prelude::*;
+use crate::common::*;
+use crate::options::Url;
 use crate::wire::{FacilitatorRequest, SettleOutcome, VerifyResponse};
-use alloc::collections::BTreeMap;
-use serde::Serialize;
 
 /// One of a facilitator's endpoints as a function, from the request's body to the response's.
 pub type FacilitatorFunction<Reply> = Function<FacilitatorRequest<'static>, Reply>;
@@ -14,8 +11,7 @@ pub type FacilitatorFunction<Reply> = Function<FacilitatorRequest<'static>, Repl
 type HeaderMap = BTreeMap<String, String>;
 
 /// Given to a function that makes a facilitator's headers.
-#[derive(Serialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[apply(to_binding!)]
 pub struct HeadersRequest {
     /// `verify`, `settle` or `supported`.
     pub endpoint: String,

@@ -5,12 +5,8 @@
 //! payment's own record has ended, so it is kept for good.
 
 use super::{Attempt, Settlement};
-use crate::codes::{PaymentError, Reason};
-use crate::host::{Host, Millis};
-use crate::prelude::*;
-use crate::store::{self, Record, SUCCESS_PREFIX, Update, store_problem};
-use alloy_primitives::B256;
-use serde::{Deserialize, Serialize};
+use crate::common::*;
+use crate::store::SUCCESS_PREFIX;
 
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -21,11 +17,7 @@ struct SuccessRecord {
     claimed_at: Option<Millis>,
 }
 
-impl Record for SuccessRecord {
-    const FORMAT: u32 = 1;
-}
-
-store::fixtures!(SuccessRecord: "foreign-owner");
+store::record!(SuccessRecord, fixture = foreign_owner);
 
 /// Lets `settlement` stand if this claim is the first that the success `name` has paid for.
 pub async fn count_once(

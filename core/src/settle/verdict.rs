@@ -5,12 +5,8 @@
 use super::error_reply::ErrorReply;
 use crate::amount::parse_units;
 use crate::chain::presets::caip2;
-use crate::codes::{PaymentError, Problem, ProblemKind, Reason, Refusal};
-use crate::host::{Failure, FailureKind, Host, Report};
-use crate::json::RawObject;
-use crate::prelude::*;
+use crate::common::*;
 use crate::wire::{Meaning, PaymentRequirements, SettleOutcome, VerifyResponse};
-use serde::de::DeserializeOwned;
 
 /// A facilitator's status and body. The user's own facilitator always has status 200.
 pub(super) type RawReply = Result<(u16, String), Failure>;

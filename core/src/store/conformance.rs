@@ -2,8 +2,6 @@
 
 use crate::host::{BoxFuture, Effect, FailureKind, Host, Millis, Report, Stored, all};
 use crate::prelude::*;
-use alloy_primitives::hex;
-use serde::Serialize;
 
 /// How long the checks' keys stay in the store.
 const KEEP: Option<Millis> = Some(120_000);
@@ -13,8 +11,8 @@ const CLOCK_ALLOWANCE: Millis = 2_000;
 const POLL: Millis = 100;
 
 /// What [`check_store`] found.
-#[derive(Debug, Serialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[apply(to_binding!)]
+#[derive(Debug)]
 pub struct StoreCheck {
     /// Every check passed.
     pub ok: bool,
@@ -23,8 +21,8 @@ pub struct StoreCheck {
 }
 
 /// The outcome of one check.
-#[derive(Debug, Serialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[apply(to_binding!)]
+#[derive(Debug)]
 pub struct Check {
     /// What was checked.
     pub name: &'static str,

@@ -3,9 +3,6 @@
 use crate::json::to_json;
 use crate::prelude::*;
 use alloc::borrow::Cow;
-use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
-use serde_json::value::RawValue;
 
 /// Something kept in the store, as JSON whose first member `v` is the format version.
 ///
@@ -23,16 +20,22 @@ pub trait Record: Serialize + DeserializeOwned {
     }
 }
 
-/// Tests a module's records against their files in `core/tests/records`.
-macro_rules! fixtures {
-    ($($record:ty: $name:literal),+) => {
+/// Makes a type a [`Record`] in its first format, and tests it against `core/tests/records`. The
+/// file there has the fixture's name, with hyphens.
+macro_rules! record {
+    ($type:ty, fixture = $name:ident) => {
+        impl $crate::store::Record for $type {
+            const FORMAT: u32 = 1;
+        }
+
         #[test]
-        fn what_releases_have_stored_still_opens() {
-            $($crate::store::released::check::<$record>($name);)+
+        fn $name() {
+            $crate::store::released::check::<$type>(&stringify!($name).replace('_', "-"));
         }
     };
 }
-pub(crate) use fixtures;
+
+pub(crate) use record;
 
 #[derive(Serialize, Deserialize)]
 struct Envelope<T> {

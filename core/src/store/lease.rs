@@ -8,11 +8,8 @@ use super::{
 };
 use crate::host::{BoxFuture, Host, Millis};
 use crate::prelude::*;
-use alloc::sync::Arc;
-use alloy_primitives::B256;
 use core::future::{pending, ready};
 use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use spin::Mutex;
 
 const RENEWALS_PER_LEASE: u64 = 4;
 

@@ -3,9 +3,6 @@
 use super::{RESULT_PREFIX, SUCCESS_PREFIX};
 use crate::host::{Millis, Stored};
 use crate::prelude::*;
-use alloc::collections::{BTreeMap, BTreeSet};
-use alloc::sync::Arc;
-use spin::Mutex;
 
 /// Roughly what the maps spend on an entry, beyond its key and value.
 const ENTRY_OVERHEAD: usize = 160;

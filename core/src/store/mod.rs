@@ -16,7 +16,7 @@ mod update;
 mod watch;
 
 pub use data_file::DataFile;
-pub(crate) use format::fixtures;
+pub(crate) use format::record;
 pub use format::{Record, decode, encode};
 pub use lease::{Fence, Lease, LeaseError, LeaseTerms, Leased, renewing};
 pub use memory::{Full, MemoryStore};

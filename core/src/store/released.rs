@@ -54,17 +54,14 @@ fn files_in(folder: &Path) -> Vec<PathBuf> {
     paths.flat_map(|path| if path.is_dir() { files_in(&path) } else { vec![path] }).collect()
 }
 
-/// The types that a source makes records of, and does not name in `fixtures!`.
+/// The types that a source makes records of, by hand, and does not give to [`check`].
 fn without_fixture(source: &str) -> Vec<&str> {
-    let listed: String = (source.split("fixtures!(").skip(1))
-        .flat_map(|call| [" ", call.split(')').next().unwrap_or_default()])
-        .collect();
     let records = source.lines().filter(|line| line.trim_start().starts_with("impl"));
     let records = records.filter_map(|line| {
         let (before, name) = line.split_once("Record for ")?;
         before.ends_with([' ', ':']).then(|| name.split([' ', '<']).next())?
     });
-    records.filter(|name| !listed.contains(&format!(" {name}:"))).collect()
+    records.filter(|name| !source.contains(&format!("check::<{name}>("))).collect()
 }
 
 #[test]
@@ -82,21 +79,22 @@ fn every_type_of_record_has_a_fixture_and_every_fixture_is_read() {
         let missing = without_fixture(&source);
         assert!(
             missing.is_empty(),
-            "{missing:?} in {} needs a file in core/tests/records, and `store::fixtures!`.",
+            "{missing:?} in {} needs a file in core/tests/records, and a test that checks it.",
             path.display()
         );
         sources += &source;
     }
     for path in files_in(&in_crate("tests/records")) {
         let name = path.file_stem().unwrap().to_string_lossy();
-        assert!(sources.contains(&format!("\"{name}\"")), "Nothing reads {}.", path.display());
+        let readers = [format!("\"{name}\""), format!("fixture = {})", name.replace('-', "_"))];
+        assert!(readers.iter().any(|it| sources.contains(it)), "Nothing reads {}.", path.display());
     }
 }
 
 #[test]
 fn a_record_without_a_fixture_is_found() {
     let source = "impl store::Record for Slot {}\nimpl Record for Mark {}\n\
-                  impl<T> Record for Page<T> {}\nstore::fixtures!(Slot: \"a\", BookMark: \"b\");";
+                  impl<T> Record for Page<T> {}\ncheck::<Slot>(\"a\"); check::<BookMark>(\"b\");";
     assert_eq!(without_fixture(source), ["Mark", "Page"]);
 }
 

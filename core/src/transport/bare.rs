@@ -1,22 +1,15 @@
 //! `challenge`, `verify` and `verifyObject`, for callers with a transport of their own.
 
-use crate::error::Error;
+use crate::common::*;
 use crate::gate::{Gate, Item};
-use crate::host::Host;
-use crate::json::{stringify, to_base64, to_json};
-use crate::prelude::*;
+use crate::json::{stringify, to_base64};
 use crate::protocol::x402::{self, Answer};
-use crate::terms::Receipt;
 use crate::wire::{MAX_PAYMENT_BYTES, Unreadable, X402Challenge, X402Payment};
-use serde::Serialize;
-use serde_json::value::RawValue;
 
 /// Room for several headers of the largest payment.
 const MAX_HEADER_LIST_BYTES: usize = 8 * MAX_PAYMENT_BYTES;
 
-#[derive(Serialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-#[serde(rename_all = "camelCase")]
+#[apply(to_binding!)]
 pub struct Challenge {
     #[cfg_attr(feature = "schema", schemars(with = "X402Challenge"))]
     challenge: Box<RawValue>,
@@ -24,9 +17,8 @@ pub struct Challenge {
     required_header: String,
 }
 
-#[derive(Serialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-#[serde(tag = "kind", rename_all = "camelCase", rename_all_fields = "camelCase")]
+#[apply(to_binding!)]
+#[serde(tag = "kind", rename_all_fields = "camelCase")]
 pub enum Verdict {
     Paid {
         receipt: Receipt,
@@ -43,9 +35,7 @@ pub enum Verdict {
     },
 }
 
-#[derive(Serialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-#[serde(rename_all = "camelCase")]
+#[apply(to_binding!)]
 pub struct Unpaid {
     #[serde(flatten)]
     challenge: Challenge,

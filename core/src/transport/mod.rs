@@ -10,14 +10,10 @@ pub(crate) mod landing;
 #[cfg(feature = "mcp")]
 pub mod mcp;
 
-use crate::codes::ProblemKind;
+use crate::common::*;
 use crate::gate::Handover;
-use crate::host::{Host, Report};
 use crate::json::reserved::mark;
-use crate::json::to_raw;
-use crate::prelude::*;
 use crate::wire::{HEADER_SIGNATURE, HEADER_SIGNATURE_V1, X402Payment};
-use serde_json::value::RawValue;
 
 /// HTTP headers, as names and values.
 pub(crate) type Headers = Vec<(String, String)>;

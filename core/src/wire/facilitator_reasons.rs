@@ -5,7 +5,7 @@
 //! packages. A code is matched whole, since its words say little: Go's facilitator calls a transfer
 //! that it has sent `invalid_exact_evm_failed_to_get_receipt`.
 
-use crate::codes::Reason;
+use crate::common::*;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Meaning {

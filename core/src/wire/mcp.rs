@@ -1,9 +1,6 @@
 //! Where x402 messages sit in MCP tool calls and results. Foreign JSON is passed through untouched.
 
-use crate::json::RawObject;
-use crate::prelude::*;
-use serde_json::value::RawValue;
-use serde_json::{Value, json};
+use crate::common::*;
 
 pub fn text_content(text: &str) -> Value {
     json!([{"type": "text", "text": text}])

@@ -1,15 +1,11 @@
 //! The x402 v2 messages that we write or read whole. Field order is the order on the wire.
 
-use crate::json::Object;
-use crate::prelude::*;
-use crate::terms::{Credential, Receipt, Resource, Terms};
-use serde::{Deserialize, Serialize};
-use serde_json::value::RawValue;
+use crate::common::*;
+use crate::terms::Resource;
 
 /// What a seller answers to an unpaid request: the specification's `PaymentRequired`.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-#[serde(rename_all = "camelCase")]
+#[apply(to_binding!)]
+#[derive(Debug, Clone, PartialEq, Deserialize)]
 pub struct X402Challenge {
     pub x402_version: u8,
     pub resource: Resource,
@@ -24,9 +20,8 @@ pub struct X402Challenge {
 pub type PaymentRequirements = Terms;
 
 /// A buyer's payment.
-#[derive(Debug, Clone, Serialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-#[serde(rename_all = "camelCase")]
+#[apply(to_binding!)]
+#[derive(Debug, Clone)]
 pub struct PaymentPayload<'a> {
     pub x402_version: u8,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -40,9 +35,8 @@ pub struct PaymentPayload<'a> {
 }
 
 /// The body of a facilitator's `/verify` and `/settle`.
-#[derive(Debug, Clone, Serialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-#[serde(rename_all = "camelCase")]
+#[apply(to_binding!)]
+#[derive(Debug, Clone)]
 pub struct FacilitatorRequest<'a> {
     pub x402_version: u8,
     pub payment_payload: PaymentPayload<'a>,
@@ -65,9 +59,8 @@ impl<'a> FacilitatorRequest<'a> {
 }
 
 /// A facilitator's answer to `/verify`.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-#[serde(rename_all = "camelCase")]
+#[apply(to_binding!)]
+#[derive(Debug, Clone, PartialEq, Deserialize)]
 pub struct VerifyResponse {
     pub is_valid: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -79,9 +72,8 @@ pub struct VerifyResponse {
 }
 
 /// A facilitator's answer to `/settle`, and the receipt that a buyer sees.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-#[serde(rename_all = "camelCase")]
+#[apply(to_binding!)]
+#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
 pub struct SettleOutcome {
     pub success: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]

@@ -1,12 +1,8 @@
 //! Reads a buyer's payment, in any dialect. Nothing in it is trusted.
 
 use super::{PAYMENT_IDENTIFIER, TICKET, TRANSFER_METHOD};
-use crate::codes::Reason;
-use crate::json::{RawObject, depth, from_base64};
-use crate::prelude::*;
-use serde::de::DeserializeOwned;
-use serde_json::Value;
-use serde_json::value::RawValue;
+use crate::common::*;
+use crate::json::{depth, from_base64};
 
 pub const MAX_PAYMENT_BYTES: usize = 64 << 10;
 pub const MAX_PAYMENT_DEPTH: usize = 32;

@@ -1,8 +1,7 @@
 //! The challenge of x402 v1, which old buyers read from the body of a 402.
 
 use super::{PaymentRequirements, TICKET, TRANSFER_METHOD, X402Challenge};
-use crate::json::RawObject;
-use crate::prelude::*;
+use crate::common::*;
 
 /// The presets that `x402-fetch` knows. It throws at any other, even beside one of these.
 const NETWORKS: [(&str, &str); 8] = [

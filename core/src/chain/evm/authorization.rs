@@ -4,12 +4,9 @@ use super::checksummed::{self, hex_text};
 use super::signature::{Recovery, recover};
 use super::{Domain, TypedData};
 use crate::amount::decimal;
-use crate::codes::Reason;
-use crate::host::Millis;
-use crate::prelude::*;
-use alloy_primitives::{Address, B256, Bytes, U256};
+use crate::common::*;
+use alloy_primitives::Address;
 use alloy_sol_types::{SolStruct, sol};
-use serde::{Deserialize, Serialize};
 
 sol! {
     struct TransferWithAuthorization {
@@ -24,9 +21,8 @@ sol! {
 
 /// A payer's permission to move tokens once. Times are Unix seconds.
 #[allow(missing_docs, reason = "The members are those of EIP-3009.")]
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-#[serde(rename_all = "camelCase")]
+#[apply(to_binding!)]
+#[derive(Debug, Clone, PartialEq, Deserialize)]
 pub struct Authorization {
     #[serde(with = "checksummed")]
     #[cfg_attr(feature = "schema", schemars(with = "String"))]
@@ -57,9 +53,8 @@ pub struct SignedAuthorization {
     pub authorization: Authorization,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-#[serde(rename_all = "camelCase")]
+#[apply(to_binding!)]
+#[derive(Debug, Clone, PartialEq)]
 pub(crate) struct AuthorizationVerdict {
     pub is_valid: bool,
     #[serde(skip_serializing_if = "Option::is_none")]

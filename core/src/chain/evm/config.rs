@@ -4,9 +4,8 @@ use super::Node;
 use crate::chain::options::{CustomChain, CustomToken, Id};
 use crate::chain::presets::{self, ChainPreset, TokenPreset, Transfers};
 use crate::chain::transfer::NATIVE;
-use crate::error::Error;
-use crate::options::{Setting, fold, is_loopback};
-use crate::prelude::*;
+use crate::common::*;
+use crate::options::{fold, is_loopback};
 use alloy_primitives::Address;
 
 #[derive(Clone)]

@@ -4,10 +4,8 @@
 use super::Chain;
 use super::permit2::{EXACT_PROXY, PERMIT2};
 use crate::chain::RpcError;
-use crate::host::{Host, Millis};
-use crate::prelude::*;
+use crate::common::*;
 use alloy_primitives::{Address, address};
-use spin::Mutex;
 
 const ZKSYNC: u64 = 324;
 const XDC: u64 = 50;

@@ -2,12 +2,11 @@
 
 use super::{BlockTag, Chain, Token};
 use crate::chain::RpcError;
-use crate::host::Host;
-use crate::prelude::*;
-use alloy_primitives::{Address, U256};
+use crate::common::*;
+use alloy_primitives::Address;
 use alloy_sol_types::{Eip712Domain, sol};
-use serde::{Deserialize, Deserializer, de::Error};
-use serde_json::Value;
+use serde::Deserializer;
+use serde::de::Error;
 
 sol! {
     function name() returns (string);

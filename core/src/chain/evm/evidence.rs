@@ -8,10 +8,9 @@ use super::permit2::PERMIT2;
 use super::search::search;
 use super::{Block, BlockTag, Log, Node, Transfer};
 use crate::chain::{Confirmations, RpcError};
-use crate::host::{Host, Millis};
-use alloy_primitives::{Address, B256, U256};
+use crate::common::*;
+use alloy_primitives::Address;
 use alloy_sol_types::{SolEvent, sol};
-use serde_json::{Value, json};
 
 sol! {
     function authorizationState(address authorizer, bytes32 nonce) returns (bool);

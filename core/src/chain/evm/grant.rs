@@ -7,14 +7,9 @@ use super::permit2::{PERMIT2, Permit, SignedPermit};
 use super::reuse::{AuthorizationAlreadyUsed, OnReuse};
 use super::transaction::Call;
 use super::{Log, Transfer};
-use crate::codes::Reason;
-use crate::host::Millis;
-use crate::json::to_raw;
-use crate::prelude::*;
-use alloy_primitives::{Address, B256, Bytes, U256};
+use crate::common::*;
+use alloy_primitives::Address;
 use alloy_sol_types::sol;
-use serde::{Deserialize, Serialize};
-use serde_json::value::RawValue;
 
 sol! {
     function transferWithAuthorization(

@@ -2,13 +2,10 @@
 
 use crate::chain::rpc::{Network, Rpc};
 use crate::chain::{Confirmations, RpcError};
-use crate::host::Host;
-use crate::prelude::*;
-use alloy_primitives::{Address, B256, Bytes, U64};
+use crate::common::*;
+use alloy_primitives::{Address, U64};
 use alloy_sol_types::{SolCall, SolEvent};
-use serde::de::DeserializeOwned;
-use serde::{Deserialize, Deserializer};
-use serde_json::{Value, json};
+use serde::Deserializer;
 
 /// One EVM chain's endpoint.
 #[derive(Clone)]

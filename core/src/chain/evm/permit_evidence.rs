@@ -4,9 +4,9 @@
 use super::evidence::Clue;
 use super::permit2::{PERMIT2, Permit};
 use super::{Log, Transfer};
-use alloy_primitives::{Address, U256};
+use crate::prelude::*;
+use alloy_primitives::Address;
 use alloy_sol_types::sol;
-use serde::{Deserialize, Serialize};
 
 sol! {
     event UnorderedNonceInvalidation(address indexed owner, uint256 word, uint256 mask);

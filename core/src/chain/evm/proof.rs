@@ -3,13 +3,9 @@
 use super::{Block, BlockTag, Log, Node, TransactionReceipt, TypedData};
 use crate::chain::transfer::MinedTransfer;
 use crate::chain::{Confirmations, RpcError};
-use crate::codes::Reason;
-use crate::host::Host;
-use crate::prelude::*;
-use alloy_primitives::{Address, B256, Bytes, U64, U256};
+use crate::common::*;
+use alloy_primitives::{Address, U64};
 use alloy_sol_types::{Eip712Domain, SolCall, SolStruct, eip712_domain, sol};
-use serde::Deserialize;
-use serde_json::json;
 
 sol! {
     /// The sender's word that this transaction pays for the challenge with this ticket.

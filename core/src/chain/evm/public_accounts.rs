@@ -1,8 +1,7 @@
 //! Accounts whose keys are published, so that anyone can take what they hold on a real chain.
 
 use super::Chain;
-use crate::error::Error;
-use crate::options::Setting;
+use crate::common::*;
 use alloy_primitives::{Address, address};
 
 /// The seller, buyer, relayer, facilitator and minter of `farebox sandbox`.

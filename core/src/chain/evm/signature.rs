@@ -2,11 +2,10 @@
 
 use super::Node;
 use crate::chain::RpcError;
-use crate::host::Host;
-use alloy_primitives::{Address, B256, Bytes};
+use crate::common::*;
+use alloy_primitives::Address;
 use alloy_sol_types::{SolCall, sol};
 use k256::ecdsa::{Signature, VerifyingKey};
-use serde_json::json;
 
 sol! {
     function isValidSignature(bytes32 hash, bytes signature) returns (bytes4);

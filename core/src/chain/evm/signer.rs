@@ -5,14 +5,9 @@ use super::signature::{Recovery, address_of, recover};
 use super::transaction::{SignedTransaction, Transaction, signature_in};
 use super::typed_data::TypedData;
 use crate::chain::options::{KeyHolder, SignerOptions};
-use crate::error::Error;
-use crate::host::{Failure, Host, Millis, Report};
-use crate::json::to_raw;
-use crate::options::Setting;
-use crate::prelude::*;
-use alloy_primitives::{Address, B256, Bytes};
+use crate::common::*;
+use alloy_primitives::Address;
 use k256::ecdsa::{Signature, SigningKey};
-use serde_json::{Value, json};
 
 /// Long enough for a key service or a person, and within the minute that a Solana blockhash lasts.
 const TIMEOUT: Millis = 30_000;

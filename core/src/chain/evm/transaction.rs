@@ -2,12 +2,9 @@
 
 use super::Node;
 use crate::chain::RpcError;
-use crate::host::Host;
-use crate::prelude::*;
-use alloy_primitives::{Address, B256, Bytes, U64, U256, keccak256};
+use crate::common::*;
+use alloy_primitives::{Address, U64};
 use alloy_rlp::{Encodable, Header, PayloadView};
-use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
 
 const EIP1559: u8 = 2;
 

@@ -1,9 +1,8 @@
 //! An EIP-712 message, as a hash for a key and as JSON for a wallet.
 
 use crate::prelude::*;
-use alloy_primitives::B256;
 use alloy_sol_types::{Eip712Domain, SolStruct};
-use serde_json::{Map, Value, json};
+use serde_json::Map;
 
 /// An EIP-712 message, ready to be signed.
 pub struct TypedData {

@@ -5,9 +5,8 @@ use super::contracts::multicall3;
 use super::signature::{is_wrapped, isValidSignatureCall};
 use super::transaction::Call;
 use crate::chain::RpcError;
-use crate::host::Host;
-use crate::prelude::*;
-use alloy_primitives::{Address, B256, Bytes};
+use crate::common::*;
+use alloy_primitives::Address;
 use alloy_sol_types::{SolCall, SolValue, sol};
 
 sol! {

@@ -3,16 +3,10 @@
 mod rate_limit;
 mod sharing;
 
-use crate::codes::{Problem, ProblemKind};
-use crate::host::{Failure, Host, HttpRequest, HttpResponse, Millis, Report};
-use crate::json::to_json;
-use crate::prelude::*;
-use alloc::sync::Arc;
+use crate::common::*;
 use alloy_primitives::U64;
 use core::sync::atomic::{AtomicBool, Ordering};
 use rate_limit::Traffic;
-use serde::de::DeserializeOwned;
-use serde_json::{Value, json};
 use sharing::{Asker, Joined, Questions};
 
 const TIMEOUT: Millis = 10_000;

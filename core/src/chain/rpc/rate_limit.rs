@@ -1,8 +1,8 @@
 //! Recognises a rate limit, and decides how long to wait for it.
 
-use crate::host::{Host, HttpResponse, Millis, random_below};
+use crate::common::*;
+use crate::host::random_below;
 use core::sync::atomic::{AtomicUsize, Ordering};
-use serde_json::Value;
 
 const FIRST_PAUSE: Millis = 250;
 const LONGEST_PAUSE: Millis = 2_000;

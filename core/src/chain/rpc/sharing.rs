@@ -4,12 +4,7 @@
 //! only for as long as it shows signs of life: a Worker's request can end at any moment.
 
 use super::{RpcError, rate_limit::PATIENCE};
-use crate::host::{Failure, Host, Millis};
-use crate::prelude::*;
-use alloc::collections::BTreeMap;
-use alloc::sync::Arc;
-use serde_json::Value;
-use spin::Mutex;
+use crate::common::*;
 
 /// An asker that has no answer after this long is overtaken.
 const USUAL_ANSWER: Millis = 1_500;

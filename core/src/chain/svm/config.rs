@@ -5,9 +5,8 @@ use super::{Address, Node};
 use crate::chain::options::{CustomChain, CustomToken};
 use crate::chain::presets::{SOLANA, SOLANA_DEVNET};
 use crate::chain::transfer::NATIVE;
-use crate::error::Error;
-use crate::options::{Setting, fold};
-use crate::prelude::*;
+use crate::common::*;
+use crate::options::fold;
 
 struct Preset {
     names: &'static [&'static str],

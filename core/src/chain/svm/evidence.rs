@@ -5,8 +5,7 @@
 
 use super::{Address, Commitment, Executed, Listed, Node, Signature, Transaction, is_signed_by};
 use crate::chain::RpcError;
-use crate::host::{Host, Millis};
-use crate::prelude::*;
+use crate::common::*;
 use core::ops::RangeInclusive;
 
 /// The most that a node gives.

@@ -4,13 +4,9 @@ use super::programs::{FIXED_LOADER, TOKEN, TOKEN_2022, UPGRADEABLE_LOADER, has_t
 use super::{Address, Hash, Signature, Transaction, base58};
 use crate::chain::rpc::{Network, Rpc};
 use crate::chain::{Confirmations, RpcError};
-use crate::host::Host;
-use crate::prelude::*;
-use alloy_primitives::U256;
+use crate::common::*;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
 
 /// One cluster's endpoint.
 #[derive(Clone)]

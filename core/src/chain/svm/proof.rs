@@ -4,10 +4,7 @@ use super::programs::{TOKEN, TOKEN_2022, token_account};
 use super::{Address, Commitment, Executed, Node, Signature};
 use crate::chain::RpcError;
 use crate::chain::transfer::MinedTransfer;
-use crate::codes::Reason;
-use crate::host::Host;
-use crate::prelude::*;
-use alloy_primitives::U256;
+use crate::common::*;
 
 /// The sender's word that this transaction pays for the challenge with this ticket. As text it can
 /// be shown by a wallet, and cannot be taken for a transaction.

@@ -3,13 +3,8 @@
 use super::{Address, Signature, Transaction, is_signed_by, read_address};
 use crate::chain::evm::{SignError, ask_signer};
 use crate::chain::options::SolanaSignerOptions;
-use crate::error::Error;
-use crate::host::Host;
-use crate::options::{Function, Setting};
-use crate::prelude::*;
-use alloy_primitives::hex;
+use crate::common::*;
 use ed25519_dalek::{Signer as _, SigningKey};
-use serde_json::{Value, json};
 
 /// It has no `Debug`, so that a key cannot be logged by accident.
 #[derive(Clone)]

@@ -3,8 +3,7 @@
 use super::programs::{self, LIGHTHOUSE, MEMO, token_account};
 use super::transaction::Invocation;
 use super::{Address, Hash, Mint, Signature, Transaction, is_signed_by};
-use crate::codes::Reason;
-use crate::prelude::*;
+use crate::common::*;
 use solana_instruction::Instruction;
 
 /// The member of an offer's `extra`.

@@ -2,11 +2,7 @@
 
 use super::KeyHolder;
 use crate::checkout::records::{self, SecretHash};
-use crate::host::{Host, Millis};
-use crate::prelude::*;
-use crate::store::{self, Record, StoreError, Update};
-use alloy_primitives::hex;
-use serde::{Deserialize, Serialize};
+use crate::common::*;
 
 const INDEX_KEY: &str = "farebox:checkout:keys";
 const ID_BYTES: usize = 8;
@@ -22,19 +18,13 @@ pub struct KeyRecord {
     digest: SecretHash,
 }
 
-impl Record for KeyRecord {
-    const FORMAT: u32 = 1;
-}
+store::record!(KeyRecord, fixture = checkout_key);
 
 /// The store cannot list, so this names every key, oldest first.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 struct KeyIndexRecord(Vec<String>);
 
-impl Record for KeyIndexRecord {
-    const FORMAT: u32 = 1;
-}
-
-store::fixtures!(KeyRecord: "checkout-key", KeyIndexRecord: "checkout-key-index");
+store::record!(KeyIndexRecord, fixture = checkout_key_index);
 
 fn record_key(id: &str) -> String {
     records::key("key", id)

@@ -6,16 +6,15 @@ pub mod keys;
 pub mod password;
 
 use crate::prelude::*;
-use serde::{Deserialize, Serialize};
 
 const MAX_NAME_LENGTH: usize = 100;
 pub const BUYER_NAME_RULE: &str =
     "A buyer's name has 1 to 100 characters: letters from A to Z, digits, and any of . _ - + @";
 
 /// Whom a key speaks for.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-#[serde(tag = "role", rename_all = "camelCase")]
+#[apply(to_binding!)]
+#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
+#[serde(tag = "role")]
 pub enum KeyHolder {
     Buyer { buyer: String },
     Platform,

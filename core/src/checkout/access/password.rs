@@ -1,13 +1,11 @@
 //! Buyers' passwords: Argon2id hashes, and a count of wrong attempts that all replicas share.
 
 use crate::checkout::records;
-use crate::host::{Host, Millis};
-use crate::prelude::*;
-use crate::store::{self, Decision, Record, StoreError, Update};
+use crate::common::*;
+use crate::store::Decision;
 use argon2::{Argon2, PasswordHasher, PasswordVerifier};
 use core::future::ready;
 use core::ops::RangeInclusive;
-use serde::{Deserialize, Serialize};
 use unicode_normalization::UnicodeNormalization;
 
 /// In characters.
@@ -27,11 +25,7 @@ struct PasswordRecord {
     locked_until: Millis,
 }
 
-impl Record for PasswordRecord {
-    const FORMAT: u32 = 1;
-}
-
-store::fixtures!(PasswordRecord: "checkout-password");
+store::record!(PasswordRecord, fixture = checkout_password);
 
 /// One line of an allowed length, spelt the same whichever keyboard typed it.
 pub struct Password(String);

@@ -8,10 +8,7 @@ pub use own::OwnHandler;
 use super::cards::CardRecord;
 use super::stripe::Stripe;
 use super::ucp::{Checkout, CheckoutStatus, HandlerOffer, MerchantOrigin};
-use crate::host::{Host, Millis};
-use crate::prelude::*;
-use serde::Deserialize;
-use serde_json::Value;
+use crate::common::*;
 
 /// Our side of one UCP payment handler. It reports its own faults to the operator.
 pub enum PaymentHandler {

@@ -1,13 +1,7 @@
 //! A payment handler that the operator wrote.
 
 use super::{CardCredential, CredentialError, CredentialRequest, CredentialResult};
-use crate::clock::iso_time;
-use crate::host::{Host, Millis, Report};
-use crate::json::{Object, to_raw};
-use crate::options::{Function, options};
-use crate::prelude::*;
-use serde::Deserialize;
-use serde_json::{Value, json};
+use crate::common::*;
 
 const TIMEOUT: Millis = 30_000;
 

@@ -6,10 +6,7 @@ use super::{CardCredential, CredentialError, CredentialRequest, CredentialResult
 use crate::checkout::cards::CardRecord;
 use crate::checkout::stripe::Stripe;
 use crate::checkout::ucp::HandlerOffer;
-use crate::host::{Host, HttpRequest};
-use crate::prelude::*;
-use serde::Deserialize;
-use serde_json::{Value, json};
+use crate::common::*;
 
 pub const NAME: &str = "com.stripe.payments";
 pub const WARNING: &str = "Paying with Stripe's shared payment tokens is experimental: \

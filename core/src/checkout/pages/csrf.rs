@@ -2,9 +2,7 @@
 
 use super::LinkRequest;
 use crate::checkout::records::SecretHash;
-use crate::hash::hash_parts;
-use crate::prelude::*;
-use alloy_primitives::hex;
+use crate::common::*;
 use maud::{Markup, html};
 
 const FIELD: &str = "csrf";

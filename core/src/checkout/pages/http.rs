@@ -1,13 +1,11 @@
 //! A request and a response, as they cross to a binding.
 
 use crate::prelude::*;
-use serde::{Deserialize, Serialize};
 
 /// A binding may stop reading a body once it has more than this.
 pub(super) const MAX_FORM_BYTES: usize = 16 << 10;
 
-#[derive(Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[apply(from_binding!)]
 pub struct PageRequest {
     pub method: String,
     /// Without the query.
@@ -16,8 +14,7 @@ pub struct PageRequest {
     pub body: String,
 }
 
-#[derive(Serialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[apply(to_binding!)]
 pub struct PageResponse {
     pub status: u16,
     pub headers: Vec<(&'static str, String)>,

@@ -7,7 +7,6 @@ use crate::checkout::transaction::approval::Review;
 use crate::checkout::ucp::{Checkout, LineItem, Link, MerchantMessage};
 use crate::prelude::*;
 use maud::{Markup, html};
-use serde_json::Value;
 
 const MAX_NAME_CHARS: usize = 200;
 const MAX_MESSAGE_CHARS: usize = 5_000;

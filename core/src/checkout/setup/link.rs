@@ -2,11 +2,7 @@
 
 use crate::checkout::error::Result;
 use crate::checkout::records::{self, SecretHash};
-use crate::host::{Host, Millis};
-use crate::prelude::*;
-use crate::store::{self, Record, Update};
-use alloy_primitives::hex;
-use serde::{Deserialize, Serialize};
+use crate::common::*;
 
 const LIFETIME: Millis = 30 * 60_000;
 /// What a buyer has, after giving their password, to type a card and answer their bank.
@@ -31,11 +27,7 @@ pub struct SetupLinkRecord {
     secret: SecretHash,
 }
 
-impl Record for SetupLinkRecord {
-    const FORMAT: u32 = 1;
-}
-
-store::fixtures!(SetupLinkRecord: "checkout-setup-link");
+store::record!(SetupLinkRecord, fixture = checkout_setup_link);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]

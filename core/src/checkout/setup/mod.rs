@@ -6,8 +6,7 @@ use super::cards::{self, CardRecord, CardStatus, PaymentMethod};
 use super::error::{CheckoutError, ErrorCode, Result};
 use super::records;
 use super::stripe::{IntentStatus, Stripe, StripeError};
-use crate::host::Host;
-use crate::prelude::*;
+use crate::common::*;
 use link::SetupLinkRecord;
 
 /// Where a setup stands.

@@ -5,7 +5,7 @@ use crate::json::depth;
 use crate::options::fold;
 use crate::prelude::*;
 use core::fmt::Display;
-use serde_json::{Map, Value};
+use serde_json::Map;
 
 const MAX_BYTES: usize = 64 << 10;
 const MAX_DEPTH: usize = 32;

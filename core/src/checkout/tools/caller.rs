@@ -2,8 +2,7 @@
 
 use crate::checkout::access::{self, KeyHolder, keys};
 use crate::checkout::error::{ErrorCode, Result};
-use crate::host::Host;
-use crate::prelude::*;
+use crate::common::*;
 
 pub struct ToolCaller {
     /// The operator's own backend. Otherwise it is a buyer's agent.

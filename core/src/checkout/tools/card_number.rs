@@ -2,7 +2,6 @@
 
 use crate::options::fold;
 use crate::prelude::*;
-use serde_json::Value;
 
 /// Merchants' own long numbers pass the card check one time in ten.
 const NUMBER_KEY_ENDINGS: [&str; 6] = ["id", "ids", "codes", "sku", "url", "phonenumber"];

@@ -4,10 +4,8 @@ use super::{Arguments, MAX_URL_CHARS, ToolRequest};
 use crate::checkout::cards::{self, CardRecord, CardStatus};
 use crate::checkout::error::{ErrorCode, Result};
 use crate::checkout::setup::link;
-use crate::clock::iso_time;
+use crate::common::*;
 use crate::guard::WebUrl;
-use crate::prelude::*;
-use serde_json::{Value, json};
 
 impl ToolRequest<'_> {
     pub async fn list_methods(&self, arguments: Arguments) -> Result<Value> {

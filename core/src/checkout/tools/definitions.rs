@@ -2,9 +2,7 @@
 
 use super::{Arguments, MAX_IDEMPOTENCY_KEY_CHARS, MAX_URL_CHARS, MAX_WAIT_SECONDS, ToolRequest};
 use crate::checkout::error::Result;
-use crate::host::BoxFuture;
-use crate::prelude::*;
-use serde_json::{Value, json};
+use crate::common::*;
 
 pub(super) struct ToolDefinition {
     /// Without the prefix.

@@ -1,16 +1,12 @@
 //! The two tools for a card's spending limits.
 
 use super::{Arguments, ToolRequest};
-use crate::amount;
 use crate::checkout::error::Result;
 use crate::checkout::spending::{self, CUSTOM, PURCHASE, RECURRING, UNIT};
 use crate::checkout::ucp::parse_time;
 use crate::checkout::{cards, money};
-use crate::clock::iso_time;
-use crate::host::Millis;
+use crate::common::*;
 use crate::limits::{Amount, Ledger, LedgerRecord, Limit, Period, Span, Usage};
-use crate::prelude::*;
-use serde_json::{Value, json};
 
 const CENT_PLACES: u8 = 2;
 /// A billion dollars.

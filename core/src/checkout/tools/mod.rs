@@ -14,22 +14,18 @@ use super::config::CheckoutService;
 use super::context::CheckoutContext;
 use super::error::{ErrorCode, Result};
 use super::ucp::{self, MerchantOrigin};
-use crate::host::Host;
-use crate::json::{RawObject, stringify, to_json};
-use crate::prelude::*;
+use crate::common::*;
+use crate::json::stringify;
 use arguments::Arguments;
 use caller::ToolCaller;
 use definitions::TOOLS;
-use serde::Deserialize;
-use serde_json::{Value, json};
 
 const MAX_IDEMPOTENCY_KEY_CHARS: usize = 200;
 const MAX_URL_CHARS: usize = 2_048;
 const MAX_WAIT_SECONDS: u32 = 22;
 
 /// One `tools/call`. Each member is JSON text, or null if the binding could not write it.
-#[derive(Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[apply(from_binding!)]
 pub struct CheckoutCall {
     name: Option<String>,
     arguments: Option<String>,

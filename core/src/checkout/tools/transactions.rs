@@ -5,7 +5,6 @@ use crate::checkout::error::{ErrorCode, Result};
 use crate::checkout::transaction::{self, Funding, LeasedTransaction, PurchaseRequest};
 use crate::checkout::ucp::{CheckoutRequest, RequestError};
 use crate::prelude::*;
-use serde_json::Value;
 
 const MAX_VERSION_CHARS: usize = 100;
 

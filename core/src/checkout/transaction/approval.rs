@@ -10,7 +10,6 @@ use crate::checkout::error::Result;
 use crate::checkout::records::{self, SecretHash};
 use crate::checkout::ucp::{Checkout, MerchantOrigin};
 use crate::prelude::*;
-use serde_json::json;
 
 /// A transaction, as its buyer sees it. All text in `checkout` is the merchant's or the agent's.
 pub struct Review {

@@ -7,9 +7,7 @@ use super::terms::digest;
 use super::{flow, job, merchant};
 use crate::checkout::error::{CheckoutError, ErrorCode, Result};
 use crate::checkout::ucp::{CallError, CallResult, CheckoutRequest, CheckoutStatus};
-use crate::host::Millis;
-use crate::prelude::*;
-use serde_json::{Value, json};
+use crate::common::*;
 
 /// A repeat of an older update is not recognised, and fails on its stale version.
 const REMEMBERED_EDITS: usize = 32;

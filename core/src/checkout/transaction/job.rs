@@ -4,9 +4,8 @@ use super::leased::LeasedTransaction;
 use super::record::TransactionRecord;
 use super::{cleanup, lookup, schedule};
 use crate::checkout::error::{ErrorCode, Result};
-use crate::host::BoxFuture;
+use crate::common::*;
 use crate::store::LeaseError;
-use alloc::sync::Arc;
 
 /// Does `job`, cleans up after it, and releases the lease. A job is boxed because it is large, and
 /// wasm's stack is small.

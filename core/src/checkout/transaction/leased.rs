@@ -6,9 +6,8 @@ use crate::checkout::config::CheckoutService;
 use crate::checkout::context::CheckoutContext;
 use crate::checkout::error::{CheckoutError, Result};
 use crate::checkout::ucp::{Merchant, MerchantClient};
-use crate::host::{Host, Millis};
+use crate::common::*;
 use crate::store::{Lease, LeaseError, LeaseTerms};
-use alloc::sync::Arc;
 
 /// How long a caller waits for another's work to end.
 pub const PATIENCE: Millis = 20_000;

@@ -2,8 +2,7 @@
 
 use super::record::{self, TransactionRecord};
 use crate::checkout::error::{CheckoutError, ErrorCode, Result};
-use crate::host::{Host, Millis};
-use crate::store;
+use crate::common::*;
 
 const POLL_EVERY: Millis = 250;
 

@@ -5,8 +5,7 @@ use super::record::{CloseReason, Stage};
 use crate::checkout::error::Result;
 use crate::checkout::records;
 use crate::checkout::ucp::CallError;
-use crate::host::Host;
-use crate::prelude::*;
+use crate::common::*;
 
 /// Whether the merchant answered. Nothing is paid or canceled.
 pub async fn reread(leased: &LeasedTransaction<'_>) -> Result<bool> {

@@ -4,8 +4,8 @@ use super::leased::LeasedTransaction;
 use super::{job, request, schedule};
 use crate::checkout::context::CheckoutContext;
 use crate::checkout::error::{ErrorCode, Result};
-use crate::host::{BoxFuture, Millis, all};
-use crate::prelude::*;
+use crate::common::*;
+use crate::host::all;
 
 /// These bound a pass, so that a merchant that hangs cannot put off the next one for long. What is
 /// left over comes first in the next.

@@ -6,12 +6,9 @@ use crate::checkout::spending::PurchaseRefusal;
 use crate::checkout::ucp::{
     self, Checkout, CheckoutRequest, Merchant, MerchantMessage, MerchantOrigin,
 };
-use crate::host::Millis;
-use crate::prelude::*;
-use crate::store::{Leased, Record};
-use alloc::collections::BTreeSet;
-use alloy_primitives::{B64, B256};
-use serde::{Deserialize, Serialize};
+use crate::common::*;
+use crate::store::Leased;
+use alloy_primitives::B64;
 
 const HOUR: Millis = 3_600_000;
 const KEEP_FINISHED: Millis = 90 * 24 * HOUR;
@@ -75,11 +72,7 @@ pub struct TransactionRecord {
     pub(super) lease: Option<LeaseRecord>,
 }
 
-impl Record for TransactionRecord {
-    const FORMAT: u32 = 1;
-}
-
-crate::store::fixtures!(TransactionRecord: "checkout-transaction");
+store::record!(TransactionRecord, fixture = checkout_transaction);
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

@@ -9,12 +9,7 @@ use crate::checkout::error::{CheckoutError, ErrorCode, Result};
 use crate::checkout::setup::link::{self, LinkStatus, SetupLinkRecord};
 use crate::checkout::ucp::{CheckoutRequest, Merchant, MerchantMessage, MerchantOrigin};
 use crate::checkout::{cards, records, ucp};
-use crate::host::{Host, Millis};
-use crate::prelude::*;
-use crate::store::Update;
-use alloc::collections::BTreeSet;
-use alloy_primitives::hex;
-use serde_json::json;
+use crate::common::*;
 
 const DEFAULT_RETRY_SECONDS: u64 = 5;
 

@@ -3,11 +3,7 @@
 
 use crate::checkout::error::Result;
 use crate::checkout::records;
-use crate::host::{Host, Millis};
-use crate::prelude::*;
-use crate::store::{self, Record, Update};
-use alloc::collections::BTreeMap;
-use serde::{Deserialize, Serialize};
+use crate::common::*;
 
 /// An id's first digit picks its shard, which spreads the writers.
 pub const SHARDS: &str = "0123456789abcdef";
@@ -15,11 +11,7 @@ pub const SHARDS: &str = "0123456789abcdef";
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 struct ScheduleRecord(BTreeMap<String, Millis>);
 
-impl Record for ScheduleRecord {
-    const FORMAT: u32 = 1;
-}
-
-store::fixtures!(ScheduleRecord: "checkout-agenda");
+store::record!(ScheduleRecord, fixture = checkout_agenda);
 
 /// Of the shard that starts `id`.
 fn key(id: &str) -> String {

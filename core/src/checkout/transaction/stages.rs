@@ -4,7 +4,7 @@ use super::record::{APPROVAL_LIFETIME, CloseReason, Remark, Stage, TransactionRe
 use super::terms::PurchaseTerms;
 use crate::checkout::spending::PurchaseRefusal;
 use crate::checkout::ucp::{CallError, CallResult, Checkout, CheckoutStatus};
-use crate::host::Millis;
+use crate::common::*;
 
 impl TransactionRecord {
     /// Takes in the checkout as the merchant reports it.

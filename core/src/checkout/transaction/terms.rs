@@ -1,11 +1,8 @@
 //! What a buyer approves.
 
 use crate::checkout::ucp::{Checkout, MerchantOrigin};
-use crate::json::{canonical, to_json};
-use crate::prelude::*;
-use alloy_primitives::{B256, keccak256};
-use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use crate::common::*;
+use crate::json::canonical;
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct PurchaseTerms {

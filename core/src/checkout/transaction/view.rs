@@ -5,9 +5,7 @@ use crate::checkout::config::CheckoutService;
 use crate::checkout::money;
 use crate::checkout::spending::PurchaseRefusal;
 use crate::checkout::ucp::{self, MerchantMessage};
-use crate::clock::iso_time;
-use crate::prelude::*;
-use serde_json::{Value, json};
+use crate::common::*;
 
 const MAX_MESSAGES: usize = 20;
 const MAX_TEXT_CHARS: usize = 1_000;

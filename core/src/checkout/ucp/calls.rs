@@ -6,8 +6,8 @@ use super::operation::{OperationKind, UcpOperation};
 use super::sender::{MerchantClient, Sender};
 use super::{Checkout, CheckoutRequest, CheckoutStatus, Instrument};
 use super::{MAX_REPLY_DEPTH, drop_nulls, items, mcp, platform, rest};
-use crate::json::{depth, to_json};
-use serde_json::Value;
+use crate::common::*;
+use crate::json::depth;
 
 /// An open checkout is stored with its transaction, which is rewritten at every step.
 const MAX_OPEN_CHECKOUT_BYTES: usize = 256 << 10;

@@ -2,11 +2,8 @@
 
 use super::origin::is_safe_link;
 use super::{HandlerOffer, Merchant, items};
+use crate::common::*;
 use crate::guard::Guard;
-use crate::host::Millis;
-use crate::prelude::*;
-use serde::{Deserialize, Serialize};
-use serde_json::Value;
 use time::OffsetDateTime;
 use time::format_description::well_known::Rfc3339;
 

@@ -5,12 +5,7 @@ use super::negotiation::{Incompatibility, Profile};
 use super::origin::secure_url;
 use super::settings::UcpClient;
 use super::{Merchant, MerchantOrigin};
-use crate::clock::iso_time;
-use crate::host::{FailureKind, Host, HttpRequest, HttpResponse, Millis};
-use crate::prelude::*;
-use crate::store::{self, Record, Update};
-use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use crate::common::*;
 
 const TIMEOUT: Millis = 10_000;
 const MAX_PROFILE_BYTES: usize = 256 << 10;
@@ -29,11 +24,7 @@ pub struct DiscoveryRecord {
     pub expires_at: Millis,
 }
 
-impl Record for DiscoveryRecord {
-    const FORMAT: u32 = 1;
-}
-
-store::fixtures!(DiscoveryRecord: "ucp-discovery");
+store::record!(DiscoveryRecord, fixture = ucp_discovery);
 
 impl DiscoveryRecord {
     pub fn retry_after_seconds(&self, now: Millis) -> Option<u64> {

@@ -1,10 +1,7 @@
 //! How a call to a merchant fails. What matters most is whether it may have taken effect.
 
 use super::{Checkout, MerchantMessage, items};
-use crate::host::{Failure, FailureKind, HttpResponse, Millis};
-use crate::prelude::*;
-use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use crate::common::*;
 use time::OffsetDateTime;
 use time::format_description::well_known::Rfc2822;
 

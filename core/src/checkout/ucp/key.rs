@@ -1,18 +1,11 @@
 //! The P-256 key that signs our requests.
 
-use crate::error::Error;
-use crate::host::Host;
-use crate::json::to_json;
-use crate::options::Setting;
-use crate::prelude::*;
-use crate::store::{self, Record, StoreError, Update};
+use crate::common::*;
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use p256::ecdsa::signature::Signer;
 use p256::ecdsa::{Signature, SigningKey};
 use p256::pkcs8::DecodePrivateKey;
-use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 const STORE_KEY: &str = "farebox:ucp:key";
@@ -29,11 +22,7 @@ struct SigningKeyRecord {
     d: String,
 }
 
-impl Record for SigningKeyRecord {
-    const FORMAT: u32 = 1;
-}
-
-store::fixtures!(SigningKeyRecord: "ucp-key");
+store::record!(SigningKeyRecord, fixture = ucp_key);
 
 impl RequestSigner {
     fn new(secret: SigningKey) -> Self {

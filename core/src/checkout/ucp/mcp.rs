@@ -4,9 +4,7 @@ use super::error::{CallError, CallResult, MerchantRefusal, clamp_retry, retry_af
 use super::items;
 use super::operation::{OperationKind, UcpOperation};
 use super::sender::Sender;
-use crate::host::{HttpResponse, Millis};
-use crate::prelude::*;
-use serde_json::{Value, json};
+use crate::common::*;
 
 const PROTOCOL_VERSION: &str = "2025-06-18";
 const ACCEPT: (&str, Option<&str>) = ("accept", Some("application/json, text/event-stream"));

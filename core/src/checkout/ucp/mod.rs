@@ -32,7 +32,7 @@ pub use settings::{UcpClient, UcpOptions};
 pub(super) use checkout::parse_time;
 pub(super) use platform::PROFILE_CACHE_CONTROL;
 
-use serde_json::Value;
+use crate::prelude::*;
 
 /// For a merchant's JSON. Parts of it are stored, and a record nested past the parser's own limit
 /// could be written but never read again.

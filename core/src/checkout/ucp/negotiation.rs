@@ -7,8 +7,6 @@ use super::{MAX_REPLY_DEPTH, MerchantOrigin, drop_nulls, items};
 use crate::guard::{Guard, WebUrl};
 use crate::json::depth;
 use crate::prelude::*;
-use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
 /// How many of a merchant's capabilities that we lack are passed on.
 const MAX_FOREIGN_CAPABILITIES: usize = 50;

@@ -2,7 +2,6 @@
 
 use crate::checkout::records::uuid_from;
 use crate::prelude::*;
-use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 #[derive(Clone, Copy, PartialEq)]

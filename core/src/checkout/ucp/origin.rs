@@ -2,7 +2,6 @@
 
 use crate::guard::{Guard, WebUrl};
 use crate::prelude::*;
-use serde::{Deserialize, Serialize};
 
 /// A merchant's scheme, host and port, in one spelling.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

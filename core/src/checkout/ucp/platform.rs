@@ -2,10 +2,8 @@
 
 use super::settings::UcpClient;
 use super::version::Version;
-use crate::host::Host;
-use crate::prelude::*;
-use crate::store::StoreError;
-use serde_json::{Map, Value, json};
+use crate::common::*;
+use serde_json::Map;
 
 /// The `Cache-Control` that a profile must be served with.
 pub const PROFILE_CACHE_CONTROL: &str = "public, max-age=300";

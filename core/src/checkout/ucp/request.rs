@@ -2,11 +2,10 @@
 
 use super::version::Version;
 use super::{Checkout, drop_nulls, items};
-use crate::json::{depth, to_json};
+use crate::common::*;
+use crate::json::depth;
 use crate::options::fold;
-use crate::prelude::*;
-use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value, json};
+use serde_json::Map;
 
 const MAX_BYTES: usize = 64 << 10;
 const MAX_DEPTH: usize = 32;

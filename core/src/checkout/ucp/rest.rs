@@ -7,7 +7,6 @@ use crate::guard::WebUrl;
 use crate::prelude::*;
 use fluent_uri::pct_enc::EString;
 use fluent_uri::pct_enc::encoder::{Data, Path};
-use serde_json::Value;
 
 pub(super) async fn call(sender: &Sender<'_>, operation: &UcpOperation<'_>) -> CallResult<Value> {
     // No encoding keeps a client from reading these as steps along the path.

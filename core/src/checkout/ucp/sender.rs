@@ -4,11 +4,8 @@ use super::key::RequestSigner;
 use super::settings::UcpClient;
 use super::{CallError, Merchant, signature};
 use crate::checkout::records::uuid_from;
+use crate::common::*;
 use crate::guard::WebUrl;
-use crate::host::{Host, HttpRequest, HttpResponse, Report};
-use crate::json::to_json;
-use crate::prelude::*;
-use serde_json::Value;
 
 /// A checkout is stored with its transaction, so it must stay small.
 const MAX_REPLY_BYTES: usize = 1 << 20;

@@ -3,15 +3,10 @@
 use super::key::RequestSigner;
 use super::origin::MerchantOrigin;
 use super::version::Version;
-use crate::error::Error;
+use crate::common::*;
 use crate::guard::{Guard, PrivateAddresses, WebUrl};
-use crate::host::{Failure, FailureKind, Host, HttpRequest, HttpResponse, Millis, Report};
-use crate::json::to_raw;
-use crate::options::{Function, RawUrl, Setting, Text, Whole, forms, options};
-use crate::prelude::*;
-use crate::store::StoreError;
-use alloc::collections::BTreeMap;
-use serde_json::{Map, Value, json};
+use crate::options::{RawUrl, Text};
+use serde_json::Map;
 
 const DEFAULT_TIMEOUT_SECONDS: u64 = 30;
 const HEADERS_TIMEOUT: Millis = 10_000;

@@ -2,13 +2,10 @@
 
 use super::key::RequestSigner;
 use super::version::Version;
+use crate::common::*;
 use crate::guard::WebUrl;
-use crate::host::{HttpRequest, Millis};
-use crate::json::to_json;
-use crate::prelude::*;
 use base64::Engine;
 use base64::engine::general_purpose::{STANDARD, URL_SAFE_NO_PAD};
-use serde_json::json;
 use sha2::{Digest, Sha256};
 
 const COVERED_HEADERS: [&str; 4] =

@@ -1,7 +1,7 @@
 //! What a request may do with a payment that already has a record.
 
 use super::{Context, Ending, error, shortfall};
-use crate::codes::{Problem, ProblemKind, Reason};
+use crate::common::*;
 use crate::gate::record::{Buyer, Money, PaymentRecord, Work};
 use crate::settle::History;
 use crate::store::Liveness;

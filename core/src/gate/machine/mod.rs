@@ -11,11 +11,8 @@ pub use delivery::{end_stream, reject_result};
 
 use super::Handover;
 use super::record::{Money, PaymentRecord, Work};
-use crate::codes::{PaymentError, Problem, ProblemKind, Reason};
-use crate::host::Millis;
-use crate::prelude::*;
+use crate::common::*;
 use crate::settle::Settlement;
-use alloy_primitives::{B256, U256};
 
 const MAX_RUNS: u32 = 5;
 

@@ -1,15 +1,11 @@
 //! Whether a payment that the policy allows needs a person's word too.
 
 use super::{network_name, price_of};
-use crate::amount;
-use crate::error::{Error, Spelling};
-use crate::options::Setting;
+use crate::common::*;
+use crate::error::Spelling;
 use crate::payer::errors::quoted;
 use crate::payer::policy::read_decimal;
 use crate::payer::{Payer, Quote};
-use crate::prelude::*;
-use alloy_primitives::U256;
-use serde::{Deserialize, Serialize};
 
 /// The most that a token may have.
 const DECIMALS: u8 = 36;
@@ -20,18 +16,15 @@ pub(crate) struct Threshold {
     amount: Option<U256>,
 }
 
-#[derive(Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-#[serde(rename_all = "camelCase")]
+#[apply(from_binding!)]
 pub(crate) struct ConsentRequest {
     quote: Quote,
     /// A ceiling that the agent set for itself.
     max_price: Option<String>,
 }
 
-#[derive(Serialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-#[serde(tag = "verdict", rename_all = "camelCase", rename_all_fields = "camelCase")]
+#[apply(to_binding!)]
+#[serde(tag = "verdict", rename_all_fields = "camelCase")]
 pub(crate) enum Consent {
     Given,
     Withheld { message: String },

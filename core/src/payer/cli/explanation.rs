@@ -2,7 +2,6 @@
 
 use crate::payer::Quote;
 use crate::prelude::*;
-use serde::Serialize;
 
 /// It holds neither a signature nor a ticket, so it can be pasted into a bug report.
 #[derive(Serialize)]

@@ -1,7 +1,6 @@
 //! Finds the faults of a signed permission to move tokens on an EVM chain, by EIP-3009 or Permit2.
 
 use super::Explanation;
-use crate::amount;
 use crate::chain::evm::evidence::{Inquiry, Need};
 use crate::chain::evm::grant::Grant;
 use crate::chain::evm::permit2::{Permit, allowanceCall};
@@ -9,15 +8,11 @@ use crate::chain::evm::signature::{self, Recovery};
 use crate::chain::evm::{BlockTag, Domain, Node, balanceOfCall};
 use crate::chain::presets::{self, TokenPreset, Transfers};
 use crate::chain::{Confirmations, RpcError};
-use crate::clock::iso_time;
-use crate::codes::Reason;
-use crate::host::Host;
+use crate::common::*;
 use crate::payer::Offer;
 use crate::payer::errors::quoted;
-use crate::prelude::*;
 use crate::terms::{MAX_EXTRA_VALIDITY, SETTLING_SECONDS};
-use alloy_primitives::{Address, B256, Bytes, U256};
-use serde_json::Value;
+use alloy_primitives::Address;
 
 const INVALID: &str = Reason::SignatureInvalid.code();
 

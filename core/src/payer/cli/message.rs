@@ -1,14 +1,11 @@
 //! Finds the x402 message in whatever a person has copied.
 
 use super::Sample;
-use crate::codes::Reason;
-use crate::error::Error;
-use crate::json::{RawObject, from_base64};
+use crate::common::*;
+use crate::json::from_base64;
 use crate::payer::challenge::{Challenge, MAX_CHALLENGE_BYTES};
 use crate::payer::transport::{SellerReply, challenge_in, receipt_in};
-use crate::prelude::*;
 use crate::wire::{self, SettleOutcome, X402Payment};
-use serde_json::{Value, json};
 
 /// The members under which JSON-RPC, MCP and the facilitator API carry a message.
 const WRAPPERS: [&str; 7] = [

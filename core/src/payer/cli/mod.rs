@@ -17,17 +17,14 @@ use super::errors::quoted;
 use super::seller::Seller;
 use super::{Payer, SellerReply};
 use crate::chain::presets;
-use crate::error::{Error, Spelling};
-use crate::host::Host;
-use crate::prelude::*;
+use crate::common::*;
+use crate::error::Spelling;
 use crate::wire::SettleOutcome;
 use explanation::Explanation;
 use message::FoundMessage;
-use serde::Deserialize;
 
 /// What a person pasted or saved, or the reply from a URL that they named.
-#[derive(Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[apply(from_binding!)]
 struct Sample {
     text: Option<String>,
     #[serde(default)]
@@ -35,9 +32,7 @@ struct Sample {
     seller: Option<String>,
 }
 
-#[derive(Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-#[serde(rename_all = "camelCase")]
+#[apply(from_binding!)]
 pub(crate) struct Inspection {
     sample: Sample,
     /// The challenge to which a payment is held.

@@ -4,7 +4,6 @@ use super::{Explanation, network_name, price_of};
 use crate::payer::errors::quoted;
 use crate::payer::{Challenge, Quote};
 use crate::prelude::*;
-use serde_json::json;
 
 pub(super) fn explain(challenge: &Challenge, quote: Quote) -> Explanation {
     let mut out =

@@ -4,14 +4,11 @@ use super::grant::GrantCheck;
 use super::{Explanation, chain_id, network_name};
 use crate::chain::evm::Node;
 use crate::chain::presets;
-use crate::codes::Reason;
-use crate::host::Host;
+use crate::common::*;
 use crate::payer::errors::quoted;
 use crate::payer::evm::read_grant;
 use crate::payer::{Challenge, Offer};
-use crate::prelude::*;
 use crate::wire::{TRANSFER_METHOD, X402Payment};
-use serde_json::Value;
 
 /// The terms come from `challenge`, where there is one.
 pub(super) async fn explain(

@@ -2,21 +2,17 @@
 
 use super::sign::EvmMethod;
 use super::{COIN_DECIMALS, EvmWallet};
-use crate::amount;
 use crate::chain::RpcError;
 use crate::chain::evm::BlockTag;
 use crate::chain::evm::contracts::absence;
 use crate::chain::evm::permit2::{PERMIT2, allowanceCall, approveCall};
 use crate::chain::evm::signature::is_crash;
 use crate::chain::evm::transaction::{Call, SignedTransaction};
-use crate::error::Error;
-use crate::host::{Host, Millis};
+use crate::common::*;
 use crate::payer::errors::{chain_error, lacks_funds, payment_error, signer_error, unsupported};
 use crate::payer::wallet::mining_pauses;
 use crate::payer::{Allowed, Offer, PolicyRule, SignedPayment};
-use crate::prelude::*;
-use alloy_primitives::{Address, U256};
-use serde::{Deserialize, Serialize};
+use alloy_primitives::Address;
 
 /// A signed transaction, with what is needed to learn what came of it.
 #[derive(Serialize, Deserialize)]

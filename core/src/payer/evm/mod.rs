@@ -17,12 +17,8 @@ use super::{
 use crate::chain::evm::contracts::Proxies;
 use crate::chain::evm::{Chain, Signer, Token, read_address};
 use crate::chain::transfer::NATIVE;
-use crate::error::Error;
-use crate::host::{BoxFuture, Host};
-use crate::options::Setting;
-use crate::prelude::*;
-use alloy_primitives::{Address, U256};
-use serde_json::Value;
+use crate::common::*;
+use alloy_primitives::Address;
 
 const COIN_DECIMALS: u8 = 18;
 

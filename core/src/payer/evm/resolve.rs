@@ -8,14 +8,11 @@ use crate::chain::evm::evidence::{Fate, Inquiry, Standing};
 use crate::chain::evm::grant::Grant;
 use crate::chain::evm::permit_evidence::Draw;
 use crate::chain::evm::permit2::{SignedPermit, UPTO_PROXY, upto};
-use crate::host::Host;
+use crate::common::*;
 use crate::payer::wallet::CLOCK_SKEW;
 use crate::payer::{Funds, SignedPayment};
-use crate::prelude::*;
-use alloy_primitives::{Address, B256, Bytes, U64};
+use alloy_primitives::{Address, U64};
 use alloy_sol_types::SolCall;
-use serde::Deserialize;
-use serde_json::{Value, json};
 
 #[derive(Deserialize)]
 struct CallInput {

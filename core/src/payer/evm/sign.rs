@@ -9,15 +9,12 @@ use crate::chain::evm::permit2::{
 use crate::chain::evm::proof::{TransferProof, transferCall};
 use crate::chain::evm::transaction::Call;
 use crate::chain::evm::{Domain, Token};
-use crate::error::Error;
-use crate::host::Host;
+use crate::common::*;
 use crate::payer::errors::{signer_error, unsupported, unsupported_rail};
 use crate::payer::rails::proof_payload;
 use crate::payer::{Allowed, Offer, RailRank, SignRequest, SignedPayload};
-use crate::prelude::*;
 use crate::wire::TRANSFER_METHOD;
-use alloy_primitives::{Address, Bytes, U256};
-use serde_json::json;
+use alloy_primitives::Address;
 
 pub(super) enum EvmMethod {
     Authorization(Domain),

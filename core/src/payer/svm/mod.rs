@@ -12,12 +12,7 @@ use super::{
 use crate::chain::svm::evidence::{Fate, Inquiry, Seen};
 use crate::chain::svm::{Address, Cluster, Commitment, Mint, Signer, Transaction, read_address};
 use crate::chain::transfer::NATIVE;
-use crate::error::Error;
-use crate::host::{BoxFuture, Host};
-use crate::options::Setting;
-use crate::prelude::*;
-use alloy_primitives::U256;
-use serde_json::Value;
+use crate::common::*;
 
 pub(super) const FAMILY: WalletFamily = WalletFamily {
     namespace: crate::chain::SOLANA,

@@ -1,19 +1,14 @@
 //! Tells which of Solana's rails an offer asks for, and signs a payment on each.
 
 use super::SvmWallet;
-use crate::amount;
 use crate::chain::svm::sponsored::{self, FEE_PAYER, LAMPORTS_PER_SIGNATURE};
 use crate::chain::svm::{Address, Mint, Simulation, Transaction, programs, proof};
-use crate::error::Error;
-use crate::host::{Host, Millis};
+use crate::common::*;
 use crate::payer::errors::{
     chain_error, lacks_funds, missing_key, signer_error, unsupported, unsupported_rail,
 };
 use crate::payer::rails::proof_payload;
 use crate::payer::{Allowed, Offer, PolicyRule, RailRank, SignRequest, SignedPayload};
-use crate::prelude::*;
-use alloy_primitives::{U256, hex};
-use serde_json::json;
 
 /// The specification's limit.
 const MAX_MEMO_BYTES: usize = 256;

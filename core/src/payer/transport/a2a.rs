@@ -1,15 +1,10 @@
 //! Paying for an A2A task. Everything travels in the metadata of messages.
 
 use super::{SellerAnswer, SellerReply, TransportRequest};
-use crate::hash::hash_parts;
-use crate::host::Host;
-use crate::json::{RawObject, canonical};
+use crate::common::*;
+use crate::json::canonical;
 use crate::payer::{Challenge, SignedPayment};
-use crate::prelude::*;
 use crate::wire::{MCP_STATUS_META_KEY, SettleOutcome, a2a};
-use alloy_primitives::{B256, hex};
-use serde::Deserialize;
-use serde_json::value::RawValue;
 
 #[derive(Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]

@@ -2,23 +2,17 @@
 
 use super::{Excerpt, SellerAnswer, SellerReply, TransportRequest};
 use crate::codes::Status;
-use crate::hash::hash_parts;
-use crate::host::Host;
-use crate::json::{RawObject, from_base64, to_base64};
+use crate::common::*;
+use crate::json::{from_base64, to_base64};
 use crate::payer::challenge::{MAX_CHALLENGE_BYTES, PaymentDialect};
 use crate::payer::errors::quoted;
 use crate::payer::{Challenge, SignedPayment};
-use crate::prelude::*;
 use crate::wire::{self, HEADER_SIGNATURE, HEADER_SIGNATURE_V1, HEADER_STATUS, SettleOutcome};
-use alloy_primitives::B256;
-use serde::Deserialize;
 
 /// The largest result that a Farebox seller keeps for collecting again.
 const MAX_COLLECTABLE_BYTES: usize = 1 << 20;
 
-#[derive(Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-#[serde(rename_all = "camelCase")]
+#[apply(from_binding!)]
 pub(in crate::payer) struct SentHttpRequest {
     method: String,
     /// SHA-256, in hex.
@@ -27,9 +21,7 @@ pub(in crate::payer) struct SentHttpRequest {
 }
 
 /// A response whose body has not been read.
-#[derive(Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-#[serde(rename_all = "camelCase")]
+#[apply(from_binding!)]
 pub struct UnreadResponse {
     status: u16,
     headers: Vec<(String, String)>,

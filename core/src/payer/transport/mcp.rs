@@ -1,22 +1,15 @@
 //! Paying for an MCP tool call.
 
 use super::{Excerpt, SellerAnswer, SellerReply, TransportRequest};
-use crate::hash::hash_parts;
-use crate::host::Host;
-use crate::json::{RawObject, canonical, from_base64, to_base64};
+use crate::common::*;
+use crate::json::{canonical, from_base64, to_base64};
 use crate::payer::challenge::{MAX_CHALLENGE_BYTES, PaymentDialect};
 use crate::payer::errors::quoted;
 use crate::payer::{Challenge, SignedPayment};
-use crate::prelude::*;
 use crate::wire::mcp::{asks_for_input, is_error, meta_member};
 use crate::wire::{self, MCP_DOTTED_PAYMENT_KEY, MCP_PAYMENT_META_KEY, SettleOutcome};
-use alloy_primitives::B256;
-use serde::Deserialize;
-use serde_json::value::RawValue;
 
-#[derive(Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-#[serde(rename_all = "camelCase")]
+#[apply(from_binding!)]
 pub(in crate::payer) struct SentToolCall {
     name: String,
     /// JSON text, or null if they cannot be written.

@@ -9,17 +9,11 @@ pub(super) use reply::SellerAnswer;
 pub use reply::{Excerpt, ReplyHead, SellerReply};
 
 use super::{Challenge, SignedPayment};
-use crate::host::Host;
-use crate::json::RawObject;
-use crate::prelude::*;
+use crate::common::*;
 use crate::wire::SettleOutcome;
-use alloy_primitives::B256;
-use serde::Deserialize;
 
 /// What identifies a request.
-#[derive(Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-#[serde(rename_all = "camelCase")]
+#[apply(from_binding!)]
 pub(super) enum SentRequest {
     Mcp(mcp::SentToolCall),
     Http(http::SentHttpRequest),

@@ -1,17 +1,13 @@
 //! What the core sees of a seller's reply, and what a reply to a payment can mean.
 
 use super::{http, mcp};
-use crate::codes::{Problem, ProblemKind, Status};
-use crate::json::RawObject;
+use crate::codes::Status;
+use crate::common::*;
 use crate::json::reserved::mark;
-use crate::prelude::*;
 use crate::wire::Meaning;
-use serde::{Deserialize, Serialize};
 
 /// What a binding knows of a reply before it reads the content, which can be large or endless.
-#[derive(Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-#[serde(rename_all = "camelCase")]
+#[apply(from_binding!)]
 pub enum ReplyHead {
     /// Of a response.
     Http(http::UnreadResponse),
@@ -20,9 +16,7 @@ pub enum ReplyHead {
 }
 
 /// How much of a reply's content a binding must read before it reports the reply.
-#[derive(Serialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-#[serde(rename_all = "camelCase")]
+#[apply(to_binding!)]
 pub struct Excerpt {
     /// Bytes of a body, or characters of a tool result's first text. A failure to read them is
     /// reported as the request's own.

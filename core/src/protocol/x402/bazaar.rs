@@ -1,9 +1,7 @@
 //! The `bazaar` extension, from which a facilitator's catalogue learns how to call a resource.
 
+use crate::common::*;
 use crate::gate::{Discovery, DiscoveryOutput, Endpoint};
-use crate::json::Object;
-use crate::prelude::*;
-use serde_json::Value;
 
 pub const BAZAAR: &str = "bazaar";
 

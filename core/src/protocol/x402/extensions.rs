@@ -1,14 +1,11 @@
 //! x402's extensions: which a seller offers, and what a buyer may do with them.
 
 use super::bazaar::{self, BAZAAR};
-use crate::codes::Reason;
+use crate::common::*;
 use crate::gate::{Gate, Item};
-use crate::json::{Object, RawObject, contains, to_raw};
-use crate::prelude::*;
+use crate::json::contains;
 use crate::terms::Resource;
 use crate::wire::{PAYMENT_IDENTIFIER, X402Payment};
-use serde_json::value::RawValue;
-use serde_json::{Value, json};
 
 /// The extensions that a challenge for `item` offers.
 pub fn extensions(gate: &Gate, item: &Item) -> Object {

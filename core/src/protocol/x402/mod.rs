@@ -7,14 +7,9 @@ pub use extensions::extensions;
 
 use crate::chain::presets::caip2;
 use crate::chain::transfer::UNSIGNED_PROOF;
-use crate::codes::Problem;
+use crate::common::*;
 use crate::gate::{self, Challenge, Gate, Item, Job, Order};
-use crate::host::Host;
-use crate::json::{RawObject, to_json};
-use crate::prelude::*;
-use crate::terms::Credential;
 use crate::wire::{TICKET, Unreadable, X402Challenge, X402Payment};
-use alloy_primitives::hex;
 
 pub type Answer = gate::Answer<X402Challenge>;
 

@@ -14,7 +14,7 @@ use super::family::RailKind;
 use super::{AcceptEntry, Route, Setup};
 use crate::chain::evm::{Chain, Token, public_accounts, read_address};
 use crate::chain::transfer::NATIVE;
-use crate::error::Error;
+use crate::common::*;
 use alloy_primitives::Address;
 
 /// The payer signs and the seller's side sends: `exact` by EIP-3009 or Permit2, and `upto`.

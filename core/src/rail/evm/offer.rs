@@ -8,17 +8,14 @@ use crate::chain::evm::signature::is_crash;
 use crate::chain::evm::transaction::Call;
 use crate::chain::evm::{BlockTag, Domain};
 use crate::chain::{Reported, RpcError};
-use crate::codes::{Problem, ProblemKind};
-use crate::host::{Host, Millis, Report};
-use crate::json::Object;
-use crate::prelude::*;
+use crate::common::*;
 use crate::rail::checks;
 use crate::settle::Facilitator;
 use crate::store::conformance::Check;
 use crate::wire::{EIP3009, TRANSFER_METHOD, UPTO};
-use alloy_primitives::{Address, B256};
+use alloy_primitives::Address;
 use alloy_sol_types::sol;
-use spin::{Mutex, Once};
+use spin::Once;
 
 sol! {
     function decimals() returns (uint256);

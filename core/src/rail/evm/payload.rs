@@ -7,11 +7,10 @@ use crate::chain::evm::permit_evidence::Draw;
 use crate::chain::evm::permit2::{self, SignedPermit};
 use crate::chain::evm::reuse::OnReuse;
 use crate::chain::evm::{Chain, Domain, Token, signature};
-use crate::hash::hash_parts;
+use crate::common::*;
 use crate::rail::Identity;
-use crate::terms::Credential;
 use crate::wire::{EIP3009, EXACT, UPTO};
-use alloy_primitives::{Address, B256, Bytes, U256};
+use alloy_primitives::Address;
 
 #[derive(Clone)]
 pub struct Payload {

@@ -7,14 +7,11 @@ use crate::chain::evm::Domain;
 use crate::chain::evm::grant::SignedTransfer;
 use crate::chain::evm::permit2::Permit;
 use crate::chain::evm::signature::{self, Recovery};
-use crate::codes::{PaymentError, Reason};
-use crate::host::Host;
-use crate::prelude::*;
+use crate::common::*;
 use crate::rail::{Checked, Evidence, Identity, Payment};
 use crate::settle::{Attempt, EvmView, Settlement};
-use crate::terms::{Credential, MAX_EXTRA_VALIDITY, SETTLING_SECONDS, Terms};
+use crate::terms::{MAX_EXTRA_VALIDITY, SETTLING_SECONDS};
 use crate::wire::{FacilitatorRequest, TRANSFER_METHOD};
-use alloy_primitives::U256;
 use spin::Once;
 
 pub struct EvmPayment<'a> {

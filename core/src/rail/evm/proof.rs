@@ -6,15 +6,10 @@ use crate::chain::evm::proof::{Destination, TransferProof};
 use crate::chain::evm::signature::{Recovery, recover};
 use crate::chain::evm::{Chain, Node};
 use crate::chain::transfer::{MinedTransfer, ProofPayload};
-use crate::error::Error;
-use crate::host::Host;
-use crate::prelude::*;
+use crate::common::*;
 use crate::rail::proof::{self, Presented, ProofChain, payload_of};
 use crate::rail::{Identity, Rails, Setup, checks};
 use crate::store::conformance::Check;
-use crate::terms::Credential;
-use alloc::sync::Arc;
-use alloy_primitives::{B256, hex};
 
 struct EvmProofs {
     chain: Chain,

@@ -5,13 +5,10 @@ use super::setup::choose_method;
 use super::signed::{SettledBy, SignedRail};
 use crate::chain::EVM;
 use crate::chain::evm::{Chain, Token, contracts, permit2, public_accounts, read_address};
-use crate::codes::Reason;
-use crate::error::Error;
-use crate::prelude::*;
+use crate::common::*;
 use crate::rail::{Rails, Relay, RelayEntry, Relaying};
 use crate::settle::Relayer;
 use crate::wire::{EXACT, UPTO};
-use alloc::sync::Arc;
 use alloy_primitives::Address;
 
 pub static RELAY: Relay = Relay {

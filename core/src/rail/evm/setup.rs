@@ -4,15 +4,11 @@ use super::Target;
 use super::signed::{SettledBy, SignedRail};
 use crate::chain::EVM;
 use crate::chain::evm::{Chain, Token, contracts, permit2, public_accounts, read_address};
-use crate::error::Error;
-use crate::host::Millis;
-use crate::options::Setting;
-use crate::prelude::*;
+use crate::common::*;
 use crate::rail::options::{TransferMethod, UptoOptions};
 use crate::rail::{Rails, Setup};
 use crate::settle::{Facilitator, Relayer};
 use crate::wire::{EIP3009, EXACT, UPTO};
-use alloc::sync::Arc;
 
 /// The one EVM chain that the public test facilitator serves.
 const BASE_SEPOLIA: u64 = 84532;

@@ -8,16 +8,11 @@ use crate::chain::Confirmations;
 use crate::chain::evm::evidence::Inquiry;
 use crate::chain::evm::grant::Grant;
 use crate::chain::evm::{Chain, Node, Token};
-use crate::codes::Problem;
-use crate::host::Host;
-use crate::json::Object;
-use crate::prelude::*;
+use crate::common::*;
 use crate::rail::{Evidence, Payment, Rail, Route, checks};
 use crate::settle::{Attempt, Facilitator, Relayer, Settlement, settlement_of};
 use crate::store::conformance::Check;
-use crate::terms::{Credential, Terms};
 use crate::wire::UPTO;
-use alloc::sync::Arc;
 use spin::Once;
 
 #[derive(Clone)]

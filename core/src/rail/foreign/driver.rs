@@ -1,18 +1,10 @@
 //! A host's own `PaymentDriver`: a facilitator that can also name a payment and look it up.
 
 use crate::chain::is_caip2;
-use crate::codes::{Problem, ProblemKind, Reason};
-use crate::error::Error;
-use crate::host::{Host, Millis, Report};
-use crate::json::{Object, RawObject, to_raw};
-use crate::options::{Function, Setting, Whole, options};
-use crate::prelude::*;
+use crate::common::*;
 use crate::settle::options::{FacilitatorFunction, OwnFacilitator};
 use crate::settle::{ChainView, Facilitator, Settlement};
 use crate::wire::{FacilitatorRequest, SettleOutcome, UPTO, VerifyResponse};
-use serde::Deserialize;
-use serde::de::DeserializeOwned;
-use serde_json::value::RawValue;
 
 const TIMEOUT: Millis = 10_000;
 
@@ -38,9 +30,8 @@ options! {
 }
 
 /// What the chain shows of a payment.
-#[derive(Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-#[serde(tag = "state", rename_all = "camelCase")]
+#[apply(from_binding!)]
+#[serde(tag = "state")]
 pub enum DriverStatus {
     Paid { transaction: String },
     Failed,

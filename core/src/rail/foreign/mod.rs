@@ -8,18 +8,13 @@ pub use setup::rail_for;
 
 use super::supported::Supported;
 use super::{Checked, Evidence, Identity, Payment, Rail, Route, checks};
-use crate::codes::{PaymentError, Problem, Reason};
-use crate::hash::hash_parts;
-use crate::host::Host;
-use crate::json::{Object, canonical, to_raw};
-use crate::prelude::*;
+use crate::common::*;
+use crate::json::canonical;
 use crate::settle::{Attempt, Settlement, count_once, require_uncounted, settle_through};
 use crate::store::conformance::Check;
-use crate::terms::{Credential, MAX_EXTRA_VALIDITY, Terms};
+use crate::terms::MAX_EXTRA_VALIDITY;
 use crate::wire::FacilitatorRequest;
-use alloy_primitives::B256;
 use driver::{Lookup, ask};
-use serde_json::json;
 
 struct ForeignRail {
     route: Route,

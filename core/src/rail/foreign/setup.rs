@@ -2,8 +2,7 @@
 
 use super::{Driver, ForeignRail};
 use crate::chain::options::{CustomToken, Id};
-use crate::error::Error;
-use crate::prelude::*;
+use crate::common::*;
 use crate::rail::supported::Supported;
 use crate::rail::{Abilities, AcceptEntry, Rail, Route, Setup};
 use crate::wire::EXACT;

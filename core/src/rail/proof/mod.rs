@@ -11,15 +11,9 @@ use super::{Checked, Evidence, Identity, Payment, Rail, Route};
 use crate::chain::evm::Node;
 use crate::chain::transfer::{MinedTransfer, ProofPayload, SIGNED_PROOF, UNSIGNED_PROOF};
 use crate::chain::{Confirmations, Reported, RpcError};
-use crate::codes::{PaymentError, Problem, ProblemKind, Reason};
-use crate::hash::hash_parts;
-use crate::host::{Host, Millis};
-use crate::json::Object;
-use crate::prelude::*;
+use crate::common::*;
 use crate::settle::{Attempt, History, Settlement};
 use crate::store::conformance::Check;
-use crate::terms::{Credential, Terms};
-use alloc::sync::Arc;
 use spin::Once;
 
 /// No gate takes an older transfer, whatever its `maxTimeoutSeconds`. Records are kept this long,

@@ -4,13 +4,8 @@
 //! be able to fill the store with them.
 
 use super::MAX_AGE;
-use crate::codes::{Problem, ProblemKind};
-use crate::host::{Host, Millis};
-use crate::prelude::*;
-use crate::store::{self, Update};
-use alloc::collections::BTreeSet;
+use crate::common::*;
 use core::ops::RangeInclusive;
-use serde::{Deserialize, Serialize};
 
 const MINUTE: Millis = 60_000;
 
@@ -19,11 +14,7 @@ struct OutageRecord {
     minutes: BTreeSet<u64>,
 }
 
-impl store::Record for OutageRecord {
-    const FORMAT: u32 = 1;
-}
-
-store::fixtures!(OutageRecord: "proof-outages");
+store::record!(OutageRecord, fixture = proof_outages);
 
 fn key(network: &str) -> String {
     format!("farebox:outages:{network}")

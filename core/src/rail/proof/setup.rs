@@ -3,10 +3,8 @@
 use super::{ProofChain, ProofRail};
 use crate::chain::options::ProofOptions;
 use crate::chain::transfer::{NATIVE, SIGNED_PROOF, UNSIGNED_PROOF};
-use crate::error::Error;
-use crate::prelude::*;
+use crate::common::*;
 use crate::rail::{Abilities, Rails, Route, Setup};
-use alloc::sync::Arc;
 use spin::Once;
 
 /// Adds the proof rails to an entry's other rails. `route` has all but their scheme and abilities.

@@ -4,8 +4,7 @@ use super::Target;
 use crate::chain::RpcError;
 use crate::chain::svm::programs::token_account;
 use crate::chain::svm::{Address, Mint, Node};
-use crate::host::Host;
-use crate::prelude::*;
+use crate::common::*;
 use crate::store::conformance::Check;
 
 /// The endpoint's cluster and, for a token, its mint and the recipient's account.

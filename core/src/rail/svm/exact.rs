@@ -3,11 +3,7 @@
 use super::{Target, checks};
 use crate::chain::svm::sponsored::{FEE_PAYER, Sponsored};
 use crate::chain::svm::{Address, Cluster, Mint, Transaction};
-use crate::codes::{PaymentError, Problem, ProblemKind, Reason};
-use crate::hash::hash_parts;
-use crate::host::{Host, Millis, Report};
-use crate::json::{Object, to_raw};
-use crate::prelude::*;
+use crate::common::*;
 use crate::rail::supported::Supported;
 use crate::rail::{self, Checked, Evidence, Identity, Payment, Rail, Route};
 use crate::settle::{
@@ -15,12 +11,7 @@ use crate::settle::{
     settle_through,
 };
 use crate::store::conformance::Check;
-use crate::terms::{Credential, Terms};
 use crate::wire::FacilitatorRequest;
-use alloc::sync::Arc;
-use alloy_primitives::U256;
-use serde::{Deserialize, Serialize};
-use serde_json::value::RawValue;
 
 /// A blockhash lasts 150 blocks, which is under a minute unless the cluster stalls.
 const LONGEST_VALIDITY: Millis = 30 * 60 * 1000;

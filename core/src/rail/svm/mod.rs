@@ -13,11 +13,9 @@ use super::{AcceptEntry, Rails, Route, Setup};
 use crate::chain::SOLANA;
 use crate::chain::svm::{Address, Cluster, Commitment, Mint, read_address};
 use crate::chain::transfer::NATIVE;
-use crate::error::Error;
-use crate::prelude::*;
+use crate::common::*;
 use crate::settle::{Facilitator, Sponsor};
 use crate::wire::EXACT;
-use alloc::sync::Arc;
 use exact::{FeePayer, SponsoredRail};
 
 /// `exact`, in which the payer signs a transfer and the seller's side pays its fee.

@@ -5,14 +5,10 @@ use crate::chain::RpcError;
 use crate::chain::svm::proof::{Destination, message};
 use crate::chain::svm::{Cluster, Signature, is_signed_by};
 use crate::chain::transfer::{MinedTransfer, ProofPayload};
-use crate::error::Error;
-use crate::host::Host;
-use crate::prelude::*;
+use crate::common::*;
 use crate::rail::proof::{self, Presented, ProofChain, payload_of};
 use crate::rail::{Identity, Rails, Setup};
 use crate::store::conformance::Check;
-use crate::terms::Credential;
-use alloc::sync::Arc;
 
 pub fn add(target: &Target, setup: &Setup, rails: &mut Rails) -> Result<(), Error> {
     proof::add(&target.route(), Arc::new(target.clone()), setup, rails)

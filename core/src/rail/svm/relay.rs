@@ -5,13 +5,9 @@ use super::exact::{FeePayer, SponsoredRail};
 use crate::chain::SOLANA;
 use crate::chain::svm::sponsored::FEE_PAYER;
 use crate::chain::svm::{Address, Cluster, Commitment, Mint, read_address};
-use crate::codes::Reason;
-use crate::error::Error;
-use crate::options::Setting;
-use crate::prelude::*;
+use crate::common::*;
 use crate::rail::{Rail, Rails, Relay, RelayEntry, Relaying};
 use crate::settle::Sponsor;
-use alloc::sync::Arc;
 
 pub static RELAY: Relay = Relay {
     namespace: SOLANA,

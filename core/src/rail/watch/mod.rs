@@ -10,19 +10,13 @@ pub use sale::Notice;
 use super::Rail;
 use crate::chain::RpcError;
 use crate::chain::evm::Node;
-use crate::host::{BoxFuture, Host, Millis, all};
-use crate::json::to_raw;
-use crate::prelude::*;
+use crate::common::*;
+use crate::host::all;
 use crate::settle::Attempt;
 use crate::settle::options::RelayerOptions;
-use crate::terms::{Credential, Terms};
-use alloc::collections::{BTreeMap, VecDeque};
-use alloc::sync::Arc;
-use alloy_primitives::{B256, U64};
+use alloc::collections::VecDeque;
+use alloy_primitives::U64;
 use sale::{Findings, Watched};
-use serde::Deserialize;
-use serde_json::{Value, json};
-use spin::Mutex;
 
 /// The operation, and the notification that asks a binding to run it in the background.
 pub const WATCH: &str = "watch";

@@ -4,16 +4,11 @@ use super::Anchor;
 use crate::chain::evm::authorization::SignedAuthorization;
 use crate::chain::evm::evidence::AuthorizationUsed;
 use crate::chain::evm::{Log, Node, TransactionReceipt, Transfer};
-use crate::codes::PaymentError;
-use crate::host::{BoxFuture, Host, Millis, Report};
-use crate::prelude::*;
+use crate::common::*;
 use crate::rail::{Rail, Route};
 use crate::settle::{Attempt, History, Settlement};
 use crate::store::Fence;
-use crate::terms::{Credential, Terms};
-use alloy_primitives::{Address, B256};
-use serde_json::value::RawValue;
-use spin::Mutex;
+use alloy_primitives::Address;
 
 /// A node that is a little behind lacks a receipt too, so one look proves nothing.
 const MISSES_TO_BELIEVE: u32 = 2;

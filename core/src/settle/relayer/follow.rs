@@ -5,10 +5,7 @@ use super::{Submission, fault};
 use crate::chain::evm::TransactionReceipt;
 use crate::chain::evm::transaction::{Call, Fees, Transaction};
 use crate::chain::{Confirmations, Reported, RpcError};
-use crate::codes::Problem;
-use crate::host::{Millis, Report};
-use crate::prelude::*;
-use alloy_primitives::{B256, Bytes, U256};
+use crate::common::*;
 
 const FIRST_PAUSE: Millis = 50;
 const LONGEST_PAUSE: Millis = 1_000;

@@ -18,16 +18,11 @@ use crate::chain::evm::grant::SignedTransfer;
 use crate::chain::evm::transaction::Transaction;
 use crate::chain::evm::{BlockTag, Node, Signer};
 use crate::chain::{Confirmations, RpcError};
-use crate::codes::{PaymentError, Problem, ProblemKind, Reason};
-use crate::error::Error;
-use crate::host::{Host, Millis, Report};
-use crate::options::Setting;
-use crate::prelude::*;
+use crate::common::*;
 use crate::store::conformance::Check;
-use alloy_primitives::{Address, B256, U256, keccak256};
+use alloy_primitives::Address;
 use follow::SendOutcome;
 use nonces::{Nonce, Nonces, RelayJob};
-use spin::Mutex;
 
 /// A transaction can lose its nonce to another sender. After this many, the buyer is told to wait.
 const MAX_SUBMISSIONS: usize = 3;

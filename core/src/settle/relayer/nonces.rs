@@ -6,15 +6,8 @@
 //! A write that loses its race is not repeated: the winner is doing the same work.
 
 use crate::chain::evm::transaction::{SignedTransaction, Transaction};
-use crate::codes::{Problem, ProblemKind};
-use crate::host::{Host, Millis};
-use crate::prelude::*;
+use crate::common::*;
 use crate::settle::CLOCK_SKEW;
-use crate::store::{self, Record, store_problem};
-use alloc::collections::BTreeMap;
-use alloy_primitives::B256;
-use serde::{Deserialize, Serialize};
-use spin::Mutex;
 
 /// Longer than nodes keep a transaction waiting. After that, the chain's own evidence decides.
 const KEEP: Millis = 6 * 60 * 60 * 1000;
@@ -39,9 +32,7 @@ pub(super) struct Sent {
     pub hashes: Vec<B256>,
 }
 
-impl Record for NonceRecord {
-    const FORMAT: u32 = 1;
-}
+store::record!(NonceRecord, fixture = relayer_slot);
 
 /// Which nonce a job took last.
 #[derive(Serialize, Deserialize)]
@@ -49,11 +40,7 @@ struct JobRecord {
     nonce: u64,
 }
 
-impl Record for JobRecord {
-    const FORMAT: u32 = 1;
-}
-
-store::fixtures!(NonceRecord: "relayer-slot", JobRecord: "relayer-mark");
+store::record!(JobRecord, fixture = relayer_mark);
 
 /// A nonce's record, as last read or written. At version 0 it does not exist.
 #[derive(Clone)]

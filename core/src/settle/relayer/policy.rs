@@ -1,11 +1,7 @@
 //! What a relayer may spend, how long it waits, and whose wallets it deploys.
 
-use crate::amount;
 use crate::chain::evm::read_address;
-use crate::error::Error;
-use crate::host::Millis;
-use crate::options::Setting;
-use crate::prelude::*;
+use crate::common::*;
 use crate::settle::options::RelayerOptions;
 use alloy_primitives::Address;
 

@@ -9,11 +9,9 @@ use crate::chain::evm::transaction::{Call, Transaction};
 use crate::chain::evm::wallet::{self, FactoryCall};
 use crate::chain::evm::{BlockTag, Node, balanceOfCall};
 use crate::chain::{Reported, RpcError};
-use crate::codes::{PaymentError, Problem, ProblemKind, Reason};
-use crate::host::Report;
-use crate::prelude::*;
+use crate::common::*;
 use crate::settle::in_flight::Outgoing;
-use alloy_primitives::{Address, B256, Bytes, U256, keccak256};
+use alloy_primitives::Address;
 
 impl Submission<'_> {
     /// Judges a signature that is not a plain key's.

@@ -3,12 +3,7 @@
 //! A contract wallet can tell a simulation from the block, and pass only the first.
 
 use super::{Submission, key_prefix};
-use crate::codes::{PaymentError, Reason};
-use crate::host::{Millis, Report};
-use crate::prelude::*;
-use crate::store::{self, Update, store_problem};
-use alloy_primitives::B256;
-use serde::{Deserialize, Serialize};
+use crate::common::*;
 
 /// How long failed transactions count against their payer, from the first.
 pub const WASTE_COUNTS_FOR: Millis = 60 * 60 * 1000;
@@ -20,11 +15,7 @@ struct WastedGasRecord {
     until: Millis,
 }
 
-impl store::Record for WastedGasRecord {
-    const FORMAT: u32 = 1;
-}
-
-store::fixtures!(WastedGasRecord: "relayer-waste");
+store::record!(WastedGasRecord, fixture = relayer_waste);
 
 impl Submission<'_> {
     pub(super) async fn check_waste(&self) -> Result<(), PaymentError> {

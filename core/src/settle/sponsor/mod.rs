@@ -12,9 +12,7 @@ use crate::chain::svm::evidence::{Fate, Inquiry, Seen};
 use crate::chain::svm::programs::TOKEN_2022;
 use crate::chain::svm::sponsored::Sponsored;
 use crate::chain::svm::{Commitment, Node, Simulation};
-use crate::codes::{PaymentError, ProblemKind, Reason};
-use crate::host::{Host, Millis, Report};
-use crate::prelude::*;
+use crate::common::*;
 
 const POLL_INTERVAL: Millis = 400;
 

@@ -9,15 +9,10 @@ use crate::chain::svm::programs::LIGHTHOUSE;
 use crate::chain::svm::sponsored::Sponsored;
 use crate::chain::svm::{Address, Signature, Signer, Transaction};
 use crate::chain::{Reported, RpcError};
-use crate::codes::{PaymentError, ProblemKind, Reason};
-use crate::error::Error;
-use crate::host::{Millis, Report};
-use crate::options::Setting;
-use crate::prelude::*;
+use crate::common::*;
 use crate::settle::in_flight::{InFlight, Outgoing};
 use crate::settle::relayer::fault;
 use crate::settle::{Attempt, ChainView, History, RelayerPolicy, Settlement};
-use alloy_primitives::{B256, U256, keccak256};
 use core::sync::atomic::{AtomicBool, Ordering};
 
 /// Long enough to see a blockhash end, and within the 60 seconds that MCP clients wait by default.

@@ -4,13 +4,8 @@
 
 use super::Sponsor;
 use crate::chain::svm::sponsored::Sponsored;
-use crate::codes::{PaymentError, Reason};
-use crate::host::{Host, Millis, Report};
-use crate::prelude::*;
+use crate::common::*;
 use crate::settle::relayer::WASTE_COUNTS_FOR;
-use crate::store::{self, Update, store_problem};
-use alloy_primitives::B256;
-use serde::{Deserialize, Serialize};
 
 /// The fees of a payer's failed transactions.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -21,11 +16,7 @@ struct WastedFeesRecord {
     last: B256,
 }
 
-impl store::Record for WastedFeesRecord {
-    const FORMAT: u32 = 1;
-}
-
-store::fixtures!(WastedFeesRecord: "sponsor-waste");
+store::record!(WastedFeesRecord, fixture = sponsor_waste);
 
 impl Sponsor {
     pub(super) async fn check_waste(

@@ -3,12 +3,8 @@
 use super::conversation::{Conversation, OPEN_PAYMENT_KEY};
 use super::dialect::Dialect;
 use super::task;
-use crate::codes::{Problem, ProblemKind, Reason};
-use crate::host::Host;
-use crate::json::RawObject;
-use crate::prelude::*;
+use crate::common::*;
 use crate::protocol::x402::Answer;
-use crate::terms::Receipt;
 use crate::wire::a2a::{self, ERROR_KEY, RECEIPTS_KEY, STATUS_KEY};
 use crate::wire::{MCP_STATUS_META_KEY, Meaning, SettleOutcome};
 

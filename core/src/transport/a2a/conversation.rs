@@ -1,12 +1,9 @@
 //! What a buyer's message means, given the task that it continues.
 
-use crate::hash::hash_parts;
-use crate::host::Host;
-use crate::json::{RawObject, canonical};
-use crate::prelude::*;
+use crate::common::*;
+use crate::json::canonical;
 use crate::wire::a2a::{PAYLOAD_KEY, REJECTED, STATUS_KEY, SUBMITTED};
 use crate::wire::{MAX_PAYMENT_BYTES, Unreadable, X402Payment};
-use alloy_primitives::hex;
 
 /// In the status of a task that has a payment under way: that payment's [`digest`].
 pub(super) const OPEN_PAYMENT_KEY: &str = "farebox/payment";

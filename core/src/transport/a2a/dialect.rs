@@ -1,6 +1,7 @@
 //! Which version of x402 a buyer is challenged in. One challenge cannot serve both.
 
-use crate::json::{RawObject, stringify};
+use crate::common::*;
+use crate::json::stringify;
 use crate::wire::a2a::{REQUIRED_KEY, REQUIRED_V2_KEY};
 use crate::wire::{X402Challenge, v1};
 

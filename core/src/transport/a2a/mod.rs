@@ -7,21 +7,16 @@ mod size;
 mod task;
 
 use super::{call_seller, handover, report_bad_return};
-use crate::error::Error;
+use crate::common::*;
 use crate::gate::{
     Endpoint, Gate, Handover, Item, Job, Output, Price, PriceOption, Run, RunContext, Tool,
 };
-use crate::hash::hash_parts;
-use crate::host::{Host, Millis, Report};
-use crate::json::{RawObject, canonical, to_raw};
-use crate::options::{Function, Options, Whole, options};
-use crate::prelude::*;
+use crate::json::canonical;
 use crate::protocol::x402::{self, Answer};
 use crate::wire::a2a;
 use answer::{keep_open, reply, status};
 use conversation::{Conversation, OPEN_PAYMENT_KEY};
 use dialect::Dialect;
-use serde::{Deserialize, Serialize};
 
 const UNNAMED: &str = "a2a://agent";
 
@@ -47,9 +42,9 @@ pub struct Agent {
 }
 
 /// One message to the agent. `message` and `task` are JSON text.
-#[derive(Default, Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-#[serde(default, rename_all = "camelCase")]
+#[apply(from_binding!)]
+#[derive(Default)]
+#[serde(default)]
 pub struct AgentCall {
     message: Option<String>,
     task: Option<String>,
@@ -64,9 +59,7 @@ pub struct AgentCall {
 }
 
 /// What an agent's `fulfill` is told.
-#[derive(Serialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-#[serde(rename_all = "camelCase")]
+#[apply(to_binding!)]
 pub struct AgentRun<'a> {
     #[serde(flatten)]
     run: RunContext,

@@ -1,13 +1,10 @@
 //! Keeps a message that is past the limits from being taken apart.
 
 use super::AgentCall;
-use crate::codes::{Problem, ProblemKind};
+use crate::common::*;
 use crate::json::reserved::mark;
-use crate::json::to_json;
 use crate::wire::arguments::{A2A_MESSAGE, A2A_TASK};
 use alloc::borrow::Cow;
-use serde::{Deserialize, Serialize};
-use serde_json::value::RawValue;
 
 /// What a refusal needs of a message or a task.
 #[derive(Serialize, Deserialize)]

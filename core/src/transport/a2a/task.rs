@@ -1,11 +1,8 @@
 //! The task that answers a message, in the buyer's version of A2A.
 
 use super::conversation::{Conversation, new_id};
-use crate::clock::iso_time;
-use crate::host::Host;
-use crate::json::RawObject;
+use crate::common::*;
 use crate::json::reserved::mark;
-use crate::prelude::*;
 use crate::wire::a2a::EXTENSION_URIS;
 
 /// A name in A2A 0.3, and in 1.0.

@@ -1,10 +1,9 @@
 //! Keeps the payment headers within what clients and proxies accept.
 
 use super::Headers;
-use crate::error::Error;
+use crate::common::*;
 use crate::gate::{Gate, Item};
-use crate::json::{stringify, to_json};
-use crate::prelude::*;
+use crate::json::stringify;
 use crate::protocol::x402;
 use crate::wire::{PAYMENT_IDENTIFIER, SettleOutcome, X402Challenge};
 

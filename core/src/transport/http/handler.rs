@@ -4,12 +4,9 @@ use super::hold::{self, NoResponse};
 use super::reply::SET_COOKIE;
 use super::stream::Stream;
 use super::{Headers, Reply, RequestHead, header, range, redirect};
+use crate::common::*;
 use crate::gate::{Handover, Output, Run, RunContext, Tool};
-use crate::host::Host;
-use crate::json::to_json;
-use crate::prelude::*;
 use crate::transport::handover;
-use alloy_primitives::B256;
 use core::sync::atomic::{AtomicBool, Ordering};
 
 /// Headers that describe one transmission, and so are not stored with a result.

@@ -4,12 +4,9 @@
 //! to leave. A binding only waits for as long as it is told, and reports what stopped the wait.
 
 use super::{Reply, header};
+use crate::common::*;
 use crate::gate::RunContext;
-use crate::host::{Host, Millis};
-use crate::json::to_raw;
-use crate::prelude::*;
 use crate::transport::{Headers, NOT_A_CHALLENGE, call_seller, report_bad_return};
-use serde::{Deserialize, Serialize};
 
 /// As base64, and with its headers, this fits in a stored result.
 pub(super) const MAX_HELD_BYTES: u64 = 750 << 10;
@@ -17,32 +14,28 @@ pub(super) const MAX_HELD_BYTES: u64 = 750 << 10;
 const STREAM_AFTER: Millis = 50;
 
 /// The handler's head is ready to leave, or it has ended without one.
-#[derive(Default, Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[apply(from_binding!)]
+#[derive(Default)]
 pub struct Started {
     head: Option<ResponseHead>,
     /// The buyer has hung up.
     disconnected: bool,
 }
 
-#[derive(Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[apply(from_binding!)]
 struct ResponseHead {
     status: u16,
     headers: Headers,
 }
 
 /// Keep the body until it ends or passes the route's `maxHeldBytes`.
-#[derive(Serialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-#[serde(rename_all = "camelCase")]
+#[apply(to_binding!)]
 pub struct Hold {
     /// The longest wait, if there is one. A read that cannot be timed must then not be begun.
     wait_ms: Option<Millis>,
 }
 
-#[derive(Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[apply(from_binding!)]
 pub struct Held {
     until: HoldEnd,
     /// Base64, if it was held until its `end`.
@@ -52,9 +45,8 @@ pub struct Held {
 }
 
 /// What came first: the body's end, the limit on its size, or a wait that was given up.
-#[derive(PartialEq, Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-#[serde(rename_all = "camelCase")]
+#[apply(from_binding!)]
+#[derive(PartialEq)]
 enum HoldEnd {
     End,
     Limit,

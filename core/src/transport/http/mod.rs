@@ -24,11 +24,8 @@ pub use route::{HttpRoute, RouteLimits};
 pub use stream::StreamReport;
 
 use super::{Headers, header, landing, payment_header};
-use crate::codes::{Problem, ProblemKind, Reason};
+use crate::common::*;
 use crate::gate::{Gate, Item, Job};
-use crate::host::{Host, Report};
-use crate::json::{RawObject, to_json};
-use crate::prelude::*;
 use crate::protocol::x402::{self, Answer};
 use crate::wire::{Unreadable, X402Payment, slash_twin};
 use handler::Handler;

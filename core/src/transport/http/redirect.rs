@@ -1,8 +1,7 @@
 //! A router's redirect to the same URL with or without its trailing slash, which serves nothing.
 
 use super::{Reply, header, url};
-use crate::codes::ProblemKind;
-use crate::prelude::*;
+use crate::common::*;
 use crate::wire::slash_twin;
 
 /// The redirect as the buyer gets it, if `reply` is one. `origins` are the names of this server.

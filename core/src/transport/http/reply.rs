@@ -2,14 +2,11 @@
 
 use super::stream::Stream;
 use super::{Headers, fit, header};
-use crate::codes::Problem;
-use crate::json::{stringify, to_base64, to_json};
-use crate::prelude::*;
-use crate::terms::Receipt;
+use crate::common::*;
+use crate::json::{stringify, to_base64};
 use crate::wire::{
     HEADER_REQUIRED, HEADER_RESPONSE, HEADER_RESPONSE_V1, HEADER_STATUS, X402Challenge, v1,
 };
-use serde::{Deserialize, Serialize};
 
 const CACHE_CONTROL: &str = "cache-control";
 const EXPOSE: &str = "access-control-expose-headers";

@@ -1,18 +1,10 @@
 //! A buyer's request, and the part of it that a payment is bound to.
 
 use super::header;
-use crate::codes::{Problem, ProblemKind};
-use crate::hash::hash_parts;
-use crate::host::{FailureKind, Host, Report};
-use crate::json::to_raw;
-use crate::prelude::*;
+use crate::common::*;
 use crate::transport::Headers;
-use alloy_primitives::B256;
-use serde::{Deserialize, Serialize};
 
-#[derive(Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-#[serde(rename_all = "camelCase")]
+#[apply(from_binding!)]
 pub struct RequestHead {
     pub(super) method: String,
     /// The scheme and host, as the server saw them.
@@ -30,9 +22,7 @@ pub struct RequestHead {
 
 /// Read the request's body, and leave it for the handler. A binding hashes it where it lies,
 /// because copies of it could fill a Worker's memory.
-#[derive(Serialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-#[serde(rename_all = "camelCase")]
+#[apply(to_binding!)]
 pub struct BodyWanted {
     /// Reading may stop anywhere past this.
     max_bytes: u64,
@@ -42,8 +32,8 @@ pub struct BodyWanted {
     as_text: bool,
 }
 
-#[derive(Default, Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[apply(from_binding!)]
+#[derive(Default)]
 pub struct BodyRead {
     /// How many bytes were read.
     length: u64,

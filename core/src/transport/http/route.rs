@@ -2,12 +2,9 @@
 
 use super::fit;
 use super::hold::MAX_HELD_BYTES;
-use crate::error::Error;
+use crate::common::*;
 use crate::gate::{Discovery, Endpoint, Gate, Item, Price, PriceOption};
-use crate::host::Millis;
-use crate::options::{Options, Setting, Switch, Url, Whole, options};
-use crate::prelude::*;
-use serde::Serialize;
+use crate::options::{Switch, Url};
 
 const DEFAULT_MAX_BODY_BYTES: u64 = 10 << 20;
 
@@ -38,9 +35,7 @@ pub struct HttpRoute {
     pub warning: Option<String>,
 }
 
-#[derive(Serialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-#[serde(rename_all = "camelCase")]
+#[apply(to_binding!)]
 pub struct RouteLimits {
     /// How much of a response's body is held back, and how much of a stream is copied.
     max_held_bytes: u64,

@@ -2,16 +2,13 @@
 //! reports its end.
 
 use super::Reply;
+use crate::common::*;
 use crate::gate::{Gate, StreamEnd};
-use crate::host::Host;
-use crate::json::to_json;
-use crate::prelude::*;
 use crate::transport::Headers;
-use serde::{Deserialize, Serialize};
 
 /// Names a run, and has its head as it would be stored. A binding hands it back unread.
-#[derive(Clone, Serialize, Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[apply(to_binding!)]
+#[derive(Clone, Deserialize)]
 pub(super) struct Stream {
     pub payment: String,
     pub attempt: u32,
@@ -19,8 +16,7 @@ pub(super) struct Stream {
     pub headers: Headers,
 }
 
-#[derive(Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[apply(from_binding!)]
 pub struct StreamReport {
     stream: Stream,
     end: StreamEnding,
@@ -29,9 +25,7 @@ pub struct StreamReport {
 }
 
 /// `left` is the buyer's doing, and `failed` the handler's.
-#[derive(Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-#[serde(rename_all = "camelCase")]
+#[apply(from_binding!)]
 enum StreamEnding {
     Complete,
     Left,

@@ -3,15 +3,11 @@
 //! hashes, so they must never change.
 
 use super::Call;
-use crate::clock::iso_time;
+use crate::common::*;
 use crate::gate::Likeness;
-use crate::hash::hash_parts;
-use crate::host::Millis;
-use crate::json::{Leaf, canonical, canonical_without, to_json};
-use crate::prelude::*;
+use crate::json::{Leaf, canonical, canonical_without};
 use crate::transport::has_secret;
 use crate::wire::X402Payment;
-use alloy_primitives::B256;
 use core::cell::Cell;
 
 pub(super) const TOOL_URL: &str = "mcp://tool/";

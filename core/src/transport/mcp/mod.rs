@@ -8,16 +8,13 @@ pub(crate) use wrapper::ToolOptions;
 pub(crate) use wrapper::{HandlerCode, RejectedRun, ToolIdentity, WrappedCall, Wrapper};
 
 use super::{NOT_A_CHALLENGE, call_seller, handover, report_bad_return};
-use crate::codes::{Problem, ProblemKind};
+use crate::common::*;
 use crate::gate::{
     Discovery, Endpoint, Gate, Handover, Item, Job, Likeness, Output, Price, Run, RunContext, Tool,
 };
-use crate::host::Host;
 use crate::json::reserved::mark;
-use crate::json::{RawObject, stringify, to_json, to_raw};
-use crate::prelude::*;
+use crate::json::stringify;
 use crate::protocol::x402::{self, Answer};
-use crate::terms::Receipt;
 use crate::wire::arguments::{ARGUMENTS, META};
 use crate::wire::mcp::{
     asks_for_input, challenge_in, challenge_result, edit_meta, error_result, has_whole_blocks,
@@ -27,7 +24,6 @@ use crate::wire::{
     MCP_CHALLENGE_META_KEY, MCP_DOTTED_PAYMENT_KEY, MCP_DOTTED_RESPONSE_KEY, MCP_PAYMENT_META_KEY,
     MCP_PAYMENT_RESPONSE_META_KEY, MCP_STATUS_META_KEY, Unreadable, X402Challenge, X402Payment,
 };
-use alloy_primitives::B256;
 use fingerprint::{Fingerprint, ToolNames};
 
 /// One `tools/call`.

@@ -3,18 +3,10 @@
 
 use super::Call;
 use super::fingerprint::{DERIVED_NAME_LENGTH, TOOL_URL, ToolNames};
-use crate::codes::ProblemKind;
-use crate::error::Error;
+use crate::common::*;
 use crate::gate::{Discovery, Gate, Price, PriceOption, PriceTag};
-use crate::hash::hash_parts;
-use crate::host::{Host, Report};
-use crate::json::{RawObject, to_json};
-use crate::options::{Options, Setting, Switch, options};
-use crate::prelude::*;
+use crate::options::Switch;
 use crate::transport::{Headers, payment_header};
-use alloy_primitives::{B256, hex};
-use serde::{Deserialize, Serialize};
-use serde_json::value::RawValue;
 
 /// No 1.x SDK speaks this version of MCP or a later one, and the 2.x clients let an error's
 /// `structuredContent` differ from the output schema.
@@ -44,8 +36,7 @@ pub(crate) struct Wrapper {
 }
 
 /// What can be read of a function.
-#[derive(Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[apply(from_binding!)]
 pub(crate) struct HandlerCode {
     name: String,
     source: String,
@@ -53,9 +44,7 @@ pub(crate) struct HandlerCode {
     earlier: Vec<String>,
 }
 
-#[derive(Serialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-#[serde(rename_all = "camelCase")]
+#[apply(to_binding!)]
 pub(crate) struct ToolIdentity {
     name: String,
     code_hash: String,
@@ -63,9 +52,9 @@ pub(crate) struct ToolIdentity {
 }
 
 /// One call, as a handler sees it. `arguments`, `sentArguments` and `meta` are JSON text.
-#[derive(Default, Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-#[serde(default, rename_all = "camelCase")]
+#[apply(from_binding!)]
+#[derive(Default)]
+#[serde(default)]
 pub(crate) struct WrappedCall {
     /// As validated. Absent if they cannot be written.
     arguments: Option<String>,
@@ -87,9 +76,7 @@ pub(crate) struct WrappedCall {
 }
 
 /// Names a run, as its `RunContext` did.
-#[derive(Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-#[serde(rename_all = "camelCase")]
+#[apply(from_binding!)]
 pub(crate) struct RejectedRun {
     #[cfg_attr(feature = "schema", schemars(with = "String"))]
     idempotency_key: B256,

@@ -5,10 +5,8 @@ use crate::chain::evm::Log;
 use crate::chain::evm::evidence::{Clue, Fate, Inquiry};
 use crate::host::random_below;
 use crate::prelude::*;
-use alloy_primitives::{Address, B256, Bytes, U64};
+use alloy_primitives::{Address, U64};
 use core::ops::RangeInclusive;
-use serde::Deserialize;
-use serde_json::json;
 
 /// Each costs a request, so a range with more is split.
 const MAX_CANDIDATES: usize = 4;

@@ -11,12 +11,10 @@ mod tests;
 use super::evidence::{Fate, Inquiry};
 use super::{Block, BlockTag};
 use crate::chain::RpcError;
-use crate::host::{FailureKind, Millis};
-use crate::store::{self, Versioned};
-use alloy_primitives::{B256, Bytes};
+use crate::common::*;
+use crate::store::Versioned;
 use logs::LogScan;
 use record::SearchRecord;
-use serde_json::json;
 
 /// For one inquiry, to the node and the store together. A Worker has 50 for a whole request, which
 /// may inquire twice.

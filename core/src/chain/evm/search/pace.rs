@@ -2,7 +2,7 @@
 
 use super::{Search, Searched};
 use crate::chain::evm::Block;
-use crate::host::Millis;
+use crate::common::*;
 
 /// Timestamps are whole seconds, so a pace is measured over at least this many blocks or seconds.
 const SAMPLE: u64 = 256;

@@ -2,12 +2,8 @@
 //! on from there, on any replica. It only says where to look, so losing it is harmless.
 
 use crate::chain::evm::evidence::Inquiry;
-use crate::host::Millis;
-use crate::prelude::*;
-use crate::store;
-use alloy_primitives::keccak256;
+use crate::common::*;
 use core::ops::RangeInclusive;
-use serde::{Deserialize, Serialize};
 
 pub(super) const KEEP: Millis = 7 * 24 * 60 * 60 * 1000;
 
@@ -31,11 +27,7 @@ pub(super) struct SearchRecord {
     to: u64,
 }
 
-impl store::Record for SearchRecord {
-    const FORMAT: u32 = 1;
-}
-
-store::fixtures!(SearchRecord: "evm-search");
+store::record!(SearchRecord, fixture = evm_search);
 
 impl SearchRecord {
     pub fn new(anchor: u64, reach: u64, head: u64) -> Self {

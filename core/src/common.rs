@@ -1,0 +1,17 @@
+//! The prelude, and the vocabulary of the modules that lie beneath all the others.
+
+pub(crate) use crate::amount;
+pub use crate::clock::iso_time;
+pub use crate::codes::{PaymentError, Problem, ProblemKind, Reason, Refusal};
+pub use crate::error::Error;
+pub(crate) use crate::hash::hash_parts;
+pub use crate::host::{
+    BoxFuture, Failure, FailureKind, Host, HttpRequest, HttpResponse, Millis, Report,
+};
+pub use crate::json::{Object, RawObject, to_json, to_raw};
+pub use crate::options::{Function, Options, Setting, Whole};
+pub(crate) use crate::options::{forms, options};
+pub(crate) use crate::prelude::*;
+pub use crate::store;
+pub use crate::store::{StoreError, Update, store_problem};
+pub use crate::terms::{Credential, Receipt, Terms};

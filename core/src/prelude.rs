@@ -1,0 +1,25 @@
+//! What `std`'s prelude would supply, and the libraries' types that the whole crate is written in.
+
+pub use alloc::borrow::ToOwned;
+pub use alloc::boxed::Box;
+pub use alloc::collections::{BTreeMap, BTreeSet};
+pub use alloc::string::{String, ToString};
+pub use alloc::sync::Arc;
+pub use alloc::vec::Vec;
+pub use alloc::{format, vec};
+pub use alloy_primitives::{B256, Bytes, U256, hex, keccak256};
+pub use async_trait::async_trait;
+pub use macro_rules_attribute::apply;
+pub use serde::{Deserialize, Serialize, de::DeserializeOwned};
+pub use serde_json::{Value, json, value::RawValue};
+pub use spin::Mutex;
+
+// The attributes of a type that crosses to a binding, whose types are generated from its schema.
+macro_rules_attribute::attribute_alias! {
+    #[apply(to_binding!)] = #[derive(serde::Serialize)]
+        #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+        #[serde(rename_all = "camelCase")];
+    #[apply(from_binding!)] = #[derive(serde::Deserialize)]
+        #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+        #[serde(rename_all = "camelCase")];
+}
