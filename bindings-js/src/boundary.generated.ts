@@ -803,8 +803,7 @@ export type Functions = {
   checkoutTools: { input: unknown; output: unknown[] }
   /** Takes a seller's reply, as the payer does. */
   receiptOf: { input: unknown; output: SettleOutcome | null }
-  /** Takes a `SigningJob`. */
-  signJwt: { input: Record<string, unknown>; output: string }
+  signJwt: { input: SigningJob; output: string }
 }
 
 export type Services = {

@@ -2,35 +2,25 @@
 
 use crate::prelude::*;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+/// Its text completes a sentence that starts with the option's name.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Display)]
 pub enum AmountError {
+    #[display("must be a plain decimal string, such as \"0.05\"")]
     NotANumber,
+    #[display("must not be negative")]
     Negative,
     /// `1,500` means different things in different countries.
+    #[display(
+        "has a comma, which is ambiguous. Use a point for decimals and no thousands separator"
+    )]
     Comma,
-    TooFine {
-        decimals: u8,
-    },
+    #[display(
+        "is finer than the smallest unit, {}. Use at most {decimals} decimal places",
+        format(U256::ONE, *decimals)
+    )]
+    TooFine { decimals: u8 },
+    #[display("is too large")]
     TooLarge,
-}
-
-impl core::fmt::Display for AmountError {
-    /// Completes a sentence that starts with the option's name.
-    fn fmt(&self, f: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
-        match self {
-            Self::NotANumber => f.write_str("must be a plain decimal string, such as \"0.05\""),
-            Self::Negative => f.write_str("must not be negative"),
-            Self::Comma => f.write_str(
-                "has a comma, which is ambiguous. Use a point for decimals and no thousands separator",
-            ),
-            Self::TooFine { decimals } => write!(
-                f,
-                "is finer than the smallest unit, {}. Use at most {decimals} decimal places",
-                format(U256::ONE, *decimals)
-            ),
-            Self::TooLarge => f.write_str("is too large"),
-        }
-    }
 }
 
 /// Reads a decimal such as `0.05` or `$0.05` as smallest units. Nothing is ever rounded.

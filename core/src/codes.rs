@@ -73,17 +73,12 @@ impl Reason {
 }
 
 /// This payment will not buy this request. The buyer is challenged afresh.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Display)]
+#[display("{code}: {detail}")]
 pub struct Refusal {
     /// A [`Reason`]'s code, or a facilitator's.
     pub code: String,
     pub detail: &'static str,
-}
-
-impl core::fmt::Display for Refusal {
-    fn fmt(&self, f: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
-        write!(f, "{}: {}", self.code, self.detail)
-    }
 }
 
 impl From<Reason> for Refusal {
@@ -204,26 +199,10 @@ impl From<Problem> for Error {
 }
 
 /// Why a sale went no further.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, From)]
 pub enum PaymentError {
+    #[from(Reason)]
     Refused(Refusal),
+    #[from(Problem, ProblemKind)]
     Problem(Problem),
-}
-
-impl From<Reason> for PaymentError {
-    fn from(reason: Reason) -> Self {
-        Self::Refused(reason.into())
-    }
-}
-
-impl From<ProblemKind> for PaymentError {
-    fn from(kind: ProblemKind) -> Self {
-        Self::Problem(kind.into())
-    }
-}
-
-impl From<Problem> for PaymentError {
-    fn from(problem: Problem) -> Self {
-        Self::Problem(problem)
-    }
 }

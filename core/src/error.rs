@@ -3,8 +3,9 @@
 use crate::prelude::*;
 
 /// An error for the programmer or operator. A buyer's bad input is a verdict, never one of these.
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Display, Serialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema), schemars(rename = "EngineError"))]
+#[display("{message}")]
 pub struct Error {
     /// The class that bindings throw.
     pub name: &'static str,
@@ -41,12 +42,6 @@ impl Error {
 
     pub(crate) fn spelt(self, spelling: &Spelling) -> Self {
         Self { message: spelling.write(&self.message), ..self }
-    }
-}
-
-impl core::fmt::Display for Error {
-    fn fmt(&self, f: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
-        f.write_str(&self.message)
     }
 }
 

@@ -9,9 +9,11 @@ pub use alloc::vec::Vec;
 pub use alloc::{format, vec};
 pub use alloy_primitives::{B256, Bytes, U256, hex, keccak256};
 pub use async_trait::async_trait;
+pub use derive_more::{Deref, Display, From};
 pub use macro_rules_attribute::apply;
 pub use serde::{Deserialize, Serialize, de::DeserializeOwned};
 pub use serde_json::{Value, json, value::RawValue};
+pub use serde_with::skip_serializing_none;
 pub use spin::Mutex;
 
 // The attributes of a type that crosses to a binding, whose types are generated from its schema.

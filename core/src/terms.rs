@@ -14,13 +14,12 @@ pub const SETTLING_SECONDS: u64 = 5;
 pub const MAX_EXTRA_VALIDITY: Millis = 24 * 60 * 60 * 1000;
 
 /// The thing being sold.
+#[skip_serializing_none]
 #[apply(to_binding!)]
 #[derive(Debug, Clone, Default, PartialEq, Deserialize)]
 pub struct Resource {
     pub url: String,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub description: Option<String>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub mime_type: Option<String>,
 }
 

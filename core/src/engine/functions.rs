@@ -39,9 +39,8 @@ operations! {
         /// Takes a seller's reply, as the payer does.
         #[cfg(feature = "payer")]
         ReceiptOf(Anything) -> Option<wire::SettleOutcome>,
-        /// Takes a `SigningJob`.
         #[cfg(all(feature = "seller", feature = "jwt"))]
-        SignJwt(RawObject) -> String,
+        SignJwt(crate::settle::coinbase::SigningJob) -> String,
     }
     exports { crate::chain::evm::authorization::Authorization, AuthorizationVerdict }
 }

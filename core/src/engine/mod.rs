@@ -21,8 +21,6 @@ mod gate;
 mod payer;
 #[cfg(feature = "http")]
 mod route;
-#[cfg(feature = "schema")]
-mod shapes;
 mod step;
 mod store_check;
 mod task;
@@ -160,7 +158,6 @@ fn create(kind: &str, options: Options, environment: &Environment) -> Created {
 pub(crate) fn list_types(catalog: &mut crate::schema::Catalog) {
     catalog.receives::<Environment>();
     step::list_types(catalog);
-    shapes::list_types(catalog);
     let services: &[fn(&mut _)] = &[
         functions::list_types,
         gate::list_types,

@@ -42,7 +42,7 @@ macro_rules! operations {
             fn parse(name: &str, _input: &str) -> Result<Self, crate::error::Error> {
                 $($(#[cfg($cfg)])?
                 if name.eq_ignore_ascii_case(stringify!($variant)) {
-                    let returns = super::Returns::default();
+                    let returns = super::Returns(core::marker::PhantomData);
                     return Ok(Self::$variant($(super::parse_input::<$input>(_input)?,)? returns));
                 })*
                 Err(super::unknown("operation", name))
@@ -73,16 +73,10 @@ pub(super) trait Operation: Sized + Send {
 }
 
 /// The only way to make a [`Returned`], so an operation cannot give another type than it declares.
-pub(super) struct Returns<T>(PhantomData<fn(T)>);
+pub(super) struct Returns<T>(pub(super) PhantomData<fn(T)>);
 
 /// An operation's value, as JSON.
 pub(super) struct Returned(pub(super) Box<RawValue>);
-
-impl<T> Default for Returns<T> {
-    fn default() -> Self {
-        Self(PhantomData)
-    }
-}
 
 impl<T: Serialize> Returns<T> {
     pub(super) fn value(self, value: T) -> Returned {

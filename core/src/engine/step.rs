@@ -6,6 +6,7 @@ use crate::json::reserved::unmark;
 use serde::de::value::StrDeserializer;
 
 /// What a task wants next. It has ended if there is a `value` or an `error`.
+#[skip_serializing_none]
 #[apply(to_binding!)]
 #[derive(Default)]
 pub(super) struct Step {
@@ -14,9 +15,7 @@ pub(super) struct Step {
     /// The ids of sleeps and requests whose replies are no longer wanted.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub cancel: Vec<u32>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     value: Option<Box<RawValue>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     error: Option<Error>,
 }
 

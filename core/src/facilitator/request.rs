@@ -7,7 +7,7 @@ use crate::chain::presets::caip2;
 use crate::common::*;
 use crate::protocol::x402;
 use crate::rail::{Identity, Payment, Rail, Relay};
-use crate::wire::{self, MAX_PAYMENT_BYTES, Unreadable};
+use crate::wire::{self, MAX_PAYMENT_BYTES};
 
 /// A payment, and as much again for its requirements.
 pub const MAX_REQUEST_BYTES: usize = 2 * MAX_PAYMENT_BYTES;
@@ -46,7 +46,7 @@ impl SellerRequest {
         let members = RawObject::parse(body).ok_or(ServiceError::MALFORMED)?;
         let payment = members.get("paymentPayload").ok_or(ServiceError::MALFORMED)?;
         let payment = wire::X402Payment::from_json(payment.get()).map_err(|why| match why {
-            Unreadable::TooLarge | Unreadable::TooDeep => ServiceError::TOO_LARGE,
+            Some(Reason::TooLarge | Reason::TooDeep) => ServiceError::TOO_LARGE,
             _ => ServiceError::MALFORMED,
         })?;
         // The payload's form picks the rail, whatever method the buyer echoed.

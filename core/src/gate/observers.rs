@@ -18,6 +18,7 @@ pub struct PaidEvent {
 }
 
 /// Given to `onFailed`. With the code `paid_unfulfilled`, `receipt` says what to refund.
+#[skip_serializing_none]
 #[apply(to_binding!)]
 #[derive(Debug, Clone, Default)]
 pub struct FailedEvent {
@@ -25,12 +26,9 @@ pub struct FailedEvent {
     pub detail: String,
     /// The same payment may yet succeed.
     pub transient: bool,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub idempotency_key: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub receipt: Option<Receipt>,
     /// With the code `transfer_event_mismatch`, the transaction that brought too little.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub transaction: Option<String>,
 }
 
@@ -42,6 +40,7 @@ impl FailedEvent {
 }
 
 /// Given to `onPending` whenever a settlement ends with its outcome unknown.
+#[skip_serializing_none]
 #[apply(to_binding!)]
 #[derive(Debug, Clone)]
 pub struct PendingEvent {
@@ -50,10 +49,8 @@ pub struct PendingEvent {
     pub amount: String,
     pub payer: String,
     pub pay_to: String,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub transaction: Option<String>,
     /// The code of what the chain shows to be in the way, such as `insufficient_funds`.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub cause: Option<String>,
     pub idempotency_key: String,
 }

@@ -43,7 +43,7 @@ pub(crate) use options;
 macro_rules! forms {
     ($($(#[doc = $doc:literal])* $vis:vis type $name:ident = $($form:ty)|+ $(where $words:tt)?;)*) => {$(
         $(#[doc = $doc])*
-        #[derive(Clone, Default, serde::Serialize)]
+        #[derive(Clone, Default, serde::Serialize, derive_more::Deref)]
         $vis struct $name(pub(crate) $crate::options::Setting);
 
         #[cfg(feature = "schema")]
@@ -67,14 +67,6 @@ macro_rules! forms {
         impl $crate::options::Read for $name {
             fn read(setting: &$crate::options::Setting) -> Result<Self, $crate::error::Error> {
                 Ok(Self(setting.clone()))
-            }
-        }
-
-        impl core::ops::Deref for $name {
-            type Target = $crate::options::Setting;
-
-            fn deref(&self) -> &Self::Target {
-                &self.0
             }
         }
     )*};

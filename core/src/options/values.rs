@@ -149,9 +149,10 @@ impl<T: Serialize> Serialize for Switch<T> {
 
 /// One of the user's functions, by the name under which [`crate::host::Host::call`] reaches it.
 /// Its types describe it to TypeScript and Python.
-#[derive(Serialize)]
+#[derive(Serialize, Deref)]
 pub struct Function<Argument, Reply = Value> {
     #[serde(rename = "$call")]
+    #[deref(forward)]
     name: String,
     #[serde(skip)]
     types: PhantomData<fn(Argument) -> Reply>,
@@ -172,14 +173,6 @@ impl<A, R> Default for Function<A, R> {
 impl<A, R> Clone for Function<A, R> {
     fn clone(&self) -> Self {
         Self::from(&**self)
-    }
-}
-
-impl<A, R> core::ops::Deref for Function<A, R> {
-    type Target = str;
-
-    fn deref(&self) -> &str {
-        &self.name
     }
 }
 

@@ -54,11 +54,13 @@ pub trait Rail: Send + Sync {
     /// while that is undecided or cannot be found out.
     async fn resolve(
         &self,
-        host: &dyn Host,
-        terms: &Terms,
-        evidence: &Evidence,
-        attempt: &Attempt<'_>,
-    ) -> Option<Settlement>;
+        _host: &dyn Host,
+        _terms: &Terms,
+        _evidence: &Evidence,
+        _attempt: &Attempt<'_>,
+    ) -> Option<Settlement> {
+        None
+    }
 
     /// The node at which settled payments are watched, where blocks can be replaced.
     fn watched_node(&self) -> Option<&Node> {

@@ -28,6 +28,17 @@ pub struct ApiKey {
     pkcs8: String,
 }
 
+/// What the `signJwt` callback and function take. They give the signature in base64.
+#[apply(to_binding!)]
+#[derive(Deserialize)]
+pub struct SigningJob {
+    #[cfg_attr(feature = "schema", schemars(extend("enum" = ["EdDSA", "ES256"])))]
+    algorithm: String,
+    /// PKCS#8, in base64.
+    key: String,
+    message: String,
+}
+
 impl ApiKey {
     pub fn new(given: CoinbaseKey) -> Result<Self, Error> {
         let CoinbaseKey { api_key_id: id, api_key_secret: secret } = given;
@@ -62,15 +73,13 @@ impl ApiKey {
             .with("nbf", &now)
             .with("exp", &(now + LIFETIME_SECONDS));
         let message = [header, claims].map(|part| URL_SAFE_NO_PAD.encode(to_json(&part))).join(".");
-        let job = RawObject::default()
-            .with("algorithm", self.algorithm)
-            .with("key", &self.pkcs8)
-            .with("message", &message);
+        let (algorithm, key) = (self.algorithm.into(), self.pkcs8.clone());
+        let job = SigningJob { algorithm, key, message };
         let reply = host.call(SIGN_JWT, to_raw(&job), Some(request.timeout_ms)).await?;
         let signature = serde_json::from_str::<String>(&reply).ok();
         let signature = signature.and_then(|text| STANDARD.decode(text).ok());
         let signature = URL_SAFE_NO_PAD.encode(signature.ok_or(FailureKind::Unsent)?);
-        Ok(format!("Bearer {message}.{signature}"))
+        Ok(format!("Bearer {}.{signature}", job.message))
     }
 }
 
@@ -97,18 +106,17 @@ fn read_secret(text: &str) -> Option<(Algorithm, [u8; 32])> {
 
 /// Answers the `signJwt` call, with the signature in base64.
 #[cfg(feature = "jwt")]
-pub fn sign_jwt(job: &RawObject) -> Result<String, Error> {
+pub fn sign_jwt(job: &SigningJob) -> Result<String, Error> {
     use p256::ecdsa::signature::Signer;
 
     let sign = || {
-        let key = STANDARD.decode(job.read::<String>("key")?).ok()?;
-        let message = job.read::<String>("message")?.into_bytes();
+        let key = STANDARD.decode(&job.key).ok()?;
         if let Some(seed) = key.strip_prefix(ED25519.1) {
             let key = ed25519_dalek::SigningKey::try_from(seed).ok()?;
-            return Some(STANDARD.encode(key.try_sign(&message).ok()?.to_bytes()));
+            return Some(STANDARD.encode(key.try_sign(job.message.as_bytes()).ok()?.to_bytes()));
         }
         let key = p256::ecdsa::SigningKey::from_slice(key.strip_prefix(P256.1)?).ok()?;
-        let signature: p256::ecdsa::Signature = key.try_sign(&message).ok()?;
+        let signature: p256::ecdsa::Signature = key.try_sign(job.message.as_bytes()).ok()?;
         Some(STANDARD.encode(signature.to_bytes()))
     };
     sign().ok_or_else(|| Error::argument("The API key cannot sign."))

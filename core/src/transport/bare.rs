@@ -4,7 +4,7 @@ use crate::common::*;
 use crate::gate::{Gate, Item};
 use crate::json::{stringify, to_base64};
 use crate::protocol::x402::{self, Answer};
-use crate::wire::{MAX_PAYMENT_BYTES, Unreadable, X402Challenge, X402Payment};
+use crate::wire::{MAX_PAYMENT_BYTES, X402Challenge, X402Payment};
 
 /// Room for several headers of the largest payment.
 const MAX_HEADER_LIST_BYTES: usize = 8 * MAX_PAYMENT_BYTES;
@@ -61,12 +61,12 @@ pub async fn verify(
     url: &str,
     payment: Option<&str>,
 ) -> Result<Verdict, Error> {
-    let payment = payment.ok_or(Unreadable::Absent).and_then(|text| {
+    let payment = payment.ok_or(None).and_then(|text| {
         if text.len() > MAX_HEADER_LIST_BYTES {
-            return Err(Unreadable::TooLarge);
+            return Err(Some(Reason::TooLarge));
         }
         match serde_json::from_str::<Vec<String>>(text) {
-            Ok(headers) => X402Payment::from_header(headers.first().ok_or(Unreadable::Absent)?),
+            Ok(headers) => X402Payment::from_header(headers.first().ok_or(None)?),
             Err(_) => X402Payment::from_json(text),
         }
     });

@@ -4,15 +4,14 @@ use crate::common::*;
 use crate::terms::Resource;
 
 /// What a seller answers to an unpaid request: the specification's `PaymentRequired`.
+#[skip_serializing_none]
 #[apply(to_binding!)]
 #[derive(Debug, Clone, PartialEq, Deserialize)]
 pub struct X402Challenge {
     pub x402_version: u8,
     pub resource: Resource,
     pub accepts: Vec<PaymentRequirements>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub extensions: Option<Object>,
 }
 
@@ -20,16 +19,15 @@ pub struct X402Challenge {
 pub type PaymentRequirements = Terms;
 
 /// A buyer's payment.
+#[skip_serializing_none]
 #[apply(to_binding!)]
 #[derive(Debug, Clone)]
 pub struct PaymentPayload<'a> {
     pub x402_version: u8,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub resource: Option<&'a Resource>,
     pub accepted: &'a PaymentRequirements,
     #[cfg_attr(feature = "schema", schemars(with = "Object"))]
     pub payload: &'a RawValue,
-    #[serde(skip_serializing_if = "Option::is_none")]
     #[cfg_attr(feature = "schema", schemars(with = "Option<Object>"))]
     pub extensions: Option<&'a RawValue>,
 }
@@ -59,34 +57,27 @@ impl<'a> FacilitatorRequest<'a> {
 }
 
 /// A facilitator's answer to `/verify`.
+#[skip_serializing_none]
 #[apply(to_binding!)]
 #[derive(Debug, Clone, PartialEq, Deserialize)]
 pub struct VerifyResponse {
     pub is_valid: bool,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub invalid_reason: Option<String>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub invalid_message: Option<String>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub payer: Option<String>,
 }
 
 /// A facilitator's answer to `/settle`, and the receipt that a buyer sees.
+#[skip_serializing_none]
 #[apply(to_binding!)]
 #[derive(Debug, Clone, Default, PartialEq, Deserialize)]
 pub struct SettleOutcome {
     pub success: bool,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub transaction: Option<String>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub network: Option<String>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub payer: Option<String>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub amount: Option<String>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub error_reason: Option<String>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub error_message: Option<String>,
 }
 

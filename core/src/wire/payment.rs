@@ -7,32 +7,8 @@ use crate::json::{depth, from_base64};
 pub const MAX_PAYMENT_BYTES: usize = 64 << 10;
 pub const MAX_PAYMENT_DEPTH: usize = 32;
 
-/// Why there is no payment to judge.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Unreadable {
-    Absent,
-    Malformed,
-    Version,
-    Offer,
-    Payload,
-    TooLarge,
-    TooDeep,
-}
-
-impl Unreadable {
-    /// `None` if no payment was sent.
-    pub fn reason(self) -> Option<Reason> {
-        Some(match self {
-            Self::Absent => return None,
-            Self::Malformed => Reason::Malformed,
-            Self::Version => Reason::NoVersion,
-            Self::Offer => Reason::NoOffer,
-            Self::Payload => Reason::PayloadMalformed,
-            Self::TooLarge => Reason::TooLarge,
-            Self::TooDeep => Reason::TooDeep,
-        })
-    }
-}
+/// Why a payment that was sent cannot be read. `None` if none was sent.
+pub type Unreadable = Option<Reason>;
 
 /// It has no `Debug`, so that its signature and ticket cannot be logged by accident.
 #[derive(Clone)]
@@ -56,50 +32,52 @@ impl X402Payment {
     /// Reads JSON text that holds the payment as an object, or as a string in a header's form.
     pub fn from_json(text: &str) -> Result<Self, Unreadable> {
         if text == "null" {
-            return Err(Unreadable::Absent);
+            return Err(None);
         }
         if !text.starts_with('"') {
             return Self::from_object(text);
         }
-        Self::from_header(&serde_json::from_str::<String>(text).map_err(|_| Unreadable::Malformed)?)
+        Self::from_header(
+            &serde_json::from_str::<String>(text).map_err(|_| Some(Reason::Malformed))?,
+        )
     }
 
     /// Reads base64 of JSON, or the JSON itself.
     pub fn from_header(text: &str) -> Result<Self, Unreadable> {
         let text = text.trim();
         if text.is_empty() {
-            return Err(Unreadable::Absent);
+            return Err(None);
         }
         if text.starts_with('{') {
             return Self::from_object(text);
         }
         if text.len() > MAX_PAYMENT_BYTES.div_ceil(3) * 4 {
-            return Err(Unreadable::TooLarge);
+            return Err(Some(Reason::TooLarge));
         }
-        Self::from_object(&from_base64(text).ok_or(Unreadable::Malformed)?)
+        Self::from_object(&from_base64(text).ok_or(Some(Reason::Malformed))?)
     }
 
     fn from_object(text: &str) -> Result<Self, Unreadable> {
         if text.len() > MAX_PAYMENT_BYTES {
-            return Err(Unreadable::TooLarge);
+            return Err(Some(Reason::TooLarge));
         }
         let whole: Value = serde_json::from_str(text).map_err(|error| {
             let too_deep = error.to_string().starts_with("recursion limit");
-            if too_deep { Unreadable::TooDeep } else { Unreadable::Malformed }
+            if too_deep { Some(Reason::TooDeep) } else { Some(Reason::Malformed) }
         })?;
         if depth(&whole) > MAX_PAYMENT_DEPTH {
-            return Err(Unreadable::TooDeep);
+            return Err(Some(Reason::TooDeep));
         }
         Self::from_members(whole, text)
     }
 
     fn from_members(mut whole: Value, text: &str) -> Result<Self, Unreadable> {
-        let raw = RawObject::parse(text).ok_or(Unreadable::Malformed)?;
+        let raw = RawObject::parse(text).ok_or(Some(Reason::Malformed))?;
         let version = whole["x402Version"].as_u64().filter(|version| matches!(version, 1 | 2));
-        let version = version.ok_or(Unreadable::Version)?;
+        let version = version.ok_or(Some(Reason::NoVersion))?;
         // v1 has the scheme and network at the top.
         let offer = if whole["accepted"].is_object() { &whole["accepted"] } else { &whole };
-        let offered = |key| offer[key].as_str().map(str::to_owned).ok_or(Unreadable::Offer);
+        let offered = |key| offer[key].as_str().map(str::to_owned).ok_or(Some(Reason::NoOffer));
         let object = |key| raw.get(key).filter(|_| whole[key].is_object()).map(ToOwned::to_owned);
         Ok(Self {
             version: version as u8,
@@ -111,7 +89,7 @@ impl X402Payment {
             },
             extra: offer["extra"].clone(),
             resource_url: whole["resource"]["url"].as_str().map(String::from),
-            payload: object("payload").ok_or(Unreadable::Payload)?,
+            payload: object("payload").ok_or(Some(Reason::PayloadMalformed))?,
             extensions: object("extensions"),
             parsed_extensions: whole.get_mut("extensions").map(Value::take).unwrap_or_default(),
         })
@@ -160,11 +138,14 @@ mod tests {
         let nested = |levels| V2.replace("1.50", &("[".repeat(levels) + &"]".repeat(levels)));
         assert!(X402Payment::from_json(&nested(30)).is_ok());
         for levels in [31, 5_000] {
-            assert_eq!(X402Payment::from_json(&nested(levels)).err(), Some(Unreadable::TooDeep));
+            assert_eq!(X402Payment::from_json(&nested(levels)).err(), Some(Some(Reason::TooDeep)));
         }
         let large = V2.replace("é", &"x".repeat(MAX_PAYMENT_BYTES));
-        assert_eq!(X402Payment::from_json(&large).err(), Some(Unreadable::TooLarge));
-        assert_eq!(X402Payment::from_header(&to_base64(&large)).err(), Some(Unreadable::TooLarge));
+        assert_eq!(X402Payment::from_json(&large).err(), Some(Some(Reason::TooLarge)));
+        assert_eq!(
+            X402Payment::from_header(&to_base64(&large)).err(),
+            Some(Some(Reason::TooLarge))
+        );
     }
 
     #[test]

@@ -9,7 +9,7 @@ from .text import call
 
 if TYPE_CHECKING:
     from ..wire import AuthorizationVerdict, SettleOutcome
-    from .boundary import AuthorizationCheck, PaidContent
+    from .boundary import AuthorizationCheck, PaidContent, SigningJob
 
 
 #: The names of headers and `_meta` keys.
@@ -73,6 +73,5 @@ def receipt_of(input: Any) -> SettleOutcome | None:
     return call("receiptOf", input)
 
 
-#: Takes a `SigningJob`.
-def sign_jwt(input: dict[str, Any]) -> str:
+def sign_jwt(input: SigningJob) -> str:
     return call("signJwt", input)

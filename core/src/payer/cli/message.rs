@@ -62,7 +62,7 @@ impl FoundMessage {
         };
         if object.get("payload").is_some() {
             let payment = X402Payment::from_json(text).map_err(|fault| {
-                let why = fault.reason().unwrap_or(Reason::Malformed).explanation();
+                let why = fault.unwrap_or(Reason::Malformed).explanation();
                 Error::argument(format!("A seller cannot read this payment. {why}"))
             })?;
             return Ok(Some(Self::Payment(payment.into(), offer_in(&object, "accepted"))));

@@ -31,7 +31,7 @@ pub async fn sell(
                 ..credential(payment)
             })
         }
-        Err(unreadable) => Err(unreadable.reason()),
+        Err(unreadable) => Err(*unreadable),
     };
     let answer = gate.sell(host, &Order { item, credential, job }).await;
     answer.map_challenge(|challenge| write(gate, host, item, challenge))

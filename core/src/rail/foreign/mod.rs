@@ -7,7 +7,7 @@ pub use driver::Driver;
 pub use setup::rail_for;
 
 use super::supported::Supported;
-use super::{Checked, Evidence, Identity, Payment, Rail, Route, checks};
+use super::{Checked, Identity, Payment, Rail, Route, checks};
 use crate::common::*;
 use crate::json::canonical;
 use crate::settle::{Attempt, Settlement, count_once, require_uncounted, settle_through};
@@ -63,17 +63,6 @@ impl Rail for ForeignRail {
     fn read<'a>(&'a self, credential: &'a Credential) -> Option<Box<dyn Payment + 'a>> {
         Some(Box::new(ForeignPayment { rail: self, credential, identity: identify(credential) }))
     }
-
-    /// Only the payload can find such a payment, and it may hold a signature, so none is stored.
-    async fn resolve(
-        &self,
-        _: &dyn Host,
-        _: &Terms,
-        _: &Evidence,
-        _: &Attempt<'_>,
-    ) -> Option<Settlement> {
-        None
-    }
 }
 
 struct ForeignPayment<'a> {
@@ -103,6 +92,7 @@ impl Payment for ForeignPayment<'_> {
         let payer =
             self.rail.supported.facilitator.verify_unread(host, &self.request(terms)).await?;
         let longest = terms.max_timeout_seconds * 1000 + MAX_EXTRA_VALIDITY;
+        // Only the payload can find such a payment, and it may hold a signature, so none is stored.
         Ok(Checked { payer, valid_until: host.now() + longest, evidence: None })
     }
 

@@ -48,7 +48,9 @@ pub struct Relayer {
 }
 
 /// A relayer's work on one transfer.
+#[derive(Deref)]
 pub struct Submission<'a> {
+    #[deref(forward)]
     relayer: &'a Relayer,
     host: &'a dyn Host,
     transfer: &'a SignedTransfer,
@@ -57,25 +59,13 @@ pub struct Submission<'a> {
     transaction: Option<B256>,
 }
 
-impl core::ops::Deref for Submission<'_> {
-    type Target = Relayer;
-
-    fn deref(&self) -> &Relayer {
-        self.relayer
-    }
-}
-
 /// Why relaying ended without a mined transfer.
+#[derive(From)]
 enum RelayError {
+    #[from(PaymentError, Problem, Reason)]
     Failed(PaymentError),
     /// A transaction may be on its way, or in the store, where another replica can send it.
     InDoubt,
-}
-
-impl<T: Into<PaymentError>> From<T> for RelayError {
-    fn from(error: T) -> Self {
-        Self::Failed(error.into())
-    }
 }
 
 impl Relayer {

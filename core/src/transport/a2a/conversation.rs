@@ -46,10 +46,10 @@ impl Conversation {
 
     pub fn payment(&self) -> Result<X402Payment, Unreadable> {
         let metadata = metadata(&self.message);
-        let text = metadata.get(PAYLOAD_KEY).ok_or(Unreadable::Absent)?.get();
+        let text = metadata.get(PAYLOAD_KEY).ok_or(None)?.get();
         match X402Payment::from_json(text) {
             // Protobuf has only floating point, so it may have turned 2 into 2.0.
-            Err(Unreadable::Version) if text.len() <= MAX_PAYMENT_BYTES => {
+            Err(Some(Reason::NoVersion)) if text.len() <= MAX_PAYMENT_BYTES => {
                 X402Payment::from_json(&canonical(text))
             }
             read => read,

@@ -27,7 +27,7 @@ use super::{Headers, header, landing, payment_header};
 use crate::common::*;
 use crate::gate::{Gate, Item, Job};
 use crate::protocol::x402::{self, Answer};
-use crate::wire::{Unreadable, X402Payment, slash_twin};
+use crate::wire::{X402Payment, slash_twin};
 use handler::Handler;
 
 impl HttpRoute {
@@ -54,10 +54,7 @@ impl HttpRoute {
         let presented = payment_header(headers);
         // A HEAD request could only buy an empty body, so it is shown the price and never charged.
         let is_head = request.is("HEAD");
-        let payment = presented
-            .filter(|_| !is_head)
-            .ok_or(Unreadable::Absent)
-            .and_then(X402Payment::from_header);
+        let payment = presented.filter(|_| !is_head).ok_or(None).and_then(X402Payment::from_header);
 
         let is_priced_by_request =
             gate.price_tags(self.price.as_ref()).iter().any(|tag| tag.amount.is_none());
@@ -79,8 +76,7 @@ impl HttpRoute {
         match x402::sell(gate, host, &item, payment, job).await {
             Answer::Challenge(mut challenge) | Answer::Invalid { mut challenge, .. } => {
                 if is_head && presented.is_some() {
-                    let reason = Reason::HeadRequest;
-                    challenge.error = Some(format!("{}: {}", reason.code(), reason.detail()));
+                    challenge.error = Some(Reason::HeadRequest.explanation());
                 }
                 let wants_page =
                     self.landing_page && presented.is_none() && request.is_from_browser();

@@ -3,6 +3,7 @@
 use super::{Reply, header, url};
 use crate::common::*;
 use crate::wire::slash_twin;
+use percent_encoding::percent_decode_str;
 
 /// The redirect as the buyer gets it, if `reply` is one. `origins` are the names of this server.
 ///
@@ -28,7 +29,8 @@ pub(super) fn to_twin(
     let respelt = if twin.starts_with("//") { format!("/.{twin}") } else { twin.clone() };
     let location = if led_to == twin { location } else { &respelt };
     let reply = Reply::empty(status).with("location", location).with("content-length", "0");
-    let is_twin = url::decoded(&led_to) == url::decoded(&twin);
+    // Each framework percent-encodes different characters.
+    let is_twin = percent_decode_str(&led_to).eq(percent_decode_str(&twin));
     is_twin.then(|| reply.with_status_of(&ProblemKind::RunFailed.into()))
 }
 

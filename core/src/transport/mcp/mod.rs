@@ -69,11 +69,10 @@ impl Call<'_> {
     fn payment(&self, meta: &RawObject) -> Result<X402Payment, Unreadable> {
         // A payment could be neither priced by such arguments nor bound to them.
         if self.has_unwritable_arguments {
-            return Err(Unreadable::Absent);
+            return Err(None);
         }
         let in_meta = meta.get(MCP_PAYMENT_META_KEY).or(meta.get(MCP_DOTTED_PAYMENT_KEY));
-        let payment =
-            in_meta.ok_or(Unreadable::Absent).and_then(|it| X402Payment::from_json(it.get()));
+        let payment = in_meta.ok_or(None).and_then(|it| X402Payment::from_json(it.get()));
         payment.or_else(|unreadable| X402Payment::from_header(self.header.ok_or(unreadable)?))
     }
 }
