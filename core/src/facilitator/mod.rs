@@ -15,7 +15,6 @@ use crate::common::*;
 use crate::rail::{Rail, Relay, ReorgWatch};
 use crate::settle::{Attempt, History, Settlement};
 use crate::store::{Lease, LeaseError, LeaseTerms, Versioned};
-use crate::wire::{SettleOutcome, VerifyResponse};
 use record::{SettlementRecord, State};
 use request::{Admitted, SellerRequest};
 use response::ServiceError;
@@ -59,24 +58,6 @@ impl FacilitatorService {
             }
         }
         json!({"kinds": kinds, "extensions": [], "signers": signers})
-    }
-
-    /// Says whether the payment would settle now. It writes nothing and sends nothing.
-    pub async fn verify(&self, host: &dyn Host, body: Option<&str>) -> VerifyResponse {
-        match SellerRequest::read(body) {
-            Ok(request) => {
-                response::verification(&request.network, self.judge(host, &request).await)
-            }
-            Err(error) => response::verification("", Err(error)),
-        }
-    }
-
-    /// A payment succeeds once. Sellers that keep no records serve every success that they hear of.
-    pub async fn settle(&self, host: &dyn Host, body: Option<&str>) -> SettleOutcome {
-        match SellerRequest::read(body) {
-            Ok(request) => response::settlement(&request.network, self.pay(host, &request).await),
-            Err(error) => response::settlement("", Err(error)),
-        }
     }
 
     /// See [`ReorgWatch::run`].
@@ -130,7 +111,7 @@ impl FacilitatorService {
         let (state, outcome) = match lease.renewing(settling).await {
             Settlement::Paid { transaction } => {
                 let sale = (&request.credential, &record.terms);
-                self.watch.add(host, admitted.rail, sale, &attempt, &transaction, || None);
+                self.watch.add(host, &*admitted.served.rail, sale, &attempt, &transaction, || None);
                 (State::Paid, Ok((transaction, record)))
             }
             Settlement::Failed(error) => (State::Failed, Err(error.into())),
@@ -170,7 +151,7 @@ async fn find_in_doubt(
     // A repeated metered run may use another amount. The first charge stands, and is reported.
     let is_same = record.digest == it.identity.digest
         && (&first.asset, &first.pay_to) == (&terms.asset, &terms.pay_to)
-        && it.relay.sellers_members.iter().all(is_kept)
+        && it.served.relay.sellers_members.iter().all(is_kept)
         && it.payment.ceiling().map_or(terms.amount == first.amount, |most| terms.amount <= most);
     match record.state {
         State::Failed => Ok((None, version)),

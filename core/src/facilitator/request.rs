@@ -1,12 +1,12 @@
 //! Reads a seller's request, and decides whether it is one that we spend gas on.
 
-use super::FacilitatorService;
 use super::response::ServiceError;
+use super::{FacilitatorService, ServedRail};
 use crate::amount::decimal;
 use crate::chain::presets::caip2;
 use crate::common::*;
 use crate::protocol::x402;
-use crate::rail::{Identity, Payment, Rail, Relay};
+use crate::rail::{Identity, Payment};
 use crate::wire::{self, MAX_PAYMENT_BYTES};
 
 /// A payment, and as much again for its requirements.
@@ -17,17 +17,15 @@ const MAX_TIMEOUT_SECONDS: u64 = 86_400;
 
 pub(super) struct SellerRequest {
     pub credential: Credential,
-    asked: Asked,
-    /// As the seller spelt it.
-    pub network: String,
+    pub asked: Asked,
 }
 
 /// The seller's requirements, in v2 or v1.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Asked {
+pub(super) struct Asked {
     scheme: String,
-    network: String,
+    pub network: String,
     #[serde(alias = "maxAmountRequired", with = "decimal")]
     amount: U256,
     asset: String,
@@ -53,24 +51,23 @@ impl SellerRequest {
         let credential = Credential { method: None, ..x402::credential(&payment) };
         let asked: Asked =
             members.read("paymentRequirements").ok_or(ServiceError::BAD_REQUIREMENTS)?;
-        Ok(Self { credential, network: asked.network.clone(), asked })
+        Ok(Self { credential, asked })
     }
 }
 
 /// A payment on one of our rails, to one of our recipients. Nothing in it has been checked.
 pub(super) struct Admitted<'a> {
-    pub rail: &'a dyn Rail,
+    pub served: &'a ServedRail,
     pub identity: Identity,
     pub terms: Terms,
     pub payment: Box<dyn Payment + 'a>,
-    pub relay: &'static Relay,
 }
 
 impl FacilitatorService {
     pub(super) async fn admit<'a>(
         &'a self,
         host: &dyn Host,
-        SellerRequest { credential, asked, .. }: &'a SellerRequest,
+        SellerRequest { credential, asked }: &'a SellerRequest,
     ) -> Result<Admitted<'a>, ServiceError> {
         let network = caip2(&asked.network);
         let mut rails: Vec<_> = self.rails.iter().collect();
@@ -120,6 +117,6 @@ impl FacilitatorService {
             max_timeout_seconds: asked.max_timeout_seconds.unwrap_or(0).min(MAX_TIMEOUT_SECONDS),
             extra,
         };
-        Ok(Admitted { rail: &*served.rail, identity, terms, payment, relay })
+        Ok(Admitted { served, identity, terms, payment })
     }
 }

@@ -1,6 +1,7 @@
 //! Answers in the words that sellers know from other facilitators.
 
-use super::record::SettlementRecord;
+use super::FacilitatorService;
+use super::request::SellerRequest;
 use crate::common::*;
 use crate::rail::relay_for;
 use crate::wire::{SettleOutcome, VerifyResponse};
@@ -86,37 +87,40 @@ impl<T: Into<PaymentError>> From<T> for ServiceError {
     }
 }
 
-/// Takes the payer of a good payment.
-pub(super) fn verification(network: &str, judged: Result<String, ServiceError>) -> VerifyResponse {
-    let words = judged.as_ref().err().map(|error| error.words(network, "unexpected_verify_error"));
-    let (invalid_reason, invalid_message) = words.unzip();
-    VerifyResponse { is_valid: judged.is_ok(), invalid_reason, invalid_message, payer: judged.ok() }
-}
+impl FacilitatorService {
+    /// Says whether the payment would settle now. It writes nothing and sends nothing.
+    pub async fn verify(&self, host: &dyn Host, body: Option<&str>) -> VerifyResponse {
+        let (judged, network) = match SellerRequest::read(body) {
+            Ok(request) => (self.judge(host, &request).await, request.asked.network),
+            Err(error) => (Err(error), String::new()),
+        };
+        let words = judged.as_ref().err().map(|it| it.words(&network, "unexpected_verify_error"));
+        let (is_valid, (invalid_reason, invalid_message)) = (judged.is_ok(), words.unzip());
+        VerifyResponse { is_valid, invalid_reason, invalid_message, payer: judged.ok() }
+    }
 
-/// Takes the transaction and the record of a settled payment. The official clients demand
-/// `transaction` and `network` even of a failure.
-pub(super) fn settlement(
-    network: &str,
-    paid: Result<(String, SettlementRecord), ServiceError>,
-) -> SettleOutcome {
-    let outcome = SettleOutcome { network: Some(network.into()), ..SettleOutcome::default() };
-    match paid {
-        Ok((transaction, record)) => SettleOutcome {
-            success: true,
-            transaction: Some(transaction),
-            payer: Some(record.payer),
-            amount: Some(record.terms.amount.to_string()),
-            ..outcome
-        },
-        Err(error) => {
-            let (error_reason, error_message) =
-                Some(error.words(network, "unexpected_settle_error")).unzip();
-            let transaction = match error {
-                ServiceError::Pending(Some(transaction))
-                | ServiceError::Short(Some(transaction)) => transaction,
-                _ => String::new(),
-            };
-            SettleOutcome { transaction: Some(transaction), error_reason, error_message, ..outcome }
+    /// A payment succeeds once. Sellers that keep no records serve every success that they hear of.
+    pub async fn settle(&self, host: &dyn Host, body: Option<&str>) -> SettleOutcome {
+        let (paid, network) = match SellerRequest::read(body) {
+            Ok(request) => (self.pay(host, &request).await, request.asked.network),
+            Err(error) => (Err(error), String::new()),
+        };
+        let words = paid.as_ref().err().map(|it| it.words(&network, "unexpected_settle_error"));
+        let (error_reason, error_message) = words.unzip();
+        let (transaction, record) = match paid {
+            Ok((transaction, record)) => (Some(transaction), Some(record)),
+            Err(ServiceError::Pending(sent) | ServiceError::Short(sent)) => (sent, None),
+            Err(_) => (None, None),
+        };
+        SettleOutcome {
+            success: record.is_some(),
+            // The official clients demand these two even of a failure.
+            transaction: Some(transaction.unwrap_or_default()),
+            network: Some(network),
+            amount: record.as_ref().map(|record| record.terms.amount.to_string()),
+            payer: record.map(|record| record.payer),
+            error_reason,
+            error_message,
         }
     }
 }

@@ -17,7 +17,7 @@ use crate::common::*;
 use crate::store::Decision;
 use core::future::ready;
 
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, derive_more::From)]
 pub enum LedgerError {
     Refused(Box<LimitRefusal>),
     /// The saved limits are no longer at the version that the caller read.
@@ -25,13 +25,8 @@ pub enum LedgerError {
         current: u64,
     },
     /// Nothing may be spent. After `Unavailable`, the change may have been made.
+    #[from]
     Store(StoreError),
-}
-
-impl From<StoreError> for LedgerError {
-    fn from(error: StoreError) -> Self {
-        Self::Store(error)
-    }
 }
 
 /// The limits and the spending under one key of the store.

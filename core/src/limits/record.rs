@@ -36,10 +36,12 @@ pub struct LedgerRecord {
     edit: String,
     /// Each with the edition from which it counts.
     limits: Vec<(Limit, u64)>,
+    /// The number of the latest reservation, which is how many have ever been made.
     #[serde(rename = "reservations")]
-    latest_number: u64,
+    pub latest_number: u64,
+    /// Oldest first.
     #[serde(rename = "holds")]
-    reservations: Vec<Reservation>,
+    pub reservations: Vec<Reservation>,
     committed: Vec<(String, u64)>,
     tallies: Vec<Tally>,
 }
@@ -50,16 +52,6 @@ impl LedgerRecord {
     /// The version of the saved limits: 0 until they are first saved.
     pub fn version(&self) -> u64 {
         self.edition
-    }
-
-    /// Oldest first.
-    pub fn reservations(&self) -> &[Reservation] {
-        &self.reservations
-    }
-
-    /// The number of the latest reservation, which is how many have ever been made.
-    pub fn latest_number(&self) -> u64 {
-        self.latest_number
     }
 
     /// The usage of each saved limit, and then of each of `limits`.

@@ -195,7 +195,7 @@ fn reservations_that_are_never_closed_stay_counted_in_bounded_space() {
         record.reserve(&usd(&id.to_string(), 1), &[], LEAP_DAY).unwrap();
         record.compact(&[], LEAP_DAY);
     }
-    assert_eq!(record.reservations().len(), record::MAX_RESERVATIONS);
+    assert_eq!(record.reservations.len(), record::MAX_RESERVATIONS);
     assert_eq!(record.usage(&[cap(2_000, Span::Total)], LEAP_DAY)[0].remaining, 700);
 }
 

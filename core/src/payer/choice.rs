@@ -80,6 +80,17 @@ pub(super) struct Choice<'a> {
     pub rank: RailRank,
     /// It sends a transaction of the account's own, so such payments go one at a time.
     pub spends_gas: bool,
+    pub valid_seconds: u64,
+    /// The most that the policy could ever spend of this token, which bounds an allowance.
+    pub budget: U256,
+}
+
+/// One seller's challenge, before one payer.
+pub(super) struct Chooser<'a> {
+    pub payer: &'a Payer,
+    pub host: &'a dyn Host,
+    pub challenge: Challenge,
+    pub seller: Seller,
 }
 
 impl Quote {
@@ -110,21 +121,22 @@ impl Payer {
         seller: Option<&str>,
     ) -> Result<Option<Quote>, Error> {
         let Some(challenge) = challenge_in(reply) else { return Ok(None) };
-        let (quote, _) = self.choose(host, &challenge, &Seller::read(seller)).await?;
+        let seller = Seller::read(seller);
+        let (quote, _) = Chooser { payer: self, host, challenge, seller }.choose().await?;
         Ok(Some(quote))
     }
+}
 
-    pub(super) async fn choose<'a>(
-        &'a self,
-        host: &dyn Host,
-        challenge: &'a Challenge,
-        seller: &Seller,
-    ) -> Result<(Quote, Allowed<Choice<'a>>), Error> {
+impl<'a> Chooser<'a> {
+    pub fn journal(&self) -> Journal<'a> {
+        Journal { payer: self.payer, host: self.host }
+    }
+
+    pub async fn choose(&self) -> Result<(Quote, Allowed<Choice<'_>>), Error> {
+        let (Self { challenge, seller, .. }, journal) = (self, self.journal());
         let judge = |ledger: &LedgerRecord| -> Vec<_> {
-            let judge = |offer| self.judge(host, challenge, offer, seller, ledger);
-            challenge.offers.iter().map(judge).collect()
+            challenge.offers.iter().map(|offer| self.judge(offer, ledger)).collect()
         };
-        let journal = Journal { payer: self, host };
         let ledger = journal.read_ledger().await?;
         let mut verdicts = judge(&ledger);
         let wants_budget = verdicts.iter().all(Result::is_err)
@@ -135,7 +147,7 @@ impl Payer {
             verdicts = judge(&journal.read_ledger().await?);
         }
 
-        let best = self.best(host, &mut verdicts).await?;
+        let best = self.best(&mut verdicts).await?;
         // Of two refusals, the later rule's is the more useful: that offer was nearly paid.
         let rule = |index: &usize| verdicts[*index].as_ref().err().map(|refusal| refusal.rule);
         let refused = (0..verdicts.len()).rev().filter(|index| rule(index).is_some());
@@ -156,51 +168,44 @@ impl Payer {
         Ok((quote, choice))
     }
 
-    fn judge<'a>(
-        &'a self,
-        host: &dyn Host,
-        challenge: &Challenge,
-        offer: &'a Offer,
-        seller: &Seller,
-        ledger: &LedgerRecord,
-    ) -> Allowed<Choice<'a>> {
-        self.policy.check_time(host.now())?;
-        let chain = self.chain(&offer.network).ok_or_else(|| {
+    fn judge(&'a self, offer: &'a Offer, ledger: &LedgerRecord) -> Allowed<Choice<'a>> {
+        let (policy, host) = (&self.payer.policy, self.host);
+        policy.check_time(host.now())?;
+        let chain = self.payer.chain(&offer.network).ok_or_else(|| {
             let message = format!("{} is not in `policy.chains`.", quoted(&offer.network));
             PolicyRule::Chain.refuses(message)
         })?;
-        self.policy.check_host(seller.host.as_deref())?;
+        policy.check_host(self.seller.host.as_deref())?;
         let asset = allowed_asset(chain, offer)?;
         let recipient = chain.wallet.spell(&offer.pay_to);
         let recipient = recipient.ok_or_else(|| unsupported("The recipient is not an address."))?;
-        self.policy.check_recipient(&recipient)?;
-        check_form(challenge, offer)?;
+        policy.check_recipient(&recipient)?;
+        check_form(&self.challenge, offer)?;
         let rank = chain.wallet.rank(offer)?;
-        let choice =
-            Choice { offer, chain, asset, rank, spends_gas: rank >= RailRank::SignedProof };
+        let spends_gas = rank >= RailRank::SignedProof;
+        let valid_seconds = offer.timeout_seconds.min(policy.max_validity_seconds);
+        let budget = asset.units_in(policy.total_for(&asset.denomination()));
+        let choice = Choice { offer, chain, asset, rank, spends_gas, valid_seconds, budget };
         let spend = choice.spend("");
-        let fits = ledger.check(&spend, &self.policy.limits_for(&spend.unit), host.now());
+        let fits = ledger.check(&spend, &policy.limits_for(&spend.unit), host.now());
         fits.map(|()| choice).map_err(|refusal| over_limit(&refusal, &choice))
     }
 
     /// Prefers no gas, then the policy's order of chains, then the plainer rail, then the lower
     /// price. Only the offers that get that far cost a question to the chain.
-    async fn best(
-        &self,
-        host: &dyn Host,
-        verdicts: &mut [Allowed<Choice<'_>>],
-    ) -> Result<Option<usize>, Error> {
+    async fn best(&self, verdicts: &mut [Allowed<Choice<'_>>]) -> Result<Option<usize>, Error> {
+        let Payer { chains, policy, .. } = self.payer;
         let allowed = verdicts.iter().enumerate();
         let mut allowed: Vec<_> =
             allowed.filter_map(|(index, it)| Some((index, *it.as_ref().ok()?))).collect();
         allowed.sort_by_key(|(_, Choice { offer, asset, rank, spends_gas, .. })| {
-            let chain = self.chains.iter().position(|chain| chain.network == offer.network);
-            let unit = self.policy.denominations.iter().position(|it| *it == asset.denomination());
+            let chain = chains.iter().position(|chain| chain.network == offer.network);
+            let unit = policy.denominations.iter().position(|it| *it == asset.denomination());
             (*spends_gas, chain, *rank, unit, asset.weigh(offer.amount))
         });
         let (mut with_gas, mut unanswered) = (None, None);
         for (index, choice) in allowed.into_iter().take(MAX_CANDIDATES) {
-            match choice.chain.wallet.needs_allowance(host, choice.offer).await {
+            match choice.chain.wallet.needs_allowance(self.host, choice.offer).await {
                 Ok(Ok(false)) if !choice.spends_gas => return Ok(Some(index)),
                 Ok(Ok(_)) => {
                     verdicts[index] = Ok(Choice { spends_gas: true, ..choice });
@@ -214,7 +219,7 @@ impl Payer {
     }
 
     fn describe(&self, offer: &Offer, verdict: &Allowed<Choice>) -> QuotedOffer {
-        let asset = self.chain(&offer.network).and_then(|chain| {
+        let asset = self.payer.chain(&offer.network).and_then(|chain| {
             allowed_asset(chain, offer).ok().cloned().or_else(|| chain.wallet.preset(&offer.asset))
         });
         let asset = asset.as_ref();

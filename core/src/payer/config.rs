@@ -2,7 +2,6 @@
 
 use super::keys::Keys;
 use super::policy::Policy;
-use super::seats::Seats;
 use super::{AllowedChain, Payer, PayerOptions, Rails, wallet};
 use crate::common::*;
 use crate::options::{List, Read};
@@ -25,7 +24,7 @@ impl Payer {
 
         let mut chains: Vec<AllowedChain> = Vec::new();
         for chain in list_or(&rules.chains, "policy.chains", keys.default_chains())? {
-            let chain = keys.open(&chain, given.rpc_url.clone().map(|it| it.0), &rails)?;
+            let chain = keys.open(&chain, &rails)?;
             if chains.iter().all(|other| other.network != chain.network) {
                 chains.push(chain);
             }
@@ -62,10 +61,8 @@ impl Payer {
             on_paid: given.on_paid.as_deref().map(String::from),
             max_retries: given.max_retries.map_or(4, |it| it.0 as u32),
             timeout: given.timeout_seconds.map_or(600, |it| it.0) * 1000,
-            seats: Seats {
-                lease: given.lease_seconds.map_or(10, |it| it.0) * 1000,
-                ..Seats::default()
-            },
+            lease: given.lease_seconds.map_or(10, |it| it.0) * 1000,
+            live_holders: Mutex::default(),
             warnings: is_forgetful.then(|| warning.into()).into_iter().collect(),
         })
     }

@@ -81,7 +81,8 @@ impl Purchase<'_> {
             retries += 1;
             if let Some(attachment) = request.reopening(host) {
                 let reply = self.send(attachment, None, payment).await;
-                reopened = reply.filter(|reply| request.challenge(reply).is_some()).or(reopened);
+                reopened =
+                    reply.filter(|it| self.call.request.challenge(it).is_some()).or(reopened);
             }
         }
     }
@@ -109,7 +110,7 @@ impl Purchase<'_> {
     async fn await_transfer(&self, payment: &mut SignedPayment) {
         let Some(chain) = self.payer.chain(&payment.network) else { return };
         for pause in super::wallet::mining_pauses(self.payer.timeout) {
-            match self.journal.resolve(payment).await {
+            match self.journal().resolve(payment).await {
                 Ok(Funds::Held) => chain.wallet.broadcast(self.host, payment).await,
                 Ok(funds) => return payment.funds = funds,
                 // The seller's node may know more than ours.
@@ -130,11 +131,11 @@ impl Purchase<'_> {
         if is_delivered && !payment.metered && payment.funds == Funds::Held {
             payment.funds = payment.spent_in_full(None);
         } else if is_delivered || matches!(answer, Some(SellerAnswer::Refused(_))) {
-            payment.funds = self.journal.resolve(&payment).await.unwrap_or(Funds::Held);
+            payment.funds = self.journal().resolve(&payment).await.unwrap_or(Funds::Held);
         }
         let is_first_result = is_delivered && payment.delivery != Delivery::Delivered;
         payment.delivery = if is_delivered { Delivery::Delivered } else { Delivery::Unanswered };
-        let payment = self.journal.conclude(payment).await;
+        let payment = self.journal().conclude(payment).await;
         if let Some(observer) = self.payer.on_paid.as_ref().filter(|_| is_first_result) {
             self.host.notify(observer, to_raw(&payment.entry()));
         }

@@ -93,25 +93,6 @@ pub(super) fn signer_error(host: &dyn Host, error: SignError) -> Error {
     payment_error("SIGNER_FAILED", retryable, format!("{error} Nothing was paid."))
 }
 
-pub(super) fn store_error(host: &dyn Host, error: StoreError) -> Error {
-    let (code, retryable, message) = match error {
-        StoreError::Unreadable => (
-            "LEDGER_UNREADABLE",
-            false,
-            "The payer's ledger is damaged, lost or from a later release, so spending has \
-             stopped. Restore it or upgrade Farebox. A new `ledger` name starts a fresh budget.",
-        ),
-        StoreError::Full => ("LEDGER_UNAVAILABLE", true, "The payer's store is full."),
-        StoreError::Unavailable(_) => {
-            ("LEDGER_UNAVAILABLE", true, "The payer's store did not answer, so nothing is spent.")
-        }
-    };
-    if let StoreError::Unavailable(cause) = error {
-        host.report(Report::new("store_unavailable", "The store failed.").caused_by(cause));
-    }
-    payment_error(code, retryable, message)
-}
-
 /// A seller's words, fit for a message: short, on one line, and without anything long enough to be
 /// an echo of a signature. Backticks are left to mark our own option names.
 pub(super) fn quoted(text: &str) -> String {

@@ -1,10 +1,11 @@
 //! Keeps the ledger in step with the payments' records. Budget that was signed for comes back only
 //! on the chain's evidence.
 
-use super::errors::store_error;
+use super::errors::payment_error;
 use super::{Asset, Delivery, Funds, Payer, SignedPayment, SpendRecord};
 use crate::chain::RpcError;
 use crate::common::*;
+use crate::host::random_below;
 use crate::limits::{Ledger, LedgerError, LedgerRecord, Reservation};
 
 /// A reservation that has no payment after this long belongs to a call that died.
@@ -20,13 +21,14 @@ pub(super) enum Scope {
 }
 
 /// A payer's part of the store. Every failure of the store is reported to the operator.
+#[derive(Clone, Copy)]
 pub(super) struct Journal<'a> {
     pub payer: &'a Payer,
     pub host: &'a dyn Host,
 }
 
-impl Journal<'_> {
-    pub fn ledger(&self) -> Ledger<'_> {
+impl<'a> Journal<'a> {
+    pub fn ledger(&self) -> Ledger<'a> {
         Ledger::new(self.host, &self.payer.ledger_key)
     }
 
@@ -35,18 +37,18 @@ impl Journal<'_> {
     pub async fn read_ledger(&self) -> Result<LedgerRecord, Error> {
         let read = || async { self.ledger().read().await.map_err(|error| self.error(error)) };
         let ledger = read().await?;
-        let next = ledger.latest_number().saturating_add(1);
+        let next = ledger.latest_number.saturating_add(1);
         if self.read(next).await? == SpendRecord::Blank {
             return Ok(ledger);
         }
         // Another call may have paid between the two reads.
-        let ledger = Some(read().await?).filter(|ledger| ledger.latest_number() >= next);
+        let ledger = Some(read().await?).filter(|ledger| ledger.latest_number >= next);
         ledger.ok_or_else(|| self.error(StoreError::Unreadable))
     }
 
     pub async fn read(&self, number: u64) -> Result<SpendRecord, Error> {
-        let found = store::load(self.host, &self.key(number)).await;
-        Ok(found.map_err(|error| self.error(error))?.map(|it| it.record).unwrap_or_default())
+        let found = store::read(self.host, &self.key(number)).await;
+        Ok(found.map_err(|error| self.error(error))?.unwrap_or_default())
     }
 
     /// Gives the record as it stands afterwards. `change` may be given its own result.
@@ -65,11 +67,10 @@ impl Journal<'_> {
 
     /// Ends the reservations that can be ended, and says whether there were any.
     pub async fn reconcile(&self, ledger: &LedgerRecord, scope: Scope) -> bool {
-        let all = ledger.reservations();
+        let all = &ledger.reservations;
         // From a random place, so that those which cannot be decided do not starve the rest.
-        let [low, high, ..] = self.host.random();
         let (earlier, later) =
-            all.split_at(usize::from(u16::from_le_bytes([low, high])) % all.len().max(1));
+            all.split_at(random_below(self.host, all.len().max(1) as u64) as usize);
         let (mut ended, mut unreachable) = (false, Vec::new());
         for Reservation { number, spend, at, .. } in
             later.iter().chain(earlier).take(MAX_RESERVATIONS_PER_PASS)
@@ -173,7 +174,25 @@ impl Journal<'_> {
     }
 
     pub fn error(&self, error: StoreError) -> Error {
-        store_error(self.host, error)
+        let (code, retryable, message) = match error {
+            StoreError::Unreadable => (
+                "LEDGER_UNREADABLE",
+                false,
+                "The payer's ledger is damaged, lost or from a later release, so spending has \
+                 stopped. Restore it or upgrade Farebox. A new `ledger` name starts a fresh budget.",
+            ),
+            StoreError::Full => ("LEDGER_UNAVAILABLE", true, "The payer's store is full."),
+            StoreError::Unavailable(_) => (
+                "LEDGER_UNAVAILABLE",
+                true,
+                "The payer's store did not answer, so nothing is spent.",
+            ),
+        };
+        if let StoreError::Unavailable(cause) = error {
+            self.host
+                .report(Report::new("store_unavailable", "The store failed.").caused_by(cause));
+        }
+        payment_error(code, retryable, message)
     }
 
     fn key(&self, number: u64) -> String {

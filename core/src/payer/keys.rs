@@ -12,12 +12,9 @@ pub(super) struct WalletFamily {
     pub default_chains: [&'static str; 2],
     /// Reads a key or a signer, and gives its address.
     pub address_of: fn(&Setting) -> Result<String, Error>,
-    pub open: OpenChain,
+    /// Takes an entry of `policy.chains`, and the family's key.
+    pub open: fn(&Setting, Option<&Setting>, Rails) -> Result<AllowedChain, Error>,
 }
-
-/// Takes an entry of `policy.chains`, `rpcUrl` and the family's key.
-type OpenChain =
-    fn(&Setting, Option<String>, Option<&Setting>, Rails) -> Result<AllowedChain, Error>;
 
 /// The first for which the user has a key names the ledger, so the order must not change.
 const FAMILIES: [WalletFamily; 2] = [evm::FAMILY, svm::FAMILY];
@@ -52,18 +49,13 @@ impl Keys {
     }
 
     /// A chain that no family knows is left to the first to refuse.
-    pub fn open(
-        &self,
-        chain: &Setting,
-        rpc_url: Option<String>,
-        rails: &Rails,
-    ) -> Result<AllowedChain, Error> {
+    pub fn open(&self, chain: &Setting, rails: &Rails) -> Result<AllowedChain, Error> {
         let name = name_of(chain);
         let namespace = namespace_of(&name, FAMILIES.iter().map(|it| it.namespace));
         let knows = |it: &WalletFamily| it.namespace == namespace;
         let index = FAMILIES.iter().position(knows).unwrap_or(0);
         let key = self.keys[index].as_ref();
-        let opened = (FAMILIES[index].open)(chain, rpc_url, key, rails.clone())?;
+        let opened = (FAMILIES[index].open)(chain, key, rails.clone())?;
         match self.account {
             _ if self.read_only || key.is_some() => Ok(opened),
             Some(_) => Err(chain.error(

@@ -42,10 +42,11 @@ pub use transport::{Excerpt, ReplyHead, SellerReply};
 use crate::common::*;
 use asset::Asset;
 use challenge::{Challenge, Offer};
+use choice::{Choice, Chooser};
 use errors::{Allowed, PolicyRefusal, PolicyRule};
 use rails::{RailRank, Rails};
 use record::{Delivery, Funds, SignedPayload, SignedPayment, SpendRecord};
-use wallet::{AllowedChain, SignRequest, Wallet};
+use wallet::{AllowedChain, Wallet};
 
 /// A user's keys and policy, with the budget that they spend from.
 pub struct Payer {
@@ -61,7 +62,10 @@ pub struct Payer {
     max_retries: u32,
     /// The longest wait for the answer to a payment.
     timeout: Millis,
-    seats: seats::Seats,
+    /// How long a seat outlives a process that died.
+    lease: Millis,
+    /// This payer's own holders of seats, which need not be watched for signs of life.
+    live_holders: Mutex<BTreeSet<alloy_primitives::B64>>,
     pub(crate) warnings: Vec<String>,
 }
 

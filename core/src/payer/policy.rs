@@ -1,10 +1,9 @@
 //! The owner's rules: whom the payer may pay, until when, and how much.
 
 use super::asset::{DOLLARS, LEDGER_DECIMALS, denomination_of};
-use super::choice::Choice;
 use super::errors::quoted;
 use super::seller::Seller;
-use super::{Allowed, AllowedChain, PaymentPolicy, PolicyRefusal, PolicyRule};
+use super::{Allowed, AllowedChain, Choice, PaymentPolicy, PolicyRefusal, PolicyRule};
 use crate::common::*;
 use crate::limits::{Amount, Limit, LimitRefusal, Measure, Span};
 
@@ -105,8 +104,8 @@ impl Policy {
     }
 
     pub fn total_for(&self, denomination: &str) -> Amount {
-        let totals = self.limits.iter().filter(|limit| is_total(limit, denomination));
-        totals.map(|limit| limit.max).min().unwrap_or(0)
+        let is_total = |it: &&Limit| it.span == Span::Total && unit_of(it) == Some(denomination);
+        self.limits.iter().filter(is_total).map(|limit| limit.max).min().unwrap_or(0)
     }
 }
 
@@ -127,10 +126,8 @@ pub(super) fn figure(limit: &Limit, quantity: Amount) -> String {
     amount::format(U256::from(quantity), if unit_of(limit).is_some() { LEDGER_DECIMALS } else { 0 })
 }
 
-pub(super) fn over_limit(
-    refusal: &LimitRefusal,
-    Choice { asset, offer, .. }: &Choice,
-) -> PolicyRefusal {
+pub(super) fn over_limit(refusal: &LimitRefusal, choice: &Choice) -> PolicyRefusal {
+    let Choice { asset, offer, .. } = choice;
     let symbol = asset.symbol.as_ref().unwrap_or(&asset.address);
     let price = format!("{} {symbol}", amount::format(offer.amount, asset.decimals));
     let (usage, limit) = (&refusal.usage, &refusal.usage.limit);
@@ -146,23 +143,16 @@ pub(super) fn over_limit(
     PolicyRefusal { rule: rule_of(limit), message, remaining: Some(remaining) }
 }
 
-fn is_total(limit: &Limit, denomination: &str) -> bool {
-    limit.span == Span::Total && unit_of(limit) == Some(denomination)
-}
-
 fn read_limits(rules: &PaymentPolicy, denominations: &[String]) -> Result<Vec<Limit>, Error> {
     let seconds = rules.window_seconds.as_ref();
-    let window = seconds.map(|given| given.value.0);
     let mut limits = Vec::new();
     for (name, rule, given) in LIMITS {
         let Some(setting) = given(rules) else { continue };
-        let span = match (rule, window) {
-            (PolicyRule::MaxAmount, _) => Span::Each,
-            (PolicyRule::WindowTotal | PolicyRule::WindowCount, Some(seconds)) => {
-                Span::Rolling(seconds * 1000)
-            }
-            (PolicyRule::WindowTotal | PolicyRule::WindowCount, None) => {
-                return Err(setting.error("needs `policy.windowSeconds`, such as 86400 for a day"));
+        let no_window = || setting.error("needs `policy.windowSeconds`, such as 86400 for a day");
+        let span = match rule {
+            PolicyRule::MaxAmount => Span::Each,
+            PolicyRule::WindowTotal | PolicyRule::WindowCount => {
+                Span::Rolling(seconds.ok_or_else(no_window)?.value.0 * 1000)
             }
             _ => Span::Total,
         };

@@ -1,15 +1,13 @@
 //! From a challenge to a stored payment: an earlier one for the same request, or a new one.
 
 use super::cancellation::Cancellation;
-use super::choice::Choice;
 use super::errors::{canceled, payment_error};
-use super::journal::Journal;
 use super::policy::over_limit;
 use super::seats::{HeldSeat, Sharing};
 use super::seller::Seller;
 use super::transport::{SentRequest, TransportRequest};
 use super::{
-    Challenge, Delivery, Funds, Payer, PolicyRule, Quote, RailRank, SellerReply, SignRequest,
+    Choice, Chooser, Delivery, Funds, Payer, PolicyRule, Quote, RailRank, SellerReply,
     SignedPayment, SpendRecord,
 };
 use crate::common::*;
@@ -21,7 +19,7 @@ const MAX_KEY_LENGTH: usize = 255;
 /// A request that has been sent once without payment, and what came back.
 #[apply(from_binding!)]
 pub struct PayCall {
-    request: SentRequest,
+    pub(super) request: SentRequest,
     pub(super) reply: SellerReply,
     /// The URL that was reached, or the user's name for it.
     pub(super) seller: Option<String>,
@@ -40,15 +38,13 @@ pub struct PayCall {
 }
 
 /// One call's attempt to get its result.
+#[derive(derive_more::Deref)]
 pub(super) struct Purchase<'a> {
-    pub payer: &'a Payer,
-    pub host: &'a dyn Host,
-    pub journal: Journal<'a>,
+    #[deref]
+    chooser: Chooser<'a>,
     pub call: &'a PayCall,
     pub request: &'a dyn TransportRequest,
     pub cancellation: Cancellation,
-    challenge: Challenge,
-    seller: Seller,
     fingerprint: B256,
 }
 
@@ -64,28 +60,18 @@ impl Payer {
         let request = call.request.by_transport();
         // A challenge that a payment leads to is never paid, whoever made that payment.
         let follows_payment = call.paid_before || request.has_payment();
-        let challenge = request.challenge(&call.reply).filter(|_| !follows_payment);
+        let challenge = call.request.challenge(&call.reply).filter(|_| !follows_payment);
         let Some(challenge) = challenge else { return Ok(call.paid_before) };
         if self.read_only {
             return Err(Error::config("`readOnly` is set, so this payer does not pay."));
         }
         let seller = Seller::read(call.seller.as_deref());
-        let fingerprint = fingerprint(call, &seller, &challenge).ok_or_else(|| {
+        let chooser = Chooser { payer: self, host, challenge, seller };
+        let fingerprint = fingerprint(call, &chooser).ok_or_else(|| {
             Error::argument("`arguments` must have a JSON form, of at most 32 MiB, to be paid for.")
         })?;
-        let (payer, journal, cancellation) =
-            (self, Journal { payer: self, host }, Cancellation::default());
-        let purchase = Purchase {
-            payer,
-            host,
-            journal,
-            call,
-            request,
-            cancellation,
-            challenge,
-            seller,
-            fingerprint,
-        };
+        let cancellation = Cancellation::default();
+        let purchase = Purchase { chooser, call, request, cancellation, fingerprint };
         let watch = purchase.cancellation.watch(host, call.cancelable);
         or(watch, Box::pin(purchase.run())).await.map(|()| true)
     }
@@ -93,7 +79,7 @@ impl Payer {
 
 /// Equal for the same request to the same seller. A seller whose address is not known is told from
 /// others by whom it asks to be paid.
-fn fingerprint(call: &PayCall, seller: &Seller, challenge: &Challenge) -> Option<B256> {
+fn fingerprint(call: &PayCall, Chooser { seller, challenge, .. }: &Chooser) -> Option<B256> {
     let request = call.request.by_transport().identity()?;
     let mut parts = vec![&request[..]];
     match &seller.identity {
@@ -138,11 +124,8 @@ impl Purchase<'_> {
     }
 
     async fn take_seat(&self, key: String, sharing: Sharing) -> Result<HeldSeat<'_>, Error> {
-        let seat = self.payer.seats.take(self.host, key, sharing, self.payer.timeout);
-        let seat = self.cancellation.interrupts(seat).await.ok_or_else(canceled)?;
-        seat.map_err(|error| self.journal.error(error))?.ok_or_else(|| {
-            payment_error("PAYMENT_IN_PROGRESS", true, "Another call is still making this payment.")
-        })
+        let seat = HeldSeat::take(self.journal(), key, sharing);
+        self.cancellation.interrupts(seat).await.ok_or_else(canceled)?
     }
 
     /// The payment that an earlier call left, unless the chain shows that it came to nothing.
@@ -156,22 +139,23 @@ impl Purchase<'_> {
                 payment.delivery = Delivery::Unanswered;
             }
         };
-        let SpendRecord::Signed(mut payment) = self.journal.update(number, take_over).await? else {
-            return Err(self.journal.error(StoreError::Unreadable));
+        let SpendRecord::Signed(mut payment) = self.journal().update(number, take_over).await?
+        else {
+            return Err(self.journal().error(StoreError::Unreadable));
         };
         if payment.fingerprint != self.fingerprint {
             let message = "This `idempotencyKey` has paid for a different request. Use a new one.";
             return Err(payment_error("IDEMPOTENCY_CONFLICT", false, message));
         }
         if payment.funds == Funds::Held && payment.may_have_ended(self.host.now()) {
-            payment.funds = self.journal.resolve(&payment).await.unwrap_or(Funds::Held);
-            *payment = self.journal.conclude(*payment).await;
+            payment.funds = self.journal().resolve(&payment).await.unwrap_or(Funds::Held);
+            *payment = self.journal().conclude(*payment).await;
         }
         Ok((!payment.is_void()).then_some(*payment))
     }
 
     async fn create(&self, seat: &HeldSeat<'_>) -> Result<SignedPayment, Error> {
-        let (quote, choice) = self.payer.choose(self.host, &self.challenge, &self.seller).await?;
+        let (quote, choice) = self.choose().await?;
         let choice = choice?;
         self.seek_approval(Quote { resource: Some(self.request.label()), ..quote }).await?;
         if !choice.spends_gas {
@@ -208,14 +192,14 @@ impl Purchase<'_> {
     /// Reserves, signs and stores. Until it has, nothing has left the payer, so a failure gives the
     /// reservation back.
     async fn issue(&self, choice: Choice<'_>, seat: &HeldSeat<'_>) -> Result<SignedPayment, Error> {
-        let (policy, host, ledger) = (&self.payer.policy, self.host, self.journal.ledger());
+        let (policy, host, ledger) = (&self.payer.policy, self.host, self.journal().ledger());
         // A person may have taken long to approve.
         policy.check_time(host.now())?;
         let spend = choice.spend(&hex::encode(&host.random()[..12]));
         let number = match ledger.reserve(&spend, &policy.limits_for(&spend.unit)).await {
             Ok(number) => number,
             Err(LedgerError::Refused(limit)) => return Err(over_limit(&limit, &choice).into()),
-            Err(LedgerError::Store(error)) => return Err(self.journal.error(error)),
+            Err(LedgerError::Store(error)) => return Err(self.journal().error(error)),
             Err(LedgerError::VersionConflict { .. }) => unreachable!("no limits are saved"),
         };
         let payment = match self.sign(choice, number, &spend.id).await {
@@ -228,7 +212,7 @@ impl Purchase<'_> {
             }
         };
         if let Err(error) = self.store(&payment, seat).await {
-            self.journal.abandon(number, &spend.id, Some(&payment)).await;
+            self.journal().abandon(number, &spend.id, Some(&payment)).await;
             return Err(error);
         }
         choice.chain.wallet.broadcast(host, &payment).await;
@@ -241,12 +225,8 @@ impl Purchase<'_> {
         number: u64,
         id: &str,
     ) -> Result<SignedPayment, Error> {
-        let (Choice { offer, chain, asset, rank, spends_gas }, policy) =
-            (choice, &self.payer.policy);
-        let valid_seconds = offer.timeout_seconds.min(policy.max_validity_seconds);
-        let budget = asset.units_in(policy.total_for(&asset.denomination()));
-        let request = SignRequest { offer, spends_gas, valid_seconds, budget };
-        let signed = chain.wallet.sign(self.host, request).await?;
+        let Choice { offer, chain, asset, rank, .. } = choice;
+        let signed = chain.wallet.sign(self.host, choice).await?;
         let identifier = format!("pay_{}", hex::encode(&self.host.random()[..16]));
         Ok(SignedPayment {
             number,
@@ -280,9 +260,9 @@ impl Purchase<'_> {
                 *record = SpendRecord::Signed(Box::new(payment.clone()));
             }
         };
-        if let SpendRecord::Signed(stored) = self.journal.update(payment.number, fill).await?
+        if let SpendRecord::Signed(stored) = self.journal().update(payment.number, fill).await?
             && stored.reservation == payment.reservation
-            && seat.attach(payment.number).await.map_err(|error| self.journal.error(error))?
+            && seat.attach(payment.number).await.map_err(|error| self.journal().error(error))?
         {
             // A transfer would be sent next, for a caller that may be paying afresh already.
             let is_unwanted = payment.signed.transfer.is_some() && self.cancellation.has_happened();

@@ -18,9 +18,10 @@ pub(super) enum RailRank {
     UnsignedProof,
 }
 
-/// The ways to pay that spend gas, which the user must ask for.
+/// How a wallet reaches its chain, and the ways to pay that spend gas, which the user must ask for.
 #[derive(Clone)]
 pub(super) struct Rails {
+    pub rpc_url: Option<String>,
     pub approve_permit2: bool,
     pub signed_proof: bool,
     pub unsigned_proof: bool,
@@ -34,6 +35,7 @@ impl Rails {
         let proof = given.onchain_proof.as_ref().and_then(|it| it.0.as_ref());
         let usual_fee = || Setting { name: "policy.maxGasFee".into(), value: "0.002".into() };
         Ok(Self {
+            rpc_url: given.rpc_url.clone().map(|it| it.0),
             approve_permit2: given.approve_permit2 == Some(true),
             signed_proof: proof.is_some(),
             unsigned_proof: proof.is_some_and(|it| it.allow_unsigned == Some(true)),

@@ -3,6 +3,9 @@
 //! One record holds a seat, with a lease of its own, for each call under way for a key. A seat
 //! keeps its payment's number after its call has given up or died, for the next call to take over.
 
+use super::Payer;
+use super::errors::payment_error;
+use super::journal::Journal;
 use crate::common::*;
 use crate::store::{HolderWatch, LeaseTerms};
 use alloy_primitives::B64;
@@ -52,16 +55,8 @@ pub(super) enum Sharing {
     SideBySide,
 }
 
-/// One payer's side of every seat.
-#[derive(Default)]
-pub(super) struct Seats {
-    pub lease: Millis,
-    /// This payer's own holders, which need not be watched for signs of life.
-    pub alive: Mutex<BTreeSet<B64>>,
-}
-
 pub(super) struct HeldSeat<'a> {
-    seats: &'a Seats,
+    payer: &'a Payer,
     host: &'a dyn Host,
     key: String,
     holder: B64,
@@ -69,39 +64,34 @@ pub(super) struct HeldSeat<'a> {
     pub inherited: Option<u64>,
 }
 
-impl Seats {
+impl<'a> HeldSeat<'a> {
     /// Takes an idle seat, or else a new one. A held seat may be a dead process's, so it is first
-    /// watched until it is renewed or lapses. `None` if an exclusive one is held beyond `patience`.
-    pub async fn take<'a>(
-        &'a self,
-        host: &'a dyn Host,
-        key: String,
-        sharing: Sharing,
-        patience: Millis,
-    ) -> Result<Option<HeldSeat<'a>>, StoreError> {
+    /// watched until it is renewed or lapses. The wait for an exclusive one is bounded.
+    pub async fn take(journal: Journal<'a>, key: String, sharing: Sharing) -> Result<Self, Error> {
+        let Journal { payer, host } = journal;
         let holder = B64::from_slice(&host.random()[..8]);
-        self.alive.lock().insert(holder);
-        let mut held = HeldSeat { seats: self, host, key, holder, inherited: None };
-        let (mut watch, mut first_seen) = (HolderWatch::new(LeaseTerms::lasting(self.lease)), None);
+        payer.live_holders.lock().insert(holder);
+        let mut held = Self { payer, host, key, holder, inherited: None };
+        let (mut watch, mut first_seen) =
+            (HolderWatch::new(LeaseTerms::lasting(payer.lease)), None);
         loop {
             let claim = |all: &mut Vec<Seat>| {
                 watch.look(all.iter().map(Seat::heartbeat));
                 let first_seen = first_seen.get_or_insert_with(|| all.clone());
                 held.claim(all, sharing, &watch, first_seen)
             };
-            if let Some(seat) = held.update(claim).await? {
+            if let Some(seat) = held.update(claim).await.map_err(|error| journal.error(error))? {
                 held.inherited = seat.payment;
-                return Ok(Some(held));
+                return Ok(held);
             }
-            if sharing == Sharing::Exclusive && watch.slept() > patience.max(2 * self.lease) {
-                return Ok(None);
+            if sharing == Sharing::Exclusive && watch.slept() > payer.timeout.max(2 * payer.lease) {
+                let message = "Another call is still making this payment.";
+                return Err(payment_error("PAYMENT_IN_PROGRESS", true, message));
             }
             watch.pause(host).await;
         }
     }
-}
 
-impl HeldSeat<'_> {
     /// Gives our seat, or `None` if another holder must be waited for.
     fn claim(
         &self,
@@ -113,13 +103,14 @@ impl HeldSeat<'_> {
         if let Some(own) = all.iter().find(|seat| seat.holder == self.holder) {
             return Some(own.clone());
         }
-        let (now, lease) = (self.host.now(), self.seats.lease);
+        let (now, lease) = (self.host.now(), self.payer.lease);
         let is_idle =
             |seat: &Seat| seat.lease_until <= now || watch.silence(&seat.heartbeat()) > lease;
         let ours =
             |payment| Seat { holder: self.holder, beats: 0, lease_until: now + lease, payment };
         let may_be_dead = |seat: &Seat| {
-            !self.seats.alive.lock().contains(&seat.holder) && !seat.is_live_since(first_seen)
+            !self.payer.live_holders.lock().contains(&seat.holder)
+                && !seat.is_live_since(first_seen)
         };
         // An empty seat is waited for too. Its call may have ended with a payment on its way to the
         // store, and a new seat beside it would give one purchase two payments.
@@ -147,15 +138,15 @@ impl HeldSeat<'_> {
     pub async fn renewing<T>(&self, work: impl Future<Output = T>) -> T {
         let beat = |seat: &mut Seat| {
             seat.beats = seat.beats.wrapping_add(1);
-            seat.lease_until = self.host.now() + self.seats.lease;
+            seat.lease_until = self.host.now() + self.payer.lease;
         };
         let renew = || async { self.update_own(beat).await != Ok(false) };
-        store::renewing(self.host, self.seats.lease, renew, work).await
+        store::renewing(self.host, self.payer.lease, renew, work).await
     }
 
     /// Has this payer's other calls wait for the seat, since it is about to be left.
     pub fn announce_leaving(&self) {
-        self.seats.alive.lock().remove(&self.holder);
+        self.payer.live_holders.lock().remove(&self.holder);
     }
 
     /// With `keep`, the seat's payment stays for the next call. If the store fails, the lease

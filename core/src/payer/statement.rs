@@ -10,7 +10,6 @@ const MAX_ENTRIES: u64 = 1_000;
 
 /// The amounts at the top are in whole tokens of the first of `policy.tokens`.
 #[apply(to_binding!)]
-#[derive(Debug, Clone)]
 #[cfg_attr(feature = "schema", schemars(extend("x-ours" = true)))]
 pub struct Budget {
     /// The payer's account on the first of `policy.chains`.
@@ -31,7 +30,6 @@ pub struct Budget {
 
 /// One limit, in whole tokens of its denomination, or in payments if it has none.
 #[apply(to_binding!)]
-#[derive(Debug, Clone)]
 #[cfg_attr(feature = "schema", schemars(extend("x-ours" = true)))]
 struct BudgetLimit {
     rule: PolicyRule,
@@ -45,9 +43,8 @@ struct BudgetLimit {
     window_seconds: Option<u64>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-#[serde(rename_all = "lowercase")]
+#[apply(to_binding!)]
+#[derive(Debug, Clone, Copy, PartialEq)]
 pub(super) enum PaymentStatus {
     Pending,
     Paid,
@@ -56,7 +53,6 @@ pub(super) enum PaymentStatus {
 
 /// One signed payment. It holds neither the signature nor the ticket.
 #[apply(to_binding!)]
-#[derive(Debug, Clone)]
 #[cfg_attr(feature = "schema", schemars(extend("x-ours" = true)))]
 pub struct PaymentEntry {
     /// Rises with each payment in the ledger.
@@ -124,7 +120,7 @@ impl Payer {
         if !(1..=MAX_ENTRIES).contains(&limit) {
             return Err(Error::argument(format!("`limit` must be from 1 to {MAX_ENTRIES}.")));
         }
-        let end = self.reconciled_ledger(host).await?.latest_number().saturating_add(1);
+        let end = self.reconciled_ledger(host).await?.latest_number.saturating_add(1);
         let (journal, mut entries) = (Journal { payer: self, host }, Vec::new());
         for number in (1..before.map_or(end, |before| before.min(end))).rev() {
             if let SpendRecord::Signed(payment) = journal.read(number).await? {

@@ -1,16 +1,13 @@
 //! What the payer needs from a chain family. Nothing outside a wallet knows any chain.
 
-use super::{Allowed, Asset, Funds, Offer, RailRank, SignedPayload, SignedPayment};
+use super::{Allowed, Asset, Choice, Funds, Offer, RailRank, SignedPayload, SignedPayment};
 use crate::chain::RpcError;
 use crate::common::*;
-use core::future::ready;
 
 /// How far a chain's clock may be from ours.
 pub(super) const CLOCK_SKEW: Millis = 120_000;
 /// How long a transaction of the payer's own is waited for.
 const MINING_TIME: Millis = 120_000;
-
-pub(super) type Attempt<'a, T, E = Error> = BoxFuture<'a, Result<T, E>>;
 
 /// One of `policy.chains`.
 pub(super) struct AllowedChain {
@@ -25,6 +22,7 @@ pub(super) struct AllowedChain {
 }
 
 /// One account on one chain.
+#[async_trait]
 pub(super) trait Wallet: Send + Sync {
     /// Whether this is the chain that a token's `chain` names.
     fn is_named(&self, chain: Value) -> bool;
@@ -45,30 +43,19 @@ pub(super) trait Wallet: Send + Sync {
     fn rank(&self, offer: &Offer) -> Allowed<RailRank>;
 
     /// Asks the chain whether an allowance must be given first. It changes nothing.
-    fn needs_allowance<'a>(&'a self, _: &'a dyn Host, _: &'a Offer) -> Attempt<'a, Allowed<bool>> {
-        Box::pin(ready(Ok(Ok(false))))
+    async fn needs_allowance(&self, _: &dyn Host, _: &Offer) -> Result<Allowed<bool>, Error> {
+        Ok(Ok(false))
     }
 
     /// Must not move the payment's money: what it gives is stored before anything is sent.
-    fn sign<'a>(&'a self, host: &'a dyn Host, what: SignRequest<'a>) -> Attempt<'a, SignedPayload>;
+    async fn sign(&self, host: &dyn Host, choice: Choice<'_>) -> Result<SignedPayload, Error>;
 
     /// Sends the payment's own transfer, if it has one. A node refuses one that it knows, so only
     /// [`Wallet::resolve`] can tell what came of it.
-    fn broadcast<'a>(&'a self, host: &'a dyn Host, of: &'a SignedPayment) -> BoxFuture<'a, ()>;
+    async fn broadcast(&self, host: &dyn Host, payment: &SignedPayment);
 
     /// What the chain shows. `Held` until that is certain.
-    fn resolve<'a>(&'a self, host: &'a dyn Host, of: &'a SignedPayment) -> Resolution<'a>;
-}
-
-pub(super) type Resolution<'a> = Attempt<'a, Funds, RpcError>;
-
-pub(super) struct SignRequest<'a> {
-    pub offer: &'a Offer,
-    /// The payment is a transfer, or needs an allowance.
-    pub spends_gas: bool,
-    pub valid_seconds: u64,
-    /// The most that the policy could ever spend of this token, which bounds an allowance.
-    pub budget: U256,
+    async fn resolve(&self, host: &dyn Host, payment: &SignedPayment) -> Result<Funds, RpcError>;
 }
 
 /// Adds an entry of `policy.tokens` to every chain that has it.

@@ -29,15 +29,14 @@ pub(super) struct GrantCheck<'a> {
 impl GrantCheck<'_> {
     /// `extra` is the offer's. Without `node`, only what needs no chain is checked.
     pub async fn run(mut self, offer: Option<&Offer>, extra: &Value, node: Option<Node>) {
-        let (now, margin) = (self.host.now(), SETTLING_SECONDS);
-        let (to, start, window) = match &self.grant {
-            Grant::Authorization(it) => (it.to, it.valid_after, it.check_window(now, margin)),
+        let start = match &self.grant {
+            Grant::Authorization(it) => it.valid_after,
             Grant::Permit(draw) => {
-                let Permit { permitted, witness, .. } = draw.permit;
-                self.token.get_or_insert(permitted.token);
-                (witness.to, witness.valid_after, draw.permit.check_window(now, margin))
+                self.token.get_or_insert(draw.permit.permitted.token);
+                draw.permit.witness.valid_after
             }
         };
+        let (now, to) = (self.host.now(), self.grant.transfer().to);
         let Need { payer, amount, .. } = self.grant.need();
         self.out.fact("From", payer.to_string());
         self.out.fact("To", to.to_string());
@@ -46,7 +45,7 @@ impl GrantCheck<'_> {
         if let Some(offer) = offer {
             self.check_terms(to, amount, offer);
         }
-        if let Err(reason) = window {
+        if let Err(reason) = self.grant.check_window(now, SETTLING_SECONDS) {
             let (start, now) =
                 (iso_time(start.saturating_to::<u64>().saturating_mul(1000)), iso_time(now));
             let message = match reason {

@@ -15,7 +15,7 @@ pub(crate) use history::table;
 use super::choice::QuotedOffer;
 use super::errors::quoted;
 use super::seller::Seller;
-use super::{Payer, SellerReply};
+use super::{Chooser, Payer, SellerReply};
 use crate::chain::presets;
 use crate::common::*;
 use crate::error::Spelling;
@@ -65,8 +65,9 @@ impl Payer {
                 return Err(Error::argument("`against` is for a payment, and this is not one."));
             }
             FoundMessage::Challenge(challenge) => {
-                let (quote, _) = self.choose(host, &challenge, &seller).await?;
-                offers::explain(&challenge, quote.spelt(spelling))
+                let chooser = Chooser { payer: self, host, challenge, seller };
+                let (quote, _) = chooser.choose().await?;
+                offers::explain(&chooser.challenge, quote.spelt(spelling))
             }
             FoundMessage::Receipt(receipt) => explain_receipt(&receipt),
         })

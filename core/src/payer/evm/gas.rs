@@ -131,11 +131,8 @@ impl EvmWallet {
             return Err(PolicyRule::MaxGasFee.refuses(message).into());
         }
         if node.balance(host, from).await.map_err(chain_error)? < cost {
-            return Err(lacks_funds(
-                from,
-                &network,
-                &format!("needs {}, gas included", coins(cost)),
-            ));
+            let lack = format!("needs {}, gas included", coins(cost));
+            return Err(lacks_funds(from, &network, &lack));
         }
         let raw = signer.sign_transaction(host, &transaction).await;
         let raw = raw.map_err(|error| signer_error(host, error))?;

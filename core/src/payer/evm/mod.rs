@@ -9,11 +9,11 @@ pub(super) use resolve::read_grant;
 use super::errors::missing_key;
 use super::keys::WalletFamily;
 use super::policy::read_decimal;
-use super::wallet::{Attempt, Resolution};
 use super::{
-    Allowed, AllowedChain, Asset, Offer, RailRank, Rails, SignRequest, SignedPayload,
+    Allowed, AllowedChain, Asset, Choice, Funds, Offer, RailRank, Rails, SignedPayload,
     SignedPayment, Wallet,
 };
+use crate::chain::RpcError;
 use crate::chain::evm::contracts::Proxies;
 use crate::chain::evm::{Chain, Signer, Token, read_address};
 use crate::chain::transfer::NATIVE;
@@ -41,13 +41,9 @@ struct EvmWallet {
     proxies: Proxies,
 }
 
-fn open(
-    chain: &Setting,
-    rpc_url: Option<String>,
-    key: Option<&Setting>,
-    rails: Rails,
-) -> Result<AllowedChain, Error> {
-    let (chain, signer) = (Chain::read(chain, rpc_url)?, key.map(Signer::read).transpose()?);
+fn open(chain: &Setting, key: Option<&Setting>, rails: Rails) -> Result<AllowedChain, Error> {
+    let chain = Chain::read(chain, rails.rpc_url.clone())?;
+    let signer = key.map(Signer::read).transpose()?;
     let spends_gas = rails.approve_permit2 || rails.signed_proof;
     if spends_gas && signer.as_ref().is_some_and(|signer| !signer.signs_transactions()) {
         return Err(Error::config(
@@ -81,9 +77,10 @@ impl EvmWallet {
     }
 }
 
+#[async_trait]
 impl Wallet for EvmWallet {
     fn is_named(&self, value: Value) -> bool {
-        let named = Chain::read(&Setting { name: String::new(), value }, Some(String::new()));
+        let named = Chain::read(&value.into(), Some(String::new()));
         named.is_ok_and(|named| named.id == self.chain.id)
     }
 
@@ -113,27 +110,21 @@ impl Wallet for EvmWallet {
         self.method(offer).map(|(rank, _)| rank)
     }
 
-    fn needs_allowance<'a>(
-        &'a self,
-        host: &'a dyn Host,
-        offer: &'a Offer,
-    ) -> Attempt<'a, Allowed<bool>> {
-        Box::pin(self.lacks_allowance(host, offer))
+    async fn needs_allowance(&self, host: &dyn Host, to: &Offer) -> Result<Allowed<bool>, Error> {
+        self.lacks_allowance(host, to).await
     }
 
-    fn sign<'a>(&'a self, host: &'a dyn Host, what: SignRequest<'a>) -> Attempt<'a, SignedPayload> {
-        Box::pin(self.sign_payment(host, what))
+    async fn sign(&self, host: &dyn Host, choice: Choice<'_>) -> Result<SignedPayload, Error> {
+        self.sign_payment(host, choice).await
     }
 
-    fn broadcast<'a>(&'a self, host: &'a dyn Host, of: &'a SignedPayment) -> BoxFuture<'a, ()> {
-        Box::pin(async move {
-            if let Some(transfer) = gas::OwnTransaction::of(of) {
-                let _ = self.chain.node.send(host, &transfer.raw).await;
-            }
-        })
+    async fn broadcast(&self, host: &dyn Host, payment: &SignedPayment) {
+        if let Some(transfer) = gas::OwnTransaction::of(payment) {
+            let _ = self.chain.node.send(host, &transfer.raw).await;
+        }
     }
 
-    fn resolve<'a>(&'a self, host: &'a dyn Host, of: &'a SignedPayment) -> Resolution<'a> {
-        Box::pin(self.resolve_payment(host, of))
+    async fn resolve(&self, host: &dyn Host, payment: &SignedPayment) -> Result<Funds, RpcError> {
+        self.resolve_payment(host, payment).await
     }
 }

@@ -12,7 +12,7 @@ use crate::chain::evm::{Domain, Token};
 use crate::common::*;
 use crate::payer::errors::{signer_error, unsupported, unsupported_rail};
 use crate::payer::rails::proof_payload;
-use crate::payer::{Allowed, Offer, RailRank, SignRequest, SignedPayload};
+use crate::payer::{Allowed, Choice, Offer, RailRank, SignedPayload};
 use crate::wire::TRANSFER_METHOD;
 use alloy_primitives::Address;
 
@@ -43,14 +43,11 @@ impl EvmWallet {
                 (RailRank::ExactByAllowance, permit)
             }
             // The second is PipRail's spelling.
-            (
-                "upto",
-                None | Some(permit2::METHOD | "permit2-upto"),
-                Some(&Token { address: token, .. }),
-            ) => {
+            ("upto", None | Some(permit2::METHOD | "permit2-upto"), Some(token)) => {
                 let settler = offer.extra_text(FACILITATOR_ADDRESS).and_then(|it| it.parse().ok());
                 let settler = Some(Settler(settler.ok_or_else(|| lacks(FACILITATOR_ADDRESS))?));
-                (RailRank::Metered, EvmMethod::Permit { token, proxy: UPTO_PROXY, settler })
+                let permit = EvmMethod::Permit { token: token.address, proxy: UPTO_PROXY, settler };
+                (RailRank::Metered, permit)
             }
             _ if let Some(rank) = self.rails.proof_rank(offer)? => {
                 (rank, EvmMethod::Proof(token.map(|token| token.address)))
@@ -76,7 +73,7 @@ impl EvmWallet {
     pub(super) async fn sign_payment(
         &self,
         host: &dyn Host,
-        SignRequest { offer, spends_gas, valid_seconds, budget }: SignRequest<'_>,
+        Choice { offer, spends_gas, valid_seconds, budget, .. }: Choice<'_>,
     ) -> Result<SignedPayload, Error> {
         let (signer, amount, chain) = (self.signer()?, offer.amount, self.chain.id);
         let (from, to) = (signer.address(), offer.recipient()?);
@@ -95,11 +92,8 @@ impl EvmWallet {
                     nonce: host.random().into(),
                 };
                 let signature = sign(authorization.typed_data(&domain)).await?;
-                (
-                    authorization.expires_at(),
-                    json!(SignedAuthorization { signature, authorization }),
-                    None,
-                )
+                let signed = SignedAuthorization { signature, authorization };
+                (signed.authorization.expires_at(), json!(signed), None)
             }
             EvmMethod::Permit { token, proxy, settler } => {
                 if spends_gas {

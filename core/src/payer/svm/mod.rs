@@ -4,11 +4,12 @@ mod sign;
 
 use super::keys::WalletFamily;
 use super::policy::read_decimal;
-use super::wallet::{Attempt, CLOCK_SKEW, Resolution};
+use super::wallet::CLOCK_SKEW;
 use super::{
-    Allowed, AllowedChain, Asset, Funds, Offer, RailRank, Rails, SignRequest, SignedPayload,
+    Allowed, AllowedChain, Asset, Choice, Funds, Offer, RailRank, Rails, SignedPayload,
     SignedPayment, Wallet,
 };
+use crate::chain::RpcError;
 use crate::chain::svm::evidence::{Fate, Inquiry, Seen};
 use crate::chain::svm::{Address, Cluster, Commitment, Mint, Signer, Transaction, read_address};
 use crate::chain::transfer::NATIVE;
@@ -30,13 +31,9 @@ struct SvmWallet {
     mints: Vec<Mint>,
 }
 
-fn open(
-    chain: &Setting,
-    rpc_url: Option<String>,
-    key: Option<&Setting>,
-    rails: Rails,
-) -> Result<AllowedChain, Error> {
-    let (cluster, signer) = (Cluster::read(chain, rpc_url)?, key.map(Signer::read).transpose()?);
+fn open(chain: &Setting, key: Option<&Setting>, rails: Rails) -> Result<AllowedChain, Error> {
+    let cluster = Cluster::read(chain, rails.rpc_url.clone())?;
+    let signer = key.map(Signer::read).transpose()?;
     let max_fee = read_decimal(&rails.max_gas_fee, Mint::COIN, Mint::COIN_DECIMALS)?;
     Ok(AllowedChain {
         network: cluster.network.clone(),
@@ -61,6 +58,7 @@ fn describe(mint: Option<&Mint>) -> Asset {
     }
 }
 
+#[async_trait]
 impl Wallet for SvmWallet {
     fn is_named(&self, chain: Value) -> bool {
         let named = chain.as_str().and_then(|name| Cluster::network_named(name.trim()));
@@ -91,41 +89,30 @@ impl Wallet for SvmWallet {
         self.terms(offer).map(|terms| terms.rank)
     }
 
-    fn sign<'a>(&'a self, host: &'a dyn Host, what: SignRequest<'a>) -> Attempt<'a, SignedPayload> {
-        Box::pin(self.sign_payment(host, what))
+    async fn sign(&self, host: &dyn Host, choice: Choice<'_>) -> Result<SignedPayload, Error> {
+        self.sign_payment(host, choice).await
     }
 
-    fn broadcast<'a>(&'a self, host: &'a dyn Host, of: &'a SignedPayment) -> BoxFuture<'a, ()> {
-        Box::pin(async move {
-            if let Some(transfer) = of.signed.transfer.as_ref().and(transaction_of(of)) {
-                let _ = self.cluster.node.send(host, &transfer).await;
-            }
-        })
+    async fn broadcast(&self, host: &dyn Host, payment: &SignedPayment) {
+        if let Some(transfer) = payment.signed.transfer.as_ref().and(transaction_of(payment)) {
+            let _ = self.cluster.node.send(host, &transfer).await;
+        }
     }
 
-    fn resolve<'a>(&'a self, host: &'a dyn Host, of: &'a SignedPayment) -> Resolution<'a> {
-        Box::pin(async move {
-            let Some(transaction) = &transaction_of(of) else { return Ok(Funds::Held) };
-            // We are the last signer on both rails, whichever key this payer has now.
-            let mut signers = transaction.signatures().iter().zip(transaction.accounts());
-            let Some((_, &account)) = signers.next_back() else { return Ok(Funds::Held) };
-            let commitment = Commitment::for_confirmations(self.rails.confirmations);
-            let inquiry =
-                Inquiry { host, node: &self.cluster.node, transaction, account, commitment };
-            let around = of.signed_at.saturating_sub(CLOCK_SKEW)..=of.signed_at + CLOCK_SKEW;
-            Ok(
-                match inquiry
-                    .fate(&of.signed.slot.map_or(Seen::Between(around), Seen::InSlot))
-                    .await?
-                {
-                    Fate::Executed(id, it) if it.succeeded() => {
-                        of.spent_in_full(Some(id.to_string()))
-                    }
-                    Fate::Executed(..) => Funds::Released("reverted".into()),
-                    Fate::Expired => Funds::Released("expired".into()),
-                    Fate::Undecided => Funds::Held,
-                },
-            )
+    async fn resolve(&self, host: &dyn Host, payment: &SignedPayment) -> Result<Funds, RpcError> {
+        let Some(transaction) = &transaction_of(payment) else { return Ok(Funds::Held) };
+        // We are the last signer on both rails, whichever key this payer has now.
+        let mut signers = transaction.signatures().iter().zip(transaction.accounts());
+        let Some((_, &account)) = signers.next_back() else { return Ok(Funds::Held) };
+        let commitment = Commitment::for_confirmations(self.rails.confirmations);
+        let inquiry = Inquiry { host, node: &self.cluster.node, transaction, account, commitment };
+        let around = payment.signed_at.saturating_sub(CLOCK_SKEW)..=payment.signed_at + CLOCK_SKEW;
+        let seen = payment.signed.slot.map_or(Seen::Between(around), Seen::InSlot);
+        Ok(match inquiry.fate(&seen).await? {
+            Fate::Executed(id, it) if it.succeeded() => payment.spent_in_full(Some(id.to_string())),
+            Fate::Executed(..) => Funds::Released("reverted".into()),
+            Fate::Expired => Funds::Released("expired".into()),
+            Fate::Undecided => Funds::Held,
         })
     }
 }

@@ -8,7 +8,7 @@ use crate::payer::errors::{
     chain_error, lacks_funds, missing_key, signer_error, unsupported, unsupported_rail,
 };
 use crate::payer::rails::proof_payload;
-use crate::payer::{Allowed, Offer, PolicyRule, RailRank, SignRequest, SignedPayload};
+use crate::payer::{Allowed, Choice, Offer, PolicyRule, RailRank, SignedPayload};
 
 /// The specification's limit.
 const MAX_MEMO_BYTES: usize = 256;
@@ -62,7 +62,7 @@ impl SvmWallet {
     pub(super) async fn sign_payment(
         &self,
         host: &dyn Host,
-        SignRequest { offer, valid_seconds, .. }: SignRequest<'_>,
+        Choice { offer, valid_seconds, .. }: Choice<'_>,
     ) -> Result<SignedPayload, Error> {
         let signer = self.signer.as_ref().ok_or_else(missing_key)?;
         let (from, SvmTerms { mint, recipient, amount, sponsor, .. }) =

@@ -6,8 +6,7 @@ use crate::json::canonical;
 use crate::payer::{Challenge, SignedPayment};
 use crate::wire::{MCP_STATUS_META_KEY, SettleOutcome, a2a};
 
-#[derive(Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[apply(from_binding!)]
 pub(in crate::payer) struct SentMessage {
     /// JSON text.
     message: String,
@@ -32,10 +31,6 @@ impl TransportRequest for SentMessage {
 
     fn has_payment(&self) -> bool {
         self.metadata().get(a2a::PAYLOAD_KEY).is_some()
-    }
-
-    fn challenge(&self, reply: &SellerReply) -> Option<Challenge> {
-        challenge(reply)
     }
 
     fn attachment(&self, host: &dyn Host, payment: &SignedPayment, to: &SellerReply) -> RawObject {

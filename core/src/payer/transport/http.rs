@@ -66,10 +66,6 @@ impl TransportRequest for SentHttpRequest {
         has(HEADER_SIGNATURE) || has(HEADER_SIGNATURE_V1)
     }
 
-    fn challenge(&self, reply: &SellerReply) -> Option<Challenge> {
-        challenge(reply)
-    }
-
     fn attachment(&self, _: &dyn Host, payment: &SignedPayment, _: &SellerReply) -> RawObject {
         let is_v1 = payment.dialect == PaymentDialect::V1;
         let name = if is_v1 { HEADER_SIGNATURE_V1 } else { HEADER_SIGNATURE };

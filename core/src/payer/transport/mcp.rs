@@ -33,10 +33,6 @@ impl TransportRequest for SentToolCall {
             .any(|key| key == MCP_PAYMENT_META_KEY || key == MCP_DOTTED_PAYMENT_KEY)
     }
 
-    fn challenge(&self, reply: &SellerReply) -> Option<Challenge> {
-        challenge(reply)
-    }
-
     fn attachment(&self, _: &dyn Host, payment: &SignedPayment, _: &SellerReply) -> RawObject {
         let (meta, encoded) = (RawObject::default(), to_base64(&payment.message));
         let object = serde_json::from_str::<&RawValue>(&payment.message).ok();

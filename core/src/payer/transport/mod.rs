@@ -28,6 +28,14 @@ impl SentRequest {
             Self::A2a(request) => request,
         }
     }
+
+    pub fn challenge(&self, reply: &SellerReply) -> Option<Challenge> {
+        match self {
+            Self::Mcp(_) => mcp::challenge(reply),
+            Self::Http(_) => http::challenge(reply),
+            Self::A2a(_) => a2a::challenge(reply),
+        }
+    }
 }
 
 /// A request, and how its transport carries a payment for it.
@@ -41,8 +49,6 @@ pub(super) trait TransportRequest: Sync {
 
     /// Whether the user has put a payment in it.
     fn has_payment(&self) -> bool;
-
-    fn challenge(&self, reply: &SellerReply) -> Option<Challenge>;
 
     /// What to add to it, to answer the challenge in `challenged`.
     fn attachment(
