@@ -42,6 +42,13 @@ pub struct CheckoutService {
     pub warnings: Vec<String>,
 }
 
+/// What every operation works with.
+#[derive(Clone, Copy)]
+pub struct CheckoutContext<'a> {
+    pub service: &'a CheckoutService,
+    pub host: &'a dyn Host,
+}
+
 impl CheckoutService {
     pub fn new(options: Options, default_store: bool, own_http: bool) -> Result<Self, Error> {
         let given: CheckoutOptions = options.whole()?;

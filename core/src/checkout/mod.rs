@@ -6,7 +6,6 @@
 pub(crate) mod access;
 mod cards;
 mod config;
-mod context;
 mod error;
 mod handlers;
 pub(crate) mod pages;
@@ -25,6 +24,5 @@ pub mod ucp;
 
 #[cfg(feature = "schema")]
 pub(crate) use config::CheckoutOptions;
-pub(crate) use config::{CheckoutService, tool_prefix};
-pub(crate) use context::CheckoutContext;
+pub(crate) use config::{CheckoutContext, CheckoutService, tool_prefix};
 pub(crate) use transaction::reconcile;

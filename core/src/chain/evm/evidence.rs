@@ -5,7 +5,7 @@ use super::authorization::Authorization;
 use super::grant::Grant;
 use super::permit_evidence::UnorderedNonceInvalidation;
 use super::permit2::PERMIT2;
-use super::search::search;
+use super::search::{Search, SearchError};
 use super::{Block, BlockTag, Log, Node, Transfer};
 use crate::chain::{Confirmations, RpcError};
 use crate::common::*;
@@ -109,11 +109,13 @@ impl Inquiry<'_> {
         expected: Millis,
         known: Option<B256>,
     ) -> Result<Fate, RpcError> {
-        match search(self, head, since, expected, known).await? {
-            fate @ (Fate::Transferred(_) | Fate::Undecided) => Ok(fate),
+        match Search::new(self, head, since).find(expected, known).await {
+            Err(SearchError::Node(error)) => Err(error),
+            Err(SearchError::OutOfRequests) => Ok(Fate::Undecided),
+            Ok(fate @ (Fate::Transferred(_) | Fate::Undecided)) => Ok(fate),
             // The buyer will pay again, so the block that ended this payment must be there to stay.
-            fate if self.is_spent_for_good().await? => Ok(fate),
-            _ => Ok(Fate::Undecided),
+            Ok(fate) if self.is_spent_for_good().await? => Ok(fate),
+            Ok(_) => Ok(Fate::Undecided),
         }
     }
 

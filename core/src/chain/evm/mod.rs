@@ -42,12 +42,10 @@ pub(crate) mod checksummed {
     use alloy_primitives::Address;
     use serde::{Deserialize, Deserializer, Serializer};
 
+    pub use hex_text as deserialize;
+
     pub fn serialize<S: Serializer>(address: &Address, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_str(address)
-    }
-
-    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Address, D::Error> {
-        hex_text(deserializer)
     }
 
     /// Reads hex from a string only. alloy's own `Deserialize` also takes arrays of numbers.

@@ -8,8 +8,9 @@ use alloy_sol_types::{SolCall, SolEvent};
 use serde::Deserializer;
 
 /// One EVM chain's endpoint.
-#[derive(Clone)]
+#[derive(Clone, derive_more::Deref)]
 pub struct Node {
+    #[deref]
     rpc: Rpc,
     chain_id: u64,
 }
@@ -76,15 +77,6 @@ impl Node {
 
     pub async fn check_chain_id(&self, host: &dyn Host) -> Result<(), RpcError> {
         self.rpc.check_network(host).await
-    }
-
-    pub async fn request<T: DeserializeOwned>(
-        &self,
-        host: &dyn Host,
-        method: &str,
-        params: Value,
-    ) -> Result<T, RpcError> {
-        self.rpc.request(host, method, params).await
     }
 
     pub async fn block(&self, host: &dyn Host, at: BlockTag) -> Result<Block, RpcError> {

@@ -26,13 +26,16 @@ enum Source {
 }
 
 /// Why there is no signature.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, derive_more::Display)]
 pub enum SignError {
     /// The host's signer lacks this function, and `sign` too.
+    #[display("The signer has neither {_0} nor sign.")]
     Unsupported(&'static str),
     /// The host's signer threw, or did not answer.
+    #[display("The signer failed.")]
     Failed(Failure),
     /// What came back is not the account's signature of what was asked.
+    #[display("The signer's answer is not a signature by its address.")]
     Wrong,
 }
 
@@ -177,16 +180,6 @@ impl SignError {
         match self {
             Self::Failed(failure) => report.caused_by(failure),
             _ => report,
-        }
-    }
-}
-
-impl core::fmt::Display for SignError {
-    fn fmt(&self, f: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
-        match self {
-            Self::Unsupported(function) => write!(f, "The signer has neither {function} nor sign."),
-            Self::Failed(_) => f.write_str("The signer failed."),
-            Self::Wrong => f.write_str("The signer's answer is not a signature by its address."),
         }
     }
 }

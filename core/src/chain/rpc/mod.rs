@@ -6,6 +6,7 @@ mod sharing;
 use crate::common::*;
 use alloy_primitives::U64;
 use core::sync::atomic::{AtomicBool, Ordering};
+use derive_more::Display;
 use rate_limit::Traffic;
 use sharing::{Asker, Joined, Questions};
 
@@ -40,26 +41,32 @@ struct SharedState {
     questions: Questions,
 }
 
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Display)]
 pub enum RpcError {
+    #[display("The RPC endpoint did not answer.")]
     Unreachable(Failure),
     /// The node answered with an error. Its message may quote the request, so it is never shown.
-    Rejected {
-        code: i64,
-        message: String,
-    },
+    #[display("The RPC endpoint answered with error {code}.")]
+    Rejected { code: i64, message: String },
     /// The endpoint went on refusing for longer than a request waits.
+    #[display(
+        "The RPC endpoint keeps refusing for its rate limit or quota. Set `rpcUrl` to one \
+         that allows more."
+    )]
     RateLimited,
     /// Something else answered in the node's place, such as a proxy's error page.
-    NotRpc {
-        status: u16,
-    },
+    #[display("The RPC endpoint's answer, with HTTP status {status}, is not JSON-RPC.")]
+    NotRpc { status: u16 },
     /// The node's result is not of the form that was asked for.
+    #[display("The RPC endpoint's answer could not be read.")]
     Malformed,
     /// The endpoint serves another chain, with this id.
+    #[display("The RPC endpoint serves another chain, {_0}.")]
     WrongChain(u64),
+    #[display("The RPC endpoint serves another Solana cluster.")]
     WrongCluster,
     /// The node is behind the chain, so what it lacks may exist.
+    #[display("The RPC endpoint's newest block is over a minute old.")]
     Stalled,
 }
 
@@ -205,28 +212,6 @@ pub trait Reported<T> {
 impl<T> Reported<T> for Result<T, RpcError> {
     fn reported(self, host: &dyn Host) -> Result<T, Problem> {
         self.map_err(|error| error.report(host))
-    }
-}
-
-impl core::fmt::Display for RpcError {
-    fn fmt(&self, f: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
-        match self {
-            Self::Unreachable(_) => f.write_str("The RPC endpoint did not answer."),
-            Self::Rejected { code, .. } => {
-                write!(f, "The RPC endpoint answered with error {code}.")
-            }
-            Self::RateLimited => f.write_str(
-                "The RPC endpoint keeps refusing for its rate limit or quota. Set `rpcUrl` to one \
-                 that allows more.",
-            ),
-            Self::NotRpc { status } => {
-                write!(f, "The RPC endpoint's answer, with HTTP status {status}, is not JSON-RPC.")
-            }
-            Self::Malformed => f.write_str("The RPC endpoint's answer could not be read."),
-            Self::WrongChain(id) => write!(f, "The RPC endpoint serves another chain, {id}."),
-            Self::WrongCluster => f.write_str("The RPC endpoint serves another Solana cluster."),
-            Self::Stalled => f.write_str("The RPC endpoint's newest block is over a minute old."),
-        }
     }
 }
 

@@ -15,7 +15,9 @@ const POLICY: &str = "default-src 'none'; base-uri 'none'; form-action 'self'; f
 /// Links are secrets. With `no-referrer`, browsers would also blank a form's `Origin`.
 const REFERRER_POLICY: &str = "same-origin";
 
-#[derive(Clone, Copy, PartialEq)]
+/// It is displayed as its CSS class.
+#[derive(Clone, Copy, PartialEq, derive_more::Display)]
+#[display(rename_all = "lowercase")]
 pub(super) enum Tone {
     Plain,
     Good,
@@ -71,7 +73,7 @@ impl Page {
                 }
                 body {
                     header { "Farebox" }
-                    main { h1 class=(self.tone.class()) { (self.title) } (self.content) }
+                    main { h1 class=(self.tone) { (self.title) } (self.content) }
                 }
             }
         };
@@ -86,19 +88,9 @@ impl Page {
     }
 }
 
-impl Tone {
-    fn class(self) -> &'static str {
-        match self {
-            Self::Plain => "plain",
-            Self::Good => "good",
-            Self::Bad => "bad",
-        }
-    }
-}
-
 pub(super) fn notice(tone: Tone, text: &str) -> Markup {
     let role = (tone == Tone::Bad).then_some("alert");
-    html! { p class={ "notice " (tone.class()) } role=[role] { (text) } }
+    html! { p class={ "notice " (tone) } role=[role] { (text) } }
 }
 
 /// A button that leaves for another site, and names it.

@@ -12,7 +12,7 @@ mod summary;
 
 pub use http::{PageRequest, PageResponse};
 
-use super::context::CheckoutContext;
+use super::CheckoutContext;
 use super::error::{CheckoutError, ErrorCode, Result};
 use super::ucp::PROFILE_CACHE_CONTROL;
 use crate::guard::WebUrl;

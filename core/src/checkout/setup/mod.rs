@@ -40,32 +40,25 @@ pub async fn advance(
         Some((stripe, id)) => Some(stripe.intent(host, id).await?),
         None => None,
     };
-    match (stripe, intent.filter(|intent| intent.status != IntentStatus::Canceled)) {
+    let intent = intent.filter(|intent| intent.status != IntentStatus::Canceled);
+    let (method, is_confirmed) = match (stripe, intent) {
         (Some(stripe), Some(intent)) if intent.status != IntentStatus::Open => {
             let method = PaymentMethod::Stripe(stripe.card_of(host, &intent).await?);
-            add_card(host, &link, method, intent.status == IntentStatus::Succeeded).await
+            (method, intent.status == IntentStatus::Succeeded)
         }
-        _ if !has_consent => Ok(SetupProgress::NeedsConsent),
-        (None, _) => add_card(host, &link, PaymentMethod::AtMerchant, true).await,
-        (_, Some(intent)) => Ok(SetupProgress::NeedsCard(intent.client_secret)),
+        _ if !has_consent => return Ok(SetupProgress::NeedsConsent),
+        (None, _) => (PaymentMethod::AtMerchant, true),
+        (_, Some(intent)) => return Ok(SetupProgress::NeedsCard(intent.client_secret)),
         (Some(stripe), None) => {
             let mut intent = stripe.create_intent(host, &link.buyer, &link.id).await?;
             let recorded = link.record_intent(host, &intent.id).await?.intent;
             if let Some(winner) = recorded.filter(|id| *id != intent.id) {
                 intent = stripe.intent(host, &winner).await?;
             }
-            Ok(SetupProgress::NeedsCard(intent.client_secret))
+            return Ok(SetupProgress::NeedsCard(intent.client_secret));
         }
-    }
-}
-
-/// The link fixes the card's id, so however often this runs, the link gives one card.
-async fn add_card(
-    host: &dyn Host,
-    link: &SetupLinkRecord,
-    method: PaymentMethod,
-    is_confirmed: bool,
-) -> Result<SetupProgress> {
+    };
+    // The link fixes the card's id, so however often this runs, the link gives one card.
     let id = records::derived_id(&["card", &link.id]);
     let status = if is_confirmed { CardStatus::Active } else { CardStatus::Pending };
     let card = CardRecord { id, buyer: link.buyer.clone(), status, method, created_at: host.now() };

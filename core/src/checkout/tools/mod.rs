@@ -10,8 +10,7 @@ mod transactions;
 
 pub use definitions::definitions;
 
-use super::config::CheckoutService;
-use super::context::CheckoutContext;
+use super::CheckoutContext;
 use super::error::{ErrorCode, Result};
 use super::ucp::{self, MerchantOrigin};
 use crate::common::*;
@@ -63,21 +62,18 @@ async fn answer(context: CheckoutContext<'_>, call: &CheckoutCall) -> Result<Val
     let tool = TOOLS.iter().find(|tool| name.strip_prefix(&service.tool_prefix) == Some(tool.name));
     let tool = tool.ok_or_else(|| ErrorCode::UnknownTool.error("There is no such tool."))?;
     let arguments = Arguments::parse(call.arguments.as_deref())?;
-    (tool.run)(&ToolRequest { service, host, caller }, arguments).await
+    (tool.run)(&ToolRequest { context, caller }, arguments).await
 }
 
 /// One call, by a caller whose key is valid.
+#[derive(derive_more::Deref)]
 struct ToolRequest<'a> {
-    service: &'a CheckoutService,
-    host: &'a dyn Host,
+    #[deref]
+    context: CheckoutContext<'a>,
     caller: ToolCaller,
 }
 
 impl ToolRequest<'_> {
-    fn context(&self) -> CheckoutContext<'_> {
-        CheckoutContext { service: self.service, host: self.host }
-    }
-
     fn origin(&self, arguments: &mut Arguments, name: &'static str) -> Result<MerchantOrigin> {
         let text = arguments.text(name, MAX_URL_CHARS)?;
         MerchantOrigin::parse(&text, &self.service.ucp.guard)

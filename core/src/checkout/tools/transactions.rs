@@ -4,32 +4,42 @@ use super::{Arguments, MAX_IDEMPOTENCY_KEY_CHARS, MAX_WAIT_SECONDS, ToolRequest,
 use crate::checkout::error::{ErrorCode, Result};
 use crate::checkout::transaction::{self, Funding, LeasedTransaction, PurchaseRequest};
 use crate::checkout::ucp::{CheckoutRequest, RequestError};
-use crate::prelude::*;
+use crate::common::*;
 
 const MAX_VERSION_CHARS: usize = 100;
+const POLL_EVERY: Millis = 250;
 
 impl ToolRequest<'_> {
     pub async fn request_transaction(&self, mut arguments: Arguments) -> Result<Value> {
-        let request = PurchaseRequest {
-            idempotency_key: idempotency_key(&mut arguments)?,
-            origin: self.origin(&mut arguments, "merchantOrigin")?,
-            checkout: checkout(&mut arguments)?,
-            funding: funding(&mut arguments)?,
-        };
+        let idempotency_key = idempotency_key(&mut arguments)?;
+        let origin = self.origin(&mut arguments, "merchantOrigin")?;
+        let checkout = checkout(&mut arguments)?;
+        let funding = funding(&mut arguments)?;
         arguments.finish()?;
-        let requested = transaction::request(self.context(), self.caller.buyer()?, &request);
-        Ok(requested.await?.view(self.service))
+        let (context, buyer) = (self.context, self.caller.buyer()?);
+        let request = PurchaseRequest { context, buyer, origin, checkout, funding };
+        Ok(request.start_or_resume(&idempotency_key).await?.view(self.service))
     }
 
+    /// Waits for up to `waitSeconds` while the version is still `since`.
     pub async fn get_transaction(&self, mut arguments: Arguments) -> Result<Value> {
         let id = arguments.id("transactionId")?;
         let since = arguments.optional_text("since", MAX_VERSION_CHARS)?;
         let seconds = arguments.optional_integer("waitSeconds", MAX_WAIT_SECONDS)?;
         arguments.finish()?;
-        let (buyer, wait) = (self.caller.buyer()?, seconds.unwrap_or(0) * 1_000);
-        Ok(transaction::watch(self.host, buyer, &id, since.as_deref(), wait)
-            .await?
-            .view(self.service))
+        let (buyer, mut wait) = (self.caller.buyer()?, seconds.unwrap_or(0) * 1_000);
+        let deadline = self.host.now() + wait;
+        loop {
+            let transaction = transaction::find_own(self.host, buyer, &id).await?;
+            // The sleeps are counted too, in case the host's clock stands still.
+            wait = wait.min(deadline.saturating_sub(self.host.now()));
+            if wait == 0 || since != Some(transaction.version()) {
+                return Ok(transaction.view(self.service));
+            }
+            let pause = wait.min(POLL_EVERY);
+            self.host.sleep(pause).await;
+            wait -= pause;
+        }
     }
 
     pub async fn update_transaction(&self, mut arguments: Arguments) -> Result<Value> {
@@ -39,8 +49,8 @@ impl ToolRequest<'_> {
         let checkout = checkout(&mut arguments)?;
         arguments.finish()?;
         let leased =
-            LeasedTransaction::acquire_own(self.context(), self.caller.buyer()?, &id).await?;
-        Ok(transaction::update(&leased, &version, &key, &checkout).await?.view(self.service))
+            LeasedTransaction::acquire_own(self.context, self.caller.buyer()?, &id).await?;
+        Ok(leased.run(Box::pin(leased.update(&version, &key, &checkout))).await?.view(self.service))
     }
 
     pub async fn cancel_transaction(&self, mut arguments: Arguments) -> Result<Value> {
@@ -48,8 +58,8 @@ impl ToolRequest<'_> {
         let key = idempotency_key(&mut arguments)?;
         arguments.finish()?;
         let leased =
-            LeasedTransaction::acquire_own(self.context(), self.caller.buyer()?, &id).await?;
-        Ok(transaction::cancel(&leased, &key).await?.view(self.service))
+            LeasedTransaction::acquire_own(self.context, self.caller.buyer()?, &id).await?;
+        Ok(leased.run(Box::pin(leased.cancel(&key))).await?.view(self.service))
     }
 }
 

@@ -3,9 +3,9 @@
 use super::leased::{LeasedTransaction, PATIENCE};
 use super::record::{Approval, CloseReason, Remark, Stage, TransactionRecord};
 use super::terms::{PurchaseTerms, digest};
-use super::{flow, job, lookup, merchant};
+use super::{flow, lookup, merchant};
+use crate::checkout::CheckoutContext;
 use crate::checkout::cards::{self, CardRecord};
-use crate::checkout::context::CheckoutContext;
 use crate::checkout::error::Result;
 use crate::checkout::records::{self, SecretHash};
 use crate::checkout::ucp::{Checkout, MerchantOrigin};
@@ -50,10 +50,17 @@ pub async fn approve(context: CheckoutContext<'_>, review: &Review, terms: &str)
             charges_card: current.charges_card,
             at: context.host.now(),
         };
-        leased.write(|transaction| record_approval(transaction, approval)).await?;
+        let approved = leased.write(|it| {
+            it.approvals += 1;
+            it.enter(Stage::Approved);
+            it.refusal.clear();
+            it.remarks.retain(|it| !matches!(it, Remark::TermsChanged | Remark::ApprovalExpired));
+            it.approval = Some(approval);
+        });
+        approved.await?;
         flow::refresh(&leased).await
     };
-    describe(context, &job::run(&leased, Box::pin(answer)).await?).await
+    describe(context, &leased.run(Box::pin(answer)).await?).await
 }
 
 pub async fn decline(context: CheckoutContext<'_>, review: &Review) -> Result<()> {
@@ -64,15 +71,7 @@ pub async fn decline(context: CheckoutContext<'_>, review: &Review) -> Result<()
             _ => Ok(()),
         }
     };
-    job::run(&leased, Box::pin(answer)).await.map(drop)
-}
-
-fn record_approval(transaction: &mut TransactionRecord, approval: Approval) {
-    transaction.approvals += 1;
-    transaction.enter(Stage::Approved);
-    transaction.refusal.clear();
-    transaction.remarks.retain(|it| !matches!(it, Remark::TermsChanged | Remark::ApprovalExpired));
-    transaction.approval = Some(approval);
+    leased.run(Box::pin(answer)).await.map(drop)
 }
 
 async fn describe(context: CheckoutContext<'_>, transaction: &TransactionRecord) -> Result<Review> {
@@ -82,16 +81,7 @@ async fn describe(context: CheckoutContext<'_>, transaction: &TransactionRecord)
     let mut handlers = context.service.payment_handlers.iter();
     let charges_card = handlers.any(|handler| handler.offer_in(&checkout, &card).is_some());
     checkout.continue_url.take_if(|_| stage != Stage::LinkReady);
-    let terms = digest(&json!([PurchaseTerms::of(&origin, &checkout), charges_card]));
+    let terms = hex::encode(digest(&json!([PurchaseTerms::of(&origin, &checkout), charges_card])));
     let stage = if transaction.is_order_unknown() { Stage::Unknown } else { stage };
-    Ok(Review {
-        id,
-        buyer,
-        origin,
-        checkout,
-        card,
-        charges_card,
-        terms: format!("{terms:x}"),
-        stage,
-    })
+    Ok(Review { id, buyer, origin, checkout, card, charges_card, terms, stage })
 }

@@ -1,11 +1,11 @@
 //! A transaction whose lease we hold.
 
-use super::lookup::{find_own, not_found};
+use super::lookup::{find, find_own, not_found};
 use super::record::{self, Stage, TransactionRecord};
-use crate::checkout::config::CheckoutService;
-use crate::checkout::context::CheckoutContext;
-use crate::checkout::error::{CheckoutError, Result};
+use super::{cleanup, schedule};
+use crate::checkout::error::{CheckoutError, ErrorCode, Result};
 use crate::checkout::ucp::{Merchant, MerchantClient};
+use crate::checkout::{CheckoutContext, CheckoutService};
 use crate::common::*;
 use crate::store::{Lease, LeaseError, LeaseTerms};
 
@@ -35,6 +35,34 @@ impl<'a> LeasedTransaction<'a> {
     pub async fn acquire_own(context: CheckoutContext<'a>, buyer: &str, id: &str) -> Result<Self> {
         find_own(context.host, buyer, id).await?;
         Self::acquire(context, id, PATIENCE).await
+    }
+
+    /// Does `job`, cleans up after it, and releases the lease. A job is boxed because it is large,
+    /// and wasm's stack is small.
+    pub async fn run(&self, job: BoxFuture<'_, Result<()>>) -> Result<TransactionRecord> {
+        let (host, lease, id) = (self.host, &self.lease, &self.read().id);
+        let work = async {
+            // First, so that the reconciler picks up whatever a crash leaves behind.
+            schedule::set(host, id, Some(host.now() + self.service.lease)).await?;
+            // An earlier holder may have begun to end a reservation, which must not be used again.
+            cleanup::run(self).await?;
+            let outcome = job.await;
+            // After a failed write, our copy may not be what the store holds.
+            if outcome.as_ref().is_err_and(|error| error.code == ErrorCode::StoreUnavailable) {
+                return outcome;
+            }
+            lease.renew().await?;
+            cleanup::run(self).await?;
+            schedule::set(host, id, self.read().next_check(host.now())).await?;
+            outcome
+        };
+        let outcome = lease.renewing(work).await;
+        let released = lease.release(|transaction| transaction.end_lease(host.now())).await;
+        match outcome.map(|()| released)? {
+            Ok(()) => Ok(Arc::unwrap_or_clone(self.read())),
+            Err(LeaseError::Lost) => find(host, id).await?.ok_or_else(not_found),
+            Err(error) => Err(error.into()),
+        }
     }
 
     pub fn read(&self) -> Arc<TransactionRecord> {

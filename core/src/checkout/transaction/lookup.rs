@@ -4,8 +4,6 @@ use super::record::{self, TransactionRecord};
 use crate::checkout::error::{CheckoutError, ErrorCode, Result};
 use crate::common::*;
 
-const POLL_EVERY: Millis = 250;
-
 pub async fn find(host: &dyn Host, id: &str) -> Result<Option<TransactionRecord>> {
     let mut found = store::read::<TransactionRecord>(host, &record::key(id)).await?;
     let has_lapsed =
@@ -17,28 +15,6 @@ pub async fn find(host: &dyn Host, id: &str) -> Result<Option<TransactionRecord>
 /// Another buyer's transaction is answered as one that does not exist.
 pub async fn find_own(host: &dyn Host, buyer: &str, id: &str) -> Result<TransactionRecord> {
     find(host, id).await?.filter(|found| found.buyer == buyer).ok_or_else(not_found)
-}
-
-/// Waits for up to `wait` while the version is still `since`.
-pub async fn watch(
-    host: &dyn Host,
-    buyer: &str,
-    id: &str,
-    since: Option<&str>,
-    mut wait: Millis,
-) -> Result<TransactionRecord> {
-    let deadline = host.now() + wait;
-    loop {
-        let transaction = find_own(host, buyer, id).await?;
-        // The sleeps are counted too, in case the host's clock stands still.
-        wait = wait.min(deadline.saturating_sub(host.now()));
-        if wait == 0 || since != Some(transaction.version().as_str()) {
-            return Ok(transaction);
-        }
-        let pause = wait.min(POLL_EVERY);
-        host.sleep(pause).await;
-        wait -= pause;
-    }
 }
 
 pub fn not_found() -> CheckoutError {

@@ -69,10 +69,8 @@ impl ApprovedPurchase<'_> {
 
         let (id, unit) = (reservation.id, self.checkout.currency.clone());
         let spend = Spend { id: id.clone(), unit, amount: self.total.into() };
-        match Ledger::new(leased.host, &spending::ledger_key(&self.card.id))
-            .reserve(&spend, &[])
-            .await
-        {
+        let key = spending::ledger_key(&self.card.id);
+        match Ledger::new(leased.host, &key).reserve(&spend, &[]).await {
             Ok(_) => {}
             Err(LedgerError::Refused(refusal)) => {
                 return Ok(Some(PurchaseRefusal::by_limit(&refusal)));

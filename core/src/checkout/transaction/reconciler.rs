@@ -1,8 +1,8 @@
 //! Carries on the transactions that nobody is asking about.
 
 use super::leased::LeasedTransaction;
-use super::{job, request, schedule};
-use crate::checkout::context::CheckoutContext;
+use super::{request, schedule};
+use crate::checkout::CheckoutContext;
 use crate::checkout::error::{ErrorCode, Result};
 use crate::common::*;
 use crate::host::all;
@@ -38,9 +38,7 @@ async fn check_each(context: CheckoutContext<'_>, ids: Vec<String>) -> usize {
 async fn check(context: CheckoutContext<'_>, id: &str) -> Result<bool> {
     let CheckoutContext { service, host } = context;
     match LeasedTransaction::acquire(context, id, 0).await {
-        Ok(leased) => {
-            job::run(&leased, Box::pin(request::advance(&leased, false))).await.map(|_| true)
-        }
+        Ok(leased) => leased.run(Box::pin(request::advance(&leased, false))).await.map(|_| true),
         Err(error) if error.code == ErrorCode::TransactionBusy => Ok(false),
         Err(error) if error.code == ErrorCode::TransactionNotFound => {
             schedule::set(host, id, None).await.map(|()| false)

@@ -4,7 +4,7 @@ use crate::guard::{Guard, WebUrl};
 use crate::prelude::*;
 
 /// A merchant's scheme, host and port, in one spelling.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, derive_more::Display)]
 pub struct MerchantOrigin(String);
 
 impl MerchantOrigin {
@@ -22,12 +22,6 @@ impl MerchantOrigin {
         }
         url.host = url.host.trim_end_matches('.').into();
         if is_secure(&url, guard) { Ok(Self(url.origin())) } else { Err("must use HTTPS") }
-    }
-}
-
-impl core::fmt::Display for MerchantOrigin {
-    fn fmt(&self, f: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
-        f.write_str(&self.0)
     }
 }
 

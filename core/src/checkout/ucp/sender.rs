@@ -2,7 +2,7 @@
 
 use super::key::RequestSigner;
 use super::settings::UcpClient;
-use super::{CallError, Merchant, signature};
+use super::{CallError, Merchant};
 use crate::checkout::records::uuid_from;
 use crate::common::*;
 use crate::guard::WebUrl;
@@ -25,7 +25,7 @@ pub(super) struct Sender<'a> {
     pub to: &'a MerchantClient<'a>,
     pub endpoint: WebUrl,
     pub profile_url: String,
-    key: RequestSigner,
+    pub key: RequestSigner,
     credentials: Vec<(String, String)>,
     secret: Option<&'a str>,
 }
@@ -69,7 +69,7 @@ impl<'a> Sender<'a> {
             max_bytes: MAX_REPLY_BYTES,
             ..HttpRequest::get(&url.to_string(), client.timeout)
         };
-        signature::sign(&mut request, url, merchant.version, &self.key, host.now());
+        self.sign(&mut request, url);
         for (name, value) in &self.credentials {
             if request.headers.iter().all(|(ours, _)| ours != name) {
                 request.headers.push((name.clone(), value.clone()));

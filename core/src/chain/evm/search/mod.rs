@@ -27,7 +27,7 @@ const OTHER_REQUESTS: u32 = 4;
 const WIDEST_RANGE: u64 = 500;
 
 /// One inquiry's search.
-struct Search<'a> {
+pub(super) struct Search<'a> {
     on: &'a Inquiry<'a>,
     /// A block at which the nonce is spent.
     head: Block,
@@ -41,40 +41,23 @@ struct Search<'a> {
     has_old_state: bool,
 }
 
-enum SearchError {
+#[derive(derive_more::From)]
+pub(super) enum SearchError {
     OutOfRequests,
     Node(RpcError),
 }
 
-impl From<RpcError> for SearchError {
-    fn from(error: RpcError) -> Self {
-        Self::Node(error)
-    }
-}
-
 type Searched<T> = Result<T, SearchError>;
 
-/// The nonce must be spent at `head`, and only a transfer at or after `since` counts. It tries the
-/// `known` transaction, the newest blocks, and then those around `expected`.
-pub(super) async fn search(
-    on: &Inquiry<'_>,
-    head: Block,
-    since: Millis,
-    expected: Millis,
-    known: Option<B256>,
-) -> Result<Fate, RpcError> {
-    let (requests_left, limit) = (MAX_REQUESTS - OTHER_REQUESTS, WIDEST_RANGE);
-    let mut search =
-        Search { on, head, since, requests_left, limit, span: limit, has_old_state: true };
-    match search.find(expected, known).await {
-        Ok(fate) => Ok(fate),
-        Err(SearchError::OutOfRequests) => Ok(Fate::Undecided),
-        Err(SearchError::Node(error)) => Err(error),
+impl<'a> Search<'a> {
+    /// The nonce must be spent at `head`, and only a transfer at or after `since` counts.
+    pub fn new(on: &'a Inquiry<'a>, head: Block, since: Millis) -> Self {
+        let (requests_left, limit) = (MAX_REQUESTS - OTHER_REQUESTS, WIDEST_RANGE);
+        Self { on, head, since, requests_left, limit, span: limit, has_old_state: true }
     }
-}
 
-impl Search<'_> {
-    async fn find(&mut self, expected: Millis, known: Option<B256>) -> Searched<Fate> {
+    /// Tries the `known` transaction, the newest blocks, and then those around `expected`.
+    pub async fn find(&mut self, expected: Millis, known: Option<B256>) -> Searched<Fate> {
         if let Some(hash) = known
             && let Some(Some(fate)) = unless_refused(self.try_transaction(hash).await)?
         {
