@@ -57,8 +57,9 @@ impl CheckoutService {
         let mut payment_handlers = Vec::from_iter(own_handlers.map(PaymentHandler::Own));
         let mut ucp = UcpClient::new(given.ucp, &public_url)?;
         let mut warnings = Vec::from_iter(ucp.guard.warning(own_http));
+        let shares_tokens = given.stripe.as_ref().and_then(|it| it.experimental_shared_tokens);
         let stripe = given.stripe.map(Stripe::new).transpose()?;
-        if let Some(stripe) = stripe.as_ref().filter(|stripe| stripe.shares_tokens) {
+        if let Some(stripe) = stripe.as_ref().filter(|_| shares_tokens == Some(true)) {
             payment_handlers.push(PaymentHandler::StripeTokens(stripe.clone()));
             ucp.handlers.insert(stripe_tokens::NAME.into(), stripe_tokens::advertisement());
             warnings.push(stripe_tokens::WARNING.into());

@@ -15,15 +15,22 @@ pub fn ledger_key(card_id: &str) -> String {
 }
 
 /// Tool results call it a denial.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, derive_more::Display)]
 #[serde(rename_all = "snake_case")]
 pub enum PurchaseRefusal {
+    #[display("The total is above the card's limit for one purchase.")]
     PurchaseLimitExceeded,
+    #[display("The total is above what the card has left for this period.")]
     RecurringLimitExceeded,
+    #[display("The total is above what the card has left for these dates.")]
     CustomLimitExceeded,
+    #[display("The card's limits are in US dollars, and cannot judge this currency.")]
     CurrencyNotSupported,
+    #[display("The card has been removed, has expired or is not ready.")]
     CardUnavailable,
+    #[display("The merchant takes no credential of ours, and gives no link at which to pay.")]
     NoPaymentRoute,
+    #[display("The payment was refused, and no order was placed.")]
     PaymentDeclined,
 }
 
@@ -35,26 +42,6 @@ impl PurchaseRefusal {
             (_, PURCHASE) => Self::PurchaseLimitExceeded,
             (_, RECURRING) => Self::RecurringLimitExceeded,
             _ => Self::CustomLimitExceeded,
-        }
-    }
-
-    pub fn message(self) -> &'static str {
-        match self {
-            Self::PurchaseLimitExceeded => "The total is above the card's limit for one purchase.",
-            Self::RecurringLimitExceeded => {
-                "The total is above what the card has left for this period."
-            }
-            Self::CustomLimitExceeded => {
-                "The total is above what the card has left for these dates."
-            }
-            Self::CurrencyNotSupported => {
-                "The card's limits are in US dollars, and cannot judge this currency."
-            }
-            Self::CardUnavailable => "The card has been removed, has expired or is not ready.",
-            Self::NoPaymentRoute => {
-                "The merchant takes no credential of ours, and gives no link at which to pay."
-            }
-            Self::PaymentDeclined => "The payment was refused, and no order was placed.",
         }
     }
 }

@@ -31,8 +31,6 @@ pub struct Stripe {
     /// Without a final slash.
     pub api_url: String,
     pub script_url: String,
-    /// Vaulted cards may pay merchants, by shared payment tokens.
-    pub shares_tokens: bool,
 }
 
 /// A call that failed. The operator has been told why.
@@ -96,7 +94,6 @@ impl Stripe {
             // It is written into a page, so a secret key in its place would be published.
             publishable_key: api_key(&given.publishable_key, &["pk_"])?,
             script_url: url(given.script_url, SCRIPT_URL)?,
-            shares_tokens: given.experimental_shared_tokens == Some(true),
         };
         if stripe.secret_key.contains("_live_") != stripe.publishable_key.contains("_live_") {
             return Err(secret.error("and the publishable key must both be live, or both be test"));

@@ -21,14 +21,24 @@ pub(super) struct Message {
     /// How many more accounts its lookup tables add.
     pub looked_up: usize,
     pub blockhash: Hash,
-    pub calls: Vec<IndexedCall>,
+    pub calls: Vec<Invocation>,
 }
 
+/// One of a transaction's instructions.
 #[derive(Clone)]
-pub(super) struct IndexedCall {
-    pub program: u8,
+pub struct Invocation {
+    pub program: Address,
+    /// Indices of the transaction's accounts. The fee payer's is 0.
     pub accounts: Vec<u8>,
     pub data: Vec<u8>,
+}
+
+impl Invocation {
+    /// The fee payer is no program, and a program cannot come from a table.
+    fn new(listed: &[Address], program: u8, accounts: &[u8], data: &[u8]) -> Option<Self> {
+        let program = *listed.get(usize::from(program)).filter(|_| program > 0)?;
+        Some(Self { program, accounts: accounts.into(), data: data.into() })
+    }
 }
 
 impl Message {
@@ -115,7 +125,7 @@ pub(super) fn write(signatures: &[Signature], message: &Message) -> Vec<u8> {
 struct Reader<'a>(&'a [u8]);
 
 /// What follows a message's header: its accounts, its blockhash and its instructions.
-type Body = (Vec<Address>, Hash, Vec<IndexedCall>);
+type Body = (Vec<Address>, Hash, Vec<Invocation>);
 
 impl<'a> Reader<'a> {
     fn message(&mut self) -> Option<Message> {
@@ -130,11 +140,8 @@ impl<'a> Reader<'a> {
             Some(_) => return None,
         };
         let all = accounts.len() + looked_up;
-        // The fee payer is writable and is no program, and a program cannot come from a table.
-        let is_sound = |call: &IndexedCall| {
-            (1..accounts.len()).contains(&call.program.into())
-                && call.accounts.iter().all(|&index| usize::from(index) < all)
-        };
+        let is_sound = |call: &Invocation| call.accounts.iter().all(|&it| usize::from(it) < all);
+        // The fee payer is writable.
         let agrees = read_only_signers < signers
             && signers + read_only_others <= accounts.len()
             && all <= MAX_ACCOUNTS
@@ -146,14 +153,7 @@ impl<'a> Reader<'a> {
     fn body(&mut self) -> Option<Body> {
         let count = self.length()?;
         let (accounts, blockhash) = (self.arrays(count)?, Hash::new_from_array(self.array()?));
-        let call = |reader: &mut Self| {
-            let program = reader.byte()?;
-            Some(IndexedCall {
-                program,
-                accounts: reader.list()?.into(),
-                data: reader.list()?.into(),
-            })
-        };
+        let call = |it: &mut Self| Invocation::new(&accounts, it.byte()?, it.list()?, it.list()?);
         let calls = (0..self.length()?).map(|_| call(self)).collect::<Option<_>>()?;
         Some((accounts, blockhash, calls))
     }
@@ -175,12 +175,13 @@ impl<'a> Reader<'a> {
         let accounts = self.arrays(account_count)?;
         self.take(4 * mask.count_ones() as usize)?;
         let heads: Vec<[u8; 4]> = self.arrays(call_count)?;
-        let call = |[program, accounts, low, high]: [u8; 4]| {
-            let accounts = self.take(accounts.into())?.into();
-            let data = self.take(u16::from_le_bytes([low, high]).into())?.into();
-            Some(IndexedCall { program, accounts, data })
+        let call = |[program, count, low, high]: [u8; 4]| {
+            let used = self.take(count.into())?;
+            let data = self.take(u16::from_le_bytes([low, high]).into())?;
+            Invocation::new(&accounts, program, used, data)
         };
-        Some((accounts, blockhash, heads.into_iter().map(call).collect::<Option<_>>()?))
+        let calls = heads.into_iter().map(call).collect::<Option<_>>()?;
+        Some((accounts, blockhash, calls))
     }
 
     fn take(&mut self, count: usize) -> Option<&'a [u8]> {
@@ -304,11 +305,9 @@ mod tests {
             assert_eq!(ours.bytes, theirs.message.serialize());
             assert_eq!(ours.accounts, theirs.message.static_account_keys());
             assert_eq!(&ours.blockhash, theirs.message.recent_blockhash());
-            let calls = theirs
-                .message
-                .instructions()
-                .iter()
-                .map(|it| (it.program_id_index, &it.accounts, &it.data));
+            let calls = theirs.message.instructions().iter().map(|it| {
+                (ours.accounts[usize::from(it.program_id_index)], &it.accounts, &it.data)
+            });
             assert!(calls.eq(ours.calls.iter().map(|it| (it.program, &it.accounts, &it.data))));
             accepted += 1;
         }

@@ -1,6 +1,6 @@
 //! The programs that a payment calls, and the few instructions of theirs that we read and write.
 
-use super::transaction::Invocation;
+use super::layout::Invocation;
 use super::{Address, Mint};
 use crate::prelude::*;
 use ed25519_dalek::VerifyingKey;
@@ -74,7 +74,7 @@ pub struct Movement {
     pub checked: Option<(u8, u8)>,
 }
 
-impl Invocation<'_> {
+impl Invocation {
     pub fn unit_limit(&self) -> Option<u32> {
         self.budget(SET_UNIT_LIMIT).map(u32::from_le_bytes)
     }
@@ -103,7 +103,7 @@ impl Invocation<'_> {
         let (tag, data) = self.data.split_first().filter(|_| is_token)?;
         let (amount, rest) = data.split_first_chunk()?;
         let amount = u64::from_le_bytes(*amount);
-        match (*tag, self.accounts, rest) {
+        match (*tag, &self.accounts[..], rest) {
             (TRANSFER, &[source, destination, authority, ..], []) => {
                 Some(Movement { source, destination, authority, amount, checked: None })
             }

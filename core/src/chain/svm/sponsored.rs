@@ -1,7 +1,6 @@
 //! The transaction of the `exact` scheme: a buyer's transfer, whose fee someone else signs for.
 
 use super::programs::{self, LIGHTHOUSE, MEMO, token_account};
-use super::transaction::Invocation;
 use super::{Address, Hash, Mint, Signature, Transaction, is_signed_by};
 use crate::common::*;
 use solana_instruction::Instruction;
@@ -36,8 +35,7 @@ impl Sponsored {
     /// Checks the form, on which the fee payer's safety rests, and not the signatures.
     pub fn read(transaction: Transaction) -> Result<Self, Reason> {
         // Wallets keep changing how many guards they add, and where. The fee bounds what they cost.
-        let calls: Vec<Invocation> =
-            transaction.calls().filter(|it| it.program != LIGHTHOUSE).collect();
+        let calls: Vec<_> = transaction.calls().filter(|it| it.program != LIGHTHOUSE).collect();
         let [limit, price, transfer, memos @ ..] = &calls[..] else {
             return Err(Reason::TransactionInvalid);
         };
@@ -102,7 +100,7 @@ impl Sponsored {
     /// A seller that names a memo finds its payments by it.
     pub fn check_memo(&self, wanted: Option<&str>) -> Result<(), Reason> {
         let memos = self.transaction.calls().filter(|call| call.program == MEMO);
-        let is_only = |text: &str| memos.map(|call| call.data).eq([text.as_bytes()]);
+        let is_only = |text: &str| memos.map(|call| &call.data).eq([text.as_bytes()]);
         let fits = wanted.filter(|text| !text.is_empty()).is_none_or(is_only);
         if fits { Ok(()) } else { Err(Reason::WrongMemo) }
     }

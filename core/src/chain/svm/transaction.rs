@@ -1,6 +1,6 @@
 //! Transactions as they travel: base64 of the wire format.
 
-use super::layout::{self, Message};
+use super::layout::{self, Invocation, Message};
 use super::{Address, Hash, Signature};
 use crate::prelude::*;
 use base64::Engine;
@@ -16,15 +16,6 @@ const PACKET_BYTES: usize = 1232;
 pub struct Transaction {
     signatures: Vec<Signature>,
     message: Message,
-}
-
-/// One of a transaction's instructions.
-#[derive(Clone, Copy)]
-pub struct Invocation<'a> {
-    pub program: Address,
-    /// Indices of the transaction's accounts. The fee payer's is 0.
-    pub accounts: &'a [u8],
-    pub data: &'a [u8],
 }
 
 impl Transaction {
@@ -72,12 +63,8 @@ impl Transaction {
         is_plain && 1 + 64 * self.signatures().len() + self.message().len() <= PACKET_BYTES
     }
 
-    pub fn calls(&self) -> impl Iterator<Item = Invocation<'_>> {
-        self.message.calls.iter().map(|call| Invocation {
-            program: self.accounts().get(usize::from(call.program)).copied().unwrap_or_default(),
-            accounts: &call.accounts,
-            data: &call.data,
-        })
+    pub fn calls(&self) -> impl Iterator<Item = &Invocation> {
+        self.message.calls.iter()
     }
 
     /// With every signature blank, so that it can be stored and looked for, and not sent.

@@ -101,7 +101,7 @@ async fn show(visit: &LinkRequest<'_>, review: &Review) -> Result<PageResponse> 
             "Not ready to approve",
             "Your agent is still arranging this purchase, and will tell you when to come back.",
         ),
-        Stage::Denied(refusal) => (Tone::Bad, "This cannot be paid", refusal.message()),
+        Stage::Denied(refusal) => (Tone::Bad, "This cannot be paid", &*refusal.to_string()),
         Stage::LinkReady if link.is_some() => {
             (Tone::Good, "Approved", "To place the order, pay on the merchant’s own page.")
         }

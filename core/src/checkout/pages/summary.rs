@@ -4,7 +4,7 @@
 use crate::checkout::cards::CardRecord;
 use crate::checkout::money;
 use crate::checkout::transaction::approval::Review;
-use crate::checkout::ucp::{Checkout, LineItem, Link, MerchantMessage};
+use crate::checkout::ucp::{Checkout, LineItem, MerchantMessage};
 use crate::prelude::*;
 use maud::{Markup, html};
 
@@ -49,7 +49,8 @@ pub(super) fn purchase(review: &Review) -> Markup {
             p.hint.links {
                 span { "From the merchant:" }
                 @for link in checkout.links.iter().take(MAX_LINKS) {
-                    a href=(link.url) target="_blank" rel="noreferrer" { (link_name(link)) }
+                    @let title = link.title.clone().unwrap_or_else(|| label(&link.kind));
+                    a href=(link.url) target="_blank" rel="noreferrer" { (name(&title)) }
                 }
             }
         }
@@ -117,10 +118,6 @@ fn address(destination: &Value) -> Vec<String> {
 fn is_for_buyer(message: &MerchantMessage) -> bool {
     message.severity.as_deref() != Some("recoverable")
         || message.presentation.as_deref() == Some("disclosure")
-}
-
-fn link_name(link: &Link) -> String {
-    name(&link.title.clone().unwrap_or_else(|| label(&link.kind)))
 }
 
 /// `items_discount` reads `Items discount`.

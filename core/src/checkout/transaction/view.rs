@@ -113,10 +113,10 @@ impl TransactionRecord {
 
     fn denial(&self) -> Option<Value> {
         let (code, message) = match self.stage {
-            Stage::Denied(refusal) => (json!(refusal), refusal.message()),
+            Stage::Denied(refusal) => (json!(refusal), refusal.to_string()),
             Stage::Closing(reason @ CloseReason::DeclinedByBuyer)
             | Stage::Closed(reason @ CloseReason::DeclinedByBuyer) => {
-                (json!(reason), "The buyer declined this purchase.")
+                (json!(reason), "The buyer declined this purchase.".into())
             }
             _ => return None,
         };

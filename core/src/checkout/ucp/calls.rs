@@ -19,29 +19,30 @@ const MAX_OPEN_CHECKOUT_BYTES: usize = 256 << 10;
 impl MerchantClient<'_> {
     pub async fn create(&self, request: &CheckoutRequest, key: &str) -> CallResult {
         let body = Some(request.body(self.merchant.version, None));
-        self.checkout(UcpOperation::write(OperationKind::Create, None, body, key)).await
+        self.checkout(UcpOperation::write(OperationKind::CreateCheckout, None, body, key)).await
     }
 
     pub async fn get(&self, id: &str) -> CallResult {
-        self.checkout(UcpOperation::read(OperationKind::Get, id)).await
+        self.checkout(UcpOperation::read(OperationKind::GetCheckout, id)).await
     }
 
     /// Replaces `old`, which supplies the ids that `new` leaves out.
     pub async fn update(&self, old: &Checkout, new: &CheckoutRequest, key: &str) -> CallResult {
         let body = Some(new.body(self.merchant.version, Some(old)));
-        self.checkout(UcpOperation::write(OperationKind::Update, Some(&old.id), body, key)).await
+        self.checkout(UcpOperation::write(OperationKind::UpdateCheckout, Some(&old.id), body, key))
+            .await
     }
 
     /// `Ok` is not yet an order: a decline may come as a checkout with an error message.
     pub async fn complete(&self, id: &str, instrument: &Instrument, key: &str) -> CallResult {
         let body = Some(instrument.body(self.merchant.version));
-        let operation = UcpOperation::write(OperationKind::Complete, Some(id), body, key);
+        let operation = UcpOperation::write(OperationKind::CompleteCheckout, Some(id), body, key);
         let secret = instrument.credential["token"].as_str();
         self.checkout(UcpOperation { secret, ..operation }).await
     }
 
     pub async fn cancel(&self, id: &str, key: &str) -> CallResult {
-        self.checkout(UcpOperation::write(OperationKind::Cancel, Some(id), None, key)).await
+        self.checkout(UcpOperation::write(OperationKind::CancelCheckout, Some(id), None, key)).await
     }
 
     /// The order as the merchant wrote it, with its links unchecked.

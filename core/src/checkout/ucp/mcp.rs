@@ -2,7 +2,7 @@
 
 use super::error::{CallError, CallResult, MerchantRefusal, clamp_retry, retry_after};
 use super::items;
-use super::operation::{OperationKind, UcpOperation};
+use super::operation::UcpOperation;
 use super::sender::Sender;
 use crate::common::*;
 
@@ -36,14 +36,6 @@ pub(super) async fn call(sender: &Sender<'_>, operation: &UcpOperation<'_>) -> C
 }
 
 fn tool_call(operation: &UcpOperation, profile_url: &str) -> Value {
-    let name = match operation.kind {
-        OperationKind::Create => "create_checkout",
-        OperationKind::Get => "get_checkout",
-        OperationKind::Update => "update_checkout",
-        OperationKind::Complete => "complete_checkout",
-        OperationKind::Cancel => "cancel_checkout",
-        OperationKind::GetOrder => "get_order",
-    };
     let mut arguments = json!({"meta": {"ucp-agent": {"profile": profile_url}}});
     if let Some(key) = &operation.idempotency_key {
         arguments["meta"]["idempotency-key"] = key.as_str().into();
@@ -54,7 +46,7 @@ fn tool_call(operation: &UcpOperation, profile_url: &str) -> Value {
     if let Some(body) = &operation.body {
         arguments["checkout"] = body.clone();
     }
-    let params = json!({"name": name, "arguments": arguments});
+    let params = json!({"name": operation.kind.to_string(), "arguments": arguments});
     json!({"jsonrpc": "2.0", "id": CALL_ID, "method": "tools/call", "params": params})
 }
 

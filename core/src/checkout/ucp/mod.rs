@@ -20,7 +20,7 @@ mod settings;
 mod signature;
 mod version;
 
-pub use checkout::{Checkout, CheckoutStatus, LineItem, Link, MerchantMessage, Total};
+pub use checkout::{Checkout, CheckoutStatus, LineItem, MerchantMessage, Total};
 pub use discovery::discover;
 pub use error::{CallError, CallResult};
 pub use negotiation::{HandlerOffer, Merchant};

@@ -4,13 +4,15 @@ use crate::checkout::records::uuid_from;
 use crate::prelude::*;
 use sha2::{Digest, Sha256};
 
-#[derive(Clone, Copy, PartialEq)]
+/// It is displayed as UCP names it, which is also the name of its MCP tool.
+#[derive(Clone, Copy, PartialEq, derive_more::Display)]
+#[display(rename_all = "snake_case")]
 pub(super) enum OperationKind {
-    Create,
-    Get,
-    Update,
-    Complete,
-    Cancel,
+    CreateCheckout,
+    GetCheckout,
+    UpdateCheckout,
+    CompleteCheckout,
+    CancelCheckout,
     GetOrder,
 }
 

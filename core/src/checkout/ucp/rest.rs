@@ -16,11 +16,11 @@ pub(super) async fn call(sender: &Sender<'_>, operation: &UcpOperation<'_>) -> C
     let mut id = EString::<Path>::new();
     id.encode_str::<Data>(operation.id.unwrap_or_default());
     let (method, path) = match operation.kind {
-        OperationKind::Create => ("POST", "checkout-sessions".into()),
-        OperationKind::Get => ("GET", format!("checkout-sessions/{id}")),
-        OperationKind::Update => ("PUT", format!("checkout-sessions/{id}")),
-        OperationKind::Complete => ("POST", format!("checkout-sessions/{id}/complete")),
-        OperationKind::Cancel => ("POST", format!("checkout-sessions/{id}/cancel")),
+        OperationKind::CreateCheckout => ("POST", "checkout-sessions".into()),
+        OperationKind::GetCheckout => ("GET", format!("checkout-sessions/{id}")),
+        OperationKind::UpdateCheckout => ("PUT", format!("checkout-sessions/{id}")),
+        OperationKind::CompleteCheckout => ("POST", format!("checkout-sessions/{id}/complete")),
+        OperationKind::CancelCheckout => ("POST", format!("checkout-sessions/{id}/cancel")),
         OperationKind::GetOrder => ("GET", format!("orders/{id}")),
     };
     let path = format!("{}/{path}", sender.endpoint.path.trim_end_matches('/'));

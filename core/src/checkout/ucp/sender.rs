@@ -38,7 +38,7 @@ impl<'a> Sender<'a> {
             return None;
         };
         let endpoint = WebUrl::parse(&merchant.endpoint)?;
-        let profile_url = client.profile_url(merchant.version);
+        let profile_url = format!("{}/{}.json", client.profiles, merchant.version.date());
         let credentials = client.headers_for(host, &merchant.origin).await?;
         Some(Self { to, endpoint, profile_url, key, credentials, secret })
     }

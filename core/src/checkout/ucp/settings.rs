@@ -2,7 +2,6 @@
 
 use super::key::RequestSigner;
 use super::origin::MerchantOrigin;
-use super::version::Version;
 use crate::common::*;
 use crate::guard::{Guard, PrivateAddresses, WebUrl};
 use crate::options::{RawUrl, Text};
@@ -48,7 +47,7 @@ pub struct UcpClient {
     /// The `payment_handlers` of our profile. A merchant may offer only those that it finds there.
     pub handlers: Map<String, Value>,
     /// The folder that holds a profile for each version.
-    profiles: String,
+    pub(super) profiles: String,
     key: Option<RequestSigner>,
     credentials: Vec<(MerchantOrigin, Credentials)>,
 }
@@ -76,10 +75,6 @@ impl UcpClient {
             handlers: Map::new(),
             guard,
         })
-    }
-
-    pub(super) fn profile_url(&self, version: Version) -> String {
-        format!("{}/{}.json", self.profiles, version.date())
     }
 
     pub(super) async fn key(&self, host: &dyn Host) -> Result<RequestSigner, StoreError> {
