@@ -6,12 +6,15 @@ pub use crate::codes::{PaymentError, Problem, ProblemKind, Reason, Refusal};
 pub use crate::error::Error;
 pub(crate) use crate::hash::hash_parts;
 pub use crate::host::{
-    BoxFuture, Failure, FailureKind, Host, HttpRequest, HttpResponse, Millis, Report,
+    BoxFuture, Deployment, Failure, FailureKind, Headers, Host, HttpRequest, HttpResponse, Millis,
+    Report,
 };
 pub use crate::json::{Object, RawObject, to_json, to_raw};
 pub use crate::options::{Function, Options, Setting, Whole};
-pub(crate) use crate::options::{forms, options};
+pub(crate) use crate::options::{fold, forms, missing, options};
 pub(crate) use crate::prelude::*;
 pub use crate::store;
-pub use crate::store::{StoreError, Update, store_problem};
+pub use crate::store::{
+    Decision, Reported, StoreError, Update, Versioned, conformance::Check, store_problem,
+};
 pub use crate::terms::{Credential, Receipt, Terms};

@@ -29,3 +29,4 @@ expose! {
 
 pub use crate::chain::confirmations::Confirmations;
 pub use crate::chain::evm::node::Node;
+pub use crate::terms::Terms;

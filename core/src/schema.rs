@@ -3,9 +3,8 @@
 
 use crate::common::*;
 use crate::options::{List, Switch};
-use crate::transport::{a2a::AgentOptions, http::RouteOptions, mcp::ToolOptions};
-use crate::{facilitator::FacilitatorOptions, gate::GateOptions};
-use alloc::borrow::Cow;
+use crate::transport::{a2a::AgentOptions, http::route::RouteOptions, mcp::wrapper::ToolOptions};
+use crate::{facilitator::config::FacilitatorOptions, gate::GateOptions};
 use schemars::generate::SchemaSettings;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 
@@ -18,7 +17,8 @@ pub fn definitions() -> Value {
     let mut catalog = Catalog { exported, sent, received, services: vec![] };
     let mut options = receiving();
     options.subschema_for::<(GateOptions, ToolOptions, RouteOptions, AgentOptions, FacilitatorOptions)>();
-    options.subschema_for::<(crate::payer::PayerOptions, crate::checkout::CheckoutOptions)>();
+    options
+        .subschema_for::<(crate::payer::PayerOptions, crate::checkout::config::CheckoutOptions)>();
     crate::engine::list_types(&mut catalog);
     json!({
         "exported": catalog.exported.take_definitions(true),

@@ -2,7 +2,6 @@
 
 use super::options::MinConfirmations;
 use crate::common::*;
-use crate::options::fold;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum Confirmations {

@@ -11,11 +11,9 @@ pub(crate) mod svm;
 pub(crate) mod transfer;
 
 pub(crate) use confirmations::Confirmations;
-pub(crate) use rpc::Reported;
 pub(crate) use rpc::RpcError;
 
 use crate::common::*;
-use crate::options::fold;
 
 /// The CAIP-2 namespaces of the families that the core can read.
 pub(crate) const EVM: &str = "eip155";

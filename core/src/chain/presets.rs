@@ -1,7 +1,6 @@
 //! The EVM chains and tokens that can be named.
 
-use crate::options::fold;
-use crate::prelude::*;
+use crate::common::*;
 use Transfers::{Eip3009, Plain};
 use alloy_primitives::{Address, address};
 

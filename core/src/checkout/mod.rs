@@ -5,7 +5,7 @@
 
 pub(crate) mod access;
 mod cards;
-mod config;
+pub(crate) mod config;
 mod error;
 mod handlers;
 pub(crate) mod pages;
@@ -22,7 +22,5 @@ pub mod money;
 #[doc(hidden)]
 pub mod ucp;
 
-#[cfg(feature = "schema")]
-pub(crate) use config::CheckoutOptions;
 pub(crate) use config::{CheckoutContext, CheckoutService, tool_prefix};
 pub(crate) use transaction::reconcile;

@@ -35,8 +35,9 @@ pub(super) enum Runtime {
 }
 
 impl Environment {
-    pub fn is_workerd(&self) -> bool {
-        self.runtime == Some(Runtime::Workerd)
+    pub fn deployment(&self) -> Deployment {
+        let Self { memory_since, default_store, .. } = *self;
+        Deployment { memory_since, default_store, workerd: self.runtime == Some(Runtime::Workerd) }
     }
 
     /// Only our own bindings know how to start the `watch` operation.

@@ -2,14 +2,14 @@
 
 use super::{Created, Environment, Returned, Serve, parse_input, unknown};
 use crate::common::*;
-use crate::gate::{Deployment, Gate};
+use crate::gate::Gate;
 use crate::protocol::x402;
 #[cfg(feature = "a2a")]
 use crate::transport::a2a::Agent;
 use crate::transport::bare::{self, Challenge, Verdict};
 #[cfg(feature = "mcp")]
-use crate::transport::mcp::{self, Wrapper};
-use crate::transport::{Headers, payment_header};
+use crate::transport::mcp::{self, wrapper::Wrapper};
+use crate::transport::payment_header;
 #[cfg(feature = "http")]
 use crate::transport::{http::HttpRoute, landing};
 
@@ -89,12 +89,7 @@ pub(super) struct Prepared<T> {
 }
 
 pub(super) fn create(options: Options, environment: &Environment) -> Result<Gate, Error> {
-    let deployment = Deployment {
-        memory_since: environment.memory_since,
-        default_store: environment.default_store,
-        workerd: environment.is_workerd(),
-    };
-    let mut gate = Gate::new(options, deployment)?;
+    let mut gate = Gate::new(options, environment.deployment())?;
     gate.watch.background = environment.background();
     Ok(gate)
 }

@@ -3,9 +3,7 @@
 use super::{Environment, Returned, Serve};
 use crate::common::*;
 use crate::error::Spelling;
-use crate::payer::{
-    Budget, Excerpt, PayCall, Payer, PayerEnvironment, PaymentEntry, Quote, ReplyHead, SellerReply,
-};
+use crate::payer::{Budget, Excerpt, PayCall, Payer, PaymentEntry, Quote, ReplyHead, SellerReply};
 
 operations! {
     /// A buyer's keys, policy and budget.
@@ -43,8 +41,7 @@ pub(super) struct PayerService {
 }
 
 pub(super) fn create(options: Options, environment: &Environment) -> Result<PayerService, Error> {
-    let (default_store, workerd) = (environment.default_store, environment.is_workerd());
-    let payer = Payer::new(options, PayerEnvironment { default_store, workerd })?;
+    let payer = Payer::new(options, environment.deployment())?;
     Ok(PayerService { payer, spelling: environment.spelling() })
 }
 

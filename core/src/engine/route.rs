@@ -3,9 +3,9 @@
 use super::gate::Prepared;
 use super::{Returned, Serve};
 use crate::common::*;
-#[cfg(feature = "schema")]
-use crate::transport::http::{BodyRead, BodyWanted, Held, Hold, Started};
 use crate::transport::http::{HttpRoute, Reply, RequestHead, RouteLimits, StreamReport};
+#[cfg(feature = "schema")]
+use crate::transport::http::{hold, request};
 
 operations! {
     /// An HTTP handler behind a gate.
@@ -15,9 +15,9 @@ operations! {
         /// Answers one request. `body` gives null if the buyer broke off. `run` starts the handler,
         /// and neither it nor `hold` lets any of the response out.
         Http(RequestHead) -> Reply where calls {
-            body(BodyWanted) -> Option<BodyRead>,
-            run(crate::gate::RunContext) -> Started,
-            hold(Hold) -> Held,
+            body(request::BodyWanted) -> Option<request::BodyRead>,
+            run(crate::gate::RunContext) -> hold::Started,
+            hold(hold::Hold) -> hold::Held,
             buyerLeft(()) -> bool,
         },
         /// For a reply with a `stream`. It must come before the end of the response.

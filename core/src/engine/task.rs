@@ -5,7 +5,6 @@ use super::step::{Step, StepEffect, failure_kind};
 use crate::common::*;
 use crate::host::{Effect, Stored, UpdateQueue};
 use crate::store::{Full, MemoryStore};
-use core::future::ready;
 use core::pin::Pin;
 use core::task::{Context, Poll, Waker};
 

@@ -3,7 +3,9 @@
 use super::gate::Prepared;
 use super::{Returned, Serve};
 use crate::common::*;
-use crate::transport::mcp::{HandlerCode, RejectedRun, ToolIdentity, WrappedCall, Wrapper};
+use crate::transport::mcp::wrapper::{
+    HandlerCode, RejectedRun, ToolIdentity, WrappedCall, Wrapper,
+};
 
 operations! {
     /// An MCP tool's own handler behind a gate, with the options of `paid`.

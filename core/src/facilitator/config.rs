@@ -4,7 +4,7 @@ use super::{FacilitatorService, ServedRail};
 use crate::chain::name_of;
 use crate::chain::options::{Account, ChainOption, TokenOption};
 use crate::common::*;
-use crate::options::{Url, missing};
+use crate::options::Url;
 use crate::rail::{Rail, RelayEntry, Relaying, ReorgWatch, relay_for};
 use crate::settle::options::RelayerOptions;
 use crate::store::DataFile;

@@ -1,20 +1,18 @@
 //! A facilitator of our own: the standard `/verify`, `/settle` and `/supported`, on the gate's rails.
 
-mod config;
+pub mod config;
 mod http;
 mod record;
 mod request;
 mod response;
 
-#[cfg(feature = "schema")]
-pub use config::FacilitatorOptions;
 pub use http::{HttpCall, HttpReply};
 
 use crate::chain::presets::v1_name;
 use crate::common::*;
 use crate::rail::{Rail, Relay, ReorgWatch};
 use crate::settle::{Attempt, History, Settlement};
-use crate::store::{Lease, LeaseError, LeaseTerms, Versioned};
+use crate::store::{Lease, LeaseError, LeaseTerms};
 use record::{SettlementRecord, State};
 use request::{Admitted, SellerRequest};
 use response::ServiceError;

@@ -7,7 +7,7 @@ use super::unsettled;
 use crate::common::*;
 use crate::rail::Rail;
 use crate::settle::{Attempt, History};
-use crate::store::{Lease, LeaseError, Versioned};
+use crate::store::{Lease, LeaseError};
 
 /// A payment, and what is at hand to work on it.
 #[derive(Clone, Copy)]

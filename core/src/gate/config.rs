@@ -3,8 +3,7 @@
 use super::offer::{Offer, Price};
 use super::{Discovery, Flow, Gate, GateOptions, PriceOptions};
 use crate::common::*;
-use crate::options::missing;
-use crate::rail::{self, AcceptEntry, ReorgWatch, Setup, Storage, rails_for};
+use crate::rail::{self, AcceptEntry, ReorgWatch, Setup, rails_for};
 use crate::settle::CLOCK_SKEW;
 use crate::store::{DataFile, LeaseTerms};
 
@@ -13,27 +12,12 @@ const HOUR: Millis = 60 * 60 * 1000;
 /// Coinbase's facilitator refuses a longer description, and blames another field.
 const MAX_DESCRIPTION_CHARS: usize = 500;
 
-/// Where a gate runs, and what kind of store it has.
-#[derive(Debug, Clone, Copy, Default)]
-pub struct Deployment {
-    /// When the store was created, if replicas elsewhere cannot see it: memory, or the data file.
-    pub memory_since: Option<Millis>,
-    /// The user named no store, and the binding has opened no data file.
-    pub default_store: bool,
-    /// Each isolate has its own memory, and may be discarded at any time.
-    pub workerd: bool,
-}
-
 impl Gate {
     /// Checks the options, and makes no request. [`Options::of`] takes typed [`GateOptions`].
     pub fn new(options: Options, deployment: Deployment) -> Result<Self, Error> {
         let given: GateOptions = options.whole()?;
         let flow = given.flow.unwrap_or(Flow::Upfront);
-        let storage = Storage {
-            memory_since: deployment.memory_since,
-            per_isolate: deployment.workerd && deployment.default_store,
-        };
-        let setup = Setup::new(&given.rails, flow == Flow::Authorization, storage)?;
+        let setup = Setup::new(&given.rails, flow == Flow::Authorization, deployment)?;
         let is_long = |it: &&Setting<String>| it.value.chars().count() > MAX_DESCRIPTION_CHARS;
         if let Some(long) = given.profile.description.as_ref().filter(is_long) {
             return Err(long.error("is over 500 characters, which facilitators refuse. Shorten it"));
@@ -64,7 +48,7 @@ impl Gate {
     /// What the operator should hear once, at start-up.
     pub fn warnings(&self) -> Vec<String> {
         let mut warnings = Vec::new();
-        if self.deployment.default_store && self.deployment.workerd {
+        if self.deployment.is_per_isolate() {
             warnings.push(
                 "This gate keeps payments in memory. After a restart, or on another replica, a \
                  buyer who was charged cannot collect. Set `store` to a durable store that all \

@@ -1,6 +1,6 @@
 //! Drives a claimed payment to its end: the state machine decides, and this acts.
 
-use super::claim::Claim;
+use super::claim::{Claim, Subject};
 use super::machine::{self, Action, Context, Delivery, Event};
 use super::record::PaymentRecord;
 use super::visit::Visit;
@@ -72,7 +72,7 @@ impl ClaimDriver<'_> {
     }
 
     async fn verify(&mut self, record: &PaymentRecord) -> Event {
-        let Visit { gate, host, id, .. } = *self.visit;
+        let Subject { gate, host, id, .. } = **self.visit;
         let verified = async { self.visit.matched()?.payment.verify(host, &record.terms).await };
         if let Err(error) = verified.await {
             return Event::Unverified(error);
@@ -110,13 +110,13 @@ impl ClaimDriver<'_> {
     }
 
     async fn meter(&self, record: &PaymentRecord) -> Event {
-        let Visit { gate, host, id, .. } = *self.visit;
+        let Subject { gate, host, id, .. } = **self.visit;
         let charge = self.visit.meter(record.terms.amount).await;
         Event::Metered(charge.inspect_err(|problem| gate.observers.failed(host, problem, id, None)))
     }
 
     async fn save_result(&mut self, record: &PaymentRecord) -> Event {
-        let Visit { gate, host, id, .. } = *self.visit;
+        let Subject { gate, host, id, .. } = **self.visit;
         let Output { text, once_only } = self.output.get_or_insert_default();
         let (now, redelivery) = (host.now(), gate.redelivery());
         let keep_until = match record.is_paid() {
@@ -131,7 +131,7 @@ impl ClaimDriver<'_> {
     }
 
     async fn settle(&self, record: &PaymentRecord) -> Event {
-        let Visit { gate, host, id, .. } = *self.visit;
+        let Subject { gate, host, id, .. } = **self.visit;
         let (terms, attempt) = (record.settling_terms(), self.claim.attempt(record));
         let settlement = match self.visit.matched() {
             Ok(matched) => matched.payment.settle(host, &terms, &attempt).await,

@@ -2,7 +2,6 @@
 
 use super::record::{self, PaymentRecord};
 use crate::common::*;
-use crate::store::Decision;
 
 /// The payment that an identifier stands for. It is written before that payment's claim.
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -29,7 +28,7 @@ pub async fn bind(
     let is_ours = Update::idempotent(host, &key)
         .keep_until(|_| Some(record.identifier_until(redelivery)))
         .decide(|found: Option<IdentifierRecord>| async move {
-            Ok(match found {
+            Ok::<_, StoreError>(match found {
                 Some(it) if it.payment == id && it.attempt >= ours.attempt => Decision::Leave(true),
                 Some(it) if it.payment != id && !has_failed(host, it).await? => {
                     Decision::Leave(false)
@@ -37,7 +36,7 @@ pub async fn bind(
                 _ => Decision::Write(ours, true),
             })
         });
-    match is_ours.await.map_err(|error| store_problem(host, error))? {
+    match is_ours.await.reported(host)? {
         true => Ok(()),
         false => Err(ProblemKind::IdentifierConflict.into()),
     }

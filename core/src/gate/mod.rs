@@ -26,7 +26,7 @@ mod unsettled;
 mod used_list;
 mod visit;
 
-pub use config::Deployment;
+pub use crate::host::Deployment;
 pub(crate) use discovery::Endpoint;
 pub(crate) use likeness::Likeness;
 pub(crate) use offer::Price;
@@ -46,7 +46,7 @@ pub struct Gate {
     flow: Flow,
     /// Its retention is the time for redelivery.
     lease: LeaseTerms,
-    max_timeout_seconds: u64,
+    pub(crate) max_timeout_seconds: u64,
     max_unsettled_runs: usize,
     observers: Observers,
     used_list: UsedList,
@@ -57,10 +57,6 @@ pub struct Gate {
 }
 
 impl Gate {
-    pub(crate) fn max_timeout_seconds(&self) -> u64 {
-        self.max_timeout_seconds
-    }
-
     /// See [`ReorgWatch::run`].
     pub(crate) async fn keep_watch(&self, host: &dyn Host) {
         self.watch.run(host, &Vec::from_iter(self.offers.iter().map(|offer| &*offer.rail))).await;

@@ -46,11 +46,16 @@ pub(super) async fn save(host: &dyn Host, id: B256, run: u32, text: &str, keep_u
     }
 }
 
-#[test]
-fn what_releases_have_stored_still_opens() {
-    for line in store::released::lines_of("gate-result") {
-        let value: String = serde_json::from_str(&line).unwrap();
-        assert_eq!(decode(&value), value.split_once('\n').map(|(_, result)| result));
-        assert_eq!(decode(&value.replacen('1', "2", 1)), None);
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_releases_have_stored_still_opens() {
+        for line in store::released::lines_of("gate-result") {
+            let value: String = serde_json::from_str(&line).unwrap();
+            assert_eq!(decode(&value), value.split_once('\n').map(|(_, result)| result));
+            assert_eq!(decode(&value.replacen('1', "2", 1)), None);
+        }
     }
 }

@@ -2,7 +2,7 @@
 
 use super::Gate;
 use crate::common::*;
-use crate::store::conformance::{Check, probe_store};
+use crate::store::conformance::probe_store;
 
 impl Gate {
     /// Gives `{ ok, rails, checks, warnings, error? }`, where `error` is the first fault.

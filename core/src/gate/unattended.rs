@@ -6,8 +6,7 @@ use super::record::{self, Money, PaymentRecord};
 use super::{Gate, StreamEnd, results};
 use crate::common::*;
 use crate::settle::Settlement;
-use crate::store::{Decision, HolderWatch, Leased, Liveness};
-use core::future::ready;
+use crate::store::{HolderWatch, Leased, Liveness};
 
 impl Gate {
     /// Asks the chain what became of a pending payment, and records a certain answer. It sends

@@ -30,12 +30,11 @@ pub async fn add(
             runs.insert(id, until);
             runs.len() <= limit
         });
-        if added.await.map_err(|error| store_problem(host, error))? {
+        if added.await.reported(host)? {
             return Ok(());
         }
         if ended.is_none() {
-            let found = find_ended(host, record).await;
-            ended = Some(found.map_err(|error| store_problem(host, error))?);
+            ended = Some(find_ended(host, record).await.reported(host)?);
         } else if !patience.wait(host).await {
             return Err(ProblemKind::TooManyUnsettled.into());
         }

@@ -8,19 +8,19 @@ use super::record::{self, Buyer, Money, PaymentRecord};
 use super::{Answer, Gate, Order, Patience, RunContext, identifier, results};
 use crate::common::*;
 use crate::rail::{Identity, Payment, identify_retired};
-use crate::store::{HolderWatch, Liveness, Versioned};
+use crate::store::{HolderWatch, Liveness};
 
 /// A refusal older than this is checked against the record again before it leaves.
 const FRESH_FOR: Millis = 1_000;
 const MAX_RECHECKS: usize = 4;
 
 /// One request, whose payment has been read and identified.
+#[derive(Deref)]
 pub struct Visit<'a> {
-    pub gate: &'a Gate,
-    pub host: &'a dyn Host,
+    #[deref]
+    subject: Subject<'a>,
     pub order: &'a Order<'a>,
     pub credential: &'a Credential,
-    pub id: B256,
     pub buyer: Buyer,
     /// The reason says why the gate has no offer for the payment, which may still have a record.
     matched: Result<Matched<'a>, Reason>,
@@ -100,7 +100,9 @@ impl Gate {
             identifier: credential.identifier.as_ref().map(keccak256),
             likeness: order.job.and_then(|job| job.tool.likeness().cloned()),
         };
-        Ok(Some(Visit { gate: self, host, order, credential, id, buyer, matched }))
+        let rail = matched.as_ref().ok().map(|it| &*it.offer.rail);
+        let subject = Subject { gate: self, host, id, rail, credential: Some(credential) };
+        Ok(Some(Visit { subject, order, credential, buyer, matched }))
     }
 }
 
@@ -161,8 +163,7 @@ impl Visit<'_> {
     }
 
     async fn load(&self) -> Result<Option<Versioned<PaymentRecord>>, Problem> {
-        let found = store::load(self.host, &record::key(self.id)).await;
-        found.map_err(|error| store_problem(self.host, error))
+        store::load(self.host, &record::key(self.id)).await.reported(self.host)
     }
 
     /// `None` if a copy has been claimed meanwhile, which may be the very cause of a refusal.
@@ -176,7 +177,7 @@ impl Visit<'_> {
     async fn arrive(&self, record: &PaymentRecord, holder: Liveness) -> Result<Next, Problem> {
         let at = self.gate.context(self.host, self.caller());
         let repeats_request = self.is_due(record) && self.repeats_request(record).await?;
-        let has_rail = self.matched.is_ok();
+        let has_rail = self.rail.is_some();
         let arrival = Arrival { buyer: &self.buyer, repeats_request, holder, has_rail };
         Ok(machine::arrive(record, &arrival, &at))
     }
@@ -192,13 +193,11 @@ impl Visit<'_> {
         found: Versioned<PaymentRecord>,
         at: &Context,
     ) -> Result<Option<Claim<'_>>, Problem> {
-        let Self { gate, host, id, credential, .. } = *self;
+        let Subject { gate, host, id, .. } = self.subject;
         if found.record.is_unpaid() {
             identifier::bind(host, id, &found.record, gate.redelivery()).await?;
         }
-        let rail = self.matched().ok().map(|it| &*it.offer.rail);
-        let subject = Subject { gate, host, id, rail, credential: Some(credential) };
-        Claim::take(subject, found, at).await.map_err(|error| store_problem(host, error))
+        Claim::take(self.subject, found, at).await.reported(host)
     }
 
     /// While a slow or stalled request held its refusal, a copy may have settled the payment. The
@@ -230,7 +229,7 @@ impl Visit<'_> {
     }
 
     fn caller(&self) -> Caller {
-        let abilities = self.matched().ok().map(|it| &it.offer.route().abilities);
+        let abilities = self.rail.map(|rail| &rail.route().abilities);
         match abilities {
             _ if self.order.job.is_none() => Caller::Bare,
             Some(it) if self.gate.settles_first(it) => Caller::Upfront,

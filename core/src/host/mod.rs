@@ -12,6 +12,8 @@ use core::task::Poll;
 /// A duration, or a Unix time, in milliseconds.
 pub type Millis = u64;
 
+/// HTTP headers, as names and values.
+pub type Headers = Vec<(String, String)>;
 /// A future that may move between threads.
 pub type BoxFuture<'a, T> = Pin<Box<dyn Future<Output = T> + Send + 'a>>;
 
@@ -78,6 +80,24 @@ pub trait Host: Send + Sync {
     fn report(&self, report: Report);
 }
 
+/// Where a gate or a payer runs, and what kind of store it has.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Deployment {
+    /// When the store was created, if replicas elsewhere cannot see it: memory, or the data file.
+    pub memory_since: Option<Millis>,
+    /// The user named no store, and the binding has opened no data file.
+    pub default_store: bool,
+    /// Each isolate has its own memory, and may be discarded at any time.
+    pub workerd: bool,
+}
+
+impl Deployment {
+    /// The default store in workerd, which any request may find empty.
+    pub(crate) fn is_per_isolate(self) -> bool {
+        self.workerd && self.default_store
+    }
+}
+
 /// A request for [`Host::http`].
 #[apply(to_binding!)]
 #[derive(Debug, Clone, PartialEq)]
@@ -142,9 +162,12 @@ pub struct HttpResponse {
 impl HttpResponse {
     /// The first value of a header, whatever the case of its name.
     pub fn header(&self, name: &str) -> Option<&str> {
-        let found = self.headers.iter().find(|(key, _)| key.eq_ignore_ascii_case(name));
-        found.map(|(_, value)| value.as_str())
+        header(&self.headers, name)
     }
+}
+
+pub(crate) fn header<'a>(headers: &'a [(String, String)], name: &str) -> Option<&'a str> {
+    headers.iter().find(|(key, _)| key.eq_ignore_ascii_case(name)).map(|(_, value)| value.as_str())
 }
 
 /// What a key holds.

@@ -4,7 +4,6 @@
 use super::print_string;
 use crate::json::reserved::RESERVED_KEY;
 use crate::prelude::*;
-use alloc::borrow::Cow;
 use core::fmt::{self, Write};
 use serde::de::{DeserializeSeed, Deserializer, Error, MapAccess, SeqAccess, Visitor};
 

@@ -6,7 +6,6 @@ pub mod reserved;
 pub use canonical::{Leaf, canonical, canonical_without};
 
 use crate::prelude::*;
-use base64::Engine;
 use base64::engine::general_purpose::{STANDARD, STANDARD_PAD_INDIFFERENT};
 use reserved::RESERVED_KEY;
 use serde::de::{Error, MapAccess, Visitor};

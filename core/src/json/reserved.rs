@@ -3,7 +3,6 @@
 //! key, it carries a mark while it is in the engine.
 
 use crate::prelude::*;
-use alloc::borrow::Cow;
 
 pub(crate) const RESERVED_KEY: &str = "$serde_json::private::RawValue";
 

@@ -14,8 +14,6 @@ pub use limit::{Amount, Limit, LimitReason, LimitRefusal, Measure, Period, Span,
 pub use record::{LedgerRecord, Reservation, Spend};
 
 use crate::common::*;
-use crate::store::Decision;
-use core::future::ready;
 
 #[derive(Debug, Clone, PartialEq, derive_more::From)]
 pub enum LedgerError {

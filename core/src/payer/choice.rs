@@ -20,6 +20,7 @@ const NO_OFFER: &str = "The challenge has no offer that can be read. One needs a
                         and a scheme, network, asset and payTo in ASCII with no spaces.";
 
 /// What the policy makes of a challenge.
+#[skip_serializing_none]
 #[apply(to_binding!)]
 #[derive(Debug, Clone, Deserialize)]
 #[cfg_attr(feature = "schema", schemars(extend("x-ours" = true)))]
@@ -27,24 +28,20 @@ pub struct Quote {
     /// The policy allows an offer. `onBeforePay` has not been asked, nor the balance read.
     pub(super) payable: bool,
     /// The offer that would be paid, or else the one that came closest.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) offer: Option<QuotedOffer>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) refusal: Option<PolicyRefusal>,
     /// Every offer that could be read, in the seller's order.
     pub(super) offers: Vec<QuotedOffer>,
     /// Where the request went, without its query.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) seller: Option<String>,
     /// The tool's name, or the request's method. For a bare challenge, the URL that it names.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) resource: Option<String>,
     /// The seller's own words, shortened.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) description: Option<String>,
 }
 
 /// One way to pay. The symbol and decimals are ours, and absent for a token that we do not know.
+#[skip_serializing_none]
 #[apply(to_binding!)]
 #[derive(Debug, Clone, Deserialize)]
 #[cfg_attr(feature = "schema", schemars(extend("x-ours" = true)))]
@@ -56,18 +53,13 @@ pub(super) struct QuotedOffer {
     /// In the token's smallest unit. For `upto`, the ceiling.
     pub(super) amount: String,
     /// In whole tokens.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) amount_formatted: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) symbol: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) decimals: Option<u8>,
     /// What the limits count it in, such as `USD`.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) denomination: Option<String>,
     /// Paying would send a transaction from the payer's account.
     pub(super) spends_gas: bool,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) refusal: Option<PolicyRefusal>,
 }
 

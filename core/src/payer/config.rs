@@ -7,17 +7,9 @@ use crate::common::*;
 use crate::options::{List, Read};
 use crate::store::DataFile;
 
-/// What the binding knows about where the payer runs.
-pub struct PayerEnvironment {
-    /// The user named no store, and the binding has opened no data file.
-    pub default_store: bool,
-    /// It runs in a Worker.
-    pub workerd: bool,
-}
-
 impl Payer {
     /// Fails with a `ConfigError` that names the option and the fix.
-    pub fn new(options: Options, environment: PayerEnvironment) -> Result<Self, Error> {
+    pub fn new(options: Options, deployment: Deployment) -> Result<Self, Error> {
         let mut given: PayerOptions = options.whole()?;
         let rules = given.policy.take().unwrap_or_default();
         let (keys, rails) = (Keys::new(&given)?, Rails::new(&given, &rules)?);
@@ -45,10 +37,10 @@ impl Payer {
         let prefix = format!("farebox:payer:{}", ledger.unwrap_or_else(|| "default".into()));
 
         let is_real_money = chains.iter().any(|chain| !chain.is_testnet);
-        if environment.default_store && is_real_money && keeps_books {
+        if deployment.default_store && is_real_money && keeps_books {
             return Err(DataFile::Ledger.required());
         }
-        let is_forgetful = environment.default_store && environment.workerd && !keys.read_only;
+        let is_forgetful = deployment.is_per_isolate() && !keys.read_only;
         let warning = "This payer keeps its ledger in memory, so a restart renews its budget and \
                        forgets payments under way. Set `store`, as docs/payer.md shows.";
         Ok(Self {

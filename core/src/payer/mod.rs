@@ -30,7 +30,6 @@ mod transport;
 mod wallet;
 
 pub use choice::Quote;
-pub use config::PayerEnvironment;
 #[cfg(feature = "schema")]
 pub(crate) use delivery::Resend;
 pub use options::*;

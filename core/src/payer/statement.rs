@@ -9,11 +9,11 @@ use crate::limits::{LedgerRecord, Span, Usage};
 const MAX_ENTRIES: u64 = 1_000;
 
 /// The amounts at the top are in whole tokens of the first of `policy.tokens`.
+#[skip_serializing_none]
 #[apply(to_binding!)]
 #[cfg_attr(feature = "schema", schemars(extend("x-ours" = true)))]
 pub struct Budget {
     /// The payer's account on the first of `policy.chains`.
-    #[serde(skip_serializing_if = "Option::is_none")]
     address: Option<String>,
     denomination: String,
     spent: String,
@@ -23,23 +23,21 @@ pub struct Budget {
     remaining: String,
     limits: Vec<BudgetLimit>,
     /// RFC 3339, in UTC.
-    #[serde(skip_serializing_if = "Option::is_none")]
     expires_at: Option<String>,
     expired: bool,
 }
 
 /// One limit, in whole tokens of its denomination, or in payments if it has none.
+#[skip_serializing_none]
 #[apply(to_binding!)]
 #[cfg_attr(feature = "schema", schemars(extend("x-ours" = true)))]
 struct BudgetLimit {
     rule: PolicyRule,
-    #[serde(skip_serializing_if = "Option::is_none")]
     denomination: Option<String>,
     max: String,
     spent: String,
     reserved: String,
     remaining: String,
-    #[serde(skip_serializing_if = "Option::is_none")]
     window_seconds: Option<u64>,
 }
 
@@ -52,6 +50,7 @@ pub(super) enum PaymentStatus {
 }
 
 /// One signed payment. It holds neither the signature nor the ticket.
+#[skip_serializing_none]
 #[apply(to_binding!)]
 #[cfg_attr(feature = "schema", schemars(extend("x-ours" = true)))]
 pub struct PaymentEntry {
@@ -62,7 +61,6 @@ pub struct PaymentEntry {
     pub(super) status: PaymentStatus,
     /// The seller gave the result.
     pub(super) delivered: bool,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) seller: Option<String>,
     /// The tool's name, or the request's method.
     pub(super) resource: String,
@@ -73,15 +71,11 @@ pub struct PaymentEntry {
     /// In the token's smallest unit: what was taken if it is paid, and else what was signed for.
     pub(super) amount: String,
     pub(super) amount_formatted: String,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) symbol: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) transaction: Option<String>,
     /// Why it was released: `expired`, `canceled`, `reverted`, `replaced` or `unsent`.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) reason: Option<String>,
     pub(super) valid_until: String,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) idempotency_key: Option<String>,
 }
 

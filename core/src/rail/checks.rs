@@ -5,7 +5,6 @@ use crate::chain::RpcError;
 use crate::chain::evm::{Chain, Domain, Token};
 use crate::common::*;
 use crate::settle::Facilitator;
-use crate::store::conformance::Check;
 
 /// A facilitator of the user's own that has no `supported` function is not checked.
 pub async fn facilitator(host: &dyn Host, it: &Facilitator, route: &Route) -> Option<Check> {
@@ -13,13 +12,10 @@ pub async fn facilitator(host: &dyn Host, it: &Facilitator, route: &Route) -> Op
         return None;
     }
     let Route { scheme, network, .. } = route;
-    let fault = match it.supported(host).await {
-        Ok(kinds) => {
-            let offered = (2, scheme, network);
-            let listed = kinds.iter().any(|k| (k.x402_version, &k.scheme, &k.network) == offered);
-            (!listed).then(|| {
-                format!("The facilitator does not support \"{scheme}\" on {network} in x402 v2.")
-            })
+    let fault = match it.supported(host, scheme, network).await {
+        Ok(Some(_)) => None,
+        Ok(None) => {
+            Some(format!("The facilitator does not support \"{scheme}\" on {network} in x402 v2."))
         }
         Err(_) => Some(
             "The facilitator did not list what it supports. Check its URL and credentials.".into(),

@@ -28,7 +28,6 @@ pub use watch::{Background, Notice, ReorgWatch};
 use crate::chain::evm::Node;
 use crate::common::*;
 use crate::settle::{Attempt, Settlement};
-use crate::store::conformance::Check;
 
 /// The rails of one `accept` entry, in the order in which they are offered.
 pub type Rails = Vec<Box<dyn Rail>>;

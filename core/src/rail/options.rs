@@ -6,7 +6,7 @@ use crate::chain::evm::permit2;
 use crate::chain::keys::{key_for, keys_in};
 use crate::chain::options::{Account, Key};
 use crate::common::*;
-use crate::options::{fold, read_by};
+use crate::options::read_by;
 use crate::settle::options::{FacilitatorHeaders, FacilitatorOption};
 use crate::settle::{Facilitator, RelayerPolicy};
 use crate::wire::EIP3009;
@@ -65,19 +65,10 @@ read_by! {
     };
 }
 
-/// How far a gate's store can be trusted to know of earlier payments.
-#[derive(Clone, Copy)]
-pub struct Storage {
-    /// When the store was created, if replicas elsewhere cannot see it.
-    pub memory_since: Option<Millis>,
-    /// The default store in workerd, which any request may find empty.
-    pub per_isolate: bool,
-}
-
 /// What rails are made from: the user's options, and what follows from them for every rail.
 pub struct Setup<'a> {
     pub options: &'a RailOptions,
-    pub storage: Storage,
+    pub deployment: Deployment,
     /// The gate runs before it settles, so every rail must be able to verify.
     pub verifies_first: bool,
     /// Who settles, unless `upto` names a relayer of its own.
@@ -99,7 +90,7 @@ impl<'a> Setup<'a> {
     pub fn new(
         options: &'a RailOptions,
         verifies_first: bool,
-        storage: Storage,
+        deployment: Deployment,
     ) -> Result<Self, Error> {
         #[cfg(feature = "other-chains")]
         options.drivers.iter().flatten().try_for_each(|driver| driver.check())?;
@@ -136,7 +127,7 @@ impl<'a> Setup<'a> {
             policy: RelayerPolicy::new(&options.relaying, has_relayer)?,
             confirmations: Confirmations::of(&options.relaying.min_confirmations)?,
             options,
-            storage,
+            deployment,
             verifies_first,
             facilitator,
             relayer,

@@ -4,7 +4,6 @@ use super::{Rails, Route};
 use crate::chain::Confirmations;
 use crate::chain::keys::{key_for, keys_in};
 use crate::common::*;
-use crate::options::missing;
 use crate::settle::RelayerPolicy;
 use crate::settle::options::RelayerOptions;
 

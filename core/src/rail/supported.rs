@@ -3,6 +3,7 @@
 use super::Route;
 use crate::common::*;
 use crate::settle::Facilitator;
+use core::str::FromStr;
 
 /// Facilitators change their keys.
 const REFRESH_AFTER: Millis = 10 * 60 * 1000;
@@ -42,6 +43,21 @@ impl Supported {
         self.known.lock().extra.clone().ok_or(ProblemKind::FacilitatorUnavailable.into())
     }
 
+    /// The facilitator's own account, which is the `member` of that `extra`.
+    pub async fn account<A: FromStr>(
+        &self,
+        host: &dyn Host,
+        route: &Route,
+        member: &str,
+    ) -> Result<A, Problem> {
+        let extra = self.extra(host, route).await?;
+        extra.get(member).and_then(|account| account.as_str()?.parse().ok()).ok_or_else(|| {
+            let message = format!("The facilitator names no {member} for {}.", route.network);
+            host.report(Report::new("facilitator_error", message));
+            ProblemKind::FacilitatorUnavailable.into()
+        })
+    }
+
     /// Has the next challenge ask again.
     pub fn expire(&self) {
         self.known.lock().ask_at = 0;
@@ -49,13 +65,11 @@ impl Supported {
 
     async fn ask(&self, host: &dyn Host, route: &Route) -> Option<Object> {
         let Route { scheme, network, .. } = route;
-        let mut kinds = self.facilitator.supported(host).await.ok()?.into_iter();
-        let kind =
-            kinds.find(|it| (it.x402_version, &it.scheme, &it.network) == (2, scheme, network));
-        if kind.is_none() {
+        let extra = self.facilitator.supported(host, scheme, network).await.ok()?;
+        if extra.is_none() {
             let message = format!("The facilitator does not support \"{scheme}\" on {network}.");
             host.report(Report::new("facilitator_error", message));
         }
-        Some(kind?.extra.unwrap_or_default())
+        extra
     }
 }

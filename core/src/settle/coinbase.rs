@@ -2,7 +2,6 @@
 
 use super::options::CoinbaseKey;
 use crate::common::*;
-use base64::Engine;
 use base64::engine::general_purpose::{STANDARD, STANDARD_PAD_INDIFFERENT, URL_SAFE_NO_PAD};
 
 pub const URL: &str = "https://api.cdp.coinbase.com/platform/v2/x402";

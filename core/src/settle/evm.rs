@@ -12,7 +12,7 @@ use crate::chain::evm::grant::SignedTransfer;
 use crate::chain::evm::permit2::allowanceCall;
 use crate::chain::evm::reuse::OnReuse;
 use crate::chain::evm::{BlockTag, Log, Transfer, balanceOfCall};
-use crate::chain::{Confirmations, Reported, RpcError};
+use crate::chain::{Confirmations, RpcError};
 use crate::common::*;
 use crate::wire::FacilitatorRequest;
 use core::sync::atomic::{AtomicU8, Ordering::Relaxed};

@@ -7,7 +7,6 @@ use super::verdict::{
     Doubt, RawReply, Responder, Unsettled, Verdict, fault, read_settlement, read_verification,
 };
 use crate::common::*;
-use crate::options::missing;
 use crate::wire::{FacilitatorRequest, VerifyResponse};
 
 /// Short enough to answer "pending" within the 60 seconds that MCP clients wait by default.
@@ -24,17 +23,6 @@ const PUBLIC_TEST_FACILITATOR: &str = "https://x402.org/facilitator";
 pub struct Facilitator {
     backend: Backend,
     pub(super) timeout: Millis,
-}
-
-/// One entry of a facilitator's `/supported`.
-#[derive(Debug, Clone, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Kind {
-    pub x402_version: u8,
-    pub scheme: String,
-    pub network: String,
-    /// What the facilitator wants in an offer's `extra`, such as `feePayer`.
-    pub extra: Option<Object>,
 }
 
 #[derive(Clone)]
@@ -105,13 +93,23 @@ impl Facilitator {
         !matches!(self.backend, Backend::Own(OwnFacilitator { supported: None, .. }))
     }
 
-    /// What the facilitator can settle. Nothing is cached, and a failure is told to the operator.
-    pub async fn supported(&self, host: &dyn Host) -> Result<Vec<Kind>, Problem> {
+    /// The `extra` that it lists for a scheme in x402 v2, or `None` if it does not list that.
+    /// Nothing is cached, and a failure is told to the operator.
+    pub async fn supported(
+        &self,
+        host: &dyn Host,
+        scheme: &str,
+        network: &str,
+    ) -> Result<Option<Object>, Problem> {
         let reply = self.call(host, "supported", None).await;
         let body = reply.as_ref().ok().and_then(|(_, body)| serde_json::from_str(body).ok());
-        let body: serde_json::Value = body.unwrap_or_default();
+        let body: Value = body.unwrap_or_default();
         if let Some(kinds) = body["kinds"].as_array() {
-            return Ok(kinds.iter().filter_map(|kind| Kind::deserialize(kind).ok()).collect());
+            let fits = |it: &&Value| {
+                it["x402Version"] == 2 && it["scheme"] == scheme && it["network"] == network
+            };
+            let kind = kinds.iter().find(fits);
+            return Ok(kind.map(|it| it["extra"].as_object().cloned().unwrap_or_default()));
         }
         let report =
             Report::new("facilitator_error", "The facilitator did not list what it supports.");

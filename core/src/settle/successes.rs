@@ -40,8 +40,7 @@ pub async fn count_once(
 
 /// Refuses a payment that has been counted, before it gets a run on credit.
 pub async fn require_uncounted(host: &dyn Host, name: B256) -> Result<(), PaymentError> {
-    let owner = store::read::<SuccessRecord>(host, &key(name)).await;
-    match owner.map_err(|error| store_problem(host, error))? {
+    match store::read::<SuccessRecord>(host, &key(name)).await.reported(host)? {
         Some(_) => Err(Reason::AlreadyUsed.into()),
         None => Ok(()),
     }

@@ -6,7 +6,7 @@ use super::error_reply::ErrorReply;
 use crate::amount::parse_units;
 use crate::chain::presets::caip2;
 use crate::common::*;
-use crate::wire::{Meaning, PaymentRequirements, SettleOutcome, VerifyResponse};
+use crate::wire::{Meaning, SettleOutcome, VerifyResponse};
 
 /// A facilitator's status and body. The user's own facilitator always has status 200.
 pub(super) type RawReply = Result<(u16, String), Failure>;
@@ -63,11 +63,7 @@ pub enum Spent {
     Yes,
 }
 
-pub(super) fn read_settlement(
-    reply: RawReply,
-    terms: &PaymentRequirements,
-    responder: Responder,
-) -> Verdict {
+pub(super) fn read_settlement(reply: RawReply, terms: &Terms, responder: Responder) -> Verdict {
     let unknown = |report| Verdict::Unknown(Doubt { report: Some(report), ..Doubt::default() });
     let (status, body) = match reply {
         Ok(reply) => reply,
@@ -146,7 +142,7 @@ fn object_in<T: DeserializeOwned>(body: &str) -> Option<T> {
     body.trim_start().starts_with('{').then(|| serde_json::from_str(body).ok())?
 }
 
-fn matches_terms(outcome: &SettleOutcome, terms: &PaymentRequirements) -> bool {
+fn matches_terms(outcome: &SettleOutcome, terms: &Terms) -> bool {
     let given = |field: &Option<String>| field.clone().filter(|text| !text.is_empty());
     given(&outcome.network).is_none_or(|network| caip2(&network) == terms.network)
         && given(&outcome.amount).is_none_or(|amount| parse_units(&amount) == Some(terms.amount))

@@ -2,7 +2,6 @@
 
 use crate::json::to_json;
 use crate::prelude::*;
-use alloc::borrow::Cow;
 
 /// Something kept in the store, as JSON whose first member `v` is the format version.
 ///

@@ -8,7 +8,7 @@ use super::{
 };
 use crate::host::{BoxFuture, Host, Millis};
 use crate::prelude::*;
-use core::future::{pending, ready};
+use core::future::pending;
 use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 const RENEWALS_PER_LEASE: u64 = 4;

@@ -84,6 +84,18 @@ pub fn store_problem(host: &dyn Host, error: StoreError) -> Problem {
     error.kind().into()
 }
 
+/// For the faults of a store or a node.
+pub trait Reported<T> {
+    /// Tells the operator of an error, and gives what to tell the buyer.
+    fn reported(self, host: &dyn Host) -> Result<T, Problem>;
+}
+
+impl<T> Reported<T> for Result<T, StoreError> {
+    fn reported(self, host: &dyn Host) -> Result<T, Problem> {
+        self.map_err(|error| store_problem(host, error))
+    }
+}
+
 /// A record, with the version at which it was read.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Versioned<T> {

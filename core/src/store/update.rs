@@ -3,7 +3,6 @@
 use super::{Record, StoreError, back_off, open, save};
 use crate::host::{Host, Millis, Stored};
 use crate::prelude::*;
-use core::future::ready;
 
 /// Each lost race is another writer's progress, so only a broken store loses this many.
 const MAX_RACES: u32 = 1_000;

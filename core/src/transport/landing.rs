@@ -1,50 +1,31 @@
 //! The page that a person sees at a paid URL. It has no script and loads nothing.
 
 use crate::chain::presets;
-use crate::gate::{Gate, Item};
-use crate::prelude::*;
+use crate::common::*;
+use crate::gate::{Gate, Item, PriceTag};
 use crate::terms::Resource;
 use crate::wire::{HEADER_REQUIRED, HEADER_SIGNATURE, UPTO, X402Challenge};
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 const STYLE: &str = include_str!("landing.css");
 
-struct WayToPay<'a> {
-    /// In whole tokens. `None` when it depends on the request.
-    amount: Option<String>,
-    symbol: Option<&'a str>,
-    scheme: &'a str,
-    network: &'a str,
-    asset: &'a str,
-    pay_to: &'a str,
-}
-
 pub fn of_challenge(challenge: &X402Challenge) -> String {
-    let ways = challenge.accepts.iter().map(|terms| WayToPay {
-        amount: terms.extra_text("amountFormatted").map(String::from),
-        symbol: terms.extra_text("symbol"),
-        scheme: &terms.scheme,
-        network: &terms.network,
-        asset: &terms.asset,
-        pay_to: &terms.pay_to,
-    });
-    page(&challenge.resource, &ways.collect::<Vec<_>>())
+    page(&challenge.resource, &challenge.accepts)
 }
 
 /// Needs no effect.
 pub fn of_gate(gate: &Gate, url: &str) -> String {
-    let ways = gate.price_tags(None).into_iter().map(|tag| WayToPay {
-        amount: tag.formatted(),
-        symbol: tag.route.symbol.as_deref(),
-        scheme: &tag.route.scheme,
-        network: &tag.route.network,
-        asset: &tag.route.asset,
-        pay_to: &tag.route.pay_to,
-    });
-    page(&gate.resource(&Item { url, ..Item::default() }), &ways.collect::<Vec<_>>())
+    let offer = |PriceTag { route, amount }| {
+        let mut terms = route.terms(amount.unwrap_or_default(), 0, false, Object::new());
+        // A price that depends on the request has nothing to show.
+        terms.extra.retain(|name, _| amount.is_some() || name != "amountFormatted");
+        terms
+    };
+    let offers = Vec::from_iter(gate.price_tags(None).into_iter().map(offer));
+    page(&gate.resource(&Item { url, ..Item::default() }), &offers)
 }
 
-fn page(resource: &Resource, ways: &[WayToPay]) -> String {
+fn page(resource: &Resource, ways: &[Terms]) -> String {
     let page = html! {
         (DOCTYPE)
         html lang="en" {
@@ -58,7 +39,7 @@ fn page(resource: &Resource, ways: &[WayToPay]) -> String {
                     @if let Some(description) = &resource.description { p dir="auto" { (description) } }
                     @if !resource.url.is_empty() { p { code { (resource.url) } } }
                 }
-                @for alike in ways.chunk_by(WayToPay::differs_only_in_scheme) { (section(alike)) }
+                @for alike in ways.chunk_by(differ_only_in_scheme) { (section(alike)) }
                 footer {
                     "Pay with an x402 client: it reads the " code { (HEADER_REQUIRED) }
                     " header of this response and repeats the request with a "
@@ -70,14 +51,14 @@ fn page(resource: &Resource, ways: &[WayToPay]) -> String {
     page.into_string()
 }
 
-fn section(alike: &[WayToPay]) -> Markup {
+fn section(alike: &[Terms]) -> Markup {
     let Some(way) = alike.first() else { return html! {} };
-    let schemes: Vec<_> = alike.iter().map(|way| way.scheme).collect();
+    let schemes: Vec<_> = alike.iter().map(|way| &*way.scheme).collect();
     html! {
         section {
-            h2 { (way.price()) }
+            h2 { (price(way)) }
             dl {
-                dt { "Network" } dd { (network_name(way.network)) }
+                dt { "Network" } dd { (network_name(&way.network)) }
                 dt { "Scheme" } dd { (schemes.join(", ")) }
                 dt { "Token" } dd { code { (way.asset) } }
                 dt { "Recipient" } dd { code { (way.pay_to) } }
@@ -86,20 +67,17 @@ fn section(alike: &[WayToPay]) -> Markup {
     }
 }
 
-impl WayToPay<'_> {
-    fn price(&self) -> String {
-        let symbol = self.symbol.unwrap_or("tokens");
-        match &self.amount {
-            Some(amount) if self.scheme == UPTO => format!("Up to {amount} {symbol}"),
-            Some(amount) => format!("{amount} {symbol}"),
-            None => format!("Priced by request, in {symbol}"),
-        }
+fn price(way: &Terms) -> String {
+    let symbol = way.extra_text("symbol").unwrap_or("tokens");
+    match way.extra_text("amountFormatted") {
+        Some(amount) if way.scheme == UPTO => format!("Up to {amount} {symbol}"),
+        Some(amount) => format!("{amount} {symbol}"),
+        None => format!("Priced by request, in {symbol}"),
     }
+}
 
-    fn differs_only_in_scheme(&self, other: &Self) -> bool {
-        (self.price(), self.network, self.asset, self.pay_to)
-            == (other.price(), other.network, other.asset, other.pay_to)
-    }
+fn differ_only_in_scheme(a: &Terms, b: &Terms) -> bool {
+    (price(a), &a.network, &a.asset, &a.pay_to) == (price(b), &b.network, &b.asset, &b.pay_to)
 }
 
 fn network_name(network: &str) -> String {

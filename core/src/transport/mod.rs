@@ -15,9 +15,6 @@ use crate::gate::Handover;
 use crate::json::reserved::mark;
 use crate::wire::{HEADER_SIGNATURE, HEADER_SIGNATURE_V1, X402Payment};
 
-/// HTTP headers, as names and values.
-pub(crate) type Headers = Vec<(String, String)>;
-
 /// A proxy may pass on another seller's challenge, which the buyer would answer by paying again.
 const NOT_A_CHALLENGE: &str = "a result, and not a request for another payment";
 

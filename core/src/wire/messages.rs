@@ -10,13 +10,10 @@ use crate::terms::Resource;
 pub struct X402Challenge {
     pub x402_version: u8,
     pub resource: Resource,
-    pub accepts: Vec<PaymentRequirements>,
+    pub accepts: Vec<Terms>,
     pub error: Option<String>,
     pub extensions: Option<Object>,
 }
-
-/// x402 writes an offer with the very members of [`Terms`].
-pub type PaymentRequirements = Terms;
 
 /// A buyer's payment.
 #[skip_serializing_none]
@@ -25,7 +22,7 @@ pub type PaymentRequirements = Terms;
 pub struct PaymentPayload<'a> {
     pub x402_version: u8,
     pub resource: Option<&'a Resource>,
-    pub accepted: &'a PaymentRequirements,
+    pub accepted: &'a Terms,
     #[cfg_attr(feature = "schema", schemars(with = "Object"))]
     pub payload: &'a RawValue,
     #[cfg_attr(feature = "schema", schemars(with = "Option<Object>"))]
@@ -38,7 +35,7 @@ pub struct PaymentPayload<'a> {
 pub struct FacilitatorRequest<'a> {
     pub x402_version: u8,
     pub payment_payload: PaymentPayload<'a>,
-    pub payment_requirements: &'a PaymentRequirements,
+    pub payment_requirements: &'a Terms,
 }
 
 impl<'a> FacilitatorRequest<'a> {

@@ -95,10 +95,6 @@ impl X402Payment {
         })
     }
 
-    pub fn payload<T: DeserializeOwned>(&self) -> Option<T> {
-        serde_json::from_str(self.payload.get()).ok()
-    }
-
     pub fn transfer_method(&self) -> Option<&str> {
         self.extra[TRANSFER_METHOD].as_str()
     }
@@ -160,7 +156,10 @@ mod tests {
             let text: String = text.into_iter().collect();
             if let Ok(payment) = X402Payment::from_json(&text) {
                 let whole: Value = serde_json::from_str(&text).unwrap();
-                assert_eq!(payment.payload::<Value>().as_ref(), Some(&whole["payload"]));
+                assert_eq!(
+                    payment.payload.get().parse::<Value>().ok().as_ref(),
+                    Some(&whole["payload"])
+                );
             }
         }
     }

@@ -1,6 +1,6 @@
 //! The challenge of x402 v1, which old buyers read from the body of a 402.
 
-use super::{PaymentRequirements, TICKET, TRANSFER_METHOD, X402Challenge};
+use super::{TICKET, TRANSFER_METHOD, X402Challenge};
 use crate::common::*;
 
 /// The presets that `x402-fetch` knows. It throws at any other, even beside one of these.
@@ -25,7 +25,7 @@ pub fn challenge(challenge: &X402Challenge) -> Option<RawObject> {
     )
 }
 
-fn offer(challenge: &X402Challenge, terms: &PaymentRequirements) -> Option<RawObject> {
+fn offer(challenge: &X402Challenge, terms: &Terms) -> Option<RawObject> {
     let (_, network) = NETWORKS.iter().find(|(id, _)| *id == terms.network)?;
     if terms.scheme != "exact" || terms.extra_text(TRANSFER_METHOD) == Some("permit2") {
         return None;

@@ -8,7 +8,7 @@ use farebox_core::host::{
     BoxFuture, Effect, Failure, FailureKind, Host, HttpRequest, HttpResponse, Millis, Report,
     Stored, UpdateQueue,
 };
-use farebox_core::internals::payer::{Payer, PayerEnvironment};
+use farebox_core::internals::payer::Payer;
 use farebox_core::options::Options;
 use fastrand::Rng;
 use serde_json::value::RawValue;
@@ -31,7 +31,7 @@ pub struct Process {
 impl Process {
     pub fn start(scenario: &Scenario, rng: &mut Rng) -> Arc<Self> {
         let options = Options::parse(&scenario.payer_options().to_string()).unwrap();
-        let environment = PayerEnvironment { default_store: false, workerd: false };
+        let environment = farebox_core::host::Deployment::default();
         Arc::new(Self {
             payer: Payer::new(options, environment).unwrap(),
             death: Latch::default(),

@@ -6,7 +6,7 @@ use alloy_primitives::{Address, B256, U256};
 use ed25519_dalek::SigningKey;
 use farebox_core::chain::evm::authorization::SignedAuthorization;
 use farebox_core::internals::json::{RawObject, from_base64, to_base64};
-use farebox_core::internals::payer::{PayCall, Payer, PayerEnvironment};
+use farebox_core::internals::payer::{PayCall, Payer};
 use farebox_core::internals::permit2::SignedPermit;
 use farebox_core::internals::svm::programs::{self, token_account};
 use farebox_core::internals::svm::{self, Transaction};
@@ -29,7 +29,7 @@ static PAYER: LazyLock<Payer> = LazyLock::new(|| {
             "maxValiditySeconds": MAX_VALIDITY_SECONDS,
         },
     });
-    let environment = PayerEnvironment { default_store: false, workerd: false };
+    let environment = farebox_core::host::Deployment::default();
     Payer::new(Options::parse(&options.to_string()).unwrap(), environment).unwrap()
 });
 

@@ -4,13 +4,12 @@ use crate::host::{Exchange, Script, Scripted};
 use crate::parties::{CHAIN_ID, NOW, PRICE, SELLER, TOKEN, URL};
 use alloy_primitives::U256;
 use farebox_core::host::{BoxFuture, Millis};
+use farebox_core::internals::Terms;
 use farebox_core::internals::json::{RawObject, to_raw};
 use farebox_core::internals::settle::{
     Attempt, ChainView, Facilitator, History, Settlement, settle_through,
 };
-use farebox_core::internals::wire::{
-    FacilitatorRequest, Meaning, PaymentPayload, PaymentRequirements,
-};
+use farebox_core::internals::wire::{FacilitatorRequest, Meaning, PaymentPayload};
 use farebox_core::options::Setting;
 use farebox_core::store::Fence;
 use pollster::block_on;
@@ -39,7 +38,7 @@ pub fn check(text: &str) -> bool {
     let Some(script) = Script::parse(text) else { return false };
     let host = Scripted::new(&script);
     let facilitator = Facilitator::read(&Setting::from(serde_json::Value::from(URL))).unwrap();
-    let terms = PaymentRequirements {
+    let terms = Terms {
         scheme: "exact".into(),
         network: format!("eip155:{CHAIN_ID}"),
         amount: U256::from(PRICE),
@@ -77,11 +76,11 @@ pub fn check(text: &str) -> bool {
     if verification.is_ok() {
         assert_eq!(member(host.exchanges().last().unwrap(), "isValid"), true);
     }
-    let kinds = block_on(facilitator.supported(&host));
+    let listed = block_on(facilitator.supported(&host, &terms.scheme, &terms.network));
 
     let refusal = if let Settlement::Failed(error) = &settlement { Some(error) } else { None };
     assert!(!format!("{refusal:?} {verification:?} {:?}", host.reports()).contains(SECRET));
-    !matches!(settlement, Settlement::Pending { transaction: None, .. }) || kinds.is_ok()
+    !matches!(settlement, Settlement::Pending { transaction: None, .. }) || listed.is_ok()
 }
 
 /// Read by itself, since another member may be more than `Value` can hold.
@@ -90,7 +89,7 @@ fn member(exchange: &Exchange, key: &str) -> Value {
     body.and_then(|body| body.read(key)).unwrap_or_default()
 }
 
-fn assert_follows_from(settlement: &Settlement, sent: &[Exchange], terms: &PaymentRequirements) {
+fn assert_follows_from(settlement: &Settlement, sent: &[Exchange], terms: &Terms) {
     assert!(sent.iter().all(|it| it.request.body == sent[0].request.body));
     let is_redirect =
         |it: &Exchange| it.response.as_ref().is_some_and(|it| matches!(it.status, 307 | 308));

@@ -6,7 +6,7 @@ use super::{Domain, TypedData};
 use crate::amount::decimal;
 use crate::common::*;
 use alloy_primitives::Address;
-use alloy_sol_types::{SolStruct, sol};
+use alloy_sol_types::SolStruct;
 
 sol! {
     struct TransferWithAuthorization {
@@ -53,13 +53,12 @@ pub struct SignedAuthorization {
     pub authorization: Authorization,
 }
 
+#[skip_serializing_none]
 #[apply(to_binding!)]
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) struct AuthorizationVerdict {
     pub is_valid: bool,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub payer: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub invalid_reason: Option<String>,
 }
 

@@ -5,7 +5,7 @@ use crate::chain::options::{CustomChain, CustomToken, Id};
 use crate::chain::presets::{self, ChainPreset, TokenPreset, Transfers};
 use crate::chain::transfer::NATIVE;
 use crate::common::*;
-use crate::options::{fold, is_loopback};
+use crate::options::is_loopback;
 use alloy_primitives::Address;
 
 #[derive(Clone)]

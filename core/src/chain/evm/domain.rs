@@ -4,7 +4,7 @@ use super::{BlockTag, Chain, Token};
 use crate::chain::RpcError;
 use crate::common::*;
 use alloy_primitives::Address;
-use alloy_sol_types::{Eip712Domain, sol};
+use alloy_sol_types::Eip712Domain;
 use serde::Deserializer;
 use serde::de::Error;
 

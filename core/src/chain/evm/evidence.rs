@@ -10,7 +10,7 @@ use super::{Block, BlockTag, Log, Node, Transfer};
 use crate::chain::{Confirmations, RpcError};
 use crate::common::*;
 use alloy_primitives::Address;
-use alloy_sol_types::{SolEvent, sol};
+use alloy_sol_types::SolEvent;
 
 sol! {
     function authorizationState(address authorizer, bytes32 nonce) returns (bool);

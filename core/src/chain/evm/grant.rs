@@ -9,7 +9,6 @@ use super::transaction::Call;
 use super::{Log, Transfer};
 use crate::common::*;
 use alloy_primitives::Address;
-use alloy_sol_types::sol;
 
 sol! {
     function transferWithAuthorization(

@@ -6,7 +6,7 @@ use super::typed_data::TypedData;
 use crate::amount::decimal;
 use crate::common::*;
 use alloy_primitives::{Address, address};
-use alloy_sol_types::{Eip712Domain, SolStruct, sol};
+use alloy_sol_types::{Eip712Domain, SolStruct};
 
 pub const PERMIT2: Address = address!("0x000000000022D473030F116dDEE9F6B43aC78BA3");
 pub const EXACT_PROXY: Address = address!("0x402085c248EeA27D92E8b30b2C58ed07f9E20001");

@@ -6,7 +6,6 @@ use super::permit2::{PERMIT2, Permit};
 use super::{Log, Transfer};
 use crate::prelude::*;
 use alloy_primitives::Address;
-use alloy_sol_types::sol;
 
 sol! {
     event UnorderedNonceInvalidation(address indexed owner, uint256 word, uint256 mask);

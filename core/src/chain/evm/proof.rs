@@ -5,7 +5,7 @@ use crate::chain::transfer::MinedTransfer;
 use crate::chain::{Confirmations, RpcError};
 use crate::common::*;
 use alloy_primitives::{Address, U64};
-use alloy_sol_types::{Eip712Domain, SolCall, SolStruct, eip712_domain, sol};
+use alloy_sol_types::{Eip712Domain, SolCall, SolStruct, eip712_domain};
 
 sol! {
     /// The sender's word that this transaction pays for the challenge with this ticket.

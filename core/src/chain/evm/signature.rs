@@ -4,7 +4,7 @@ use super::Node;
 use crate::chain::RpcError;
 use crate::common::*;
 use alloy_primitives::Address;
-use alloy_sol_types::{SolCall, sol};
+use alloy_sol_types::SolCall;
 use k256::ecdsa::{Signature, VerifyingKey};
 
 sol! {

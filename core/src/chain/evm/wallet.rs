@@ -7,7 +7,7 @@ use super::transaction::Call;
 use crate::chain::RpcError;
 use crate::common::*;
 use alloy_primitives::Address;
-use alloy_sol_types::{SolCall, SolValue, sol};
+use alloy_sol_types::{SolCall, SolValue};
 
 sol! {
     struct Call3 { address target; bool allowFailure; bytes callData; }

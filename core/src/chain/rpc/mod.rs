@@ -204,11 +204,6 @@ impl RpcError {
     }
 }
 
-/// [`RpcError::report`], for a result.
-pub trait Reported<T> {
-    fn reported(self, host: &dyn Host) -> Result<T, Problem>;
-}
-
 impl<T> Reported<T> for Result<T, RpcError> {
     fn reported(self, host: &dyn Host) -> Result<T, Problem> {
         self.map_err(|error| error.report(host))

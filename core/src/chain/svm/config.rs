@@ -6,7 +6,6 @@ use crate::chain::options::{CustomChain, CustomToken};
 use crate::chain::presets::{SOLANA, SOLANA_DEVNET};
 use crate::chain::transfer::NATIVE;
 use crate::common::*;
-use crate::options::fold;
 
 struct Preset {
     names: &'static [&'static str],

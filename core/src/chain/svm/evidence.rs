@@ -6,7 +6,6 @@
 use super::{Address, Commitment, Executed, Listed, Node, Signature, Transaction, is_signed_by};
 use crate::chain::RpcError;
 use crate::common::*;
-use core::ops::RangeInclusive;
 
 /// The most that a node gives.
 const PAGE: usize = 1_000;

@@ -5,7 +5,6 @@ use super::{Address, Hash, Signature, Transaction, base58};
 use crate::chain::rpc::{Network, Rpc};
 use crate::chain::{Confirmations, RpcError};
 use crate::common::*;
-use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 
 /// One cluster's endpoint.

@@ -3,7 +3,6 @@
 use super::layout::{self, Invocation, Message};
 use super::{Address, Hash, Signature};
 use crate::prelude::*;
-use base64::Engine;
 use base64::engine::general_purpose::{STANDARD, STANDARD_PAD_INDIFFERENT};
 use ed25519_dalek::VerifyingKey;
 use solana_instruction::Instruction;

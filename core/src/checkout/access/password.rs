@@ -2,10 +2,7 @@
 
 use crate::checkout::records;
 use crate::common::*;
-use crate::store::Decision;
 use argon2::{Argon2, PasswordHasher, PasswordVerifier};
-use core::future::ready;
-use core::ops::RangeInclusive;
 use unicode_normalization::UnicodeNormalization;
 
 /// In characters.

@@ -4,7 +4,6 @@ use super::PageResponse;
 use crate::checkout::stripe::Stripe;
 use crate::guard::WebUrl;
 use crate::prelude::*;
-use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 use sha2::{Digest, Sha256};

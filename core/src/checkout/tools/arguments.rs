@@ -1,9 +1,8 @@
 //! Reads a tool's arguments, with errors that name the argument and its bounds.
 
 use crate::checkout::error::{CheckoutError, ErrorCode, Result};
+use crate::common::*;
 use crate::json::depth;
-use crate::options::fold;
-use crate::prelude::*;
 use core::fmt::Display;
 use serde_json::Map;
 

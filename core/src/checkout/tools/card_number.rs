@@ -1,7 +1,6 @@
 //! Finds a card number that an agent has written into a checkout's free text.
 
-use crate::options::fold;
-use crate::prelude::*;
+use crate::common::*;
 
 /// Merchants' own long numbers pass the card check one time in ten.
 const NUMBER_KEY_ENDINGS: [&str; 6] = ["id", "ids", "codes", "sku", "url", "phonenumber"];

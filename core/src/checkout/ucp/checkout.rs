@@ -83,21 +83,18 @@ pub struct Total {
     pub display_text: Option<String>,
 }
 
+#[skip_serializing_none]
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct MerchantMessage {
     /// `error`, `warning` or `info`.
     #[serde(rename = "type")]
     pub kind: String,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub code: Option<String>,
     pub content: String,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub path: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub severity: Option<String>,
     /// A `disclosure` must be shown to the buyer.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub presentation: Option<String>,
 }
 

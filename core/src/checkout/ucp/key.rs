@@ -1,7 +1,6 @@
 //! The P-256 key that signs our requests.
 
 use crate::common::*;
-use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use p256::ecdsa::signature::Signer;
 use p256::ecdsa::{Signature, SigningKey};

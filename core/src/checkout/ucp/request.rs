@@ -4,7 +4,6 @@ use super::version::Version;
 use super::{Checkout, drop_nulls, items};
 use crate::common::*;
 use crate::json::depth;
-use crate::options::fold;
 use serde_json::Map;
 
 const MAX_BYTES: usize = 64 << 10;

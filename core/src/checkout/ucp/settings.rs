@@ -11,7 +11,6 @@ const DEFAULT_TIMEOUT_SECONDS: u64 = 30;
 const HEADERS_TIMEOUT: Millis = 10_000;
 const HEADERS_SHAPE: &str = "an object of header names and one-line ASCII values";
 
-type Headers = Vec<(String, String)>;
 type ByName<T = String> = BTreeMap<String, T>;
 
 options! {

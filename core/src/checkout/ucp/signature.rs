@@ -4,7 +4,6 @@ use super::key::RequestSigner;
 use super::sender::Sender;
 use crate::common::*;
 use crate::guard::WebUrl;
-use base64::Engine;
 use base64::engine::general_purpose::{STANDARD, URL_SAFE_NO_PAD};
 use sha2::{Digest, Sha256};
 

@@ -27,7 +27,7 @@ pub(super) async fn explain(
         None => out.note("It does not hold the seller's terms. Give them with `against`."),
     }
     let offer = offer.and_then(Result::ok);
-    let payload = payment.payload::<Value>().unwrap_or_default();
+    let payload = payment.payload.get().parse::<Value>().unwrap_or_default();
     let is_grant = matches!(payment.scheme.as_str(), "exact" | "upto");
     match (chain_id(&payment.network).filter(|_| is_grant), read_grant(&payload)) {
         (Some(chain), Some((grant, signature))) => {

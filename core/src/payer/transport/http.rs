@@ -3,6 +3,7 @@
 use super::{Excerpt, SellerAnswer, SellerReply, TransportRequest};
 use crate::codes::Status;
 use crate::common::*;
+use crate::host::header;
 use crate::json::{from_base64, to_base64};
 use crate::payer::challenge::{MAX_CHALLENGE_BYTES, PaymentDialect};
 use crate::payer::errors::quoted;
@@ -120,10 +121,6 @@ pub(super) fn receipt(reply: &SellerReply) -> Option<SettleOutcome> {
     let names = [wire::HEADER_RESPONSE, wire::HEADER_RESPONSE_V1];
     let encoded = names.iter().find_map(|name| header(&reply.headers, name))?;
     serde_json::from_str(&from_base64(encoded)?).ok()
-}
-
-fn header<'a>(headers: &'a [(String, String)], name: &str) -> Option<&'a str> {
-    headers.iter().find(|(key, _)| key.eq_ignore_ascii_case(name)).map(|(_, value)| value.as_str())
 }
 
 #[cfg(test)]

@@ -1,16 +1,16 @@
 //! What an EVM offer must tell the buyer, and where that is found out.
 
 use super::signed::{SettledBy, SignedRail};
+use crate::chain::RpcError;
 use crate::chain::evm::contracts::{Proxies, absence};
 use crate::chain::evm::evidence::authorizationStateCall;
 use crate::chain::evm::permit2::{self, EXACT_PROXY, FACILITATOR_ADDRESS, PERMIT2, UPTO_PROXY};
 use crate::chain::evm::signature::is_crash;
 use crate::chain::evm::transaction::Call;
 use crate::chain::evm::{BlockTag, Domain};
-use crate::chain::{Reported, RpcError};
 use crate::common::*;
 use crate::rail::checks;
-use crate::settle::Facilitator;
+use crate::rail::supported::Supported;
 use crate::store::conformance::Check;
 use crate::wire::{EIP3009, TRANSFER_METHOD, UPTO};
 use alloy_primitives::Address;
@@ -20,9 +20,6 @@ use spin::Once;
 sol! {
     function decimals() returns (uint256);
 }
-
-/// Facilitators rotate their accounts.
-const REMEMBER_SETTLER: Millis = 10 * 60 * 1000;
 
 /// A token may have no domain, and a challenge should not wait each time to learn that.
 const REMEMBER_NO_DOMAIN: Millis = 10 * 60 * 1000;
@@ -36,8 +33,9 @@ pub struct OfferCache {
     domain_due: Mutex<Millis>,
     decimals_agree: Once<()>,
     proxies: Proxies,
-    /// The facilitator's account for `upto`, and when to ask again.
-    pub settler: Mutex<Option<(Address, Millis)>>,
+    /// The facilitator's account for `upto`, if the user gave it.
+    pub settler: Option<Address>,
+    supported: Once<Supported>,
 }
 
 impl SignedRail {
@@ -59,7 +57,11 @@ impl SignedRail {
         if self.route.scheme == UPTO {
             let address = match &self.settler {
                 SettledBy::Relayer(relayer) => relayer.address(),
-                SettledBy::Facilitator(facilitator) => self.account_of(host, facilitator).await?,
+                SettledBy::Facilitator(_) if let Some(named) = self.cache.settler => named,
+                SettledBy::Facilitator(it) => {
+                    let supported = self.cache.supported.call_once(|| Supported::new(it.clone()));
+                    supported.account(host, &self.route, FACILITATOR_ADDRESS).await?
+                }
             };
             extra.insert(FACILITATOR_ADDRESS.into(), address.to_string().into());
         }
@@ -162,31 +164,6 @@ impl SignedRail {
             );
             host.report(Report::new("token_domain_unknown", message));
             ProblemKind::ChainUnavailable.into()
-        })
-    }
-
-    async fn account_of(&self, host: &dyn Host, it: &Facilitator) -> Result<Address, Problem> {
-        let known = *self.cache.settler.lock();
-        if let Some((address, _)) = known.filter(|(_, until)| host.now() < *until) {
-            return Ok(address);
-        }
-        let address = match self.ask_for_account(host, it).await {
-            Ok(address) => address,
-            Err(problem) => known.ok_or(problem)?.0,
-        };
-        *self.cache.settler.lock() = Some((address, host.now() + REMEMBER_SETTLER));
-        Ok(address)
-    }
-
-    async fn ask_for_account(&self, host: &dyn Host, it: &Facilitator) -> Result<Address, Problem> {
-        let network = &self.route.network;
-        let kinds = it.supported(host).await?;
-        let ours = kinds.iter().filter(|kind| kind.scheme == UPTO && kind.network == *network);
-        let mut accounts = ours.filter_map(|kind| kind.extra.as_ref()?.get(FACILITATOR_ADDRESS));
-        accounts.find_map(|account| account.as_str()?.parse().ok()).ok_or_else(|| {
-            let message = format!("The facilitator does not support \"upto\" on {network}.");
-            host.report(Report::new("facilitator_error", message));
-            ProblemKind::FacilitatorUnavailable.into()
         })
     }
 

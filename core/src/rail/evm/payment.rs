@@ -2,7 +2,6 @@
 
 use super::payload::Payload;
 use super::signed::{SettledBy, SignedRail};
-use crate::chain::Reported;
 use crate::chain::evm::Domain;
 use crate::chain::evm::grant::SignedTransfer;
 use crate::chain::evm::permit2::Permit;

@@ -9,7 +9,6 @@ use crate::chain::transfer::{MinedTransfer, ProofPayload};
 use crate::common::*;
 use crate::rail::proof::{self, Presented, ProofChain, payload_of};
 use crate::rail::{Identity, Rails, Setup, checks};
-use crate::store::conformance::Check;
 
 struct EvmProofs {
     chain: Chain,

@@ -45,8 +45,7 @@ pub fn add(target: &Target, setup: &Setup, rails: &mut Rails) -> Result<(), Erro
         let settler = upto_settler(upto, setup, chain, usual)?;
         let mut rail = rail(UPTO, Some(permit2::METHOD), settler);
         rail.route.abilities.charge_function = upto.settle_amount.as_deref().map(String::from);
-        let named = upto.facilitator_address.as_deref().map(read_address).transpose()?;
-        rail.cache.settler = named.map(|address| (address, Millis::MAX)).into();
+        rail.cache.settler = upto.facilitator_address.as_deref().map(read_address).transpose()?;
         rails.push(Box::new(rail));
     }
     Ok(())

@@ -11,7 +11,6 @@ use crate::chain::evm::{Chain, Node, Token};
 use crate::common::*;
 use crate::rail::{Evidence, Payment, Rail, Route, checks};
 use crate::settle::{Attempt, Facilitator, Relayer, Settlement, settlement_of};
-use crate::store::conformance::Check;
 use crate::wire::UPTO;
 use spin::Once;
 

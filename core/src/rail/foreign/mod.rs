@@ -11,7 +11,6 @@ use super::{Checked, Identity, Payment, Rail, Route, checks};
 use crate::common::*;
 use crate::json::canonical;
 use crate::settle::{Attempt, Settlement, count_once, require_uncounted, settle_through};
-use crate::store::conformance::Check;
 use crate::terms::MAX_EXTRA_VALIDITY;
 use crate::wire::FacilitatorRequest;
 use driver::{Lookup, ask};

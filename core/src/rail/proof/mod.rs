@@ -10,10 +10,9 @@ pub use setup::add;
 use super::{Checked, Evidence, Identity, Payment, Rail, Route};
 use crate::chain::evm::Node;
 use crate::chain::transfer::{MinedTransfer, ProofPayload, SIGNED_PROOF, UNSIGNED_PROOF};
-use crate::chain::{Confirmations, Reported, RpcError};
+use crate::chain::{Confirmations, RpcError};
 use crate::common::*;
 use crate::settle::{Attempt, History, Settlement};
-use crate::store::conformance::Check;
 use spin::Once;
 
 /// No gate takes an older transfer, whatever its `maxTimeoutSeconds`. Records are kept this long,

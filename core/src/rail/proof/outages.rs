@@ -5,7 +5,6 @@
 
 use super::MAX_AGE;
 use crate::common::*;
-use core::ops::RangeInclusive;
 
 const MINUTE: Millis = 60_000;
 

@@ -21,7 +21,7 @@ pub fn add(
             route: Route { scheme: (*scheme).into(), abilities, ..route.clone() },
             chain: chain.clone(),
             confirmations: setup.confirmations,
-            memory_since: (setup.storage.memory_since)
+            memory_since: (setup.deployment.memory_since)
                 .map(|since| if since == 0 { Once::new() } else { since.into() }),
         }));
     }
@@ -29,7 +29,7 @@ pub fn add(
 }
 
 fn schemes(setup: &Setup, alone: bool, route: &Route) -> Result<&'static [&'static str], Error> {
-    let by_default = alone || !(setup.can_settle() || setup.storage.per_isolate);
+    let by_default = alone || !(setup.can_settle() || setup.deployment.is_per_isolate());
     let chosen = setup.options.onchain_proof.clone().map(|it| it.0);
     let schemes: &[&str] = match chosen.unwrap_or(by_default.then(ProofOptions::default)) {
         Some(ProofOptions { allow_unsigned: Some(true) }) => &[SIGNED_PROOF, UNSIGNED_PROOF],
@@ -45,7 +45,7 @@ fn schemes(setup: &Setup, alone: bool, route: &Route) -> Result<&'static [&'stat
             }
         }));
     }
-    if setup.storage.per_isolate && !schemes.is_empty() {
+    if setup.deployment.is_per_isolate() && !schemes.is_empty() {
         return Err(Error::config(
             "`store` is missing. Proofs of a transfer need a durable store in Workers, where \
                  each isolate has its own memory. Set `store`, or take payments only through \

@@ -5,7 +5,6 @@ use crate::chain::RpcError;
 use crate::chain::svm::programs::token_account;
 use crate::chain::svm::{Address, Mint, Node};
 use crate::common::*;
-use crate::store::conformance::Check;
 
 /// The endpoint's cluster and, for a token, its mint and the recipient's account.
 pub async fn cluster(host: &dyn Host, target: &Target) -> Vec<Check> {

@@ -10,7 +10,6 @@ use crate::settle::{
     Attempt, ChainView, Settlement, Sponsor, Sponsorship, count_once, require_uncounted,
     settle_through,
 };
-use crate::store::conformance::Check;
 use crate::wire::FacilitatorRequest;
 
 /// A blockhash lasts 150 blocks, which is under a minute unless the cluster stalls.
@@ -90,18 +89,12 @@ impl Rail for SponsoredRail {
 
     async fn extra(&self, host: &dyn Host) -> Result<Object, Problem> {
         let address = match &self.fee_payer {
-            FeePayer::Own(sponsor) => Some(sponsor.address()),
-            FeePayer::Facilitator { named: Some(address), .. } => Some(*address),
+            FeePayer::Own(sponsor) => sponsor.address(),
+            FeePayer::Facilitator { named: Some(address), .. } => *address,
             FeePayer::Facilitator { supported, .. } => {
-                let extra = supported.extra(host, &self.route).await?;
-                extra.get(FEE_PAYER).and_then(|address| address.as_str()?.parse().ok())
+                supported.account(host, &self.route, FEE_PAYER).await?
             }
         };
-        let address = address.ok_or_else(|| {
-            let message = "The facilitator names no feePayer for Solana.";
-            host.report(Report::new("facilitator_error", message));
-            ProblemKind::FacilitatorUnavailable
-        })?;
         Ok(Object::from_iter([(FEE_PAYER.into(), address.to_string().into())]))
     }
 

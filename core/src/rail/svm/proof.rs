@@ -8,7 +8,6 @@ use crate::chain::transfer::{MinedTransfer, ProofPayload};
 use crate::common::*;
 use crate::rail::proof::{self, Presented, ProofChain, payload_of};
 use crate::rail::{Identity, Rails, Setup};
-use crate::store::conformance::Check;
 
 pub fn add(target: &Target, setup: &Setup, rails: &mut Rails) -> Result<(), Error> {
     proof::add(&target.route(), Arc::new(target.clone()), setup, rails)

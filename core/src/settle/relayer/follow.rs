@@ -4,7 +4,7 @@ use super::nonces::{Nonce, NonceRecord};
 use super::{Submission, fault};
 use crate::chain::evm::TransactionReceipt;
 use crate::chain::evm::transaction::{Call, Fees, Transaction};
-use crate::chain::{Confirmations, Reported, RpcError};
+use crate::chain::{Confirmations, RpcError};
 use crate::common::*;
 
 const FIRST_PAUSE: Millis = 50;

@@ -19,7 +19,6 @@ use crate::chain::evm::transaction::Transaction;
 use crate::chain::evm::{BlockTag, Node, Signer};
 use crate::chain::{Confirmations, RpcError};
 use crate::common::*;
-use crate::store::conformance::Check;
 use alloy_primitives::Address;
 use follow::SendOutcome;
 use nonces::{Nonce, Nonces, RelayJob};

@@ -99,8 +99,8 @@ impl Nonces {
         host: &dyn Host,
         id: B256,
     ) -> Result<(RelayJob, Option<Nonce>), Problem> {
-        let found = store::load::<JobRecord>(host, &self.job_key(id)).await;
-        let Some(found) = found.map_err(|error| store_problem(host, error))? else {
+        let Some(found) = store::load::<JobRecord>(host, &self.job_key(id)).await.reported(host)?
+        else {
             return Ok((RelayJob { id, version: 0 }, None));
         };
         let job = RelayJob { id, version: found.version };
@@ -128,7 +128,7 @@ impl Nonces {
         let (key, until) = (self.job_key(job.id), Some(host.now() + KEEP));
         let saved = store::save(host, &key, job.version, &JobRecord { nonce }, until).await;
         job.version += 1;
-        saved.map_err(|error| store_problem(host, error))
+        saved.reported(host)
     }
 
     /// Takes the lowest free nonce that this process knows of, from `lowest` up.
@@ -165,8 +165,7 @@ impl Nonces {
     }
 
     pub async fn load(&self, host: &dyn Host, number: u64) -> Result<Nonce, Problem> {
-        let found = store::load(host, &self.nonce_key(number)).await;
-        let found = found.map_err(|error| store_problem(host, error))?;
+        let found = store::load(host, &self.nonce_key(number)).await.reported(host)?;
         let (record, version) = found.map(|it| (it.record, it.version)).unwrap_or_default();
         Ok(Nonce { number, record, version })
     }
@@ -185,8 +184,9 @@ impl Nonces {
     pub async fn save(&self, host: &dyn Host, nonce: &mut Nonce) -> Result<bool, Problem> {
         let (key, now) = (self.nonce_key(nonce.number), host.now());
         nonce.record.touched_at = now;
-        let saved = store::save(host, &key, nonce.version, &nonce.record, Some(now + KEEP)).await;
-        let saved = saved.map_err(|error| store_problem(host, error))?;
+        let saved = store::save(host, &key, nonce.version, &nonce.record, Some(now + KEEP))
+            .await
+            .reported(host)?;
         if saved {
             nonce.version += 1;
             self.see(nonce, now, false);

@@ -1,6 +1,7 @@
 //! Everything that is found out before any gas is spent.
 
 use super::{Submission, fault, node_fault};
+use crate::chain::RpcError;
 use crate::chain::evm::contracts::multicall3;
 use crate::chain::evm::permit2::{PERMIT2, allowanceCall};
 use crate::chain::evm::reuse::OnReuse;
@@ -8,7 +9,6 @@ use crate::chain::evm::signature::{is_wrapped, wallet_accepts};
 use crate::chain::evm::transaction::{Call, Transaction};
 use crate::chain::evm::wallet::{self, FactoryCall};
 use crate::chain::evm::{BlockTag, Node, balanceOfCall};
-use crate::chain::{Reported, RpcError};
 use crate::common::*;
 use crate::settle::in_flight::Outgoing;
 use alloy_primitives::Address;

@@ -7,7 +7,6 @@ pub use own::Sponsor;
 
 use super::relayer::fault;
 use super::{CLOCK_SKEW, ChainView, Settlement};
-use crate::chain::Reported;
 use crate::chain::svm::evidence::{Fate, Inquiry, Seen};
 use crate::chain::svm::programs::TOKEN_2022;
 use crate::chain::svm::sponsored::Sponsored;

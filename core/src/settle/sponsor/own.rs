@@ -4,11 +4,11 @@
 //! no record of what was sent.
 
 use super::{POLL_INTERVAL, Sponsorship};
+use crate::chain::RpcError;
 use crate::chain::svm::evidence::{Fate, Seen};
 use crate::chain::svm::programs::LIGHTHOUSE;
 use crate::chain::svm::sponsored::Sponsored;
 use crate::chain::svm::{Address, Signature, Signer, Transaction};
-use crate::chain::{Reported, RpcError};
 use crate::common::*;
 use crate::settle::in_flight::{InFlight, Outgoing};
 use crate::settle::relayer::fault;

@@ -4,7 +4,6 @@ use super::AgentCall;
 use crate::common::*;
 use crate::json::reserved::mark;
 use crate::wire::arguments::{A2A_MESSAGE, A2A_TASK};
-use alloc::borrow::Cow;
 
 /// What a refusal needs of a message or a task.
 #[derive(Serialize, Deserialize)]

@@ -1,6 +1,5 @@
 //! Keeps the payment headers within what clients and proxies accept.
 
-use super::Headers;
 use crate::common::*;
 use crate::gate::{Gate, Item};
 use crate::json::stringify;

@@ -3,7 +3,7 @@
 use super::hold::{self, NoResponse};
 use super::reply::SET_COOKIE;
 use super::stream::Stream;
-use super::{Headers, Reply, RequestHead, header, range, redirect};
+use super::{Reply, RequestHead, header, range, redirect};
 use crate::common::*;
 use crate::gate::{Handover, Output, Run, RunContext, Tool};
 use crate::transport::handover;

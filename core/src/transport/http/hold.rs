@@ -6,7 +6,7 @@
 use super::{Reply, header};
 use crate::common::*;
 use crate::gate::RunContext;
-use crate::transport::{Headers, NOT_A_CHALLENGE, call_seller, report_bad_return};
+use crate::transport::{NOT_A_CHALLENGE, call_seller, report_bad_return};
 
 /// As base64, and with its headers, this fits in a stored result.
 pub(super) const MAX_HELD_BYTES: u64 = 750 << 10;

@@ -3,27 +3,22 @@
 
 mod fit;
 mod handler;
-mod hold;
+pub mod hold;
 mod range;
 mod redirect;
 mod reply;
-mod request;
-mod route;
+pub mod request;
+pub mod route;
 mod stream;
 mod url;
 
-#[cfg(feature = "schema")]
-pub use hold::{Held, Hold, Started};
 pub use reply::Reply;
-#[cfg(feature = "schema")]
-pub use request::BodyWanted;
-pub use request::{BodyRead, RequestHead};
-#[cfg(feature = "schema")]
-pub use route::RouteOptions;
+use request::BodyRead;
+pub use request::RequestHead;
 pub use route::{HttpRoute, RouteLimits};
 pub use stream::StreamReport;
 
-use super::{Headers, header, landing, payment_header};
+use super::{header, landing, payment_header};
 use crate::common::*;
 use crate::gate::{Gate, Item, Job};
 use crate::protocol::x402::{self, Answer};

@@ -1,9 +1,8 @@
 //! Downloads in parts. A stored body is cut here. Otherwise the handler is asked for each part,
 //! and what is stored is only enough to tell that the file is still the same.
 
-use super::{Headers, Reply, header};
-use crate::prelude::*;
-use base64::Engine;
+use super::{Reply, header};
+use crate::common::*;
 use base64::engine::general_purpose::STANDARD;
 
 const CONTENT_RANGE: &str = "content-range";

@@ -1,7 +1,7 @@
 //! The status, headers and body that go to the buyer.
 
 use super::stream::Stream;
-use super::{Headers, fit, header};
+use super::{fit, header};
 use crate::common::*;
 use crate::json::{stringify, to_base64};
 use crate::wire::{

@@ -2,7 +2,6 @@
 
 use super::header;
 use crate::common::*;
-use crate::transport::Headers;
 
 #[apply(from_binding!)]
 pub struct RequestHead {

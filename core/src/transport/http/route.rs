@@ -65,7 +65,7 @@ impl HttpRoute {
 
 impl RouteLimits {
     pub fn of(gate: &Gate) -> Self {
-        Self { max_held_bytes: MAX_HELD_BYTES, max_orphan_ms: gate.max_timeout_seconds() * 1000 }
+        Self { max_held_bytes: MAX_HELD_BYTES, max_orphan_ms: gate.max_timeout_seconds * 1000 }
     }
 }
 

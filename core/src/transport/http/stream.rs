@@ -4,7 +4,6 @@
 use super::Reply;
 use crate::common::*;
 use crate::gate::{Gate, StreamEnd};
-use crate::transport::Headers;
 
 /// Names a run, and has its head as it would be stored. A binding hands it back unread.
 #[apply(to_binding!)]

@@ -1,11 +1,7 @@
 //! A paid MCP tool call.
 
 mod fingerprint;
-mod wrapper;
-
-#[cfg(feature = "schema")]
-pub(crate) use wrapper::ToolOptions;
-pub(crate) use wrapper::{HandlerCode, RejectedRun, ToolIdentity, WrappedCall, Wrapper};
+pub(crate) mod wrapper;
 
 use super::{NOT_A_CHALLENGE, call_seller, handover, report_bad_return};
 use crate::common::*;

@@ -6,7 +6,7 @@ use super::fingerprint::{DERIVED_NAME_LENGTH, TOOL_URL, ToolNames};
 use crate::common::*;
 use crate::gate::{Discovery, Gate, Price, PriceOption, PriceTag};
 use crate::options::Switch;
-use crate::transport::{Headers, payment_header};
+use crate::transport::payment_header;
 
 /// No 1.x SDK speaks this version of MCP or a later one, and the 2.x clients let an error's
 /// `structuredContent` differ from the output schema.

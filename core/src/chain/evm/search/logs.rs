@@ -6,7 +6,6 @@ use crate::chain::evm::evidence::{Clue, Fate, Inquiry};
 use crate::host::random_below;
 use crate::prelude::*;
 use alloy_primitives::{Address, U64};
-use core::ops::RangeInclusive;
 
 /// Each costs a request, so a range with more is split.
 const MAX_CANDIDATES: usize = 4;

@@ -12,7 +12,6 @@ use super::evidence::{Fate, Inquiry};
 use super::{Block, BlockTag};
 use crate::chain::RpcError;
 use crate::common::*;
-use crate::store::Versioned;
 use logs::LogScan;
 use record::SearchRecord;
 

@@ -3,7 +3,6 @@
 
 use crate::chain::evm::evidence::Inquiry;
 use crate::common::*;
-use core::ops::RangeInclusive;
 
 pub(super) const KEEP: Millis = 7 * 24 * 60 * 60 * 1000;
 
