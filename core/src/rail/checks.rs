@@ -13,8 +13,8 @@ pub async fn facilitator(host: &dyn Host, it: &Facilitator, route: &Route) -> Op
     }
     let Route { scheme, network, .. } = route;
     let fault = match it.supported(host, scheme, network).await {
-        Ok(Some(_)) => None,
-        Ok(None) => {
+        Ok(listed) if !listed.is_empty() => None,
+        Ok(_) => {
             Some(format!("The facilitator does not support \"{scheme}\" on {network} in x402 v2."))
         }
         Err(_) => Some(

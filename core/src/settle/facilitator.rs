@@ -93,14 +93,14 @@ impl Facilitator {
         !matches!(self.backend, Backend::Own(OwnFacilitator { supported: None, .. }))
     }
 
-    /// The `extra` that it lists for a scheme in x402 v2, or `None` if it does not list that.
+    /// The `extra` of each entry that it lists for a scheme in x402 v2.
     /// Nothing is cached, and a failure is told to the operator.
     pub async fn supported(
         &self,
         host: &dyn Host,
         scheme: &str,
         network: &str,
-    ) -> Result<Option<Object>, Problem> {
+    ) -> Result<Vec<Object>, Problem> {
         let reply = self.call(host, "supported", None).await;
         let body = reply.as_ref().ok().and_then(|(_, body)| serde_json::from_str(body).ok());
         let body: Value = body.unwrap_or_default();
@@ -108,8 +108,13 @@ impl Facilitator {
             let fits = |it: &&Value| {
                 it["x402Version"] == 2 && it["scheme"] == scheme && it["network"] == network
             };
-            let kind = kinds.iter().find(fits);
-            return Ok(kind.map(|it| it["extra"].as_object().cloned().unwrap_or_default()));
+            let extra = |it: &Value| serde_json::from_value::<Option<_>>(it["extra"].clone()).ok();
+            return Ok(kinds
+                .iter()
+                .filter(fits)
+                .filter_map(extra)
+                .map(Option::unwrap_or_default)
+                .collect());
         }
         let report =
             Report::new("facilitator_error", "The facilitator did not list what it supports.");

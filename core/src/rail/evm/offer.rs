@@ -60,7 +60,8 @@ impl SignedRail {
                 SettledBy::Facilitator(_) if let Some(named) = self.cache.settler => named,
                 SettledBy::Facilitator(it) => {
                     let supported = self.cache.supported.call_once(|| Supported::new(it.clone()));
-                    supported.account(host, &self.route, FACILITATOR_ADDRESS).await?
+                    let account = |it: &Object| it.get(FACILITATOR_ADDRESS)?.as_str()?.parse().ok();
+                    supported.read(host, &self.route, account).await?
                 }
             };
             extra.insert(FACILITATOR_ADDRESS.into(), address.to_string().into());

@@ -47,7 +47,7 @@ impl Rail for ForeignRail {
                 ask(host, function, to_raw(&json!({"network": network, "asset": asset}))).await?
             }
             None if self.supported.facilitator.can_list() => {
-                self.supported.extra(host, &self.route).await?
+                self.supported.read(host, &self.route, |extra| Some(extra.clone())).await?
             }
             _ => Object::new(),
         };

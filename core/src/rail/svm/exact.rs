@@ -92,7 +92,8 @@ impl Rail for SponsoredRail {
             FeePayer::Own(sponsor) => sponsor.address(),
             FeePayer::Facilitator { named: Some(address), .. } => *address,
             FeePayer::Facilitator { supported, .. } => {
-                supported.account(host, &self.route, FEE_PAYER).await?
+                let account = |it: &Object| it.get(FEE_PAYER)?.as_str()?.parse().ok();
+                supported.read(host, &self.route, account).await?
             }
         };
         Ok(Object::from_iter([(FEE_PAYER.into(), address.to_string().into())]))
