@@ -1,8 +1,10 @@
 //! Performs a replica's effects, and makes some of them go wrong.
 
+use crate::merchant;
 use crate::scenario::{LEASE, Sabotage};
-use crate::world::{Caller, Reply, World};
-use crate::{merchant, stripe};
+use crate::steps::Reply;
+use crate::stripe;
+use crate::world::{Caller, World};
 use serde::Deserialize;
 use serde_json::{Value, json};
 

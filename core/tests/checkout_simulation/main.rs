@@ -11,6 +11,8 @@ mod operator;
 mod scenario;
 #[path = "../seeds/mod.rs"]
 mod seeds;
+#[path = "../steps/mod.rs"]
+mod steps;
 mod stripe;
 mod world;
 

@@ -6,6 +6,7 @@ use crate::effects::Effect;
 use crate::merchant::Merchant;
 use crate::operator;
 use crate::scenario::{SECOND, SKEW, STORM, Sabotage, Scenario};
+use crate::steps::{Reply, Step, deliver};
 use crate::stripe::Stripe;
 use farebox_core::engine::{Service, Task};
 use farebox_core::store::MemoryStore;
@@ -21,11 +22,6 @@ type Event = Box<dyn FnOnce(&mut World)>;
 
 /// Gets an operation's value, or `None` if its replica died.
 type Listener = Box<dyn FnOnce(&mut World, Option<Value>)>;
-
-type Step = Box<dyn FnOnce(&mut Task, u64) -> String>;
-
-/// An effect's reply as JSON text, or the kind of its failure.
-pub type Reply = Result<String, &'static str>;
 
 /// Names the effect that a reply is for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -188,13 +184,7 @@ impl World {
             return;
         }
         self.note(|_| format!("#{} <- {} {reply:?}", to.request, to.effect));
-        self.advance(
-            to.request,
-            Box::new(move |task, now| match reply {
-                Ok(text) => task.resume(to.effect, text, now),
-                Err(kind) => task.fail(to.effect, kind, now),
-            }),
-        );
+        self.advance(to.request, deliver(to.effect, reply));
     }
 
     fn advance(&mut self, request: u64, step: Step) {

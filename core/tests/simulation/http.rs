@@ -3,7 +3,8 @@
 use crate::buyer::{Role, Sender};
 use crate::checks::Heard;
 use crate::scenario::{Response, Sabotage};
-use crate::world::{Caller, Reply, World};
+use crate::steps::Reply;
+use crate::world::{Caller, World};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use farebox_core::internals::json::to_json;
 use serde_json::{Value, json};

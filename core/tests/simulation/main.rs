@@ -17,6 +17,8 @@ mod scenario;
 mod secrets;
 #[path = "../seeds/mod.rs"]
 mod seeds;
+#[path = "../steps/mod.rs"]
+mod steps;
 mod world;
 
 use checks::Violation;

@@ -9,6 +9,7 @@ use crate::rails::Ledger;
 use crate::rails::relayer::Pool;
 use crate::resolver::{FIRST_RESOLVE, Resolver};
 use crate::scenario::{SKEW, Sabotage, Scenario};
+use crate::steps::{Reply, Step, deliver};
 use farebox_core::engine::{Service, Task};
 use farebox_core::internals::json::to_json;
 use farebox_core::store::MemoryStore;
@@ -24,9 +25,6 @@ pub const START: u64 = 1_800_000_000_000;
 const END: u64 = START + 50 * 60 * 1000;
 
 type Event = Box<dyn FnOnce(&mut World)>;
-
-/// An effect's reply as JSON text, or the kind of its failure.
-pub type Reply = Result<String, &'static str>;
 
 /// Names the effect that a reply is for.
 #[derive(Debug, Clone, Copy)]
@@ -220,13 +218,7 @@ impl World {
         if self.trace {
             self.note(&format!("#{} <- {} {reply:?}", to.request, to.effect));
         }
-        self.advance(
-            to.request,
-            Box::new(move |task, now| match reply {
-                Ok(text) => task.resume(to.effect, text, now),
-                Err(kind) => task.fail(to.effect, kind, now),
-            }),
-        );
+        self.advance(to.request, deliver(to.effect, reply));
     }
 
     fn advance(&mut self, request: usize, step: Step) {
@@ -313,8 +305,6 @@ struct Outcome {
 fn present<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Value>, D::Error> {
     Value::deserialize(from).map(Some)
 }
-
-type Step = Box<dyn FnOnce(&mut Task, u64) -> String>;
 
 impl Process {
     fn start(scenario: &Scenario, process: usize, rng: &mut Rng) -> Self {

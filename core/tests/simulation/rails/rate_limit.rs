@@ -1,7 +1,8 @@
 //! A node's rate limit, which comes in spells and in each provider's form.
 
 use crate::effects::http_reply;
-use crate::world::{Reply, World};
+use crate::steps::Reply;
+use crate::world::World;
 use serde_json::json;
 
 impl World {
