@@ -61,7 +61,7 @@ export interface PaymentGateOptions<F extends Core.Flow = Core.Flow>
     Optional<UsedSet>,
     Omit<HostOptions, 'store'> {
   flow?: F | undefined
-  /** Where records are kept. Default: this process's memory. See docs/stores.md. */
+  /** Where records are kept. Default: a file on a mainnet, and else memory. See docs/stores.md. */
   store?: Store | UsedSet | undefined
 }
 
