@@ -5,6 +5,7 @@ pub use crate::clock::iso_time;
 pub use crate::codes::{PaymentError, Problem, ProblemKind, Reason, Refusal};
 pub use crate::error::Error;
 pub(crate) use crate::hash::hash_parts;
+pub(crate) use crate::host::random_id;
 pub use crate::host::{
     BoxFuture, Deployment, Failure, FailureKind, Headers, Host, HttpRequest, HttpResponse, Millis,
     Report,

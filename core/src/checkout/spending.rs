@@ -15,7 +15,7 @@ pub fn ledger_key(card_id: &str) -> String {
 }
 
 /// Tool results call it a denial.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, derive_more::Display)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, Display)]
 #[serde(rename_all = "snake_case")]
 pub enum PurchaseRefusal {
     #[display("The total is above the card's limit for one purchase.")]

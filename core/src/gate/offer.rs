@@ -161,7 +161,7 @@ impl Gate {
         }
         match problem.filter(|_| offers.is_empty()) {
             Some(problem) => Err(problem),
-            None => Ok(Challenge { offers, ticket: hex::encode(&host.random()[..16]), refusal }),
+            None => Ok(Challenge { offers, ticket: random_id(host), refusal }),
         }
     }
 

@@ -247,6 +247,11 @@ impl Report {
     }
 }
 
+/// 128 unguessable bits, in hexadecimal.
+pub(crate) fn random_id(host: &dyn Host) -> String {
+    hex::encode(&host.random()[..16])
+}
+
 /// A number below `bound`, which is at most 65,536. It is fit for spreading work, not for secrets.
 pub(crate) fn random_below(host: &dyn Host, bound: u64) -> u64 {
     let [low, high, ..] = host.random();

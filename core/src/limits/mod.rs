@@ -15,7 +15,7 @@ pub use record::{LedgerRecord, Reservation, Spend};
 
 use crate::common::*;
 
-#[derive(Debug, Clone, PartialEq, derive_more::From)]
+#[derive(Debug, Clone, PartialEq, From)]
 pub enum LedgerError {
     Refused(Box<LimitRefusal>),
     /// The saved limits are no longer at the version that the caller read.

@@ -188,9 +188,8 @@ impl<'a> Journal<'a> {
                 "The payer's store did not answer, so nothing is spent.",
             ),
         };
-        if let StoreError::Unavailable(cause) = error {
-            self.host
-                .report(Report::new("store_unavailable", "The store failed.").caused_by(cause));
+        if let StoreError::Unavailable(_) = error {
+            self.host.report(error.report());
         }
         payment_error(code, retryable, message)
     }

@@ -38,7 +38,7 @@ pub struct PayCall {
 }
 
 /// One call's attempt to get its result.
-#[derive(derive_more::Deref)]
+#[derive(Deref)]
 pub(super) struct Purchase<'a> {
     #[deref]
     chooser: Chooser<'a>,
@@ -227,7 +227,7 @@ impl Purchase<'_> {
     ) -> Result<SignedPayment, Error> {
         let Choice { offer, chain, asset, rank, .. } = choice;
         let signed = chain.wallet.sign(self.host, choice).await?;
-        let identifier = format!("pay_{}", hex::encode(&self.host.random()[..16]));
+        let identifier = format!("pay_{}", random_id(self.host));
         Ok(SignedPayment {
             number,
             reservation: id.into(),

@@ -15,7 +15,7 @@ pub struct Supported {
     known: Mutex<Known>,
 }
 
-#[derive(Clone, Default)]
+#[derive(Default)]
 struct Known {
     /// The last answer, which outlasts any outage.
     extra: Option<Object>,
@@ -34,12 +34,7 @@ impl Supported {
         route: &Route,
         read: impl Fn(&Object) -> Option<T>,
     ) -> Result<T, Problem> {
-        let Known { extra, ask_at } = self.known.lock().clone();
-        if host.now() >= ask_at {
-            if extra.is_some() {
-                // One request refreshes, and the others go on with what is known.
-                self.known.lock().ask_at = host.now() + RETRY_AFTER;
-            }
+        if self.is_due(host.now()) {
             let Route { scheme, network, .. } = route;
             let listed = self.facilitator.supported(host, scheme, network).await;
             let answer = listed.iter().flatten().find(|extra| read(extra).is_some()).cloned();
@@ -52,12 +47,18 @@ impl Supported {
             known.ask_at = host.now() + answer.as_ref().map_or(RETRY_AFTER, |_| REFRESH_AFTER);
             known.extra = answer.or(known.extra.take());
         }
-        self.known
-            .lock()
-            .extra
-            .as_ref()
-            .and_then(read)
-            .ok_or(ProblemKind::FacilitatorUnavailable.into())
+        let found = self.known.lock().extra.as_ref().and_then(read);
+        found.ok_or(ProblemKind::FacilitatorUnavailable.into())
+    }
+
+    /// One request refreshes, and the others go on with what is known.
+    fn is_due(&self, now: Millis) -> bool {
+        let mut known = self.known.lock();
+        let is_due = now >= known.ask_at;
+        if is_due && known.extra.is_some() {
+            known.ask_at = now + RETRY_AFTER;
+        }
+        is_due
     }
 
     /// Has the next challenge ask again.

@@ -63,7 +63,7 @@ impl ApiKey {
             .with("alg", self.algorithm)
             .with("kid", &self.id)
             .with("typ", "JWT")
-            .with("nonce", &hex::encode(&host.random()[..16]));
+            .with("nonce", &random_id(host));
         let claims = RawObject::default()
             .with("sub", &self.id)
             .with("iss", "cdp")

@@ -1,5 +1,6 @@
 //! The checks that any store must pass, run through the host like any other operation.
 
+use crate::host::random_id;
 use crate::host::{BoxFuture, Effect, FailureKind, Host, Millis, Report, Stored, all};
 use crate::prelude::*;
 
@@ -179,7 +180,7 @@ struct Key<'a> {
 
 impl<'a> Key<'a> {
     fn fresh(host: &'a dyn Host) -> Self {
-        Self { host, name: format!("farebox:check:{}", hex::encode(&host.random()[..16])) }
+        Self { host, name: format!("farebox:check:{}", random_id(host)) }
     }
 
     async fn get(&self) -> Finding<Option<Stored>> {

@@ -37,9 +37,7 @@ impl X402Payment {
         if !text.starts_with('"') {
             return Self::from_object(text);
         }
-        Self::from_header(
-            &serde_json::from_str::<String>(text).map_err(|_| Some(Reason::Malformed))?,
-        )
+        Self::from_header(&serde_json::from_str::<String>(text).map_err(|_| Reason::Malformed)?)
     }
 
     /// Reads base64 of JSON, or the JSON itself.
@@ -54,7 +52,7 @@ impl X402Payment {
         if text.len() > MAX_PAYMENT_BYTES.div_ceil(3) * 4 {
             return Err(Some(Reason::TooLarge));
         }
-        Self::from_object(&from_base64(text).ok_or(Some(Reason::Malformed))?)
+        Self::from_object(&from_base64(text).ok_or(Reason::Malformed)?)
     }
 
     fn from_object(text: &str) -> Result<Self, Unreadable> {
@@ -63,7 +61,7 @@ impl X402Payment {
         }
         let whole: Value = serde_json::from_str(text).map_err(|error| {
             let too_deep = error.to_string().starts_with("recursion limit");
-            if too_deep { Some(Reason::TooDeep) } else { Some(Reason::Malformed) }
+            if too_deep { Reason::TooDeep } else { Reason::Malformed }
         })?;
         if depth(&whole) > MAX_PAYMENT_DEPTH {
             return Err(Some(Reason::TooDeep));
@@ -72,12 +70,12 @@ impl X402Payment {
     }
 
     fn from_members(mut whole: Value, text: &str) -> Result<Self, Unreadable> {
-        let raw = RawObject::parse(text).ok_or(Some(Reason::Malformed))?;
+        let raw = RawObject::parse(text).ok_or(Reason::Malformed)?;
         let version = whole["x402Version"].as_u64().filter(|version| matches!(version, 1 | 2));
-        let version = version.ok_or(Some(Reason::NoVersion))?;
+        let version = version.ok_or(Reason::NoVersion)?;
         // v1 has the scheme and network at the top.
         let offer = if whole["accepted"].is_object() { &whole["accepted"] } else { &whole };
-        let offered = |key| offer[key].as_str().map(str::to_owned).ok_or(Some(Reason::NoOffer));
+        let offered = |key| offer[key].as_str().map(str::to_owned).ok_or(Reason::NoOffer);
         let object = |key| raw.get(key).filter(|_| whole[key].is_object()).map(ToOwned::to_owned);
         Ok(Self {
             version: version as u8,
@@ -89,7 +87,7 @@ impl X402Payment {
             },
             extra: offer["extra"].clone(),
             resource_url: whole["resource"]["url"].as_str().map(String::from),
-            payload: object("payload").ok_or(Some(Reason::PayloadMalformed))?,
+            payload: object("payload").ok_or(Reason::PayloadMalformed)?,
             extensions: object("extensions"),
             parsed_extensions: whole.get_mut("extensions").map(Value::take).unwrap_or_default(),
         })

@@ -8,7 +8,7 @@ use alloy_sol_types::{SolCall, SolEvent};
 use serde::Deserializer;
 
 /// One EVM chain's endpoint.
-#[derive(Clone, derive_more::Deref)]
+#[derive(Clone, Deref)]
 pub struct Node {
     #[deref]
     rpc: Rpc,

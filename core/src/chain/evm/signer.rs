@@ -26,7 +26,7 @@ enum Source {
 }
 
 /// Why there is no signature.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, derive_more::Display)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Display)]
 pub enum SignError {
     /// The host's signer lacks this function, and `sign` too.
     #[display("The signer has neither {_0} nor sign.")]

@@ -15,7 +15,7 @@ const POLICY: &str = "default-src 'none'; base-uri 'none'; form-action 'self'; f
 const REFERRER_POLICY: &str = "same-origin";
 
 /// It is displayed as its CSS class.
-#[derive(Clone, Copy, PartialEq, derive_more::Display)]
+#[derive(Clone, Copy, PartialEq, Display)]
 #[display(rename_all = "lowercase")]
 pub(super) enum Tone {
     Plain,

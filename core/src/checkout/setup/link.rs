@@ -43,7 +43,7 @@ pub async fn create(
     buyer: &str,
     return_url: Option<String>,
 ) -> Result<(SetupLinkRecord, String)> {
-    let secret = hex::encode(&host.random()[..16]);
+    let secret = random_id(host);
     let link = SetupLinkRecord {
         id: records::derived_id(&["setup", &secret]),
         buyer: buyer.into(),

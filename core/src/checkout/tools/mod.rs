@@ -66,7 +66,7 @@ async fn answer(context: CheckoutContext<'_>, call: &CheckoutCall) -> Result<Val
 }
 
 /// One call, by a caller whose key is valid.
-#[derive(derive_more::Deref)]
+#[derive(Deref)]
 struct ToolRequest<'a> {
     #[deref]
     context: CheckoutContext<'a>,

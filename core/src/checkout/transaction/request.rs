@@ -56,6 +56,10 @@ impl PurchaseRequest<'_> {
         }
     }
 
+    fn fingerprint(&self) -> B256 {
+        digest(&json!([self.origin, self.checkout]))
+    }
+
     /// A card may stand in for the setup link that added it.
     async fn is_same_as(&self, known: &TransactionRecord) -> Result<bool> {
         let is_same_funding = match (&self.funding, &known.card_id, &known.setup_link_id) {
@@ -66,7 +70,7 @@ impl PurchaseRequest<'_> {
             }
             (Funding::Card(id), card_id, _) => Some(id) == card_id.as_ref(),
         };
-        Ok(is_same_funding && known.fingerprint == digest(&json!([self.origin, self.checkout])))
+        Ok(is_same_funding && known.fingerprint == self.fingerprint())
     }
 
     /// Stores nothing for a card or a merchant that cannot be used. Gives the record that won.
@@ -93,12 +97,12 @@ impl PurchaseRequest<'_> {
             buyer: buyer.into(),
             origin: self.origin.clone(),
             merchant: self.discover().await?,
-            fingerprint: digest(&json!([self.origin, self.checkout])),
+            fingerprint: self.fingerprint(),
             request: Some(self.checkout.clone()),
             stage: if card_id.is_some() { Stage::Opening } else { Stage::SetupRequired },
             setup_link_id,
             card_id,
-            link_secret: hex::encode(&host.random()[..16]),
+            link_secret: random_id(host),
             created_at: host.now(),
             changes: 0,
             changed_at: host.now(),

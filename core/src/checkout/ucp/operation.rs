@@ -5,7 +5,7 @@ use crate::prelude::*;
 use sha2::{Digest, Sha256};
 
 /// It is displayed as UCP names it, which is also the name of its MCP tool.
-#[derive(Clone, Copy, PartialEq, derive_more::Display)]
+#[derive(Clone, Copy, PartialEq, Display)]
 #[display(rename_all = "snake_case")]
 pub(super) enum OperationKind {
     CreateCheckout,

@@ -4,7 +4,7 @@ use crate::guard::{Guard, WebUrl};
 use crate::prelude::*;
 
 /// A merchant's scheme, host and port, in one spelling.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, derive_more::Display)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, Display)]
 pub struct MerchantOrigin(String);
 
 impl MerchantOrigin {

@@ -79,7 +79,7 @@ pub(super) fn challenge(reply: &SellerReply) -> Option<Challenge> {
 }
 
 fn new_message(host: &dyn Host) -> RawObject {
-    RawObject::default().with("messageId", &hex::encode(&host.random()[..16]))
+    RawObject::default().with("messageId", &random_id(host))
 }
 
 /// A JSON-RPC error, or a task that ended badly: in the words of A2A 0.3 or 1.0, or by number.

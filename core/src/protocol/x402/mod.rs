@@ -69,7 +69,7 @@ fn write(gate: &Gate, host: &dyn Host, item: &Item, challenge: Challenge) -> X40
         terms.extra.insert(TICKET.into(), ticket.as_str().into());
         if terms.scheme == UNSIGNED_PROOF {
             // PipRail's buyers expect a nonce, and copy it into their payload. It proves nothing.
-            let nonce = nonce.get_or_insert_with(|| hex::encode(&host.random()[..16]));
+            let nonce = nonce.get_or_insert_with(|| random_id(host));
             terms.extra.insert("nonce".into(), nonce.as_str().into());
         }
     }

@@ -19,10 +19,8 @@ store::record!(WastedGasRecord, fixture = relayer_waste);
 
 impl Submission<'_> {
     pub(super) async fn check_waste(&self) -> Result<(), PaymentError> {
-        let waste = store::read::<WastedGasRecord>(self.host, &self.waste_key())
-            .await
-            .reported(self.host)?
-            .unwrap_or_default();
+        let found = store::read::<WastedGasRecord>(self.host, &self.waste_key()).await;
+        let waste = found.reported(self.host)?.unwrap_or_default();
         match waste.until > self.host.now() && waste.gas >= self.policy.max_gas_per_payer {
             true => Err(Reason::TooManyReverts.into()),
             false => Ok(()),

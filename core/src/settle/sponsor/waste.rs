@@ -24,10 +24,8 @@ impl Sponsor {
         host: &dyn Host,
         payment: &Sponsored,
     ) -> Result<(), PaymentError> {
-        let waste = store::read::<WastedFeesRecord>(host, &self.waste_key(payment))
-            .await
-            .reported(host)?
-            .unwrap_or_default();
+        let found = store::read::<WastedFeesRecord>(host, &self.waste_key(payment)).await;
+        let waste = found.reported(host)?.unwrap_or_default();
         match waste.until > host.now() && waste.lamports >= self.max_lamports_per_payer {
             true => Err(Reason::TooManyReverts.into()),
             false => Ok(()),

@@ -33,10 +33,12 @@ impl Conversation {
         }
         let status = task.read::<RawObject>("status").and_then(|status| status.read("message"));
         Self {
-            task_id: text(&task, "id").or(text(&message, "taskId")).unwrap_or_else(|| new_id(host)),
+            task_id: text(&task, "id")
+                .or(text(&message, "taskId"))
+                .unwrap_or_else(|| random_id(host)),
             context_id: text(&task, "contextId")
                 .or(text(&message, "contextId"))
-                .unwrap_or_else(|| new_id(host)),
+                .unwrap_or_else(|| random_id(host)),
             is_a2a_1: message.get("role").is_some_and(|role| role.get() != "\"user\""),
             last_status: metadata(&status.unwrap_or_default()),
             history,
@@ -114,10 +116,6 @@ fn status(message: &RawObject) -> Option<String> {
 /// Protobuf writes an absent string as an empty one.
 fn text(object: &RawObject, key: &str) -> Option<String> {
     object.read::<String>(key).filter(|text| !text.is_empty())
-}
-
-pub(super) fn new_id(host: &dyn Host) -> String {
-    hex::encode(&host.random()[..16])
 }
 
 /// The JSON text of `{ parts }`: all of a request that its price and its payment depend on.

@@ -1,6 +1,6 @@
 //! The task that answers a message, in the buyer's version of A2A.
 
-use super::conversation::{Conversation, new_id};
+use super::conversation::Conversation;
 use crate::common::*;
 use crate::json::reserved::mark;
 use crate::wire::a2a::EXTENSION_URIS;
@@ -24,7 +24,7 @@ impl Conversation {
     ) -> RawObject {
         let message = self
             .object("message")
-            .with("messageId", &new_id(host))
+            .with("messageId", &random_id(host))
             .with("taskId", &self.task_id)
             .with("contextId", &self.context_id)
             .with("role", self.spell(("agent", "ROLE_AGENT")))

@@ -40,7 +40,7 @@ pub(super) struct Search<'a> {
     has_old_state: bool,
 }
 
-#[derive(derive_more::From)]
+#[derive(From)]
 pub(super) enum SearchError {
     OutOfRequests,
     Node(RpcError),
