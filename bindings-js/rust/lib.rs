@@ -64,6 +64,10 @@ impl MemoryStore {
         farebox_core::engine::to_json(&self.0.get(key, now as u64))
     }
 
+    pub fn books(&self, request: &str, now: f64) -> String {
+        self.0.books_json(request, now as u64)
+    }
+
     pub fn swap(
         &self,
         key: &str,

@@ -7,7 +7,11 @@ import type {
   Budget,
   PaymentEntry,
   Quote,
+  ReconcileReport,
+  Sale,
+  SalesPage,
   SettleOutcome,
+  Total,
   VerifyResponse,
   X402Challenge,
   X402Receipt,
@@ -74,6 +78,78 @@ export type BodyWanted = {
   /** Decode it as UTF-8 too. */
   asText: boolean
 }
+
+/** How a store keeps the seller's books. */
+export type Bookkeeping = 'none' | 'atomic' | 'separate'
+
+/** A member by which sales can be found. */
+export type SaleIndex = 'all' | 'state' | 'tool' | 'payer' | 'transaction'
+
+/**
+ * Gives sales as JSON, in falling order of `createdAt` and then `id`. Fewer than `limit`
+ * means that there are no more. A store that lacks the index may give other sales among
+ * them.
+ */
+export type BooksRequestList = {
+  op: 'list'
+  /** Which part of the books to read. */
+  part: number
+  /** The member that must equal `value`. */
+  index: SaleIndex
+  /** Empty with the index `all`. */
+  value: string
+  /** The earliest `createdAt`. */
+  since: string
+  /** With `beforeId`, the place that every sale must be below. */
+  before: string
+  /** May be empty, which is below every id. */
+  beforeId: string
+  /** The most to give. */
+  limit: number
+}
+
+/** Gives `<dueAt> <id>` for the sales that have a `dueAt`, earliest first. */
+export type BooksRequestDue = {
+  op: 'due'
+  /** Which part of the books to read. */
+  part: number
+  /** The most to give. */
+  limit: number
+}
+
+/**
+ * Files a sale in separate books, unless it is there with a higher revision. Gives
+ * nothing.
+ */
+export type BooksRequestPut = {
+  op: 'put'
+  /** The id's first digit. */
+  part: number
+  /** The sale's id. */
+  id: string
+  /** Orders the writes of one sale. */
+  revision: number
+  /** When the reconciler is to look at it, if ever. */
+  dueAt: number | null
+  /** How long to keep it, in real time. Null is for good. */
+  keepMs: number | null
+  /** As JSON. */
+  sale: string
+}
+
+/** Forgets a sale that has no record, if it is still due at `dueAt`. Gives nothing. */
+export type BooksRequestRemove = {
+  op: 'remove'
+  /** The part that listed it. */
+  part: number
+  /** The sale's id. */
+  id: string
+  /** As it was listed. */
+  dueAt: number
+}
+
+/** A request for [`super::Host::books`]. The reply is a list of texts. */
+export type BooksRequest = BooksRequestList | BooksRequestDue | BooksRequestPut | BooksRequestRemove
 
 export type Challenge = {
   challenge: X402Challenge
@@ -166,6 +242,14 @@ export type EffectSwap = {
   timeoutMs: number
 }
 
+/** Ask the store's books. The reply is a list of strings. */
+export type EffectBooks = {
+  type: 'books'
+  id: number
+  request: BooksRequest
+  timeoutMs: number
+}
+
 /** The reply is null. */
 export type EffectSleep = {
   type: 'sleep'
@@ -207,6 +291,7 @@ export type Effect =
   | EffectHttp
   | EffectGet
   | EffectSwap
+  | EffectBooks
   | EffectSleep
   | EffectCall
   | EffectNotify
@@ -249,6 +334,8 @@ export type Environment = {
    * file.
    */
   memorySince?: number | null
+  /** How the store keeps books. */
+  bookkeeping?: Bookkeeping
   /** The user gave an HTTP client, whose connections the binding cannot see. */
   ownHttp?: boolean
   /** For a command: each option's path, and the flag that messages name in its place. */
@@ -283,6 +370,46 @@ export type FacilitatorReply = {
 
 /** Why an effect gave no reply, as far as the core acts on it. */
 export type FailureKind = 'unsent' | 'blocked' | 'timeout' | 'too_large' | 'full' | 'other'
+
+/** The result left, under this lease. */
+export type UnrecordedServed = {
+  kind: 'served'
+  lease: number
+  onceOnly: boolean
+}
+
+/** The result was held back, though the write that calls it delivered may have landed. */
+export type UnrecordedWithheld = {
+  kind: 'withheld'
+  lease: number
+}
+
+/** This run's stream came to its end. */
+export type UnrecordedStream = {
+  kind: 'stream'
+  attempt: number
+}
+
+/** The transport refused this run's result. */
+export type UnrecordedRejection = {
+  kind: 'rejection'
+  attempt: number
+}
+
+/** What a request knows of a delivery, and could not record because the store failed. */
+export type Unrecorded =
+  | UnrecordedServed
+  | UnrecordedWithheld
+  | UnrecordedStream
+  | UnrecordedRejection
+
+/** What a request leaves to be done for its own sale. */
+export type FollowUp = {
+  /** The sale's id. */
+  id: string
+  /** Present if the store failed just as a delivery was being recorded. */
+  unrecorded?: Unrecorded | null
+}
 
 export type GivenKey = {
   key?: string | null
@@ -491,6 +618,13 @@ export type QuoteRequest = {
 export type Reconciled = {
   /** How many transactions were looked at. */
   checked: number
+}
+
+export type RefundCall = {
+  /** The sale's id. */
+  id: unknown
+  /** `RefundArguments`, or null. */
+  options: unknown
 }
 
 /** Names a run, as its `RunContext` did. */
@@ -829,8 +963,27 @@ export type Services = {
      * nothing.
      */
     resolve: { input: string; output: boolean }
+    /** Takes a `SalesQuery`. */
+    sales: { input: unknown; output: SalesPage }
+    /** Takes a `TotalsQuery`. */
+    totals: { input: unknown; output: Total[] }
+    /** Repays a sale, in whole or in part. */
+    refund: { input: RefundCall; output: Sale }
+    /** One pass of the reconciler, now. */
+    reconcile: { input: null; output: ReconcileReport }
+    /** The pass that `wake` asks for. It fails only through `onError`. */
+    sweep: { input: null; output: null }
+    /** What a request has left to be done for its sale. */
+    follow: { input: FollowUp; output: null }
     /** Watches settled payments for a reorganisation. */
     watch: { input: null; output: null }
+  }
+  /** The books in a store, with no gate. It only reads. */
+  books: {
+    /** Takes a `SalesQuery`. */
+    sales: { input: unknown; output: SalesPage }
+    /** Takes a `TotalsQuery`. */
+    totals: { input: unknown; output: Total[] }
   }
   /** An MCP tool's own handler behind a gate, with the options of `paid`. */
   tool: {

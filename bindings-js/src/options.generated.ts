@@ -3,7 +3,7 @@
 // biome-ignore-all assist/source/organizeImports: generated
 
 import type * as Native from './option-values.js'
-import type { FacilitatorRequest, FailedEvent, PaidEvent, PaymentEntry, PendingEvent, Quote, SettleOutcome, VerifyResponse } from './wire.generated.js'
+import type { FacilitatorRequest, FailedEvent, PaidEvent, PaymentEntry, PendingEvent, Quote, SaleEvent, SaleState, SettleOutcome, VerifyResponse } from './wire.generated.js'
 
 /** Text, or a number where a chain counts such things. */
 export type Id = string | number
@@ -64,6 +64,49 @@ export type Flow = 'upfront' | 'authorization'
 /** For how many seconds a payment collects its stored result. Default: an hour. */
 export type Redeliver = boolean | number
 
+/** A private key, under either name. */
+export interface KeyHolder {
+  key?: Id | undefined
+  privateKey?: Id | undefined
+}
+
+/** An account whose key is elsewhere. `sign` is given a hash, and stands in for the others. */
+export type SignerOptions = Native.EvmSigner
+
+/** A Solana account whose key is elsewhere. */
+export type SolanaSignerOptions = Native.SolanaSigner | Native.SolanaKey
+
+/** A private key, or a signer. */
+export type Key = string | KeyHolder | SignerOptions | SolanaSignerOptions
+
+/** A key, or a list with one for each family of chains. */
+export type Keys = string | Key | readonly Key[]
+
+/** The wallet from which buyers are repaid. */
+export interface RefundOptions {
+  /** A key or a signer, or a list with one for each family of chains. */
+  key: Keys
+  /**
+   * How long a sale is owed before it is repaid. Until then its buyer can collect. Default:
+   * 3600.
+   */
+  afterSeconds?: number | undefined
+  /**
+   * The most to send back in any 24 hours, in whole tokens, for each token. Default: no
+   * limit.
+   */
+  maxPerDay?: Money | undefined
+  /** `false` repays only the sales that are given to `refund`. */
+  automatic?: boolean | undefined
+}
+
+/** Where each change of a sale is posted. */
+export interface WebhookOptions {
+  url: Url
+  /** `whsec_` and then base64. The receiver checks each signature with it. */
+  secret: string
+}
+
 /** Given to a function that makes a facilitator's headers. */
 export interface HeadersRequest {
   /** `verify`, `settle` or `supported`. */
@@ -118,21 +161,6 @@ export interface FacilitatedOptions {
 /** PipRail's way to say who settles: `self`, `keyless` or a facilitator. */
 export type SettleOption = 'self' | 'keyless' | FacilitatedOptions
 
-/** A private key, under either name. */
-export interface KeyHolder {
-  key?: Id | undefined
-  privateKey?: Id | undefined
-}
-
-/** An account whose key is elsewhere. `sign` is given a hash, and stands in for the others. */
-export type SignerOptions = Native.EvmSigner
-
-/** A Solana account whose key is elsewhere. */
-export type SolanaSignerOptions = Native.SolanaSigner | Native.SolanaKey
-
-/** A private key, or a signer. */
-export type Key = string | KeyHolder | SignerOptions | SolanaSignerOptions
-
 /** The fixed-price scheme. */
 export interface ExactOptions {
   /** How `exact` moves an EVM token. */
@@ -180,9 +208,6 @@ export type DriverStatus = DriverStatusPaid | DriverStatusFailed | DriverStatusU
 
 /** Your own code for chains that Farebox does not know. */
 export type Driver = Native.PaymentDriver
-
-/** A key, or a list with one for each family of chains. */
-export type Keys = string | Key | readonly Key[]
 
 /** What a relayer may spend, and how long it waits. */
 export interface RelayingOptions {
@@ -243,6 +268,12 @@ export interface GateOptions {
   leaseSeconds?: number | undefined
   /** How many runs on credit one payer may have that are not yet settled. Default: 8. */
   maxUnsettledRuns?: number | undefined
+  /** Repays a sale that stays owed, and lets `refund` repay any. */
+  refunds?: RefundOptions | undefined
+  /** Where each change of a sale is posted. */
+  webhook?: WebhookOptions | undefined
+  /** How long a finished sale stays in the books. Default: for good. */
+  keepSalesDays?: number | undefined
   /** A preset's name, a CAIP-2 id, an EVM chain id, or any chain with its endpoint. */
   chain?: ChainOption | undefined
   /** A preset's symbol or address, or any token with its decimals. */
@@ -289,6 +320,8 @@ export interface GateOptions {
   onPaid?: ((argument: PaidEvent) => unknown) | undefined
   onFailed?: ((argument: FailedEvent) => unknown) | undefined
   onPending?: ((argument: PendingEvent) => unknown) | undefined
+  /** Hears each change of a sale at least once. It is awaited, and called again if it throws. */
+  onEvent?: ((argument: SaleEvent) => unknown) | undefined
   isUsed?: ((argument: string) => unknown) | undefined
   markUsed?: ((argument: string) => unknown) | undefined
   releaseUsed?: ((argument: string) => unknown) | undefined
@@ -527,6 +560,53 @@ export interface CheckoutOptions {
   merchantHeaders?: MerchantHeaders | undefined
   /** A P-256 key in PEM. Default: one that is made once and kept in the store. */
   signingKey?: Text | undefined
+}
+
+/** Which sales to list. They come newest first. */
+export interface SalesQuery {
+  /** Default: 50. */
+  limit?: number | undefined
+  /** From the page before, with the same filters. */
+  cursor?: string | undefined
+  state?: SaleState | undefined
+  tool?: string | undefined
+  payer?: string | undefined
+  payTo?: string | undefined
+  transaction?: string | undefined
+  /** The earliest `createdAt`. */
+  since?: Moment | undefined
+  /** Sales from this moment on are left out. */
+  until?: Moment | undefined
+}
+
+/** What the sales of one total have in common, beside their token. */
+export type Grouping = 'day' | 'tool' | 'payer'
+
+/** Which sales to add up, and how to group them. */
+export interface TotalsQuery {
+  /** Default: one total for each token. */
+  by?: Grouping | undefined
+  state?: SaleState | undefined
+  tool?: string | undefined
+  payer?: string | undefined
+  payTo?: string | undefined
+  transaction?: string | undefined
+  /** The earliest `createdAt`. */
+  since?: Moment | undefined
+  /** Sales from this moment on are left out. */
+  until?: Moment | undefined
+}
+
+/** One refund. */
+export interface RefundArguments {
+  /** In whole tokens, such as `0.05`. Default: all that has not been refunded. */
+  amount?: Money | undefined
+  /** For the books. The buyer does not see it. At most 500 characters. */
+  reason?: string | undefined
+  /** A second call with the same key makes no second refund. */
+  idempotencyKey?: string | undefined
+  /** Refuse if the buyer has had its result. */
+  ifOwed?: boolean | undefined
 }
 
 /** An agent's options come mixed with its gate's. */

@@ -170,13 +170,18 @@ export type FacilitatorRequest = {
   paymentRequirements: PaymentRequirements
 }
 
-/** Given to `onFailed`. With the code `paid_unfulfilled`, `receipt` says what to refund. */
+/**
+ * Given to `onFailed`. With the code `payment_owed` or `paid_unfulfilled`, `receipt` says
+ * what is owed.
+ */
 export type FailedEvent = {
   code: string
   detail: string
   /** The same payment may yet succeed. */
   transient: boolean
   idempotencyKey?: string
+  /** As in the books. */
+  tool?: string
   receipt?: X402Receipt
   /** With the code `transfer_event_mismatch`, the transaction that brought too little. */
   transaction?: string
@@ -199,6 +204,8 @@ export type PaidEvent = {
   symbol?: string
   amountFormatted: string
   idempotencyKey: string
+  /** As in the books. */
+  tool?: string
 }
 
 export type PaymentStatus = 'pending' | 'paid' | 'released'
@@ -244,6 +251,112 @@ export type PendingEvent = {
   /** The code of what the chain shows to be in the way, such as `insufficient_funds`. */
   cause?: string
   idempotencyKey: string
+  /** As in the books. */
+  tool?: string
+}
+
+/** What one pass of the reconciler did. */
+export type ReconcileReport = {
+  /** Sales that were looked at. */
+  checked: number
+  /** Pending payments whose fate the chain has now shown. */
+  resolved: number
+  /** Sales that became `owed`. */
+  owed: number
+  /** Refunds that landed. */
+  refunded: number
+  /** Deliveries that `onEvent` or the webhook took. */
+  events: number
+}
+
+/** One transfer back to the payer. */
+export type RefundPart = {
+  /** RFC 3339, in UTC. */
+  createdAt: string
+  /** In the token's smallest unit. */
+  amount: string
+  /** Null while it is on its way. */
+  transaction: string | null
+  /** The seller's own words. */
+  reason: string | null
+}
+
+/** All that has been sent back for one sale, or is on its way. */
+export type Refund = {
+  /** The sum of the parts, in the token's smallest unit. */
+  amount: string
+  /** In whole tokens. */
+  amountFormatted: string
+  /** The last part's transaction, once that has landed. */
+  transaction: string | null
+  /** The last part's reason. */
+  reason: string | null
+  /** One for each call of `refund`, oldest first. */
+  parts: RefundPart[]
+}
+
+/** Where a sale stands. */
+export type SaleState =
+  | 'pending'
+  | 'delivered'
+  | 'owed'
+  | 'refunding'
+  | 'refunded'
+  | 'reversed'
+  | 'failed'
+
+/** One payment in the books. */
+export type Sale = {
+  /** The payment's `idempotencyKey`. */
+  id: string
+  /** RFC 3339, in UTC. */
+  createdAt: string
+  /** When it took its present state. */
+  updatedAt: string
+  /** Where it stands. */
+  state: SaleState
+  /** The tool's name, or a route's method and path. */
+  tool: string | null
+  /** The account that paid. */
+  payer: string
+  /** The account that was paid. */
+  payTo: string
+  /** A CAIP-2 id. */
+  network: string
+  /** The token's address. */
+  asset: string
+  /** The token's symbol, if that is known. */
+  symbol: string | null
+  /** The token's decimals. */
+  decimals: number
+  /** In the token's smallest unit. Once it is paid, this is what arrived. */
+  amount: string
+  /** In whole tokens. */
+  amountFormatted: string
+  /** The payment's transaction, once one is known. */
+  transaction: string | null
+  /** Present once a refund has begun. */
+  refund?: Refund
+}
+
+/** Given to `onEvent`, and posted to `webhook`, for each change of a sale's state. */
+export type SaleEvent = {
+  /** The same each time that this event is delivered. */
+  id: string
+  /** `sale.` and the new state, such as `sale.owed`. */
+  type: string
+  /** When the state changed. RFC 3339, in UTC. */
+  timestamp: string
+  /** As it stood then. */
+  sale: Sale
+}
+
+/** Some sales, newest first. */
+export type SalesPage = {
+  /** At most `limit` of them. */
+  sales: Sale[]
+  /** Gives the next page. Null on the last. */
+  cursor: string | null
 }
 
 /** A facilitator's answer to `/settle`, and the receipt that a buyer sees. */
@@ -264,6 +377,35 @@ export type Status = {
   /** Sending the same payment again may succeed. */
   retryable: boolean
   retryAfterSeconds?: number
+  /** With the code `payment_refunded`, once the refund has landed. */
+  refundTransaction?: string
+}
+
+/** The sums of one group's sales in one token. Amounts are in its smallest unit. */
+export type Total = {
+  /** Such as `2026-01-31`. */
+  day?: string
+  /** Empty for the sales that name no tool. */
+  tool?: string
+  payer?: string
+  network: string
+  asset: string
+  symbol: string | null
+  decimals: number
+  /** The sales that were paid: `delivered`, `owed`, `refunding` or `refunded`. */
+  count: number
+  /** What they brought to `payTo`. */
+  amount: string
+  amountFormatted: string
+  /** What has been sent back. */
+  refunded: string
+  refundedFormatted: string
+  /** What buyers are still to get, as a result or as a refund. */
+  owed: string
+  owedFormatted: string
+  /** What was earned: `amount`, less `refunded` and `owed`. */
+  net: string
+  netFormatted: string
 }
 
 /** A facilitator's answer to `/verify`. */

@@ -89,6 +89,11 @@ impl MemoryStore {
     }
 
     #[napi(catch_unwind)]
+    pub fn books(&self, request: String, now: f64) -> String {
+        self.0.books_json(&request, now as u64)
+    }
+
+    #[napi(catch_unwind)]
     pub fn swap(
         &self,
         key: String,

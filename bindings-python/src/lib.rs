@@ -109,6 +109,10 @@ mod _native {
             self.0.swap(key, expected_version, value, expires_at, now).ok()
         }
 
+        fn books(&self, request: &str, now: u64) -> String {
+            self.0.books_json(request, now)
+        }
+
         fn bytes(&self) -> usize {
             self.0.bytes()
         }

@@ -113,7 +113,7 @@ macro_rules! problems {
                 let (retry_after_seconds, message) = match kind {
                     $(ProblemKind::$name => ($retry, $message),)*
                 };
-                Self { kind, retry_after_seconds, message: message.into() }
+                Self { kind, retry_after_seconds, message: message.into(), refund_transaction: None }
             }
         }
     };
@@ -122,7 +122,7 @@ macro_rules! problems {
 impl ProblemKind {
     /// Whether money may have moved although there is no receipt to show.
     pub const fn may_follow_a_charge(self) -> bool {
-        matches!(self, Self::Pending | Self::InProgress | Self::TransferMismatch)
+        matches!(self, Self::Pending | Self::InProgress | Self::TransferMismatch | Self::Refunded)
     }
 }
 
@@ -148,6 +148,7 @@ problems! {
     RunBackingOff = "retry_later", 429, Some(1), "Serving the request failed a moment ago. Wait, then send the same payment again to retry at no further charge.";
     RunsExhausted = "fulfill_exhausted", 500, None, "Serving the request failed, and no tries are left. This call charged nothing.";
     ResultLost = "result_lost", 500, None, "The result was sent and is no longer kept, and no tries are left to make it again. If it never arrived, ask the seller for a refund.";
+    Refunded = "payment_refunded", 410, None, "The seller is refunding this payment, or has, so it buys nothing more.";
     Unfulfilled = "paid_unfulfilled", 500, None, "Serving the request failed, and no tries are left. Ask the seller for a refund.";
 }
 
@@ -158,6 +159,7 @@ pub struct Problem {
     pub message: String,
     /// `None` if sending the same payment again cannot help.
     pub retry_after_seconds: Option<u32>,
+    pub refund_transaction: Option<String>,
 }
 
 impl Problem {
@@ -171,6 +173,7 @@ impl Problem {
             message: self.message.clone(),
             retryable: self.retry_after_seconds.is_some(),
             retry_after_seconds: self.retry_after_seconds,
+            refund_transaction: self.refund_transaction.clone(),
         }
     }
 }
@@ -185,12 +188,16 @@ pub struct Status {
     pub retryable: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub retry_after_seconds: Option<u32>,
+    /// With the code `payment_refunded`, once the refund has landed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub refund_transaction: Option<String>,
 }
 
 impl From<Problem> for Error {
     fn from(problem: Problem) -> Self {
-        let error = Error::new("SettlementError", problem.kind.code(), problem.message)
+        let mut error = Error::new("SettlementError", problem.kind.code(), problem.message)
             .with("retryable", problem.retry_after_seconds.is_some());
+        error.fields.extend(problem.refund_transaction.map(|id| ("refundTransaction", id.into())));
         match problem.retry_after_seconds {
             Some(seconds) => error.with("retryAfterSeconds", seconds),
             None => error,

@@ -34,6 +34,11 @@ impl Error {
         Self::new("FareboxError", "INVALID_ARGUMENT", message)
     }
 
+    /// What was asked for could not be done, for the reason that `code` names.
+    pub fn fault(code: &str, message: impl Into<String>) -> Self {
+        Self::new("FareboxError", code, message)
+    }
+
     /// Adds a property to the thrown object.
     pub fn with(mut self, field: &'static str, value: impl Into<Value>) -> Self {
         self.fields.insert(field, value.into());

@@ -17,6 +17,8 @@ extern crate alloc;
 extern crate std;
 
 mod amount;
+#[cfg(feature = "seller")]
+pub mod books;
 pub mod chain;
 #[cfg(feature = "checkout")]
 mod checkout;

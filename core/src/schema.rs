@@ -19,6 +19,7 @@ pub fn definitions() -> Value {
     options.subschema_for::<(GateOptions, ToolOptions, RouteOptions, AgentOptions, FacilitatorOptions)>();
     options
         .subschema_for::<(crate::payer::PayerOptions, crate::checkout::config::CheckoutOptions)>();
+    options.subschema_for::<(crate::books::SalesQuery, crate::books::TotalsQuery, crate::gate::RefundArguments)>();
     crate::engine::list_types(&mut catalog);
     json!({
         "exported": catalog.exported.take_definitions(true),

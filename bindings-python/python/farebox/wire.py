@@ -209,9 +209,12 @@ class _FailedEvent(TypedDict):
     transient: bool
 
 
-#: Given to `onFailed`. With the code `paid_unfulfilled`, `receipt` says what to refund.
+#: Given to `onFailed`. With the code `payment_owed` or `paid_unfulfilled`, `receipt` says
+#: what is owed.
 class FailedEvent(_FailedEvent, total=False):
     idempotencyKey: str
+    #: As in the books.
+    tool: str
     receipt: X402Receipt
     #: With the code `transfer_event_mismatch`, the transaction that brought too little.
     transaction: str
@@ -237,6 +240,8 @@ class _PaidEvent(TypedDict):
 #: Given to `onPaid`, at most once for each payment.
 class PaidEvent(_PaidEvent, total=False):
     symbol: str
+    #: As in the books.
+    tool: str
 
 
 PaymentStatus = Literal["pending"] | Literal["paid"] | Literal["released"]
@@ -287,6 +292,117 @@ class PendingEvent(_PendingEvent, total=False):
     transaction: str
     #: The code of what the chain shows to be in the way, such as `insufficient_funds`.
     cause: str
+    #: As in the books.
+    tool: str
+
+
+#: What one pass of the reconciler did.
+class ReconcileReport(TypedDict):
+    #: Sales that were looked at.
+    checked: int
+    #: Pending payments whose fate the chain has now shown.
+    resolved: int
+    #: Sales that became `owed`.
+    owed: int
+    #: Refunds that landed.
+    refunded: int
+    #: Deliveries that `onEvent` or the webhook took.
+    events: int
+
+
+#: One transfer back to the payer.
+class RefundPart(TypedDict):
+    #: RFC 3339, in UTC.
+    createdAt: str
+    #: In the token's smallest unit.
+    amount: str
+    #: Null while it is on its way.
+    transaction: str | None
+    #: The seller's own words.
+    reason: str | None
+
+
+#: All that has been sent back for one sale, or is on its way.
+class Refund(TypedDict):
+    #: The sum of the parts, in the token's smallest unit.
+    amount: str
+    #: In whole tokens.
+    amountFormatted: str
+    #: The last part's transaction, once that has landed.
+    transaction: str | None
+    #: The last part's reason.
+    reason: str | None
+    #: One for each call of `refund`, oldest first.
+    parts: list[RefundPart]
+
+
+#: Where a sale stands.
+SaleState = (
+    Literal["pending"]
+    | Literal["delivered"]
+    | Literal["owed"]
+    | Literal["refunding"]
+    | Literal["refunded"]
+    | Literal["reversed"]
+    | Literal["failed"]
+)
+
+
+class _Sale(TypedDict):
+    #: The payment's `idempotencyKey`.
+    id: str
+    #: RFC 3339, in UTC.
+    createdAt: str
+    #: When it took its present state.
+    updatedAt: str
+    #: Where it stands.
+    state: SaleState
+    #: The tool's name, or a route's method and path.
+    tool: str | None
+    #: The account that paid.
+    payer: str
+    #: The account that was paid.
+    payTo: str
+    #: A CAIP-2 id.
+    network: str
+    #: The token's address.
+    asset: str
+    #: The token's symbol, if that is known.
+    symbol: str | None
+    #: The token's decimals.
+    decimals: int
+    #: In the token's smallest unit. Once it is paid, this is what arrived.
+    amount: str
+    #: In whole tokens.
+    amountFormatted: str
+    #: The payment's transaction, once one is known.
+    transaction: str | None
+
+
+#: One payment in the books.
+class Sale(_Sale, total=False):
+    #: Present once a refund has begun.
+    refund: Refund
+
+
+#: Given to `onEvent`, and posted to `webhook`, for each change of a sale's state.
+class SaleEvent(TypedDict):
+    #: The same each time that this event is delivered.
+    id: str
+    #: `sale.` and the new state, such as `sale.owed`.
+    type: str
+    #: When the state changed. RFC 3339, in UTC.
+    timestamp: str
+    #: As it stood then.
+    sale: Sale
+
+
+#: Some sales, newest first.
+class SalesPage(TypedDict):
+    #: At most `limit` of them.
+    sales: list[Sale]
+    #: Gives the next page. Null on the last.
+    cursor: str | None
 
 
 class _SettleOutcome(TypedDict):
@@ -313,6 +429,38 @@ class _Status(TypedDict):
 #: Why a payment was neither served nor refused, for a buyer's program to act on.
 class Status(_Status, total=False):
     retryAfterSeconds: int
+    #: With the code `payment_refunded`, once the refund has landed.
+    refundTransaction: str
+
+
+class _Total(TypedDict):
+    network: str
+    asset: str
+    symbol: str | None
+    decimals: int
+    #: The sales that were paid: `delivered`, `owed`, `refunding` or `refunded`.
+    count: int
+    #: What they brought to `payTo`.
+    amount: str
+    amountFormatted: str
+    #: What has been sent back.
+    refunded: str
+    refundedFormatted: str
+    #: What buyers are still to get, as a result or as a refund.
+    owed: str
+    owedFormatted: str
+    #: What was earned: `amount`, less `refunded` and `owed`.
+    net: str
+    netFormatted: str
+
+
+#: The sums of one group's sales in one token. Amounts are in its smallest unit.
+class Total(_Total, total=False):
+    #: Such as `2026-01-31`.
+    day: str
+    #: Empty for the sales that name no tool.
+    tool: str
+    payer: str
 
 
 class _VerifyResponse(TypedDict):

@@ -16,6 +16,8 @@ pub(super) struct Environment {
     pub default_store: bool,
     /// When the store was created, if replicas elsewhere cannot see it: memory, or the data file.
     pub memory_since: Option<Millis>,
+    /// How the store keeps books.
+    pub bookkeeping: crate::host::Bookkeeping,
     /// The user gave an HTTP client, whose connections the binding cannot see.
     #[cfg_attr(not(feature = "checkout"), allow(dead_code))]
     pub own_http: bool,
@@ -40,7 +42,7 @@ impl Environment {
         Deployment { memory_since, default_store, workerd: self.runtime == Some(Runtime::Workerd) }
     }
 
-    /// Only our own bindings know how to start the `watch` operation.
+    /// Only our own bindings know how to start `watch`, `follow` and `sweep`.
     #[cfg(feature = "seller")]
     pub fn background(&self) -> Background {
         match self.runtime {

@@ -1,6 +1,7 @@
 //! The `gate` service.
 
 use super::{Created, Environment, Returned, Serve, parse_input, unknown};
+use crate::books;
 use crate::common::*;
 use crate::gate::Gate;
 use crate::protocol::x402;
@@ -38,18 +39,39 @@ operations! {
         /// Takes a payment's idempotency key, and asks the chain what became of it if it is pending.
         /// Gives true if it is no longer pending, or never was. It sends nothing and runs nothing.
         Resolve(String) -> bool,
+        /// Takes a `SalesQuery`.
+        Sales(Value) -> crate::books::SalesPage,
+        /// Takes a `TotalsQuery`.
+        Totals(Value) -> Vec<crate::books::Total>,
+        /// Repays a sale, in whole or in part.
+        Refund(RefundCall) -> crate::books::Sale,
+        /// One pass of the reconciler, now.
+        Reconcile() -> crate::gate::ReconcileReport,
+        /// The pass that `wake` asks for. It fails only through `onError`.
+        Sweep() -> (),
+        /// What a request has left to be done for its sale.
+        Follow(crate::gate::FollowUp) -> (),
         /// Watches settled payments for a reorganisation.
         Watch() -> (),
     }
     exports {
         crate::wire::X402Challenge, crate::terms::Receipt, crate::codes::Status,
         crate::gate::observers::PaidEvent, crate::gate::observers::FailedEvent, crate::gate::observers::PendingEvent,
+        crate::gate::events::SaleEvent, crate::books::SalesPage, crate::books::Total, crate::gate::ReconcileReport,
     }
 }
 
 #[apply(from_binding!)]
 pub(super) struct ResourceUrl {
     url: Option<String>,
+}
+
+#[apply(from_binding!)]
+pub(super) struct RefundCall {
+    /// The sale's id.
+    id: Value,
+    /// `RefundArguments`, or null.
+    options: Value,
 }
 
 #[apply(from_binding!)]
@@ -135,11 +157,21 @@ impl Serve for Gate {
             }
             SelfTest(returns) => returns.value(self.self_test(host).await),
             Resolve(key, returns) => {
-                let id = key
-                    .parse()
-                    .map_err(|_| Error::argument("The idempotency key is malformed."))?;
-                returns.value(self.resolve(host, id).await?)
+                returns.value(self.resolve(host, books::read_id(&key)?).await?)
             }
+            Sales(query, returns) => {
+                returns.value(books::sales(host, &books::read_argument(&query)?).await?)
+            }
+            Totals(query, returns) => {
+                returns.value(books::totals(host, &books::read_argument(&query)?).await?)
+            }
+            Refund(RefundCall { id, options }, returns) => {
+                let id = books::read_id(id.as_str().unwrap_or_default())?;
+                returns.value(self.refund(host, id, books::read_argument(&options)?).await?)
+            }
+            Reconcile(returns) => returns.value(self.reconcile(host).await?),
+            Sweep(returns) => returns.after(self.sweep(host)).await,
+            Follow(follow_up, returns) => returns.after(self.follow(host, follow_up)).await,
             Watch(returns) => returns.after(self.keep_watch(host)).await,
         })
     }

@@ -5,6 +5,8 @@ mod operation;
 
 #[cfg(feature = "a2a")]
 mod agent;
+#[cfg(feature = "seller")]
+mod books;
 #[cfg(feature = "checkout")]
 mod checkout;
 #[cfg(feature = "checkout")]
@@ -36,7 +38,7 @@ pub use task::Task;
 
 use crate::common::*;
 use crate::error::Spelling;
-use crate::host::UpdateQueue;
+use crate::host::{Bookkeeping, UpdateQueue};
 use core::any::Any;
 use environment::Environment;
 use operation::{Operation, Returned, Returns, parse_input, unknown};
@@ -86,6 +88,7 @@ pub struct Service {
     spelling: Spelling,
     /// One for each store, so a prepared service shares its gate's.
     queue: Arc<UpdateQueue>,
+    bookkeeping: Bookkeeping,
 }
 
 impl Service {
@@ -93,7 +96,7 @@ impl Service {
     pub fn new(kind: &str, options: &str, environment: &str) -> Result<Self, String> {
         let environment: Environment = parse_input(environment).map_err(|e| to_json(&e))?;
         let created = Options::parse(options).and_then(|it| create(kind, it, &environment));
-        Self::wrap(created, environment.spelling(), Arc::default())
+        Self::wrap(created, environment.spelling(), Arc::default(), environment.bookkeeping)
     }
 
     /// Reads the options of a gate's `tool`, `route` or `agent`, and gives a service that holds
@@ -107,12 +110,17 @@ impl Service {
             }
             _ => Err(unknown("service", kind)),
         };
-        Self::wrap(created, self.spelling.clone(), self.queue.clone())
+        Self::wrap(created, self.spelling.clone(), self.queue.clone(), self.bookkeeping)
     }
 
-    fn wrap(created: Created, spelling: Spelling, queue: Arc<UpdateQueue>) -> Result<Self, String> {
+    fn wrap(
+        created: Created,
+        spelling: Spelling,
+        queue: Arc<UpdateQueue>,
+        bookkeeping: Bookkeeping,
+    ) -> Result<Self, String> {
         let inner = created.map_err(|error| to_json(&error.spelt(&spelling)))?;
-        Ok(Self { inner, spelling, queue })
+        Ok(Self { inner, spelling, queue, bookkeeping })
     }
 
     /// A JSON array of messages for stderr, each to be printed once in a process.
@@ -122,8 +130,8 @@ impl Service {
 
     /// Begins one operation. All of its randomness is drawn from `entropy`.
     pub fn task(&self, operation: String, input: String, entropy: &[u8]) -> Task {
-        let Self { inner, spelling, queue } = self.clone();
-        Task::new(entropy, queue, |host| {
+        let Self { inner, spelling, queue, bookkeeping } = self.clone();
+        Task::new(entropy, queue, bookkeeping, |host| {
             Box::pin(async move {
                 inner.run(&*host, operation, input).await.map_err(|error| error.spelt(&spelling))
             })
@@ -135,6 +143,8 @@ fn create(kind: &str, options: Options, environment: &Environment) -> Created {
     match kind {
         #[cfg(feature = "seller")]
         "gate" => Ok(Arc::new(gate::create(options, environment)?)),
+        #[cfg(feature = "seller")]
+        "books" => Ok(Arc::new(books::create(options)?)),
         #[cfg(feature = "payer")]
         "payer" => Ok(Arc::new(payer::create(options, environment)?)),
         #[cfg(feature = "cli")]
@@ -161,6 +171,7 @@ pub(crate) fn list_types(catalog: &mut crate::schema::Catalog) {
     let services: &[fn(&mut _)] = &[
         functions::list_types,
         gate::list_types,
+        books::list_types,
         tool::list_types,
         route::list_types,
         agent::list_types,

@@ -55,6 +55,8 @@ pub(super) enum StepEffect {
         keep_ms: Option<Millis>,
         timeout_ms: Millis,
     },
+    /// Ask the store's books. The reply is a list of strings.
+    Books { id: u32, request: crate::host::BooksRequest, timeout_ms: Millis },
     /// The reply is null.
     Sleep { id: u32, ms: Millis },
     /// Call a function, and reply with what it returned.

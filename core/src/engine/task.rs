@@ -3,7 +3,7 @@
 use super::Running;
 use super::step::{Step, StepEffect, failure_kind};
 use crate::common::*;
-use crate::host::{Effect, Stored, UpdateQueue};
+use crate::host::{Bookkeeping, BooksRequest, Effect, Stored, UpdateQueue};
 use crate::store::{Full, MemoryStore};
 use core::pin::Pin;
 use core::task::{Context, Poll, Waker};
@@ -21,14 +21,15 @@ impl Task {
     pub(super) fn new(
         entropy: &[u8],
         queue: Arc<UpdateQueue>,
+        bookkeeping: Bookkeeping,
         operation: impl FnOnce(Arc<dyn Host>) -> Running<'static>,
     ) -> Self {
         let mailbox = Mailbox { entropy: entropy.to_vec(), ..Mailbox::default() };
-        let host = Arc::new(StepHost { mailbox: Mutex::new(mailbox), queue });
+        let host = Arc::new(StepHost { mailbox: Mutex::new(mailbox), queue, bookkeeping });
         Self { future: Some(operation(host.clone())), host }
     }
 
-    /// Has `get` and `swap` act on `store` at once, by the task's clock, instead of being effects.
+    /// Has `get`, `swap` and `books` act on `store` at once, by the task's clock, instead of being effects.
     pub fn use_store(&self, store: Arc<MemoryStore>) {
         self.host.mailbox.lock().store = Some(store);
     }
@@ -81,6 +82,7 @@ struct Mailbox {
 struct StepHost {
     mailbox: Mutex<Mailbox>,
     queue: Arc<UpdateQueue>,
+    bookkeeping: Bookkeeping,
 }
 
 impl StepHost {
@@ -145,6 +147,17 @@ impl Host for StepHost {
         let (key, value, timeout_ms) = (key.into(), value.into(), STORE_TIMEOUT);
         let swap = |id| StepEffect::Swap { id, key, expected_version, value, keep_ms, timeout_ms };
         self.ask(swap).parsed()
+    }
+
+    fn bookkeeping(&self) -> Bookkeeping {
+        if self.own_store().is_some() { Bookkeeping::Atomic } else { self.bookkeeping }
+    }
+
+    fn books(&self, request: BooksRequest) -> Effect<'_, Vec<String>> {
+        if let Some(store) = self.own_store() {
+            return Box::pin(ready(Ok(store.books(&request, self.now()))));
+        }
+        self.ask(|id| StepEffect::Books { id, request, timeout_ms: STORE_TIMEOUT }).parsed()
     }
 
     fn update_queue(&self) -> Option<&UpdateQueue> {

@@ -60,7 +60,9 @@ impl FacilitatorService {
 
     /// See [`ReorgWatch::run`].
     pub async fn keep_watch(&self, host: &dyn Host) {
-        self.watch.run(host, &Vec::from_iter(self.rails.iter().map(|served| &*served.rail))).await;
+        self.watch
+            .run(host, &Vec::from_iter(self.rails.iter().map(|served| &*served.rail)), &())
+            .await;
     }
 
     async fn judge(

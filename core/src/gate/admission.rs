@@ -1,6 +1,7 @@
 //! The checks on a payment that has no record. They come before the claim, so that a forgery
 //! cannot squat on someone else's nonce.
 
+use super::booking::Booking;
 use super::record::{Money, PaymentRecord, Work};
 use super::visit::{Matched, Visit};
 use crate::common::*;
@@ -41,6 +42,10 @@ impl Visit<'_> {
             moved_to: None,
             evidence,
             awaits_buyer: false,
+            waits_until: None,
+            may_settle: false,
+            was_resent: false,
+            booking: Booking { tool: self.order.item.tool(), ..Booking::default() },
         })
     }
 }

@@ -1,28 +1,16 @@
 //! A lease on a payment's record, under which events are stored and then told to the seller.
 
-use super::Gate;
-use super::machine::{self, Action, Context, Ending, Event, Transition};
+use super::machine::{self, Action, Context, Ending, Event, Transition, Unrecorded};
+use super::outbox::ON_PAID;
 use super::record::{self, Money, PaymentRecord, Work};
+use super::subject::Subject;
 use super::unsettled;
 use crate::common::*;
-use crate::rail::Rail;
 use crate::settle::{Attempt, History};
-use crate::store::{Lease, LeaseError};
-
-/// A payment, and what is at hand to work on it.
-#[derive(Clone, Copy)]
-pub struct Subject<'a> {
-    pub gate: &'a Gate,
-    pub host: &'a dyn Host,
-    pub id: B256,
-    /// `None` if the offer has been withdrawn.
-    pub rail: Option<&'a dyn Rail>,
-    /// `None` with no request.
-    pub credential: Option<&'a Credential>,
-}
+use crate::store::{Fence, Lease, LeaseError};
 
 pub struct Claim<'a> {
-    subject: Subject<'a>,
+    pub subject: Subject<'a>,
     history: History,
     pub lease: Lease<'a, PaymentRecord>,
 }
@@ -31,12 +19,57 @@ impl<'a> Claim<'a> {
     /// `None` if someone else has written since the record was read.
     pub async fn take(
         subject: Subject<'a>,
-        mut found: Versioned<PaymentRecord>,
+        found: Versioned<PaymentRecord>,
         at: &Context,
     ) -> Result<Option<Self>, StoreError> {
-        let history = machine::claim(&mut found.record, at);
-        let lease = Lease::take(subject.host, record::key(subject.id), subject.gate.lease, found);
-        Ok(lease.await?.map(|lease| Self { subject, history, lease }))
+        let mut history = History::Fresh;
+        let claim =
+            Self::hold(subject, found, |record| history = machine::claim(record, at)).await?;
+        Ok(claim.map(|claim| Self { history, ..claim }))
+    }
+
+    /// Takes the lease and makes `change` in one write, with the sale on the books before it.
+    pub async fn hold(
+        subject: Subject<'a>,
+        found: Versioned<PaymentRecord>,
+        change: impl FnOnce(&mut PaymentRecord),
+    ) -> Result<Option<Self>, StoreError> {
+        let (Subject { gate, host, id, .. }, version) = (subject, found.version);
+        let (mut record, marked_at) = (found.record.clone(), host.now());
+        change(&mut record);
+        record.lease_until = marked_at + gate.lease.duration;
+        record.book(&subject.bookkeeper());
+        subject.mark(found.record.booked_or(&record), version).await?;
+        let taken = Lease::take(host, record::key(id), gate.lease, Versioned { record, version });
+        let Some(lease) = taken.await? else { return Ok(None) };
+        let Versioned { record, version } = lease.latest();
+        // A mark that has had no record for this long may have been cleared.
+        let is_late = host.now() >= marked_at + gate.lease.duration;
+        if is_late || found.record.booking.state.is_some_and(|it| Some(it) != record.booking.state)
+        {
+            subject.file(&record, version).await?;
+        }
+        Ok(Some(Self { subject, history: History::Fresh, lease }))
+    }
+
+    /// Changes the record, and its sale with it.
+    pub async fn write(&self, change: impl Fn(&mut PaymentRecord)) -> Result<(), LeaseError> {
+        let (by, state) = (self.subject.bookkeeper(), self.lease.record().booking.state);
+        let written = self.lease.write(|record| {
+            let was_paid = record.is_paid();
+            change(record);
+            record.book(&by);
+            // The gate that took the payment may have an `onPaid`, though this one has none.
+            if record.is_paid() && !was_paid && by.listeners & ON_PAID == 0 {
+                record.post(ON_PAID, by.now);
+            }
+        });
+        written.await?;
+        let Versioned { record, version } = self.lease.latest();
+        if !record.is_held() || record.booking.state != state {
+            self.subject.file_after_write(&record, version).await;
+        }
+        Ok(())
     }
 
     /// Stores what follows from `event`, and gives the next action. `None` if another holder has
@@ -50,16 +83,24 @@ impl<'a> Claim<'a> {
         if after == *before {
             return Some(action);
         }
-        let written = self.lease.write(|record| {
+        let written = self.write(|record| {
             let is_renewed = after.lease_until == before.lease_until;
             let lease_until = if is_renewed { record.lease_until } else { after.lease_until };
-            *record = PaymentRecord { lease_until, ..after.clone() };
+            let booking = core::mem::take(&mut record.booking);
+            *record = PaymentRecord { lease_until, booking, ..after.clone() };
         });
         match written.await {
-            Ok(()) => self.announce(&before, &after, &action).await,
+            Ok(()) => self.announce(&before, &self.lease.record(), &action).await,
             Err(LeaseError::Lost) => return None,
             Err(LeaseError::Store(error)) => {
                 let problem = store_problem(host, error);
+                if before.delivered_at.is_none() && after.delivered_at.is_some() {
+                    let (lease, once_only) = (after.attempt, after.work == Work::Spent);
+                    self.subject.correct_later(match is_write_optional {
+                        true => Unrecorded::Served { lease, once_only },
+                        false => Unrecorded::Withheld { lease },
+                    });
+                }
                 if !is_write_optional {
                     return Some(Action::End(machine::unrecorded(&before, problem)));
                 }
@@ -70,30 +111,22 @@ impl<'a> Claim<'a> {
 
     /// What a rail is told as it settles or resolves.
     pub fn attempt<'b>(&'b self, record: &'b PaymentRecord) -> Attempt<'b> {
-        Attempt {
-            id: self.subject.id,
-            first_claimed_at: record.claimed_at,
-            history: self.history,
-            valid_until: record.valid_until,
-            known_transaction: record.awaited.as_deref(),
-            shared_store: self.subject.gate.has_shared_store(),
-            lease: &self.lease,
-        }
+        self.subject.attempt(record, self.history, &self.lease)
     }
 
     /// Only the holder whose write made a change tells of it, so the seller hears of each once.
     async fn announce(&self, before: &PaymentRecord, after: &PaymentRecord, action: &Action) {
-        let Subject { gate, host, id, .. } = self.subject;
+        let Subject { gate, host, id, is_ours: true, .. } = self.subject else { return };
         match (&before.money, &after.money, action) {
             (Money::Pending, Money::Paid { .. }, _) => self.announce_payment(before, after).await,
-            (Money::Pending, Money::Short { transaction }, _) => {
-                gate.observers.short(host, id, transaction.clone());
+            (Money::Pending, Money::Short { .. }, _) => {
+                gate.observers.short(host, id, after);
             }
             (Money::Pending, Money::Failed, Action::End(Ending::Error(error))) => {
-                self.announce_failure(error);
+                self.announce_failure(error, after);
             }
             (_, Money::Paid { .. }, _) if after.work == Work::Abandoned => {
-                gate.observers.failed(host, &after.without_tries(), id, after.receipt());
+                gate.observers.failed(host, &after.without_tries(), id, after);
             }
             _ => {}
         }
@@ -104,9 +137,8 @@ impl<'a> Claim<'a> {
     }
 
     async fn announce_payment(&self, before: &PaymentRecord, after: &PaymentRecord) {
-        let Subject { gate, host, id, rail, .. } = self.subject;
-        let (Some(rail), Some(receipt)) = (rail, after.receipt()) else { return };
-        gate.observers.paid(host, id, receipt, rail.route());
+        let Subject { gate, host, id, .. } = self.subject;
+        gate.observers.paid(host, id, after);
         gate.used_list.mark(host, id).await;
         if before.runs > 0 {
             unsettled::remove(host, id, before).await;
@@ -115,18 +147,18 @@ impl<'a> Claim<'a> {
 
     /// It takes the credential, since a payment that the chain drops is settled again.
     fn watch(&self, record: &PaymentRecord) {
-        let Subject { gate, host, id, rail: Some(rail), credential: Some(credential) } =
+        let Subject { gate, host, id, rail: Some(rail), credential: Some(credential), .. } =
             self.subject
         else {
             return;
         };
         let Some(receipt) = record.receipt() else { return };
         let (sale, attempt) = ((credential, &record.settling_terms()), self.attempt(record));
-        let notice = || gate.observers.reversal(id, receipt.clone());
+        let notice = || gate.observers.reversal(id, record);
         gate.watch.add(host, rail, sale, &attempt, &receipt.transaction, notice);
     }
 
-    fn announce_failure(&self, error: &PaymentError) {
+    fn announce_failure(&self, error: &PaymentError, record: &PaymentRecord) {
         let Subject { gate, host, id, .. } = self.subject;
         if *error != Reason::AlreadyUsed.into() {
             gate.used_list.release(host, id);
@@ -134,7 +166,26 @@ impl<'a> Claim<'a> {
             host.report(spent_elsewhere(id));
         }
         if let PaymentError::Problem(problem) = error {
-            gate.observers.failed(host, problem, id, None);
+            gate.observers.failed(host, problem, id, record);
+        }
+    }
+}
+
+impl Subject<'_> {
+    pub fn attempt<'b>(
+        &self,
+        record: &'b PaymentRecord,
+        history: History,
+        lease: &'b dyn Fence,
+    ) -> Attempt<'b> {
+        Attempt {
+            id: self.id,
+            first_claimed_at: record.claimed_at,
+            history,
+            valid_until: record.valid_until,
+            known_transaction: record.awaited.as_deref(),
+            shared_store: self.gate.has_shared_store(),
+            lease,
         }
     }
 }

@@ -1,13 +1,14 @@
 //! Builds a gate from a user's options.
 
+use super::booking::{DAY, HOUR};
 use super::offer::{Offer, Price};
+use super::refund::{Refunds, Wallet};
+use super::webhook::Webhook;
 use super::{Discovery, Flow, Gate, GateOptions, PriceOptions};
 use crate::common::*;
-use crate::rail::{self, AcceptEntry, ReorgWatch, Setup, rails_for};
+use crate::rail::{self, AcceptEntry, ReorgWatch, Setup, rails_for, refunder_for};
 use crate::settle::CLOCK_SKEW;
 use crate::store::{DataFile, LeaseTerms};
-
-const HOUR: Millis = 60 * 60 * 1000;
 
 /// Coinbase's facilitator refuses a longer description, and blames another field.
 const MAX_DESCRIPTION_CHARS: usize = 500;
@@ -22,6 +23,8 @@ impl Gate {
         if let Some(long) = given.profile.description.as_ref().filter(is_long) {
             return Err(long.error("is over 500 characters, which facilitators refuse. Shorten it"));
         }
+        let mut wallets = Vec::new();
+        let offers = read_offers(&given, &setup, &mut wallets)?;
         let gate = Self {
             lease: LeaseTerms {
                 duration: given.lease_seconds.map_or(20, |it| it.0) * 1000,
@@ -29,7 +32,12 @@ impl Gate {
                 retention: given.redeliver.as_deref().map_or(Ok(HOUR), read_redelivery)?,
             },
             discovery: Discovery::checked(given.profile.discovery.clone())?.flatten(),
-            offers: read_offers(&given, &setup)?,
+            offers,
+            refunds: given.refunds.as_ref().map(|it| Refunds::new(it, wallets)).transpose()?,
+            webhook: given.webhook.clone().map(Webhook::new).transpose()?,
+            keep_sales: given.keep_sales_days.map(|it| it.0 * DAY),
+            selling_since: spin::Once::new(),
+            alarm: Mutex::default(),
             max_timeout_seconds: given.max_timeout_seconds.map_or(600, |it| it.0),
             max_unsettled_runs: given.max_unsettled_runs.map_or(8, |it| it.0) as usize,
             watch: ReorgWatch::new(&given.rails.relaying),
@@ -61,16 +69,21 @@ impl Gate {
     }
 }
 
-fn read_offers(given: &GateOptions, setup: &Setup) -> Result<Vec<Offer>, Error> {
+/// Adds each entry's refund wallet to `wallets`.
+fn read_offers(
+    given: &GateOptions,
+    setup: &Setup,
+    wallets: &mut Vec<Wallet>,
+) -> Result<Vec<Offer>, Error> {
     let shared = &given.price;
-    let Some(accept) = &given.accept else { return read_entry("", shared, shared, setup) };
+    let Some(accept) = &given.accept else { return read_entry("", shared, given, setup, wallets) };
     let PriceOptions { chain, token, amount, .. } = shared;
     if let Some(clash) = chain.as_deref().or(token.as_deref()).or(amount.as_deref()) {
         return Err(clash.error("cannot be used beside `accept`. Move it into each entry"));
     }
     let mut offers: Vec<Offer> = Vec::new();
     for entry in &accept.value {
-        for offer in read_entry(&format!("{}.", entry.name), &entry.value, shared, setup)? {
+        for offer in read_entry(&format!("{}.", entry.name), &entry.value, given, setup, wallets)? {
             if offers.iter().any(|earlier| earlier.is_chosen_like(&offer)) {
                 return Err(entry.error("repeats an earlier entry's chain and token. Remove one"));
             }
@@ -91,9 +104,11 @@ fn read_offers(given: &GateOptions, setup: &Setup) -> Result<Vec<Offer>, Error> 
 fn read_entry(
     prefix: &str,
     own: &PriceOptions,
-    shared: &PriceOptions,
+    given: &GateOptions,
     setup: &Setup,
+    wallets: &mut Vec<Wallet>,
 ) -> Result<Vec<Offer>, Error> {
+    let shared = &given.price;
     let none = |name, example| move || missing(&format!("{prefix}{name}"), example);
     let chain = own.chain.as_ref().ok_or_else(none("chain", "a chain's name, such as \"base\""))?;
     let token =
@@ -105,10 +120,14 @@ fn read_entry(
     let rpc_url = own.rpc_url.clone().or(shared.rpc_url.clone()).map(|it| it.value.0);
     let price = Price::read(amount)?;
     let offer = |rail| Offer::new(rail, price.clone()).map_err(|problem| amount.error(problem));
-    rails_for(&AcceptEntry { chain, token, pay_to, rpc_url }, setup)?
-        .into_iter()
-        .map(offer)
-        .collect()
+    let entry = AcceptEntry { chain, token, pay_to, rpc_url };
+    let rails = rails_for(&entry, setup)?;
+    if let (Some(refunds), Some(rail)) = (&given.refunds, rails.first())
+        && let Some(refunder) = refunder_for(&entry, setup, &refunds.key)?
+    {
+        wallets.push(Wallet::new(refunds, rail.route(), refunder)?);
+    }
+    rails.into_iter().map(offer).collect()
 }
 
 fn read_redelivery(redeliver: &Setting) -> Result<Millis, Error> {

@@ -1,8 +1,9 @@
 //! Drives a claimed payment to its end: the state machine decides, and this acts.
 
-use super::claim::{Claim, Subject};
+use super::claim::Claim;
 use super::machine::{self, Action, Context, Delivery, Event};
 use super::record::PaymentRecord;
+use super::subject::Subject;
 use super::visit::Visit;
 use super::{Answer, Handover, Output, Run, results, unsettled};
 use crate::common::*;
@@ -112,7 +113,9 @@ impl ClaimDriver<'_> {
     async fn meter(&self, record: &PaymentRecord) -> Event {
         let Subject { gate, host, id, .. } = **self.visit;
         let charge = self.visit.meter(record.terms.amount).await;
-        Event::Metered(charge.inspect_err(|problem| gate.observers.failed(host, problem, id, None)))
+        Event::Metered(
+            charge.inspect_err(|problem| gate.observers.failed(host, problem, id, record)),
+        )
     }
 
     async fn save_result(&mut self, record: &PaymentRecord) -> Event {

@@ -5,10 +5,13 @@
 //! performs it.
 
 mod admission;
+mod background;
+mod booking;
 mod claim;
 mod config;
 mod discovery;
 mod driver;
+pub(crate) mod events;
 mod identifier;
 mod likeness;
 mod machine;
@@ -17,22 +20,31 @@ pub(crate) mod observers;
 mod offer;
 pub(crate) mod options;
 mod order;
+mod outbox;
 mod price_tag;
+mod recipient;
+mod reconciler;
 mod record;
+mod refund;
 mod results;
 mod self_test;
+mod subject;
 mod unattended;
 mod unsettled;
 mod used_list;
 mod visit;
+mod webhook;
 
 pub use crate::host::Deployment;
+pub(crate) use background::FollowUp;
 pub(crate) use discovery::Endpoint;
 pub(crate) use likeness::Likeness;
 pub(crate) use offer::Price;
 pub(crate) use options::*;
 pub(crate) use order::*;
 pub(crate) use price_tag::PriceTag;
+pub use reconciler::ReconcileReport;
+pub use refund::RefundArguments;
 
 use crate::common::*;
 use crate::rail::ReorgWatch;
@@ -49,6 +61,12 @@ pub struct Gate {
     pub(crate) max_timeout_seconds: u64,
     max_unsettled_runs: usize,
     observers: Observers,
+    webhook: Option<webhook::Webhook>,
+    refunds: Option<refund::Refunds>,
+    /// How long a finished sale is kept. `None` is for good.
+    keep_sales: Option<Millis>,
+    selling_since: spin::Once<Millis>,
+    alarm: Mutex<background::Alarm>,
     used_list: UsedList,
     deployment: Deployment,
     pub(crate) profile: Profile,
@@ -59,7 +77,9 @@ pub struct Gate {
 impl Gate {
     /// See [`ReorgWatch::run`].
     pub(crate) async fn keep_watch(&self, host: &dyn Host) {
-        self.watch.run(host, &Vec::from_iter(self.offers.iter().map(|offer| &*offer.rail))).await;
+        self.watch
+            .run(host, &Vec::from_iter(self.offers.iter().map(|offer| &*offer.rail)), self)
+            .await;
     }
 
     pub(crate) fn resource(&self, item: &Item) -> Resource {
@@ -69,6 +89,17 @@ impl Gate {
             description: description.clone().map(|it| it.value),
             mime_type: mime_type.clone(),
         }
+    }
+
+    fn listeners(&self) -> outbox::Listeners {
+        let Observers { on_event, on_failed, on_paid, .. } = &self.observers;
+        let given = [
+            (outbox::ON_EVENT, on_event.is_some()),
+            (outbox::WEBHOOK, self.webhook.is_some()),
+            (outbox::ON_FAILED, on_failed.is_some()),
+            (outbox::ON_PAID, on_paid.is_some()),
+        ];
+        given.into_iter().filter_map(|(listener, is_given)| is_given.then_some(listener)).sum()
     }
 
     fn redelivery(&self) -> Millis {
@@ -85,6 +116,7 @@ impl Gate {
             redelivery: self.redelivery(),
             stream_lease: self.max_timeout_seconds * 1000,
             shared_store: self.has_shared_store(),
+            has_refunds: self.refunds.is_some(),
             caller,
             has_tried: false,
         }
@@ -100,9 +132,13 @@ struct Patience {
 impl Patience {
     const LIMIT: Millis = 5_000;
 
+    fn is_spent(&self) -> bool {
+        self.waited >= Self::LIMIT
+    }
+
     /// Sleeps a little longer each time. `false` once the buyer has waited long enough.
     async fn wait(&mut self, host: &dyn Host) -> bool {
-        if self.waited >= Self::LIMIT {
+        if self.is_spent() {
             return false;
         }
         let pause = (self.waited / 2).clamp(20, 500);

@@ -205,10 +205,10 @@ impl Gate {
         Ok(offers.into_iter().find(|offer| offer.admits(credential).is_ok()).unwrap_or(first))
     }
 
-    /// The rail that made these terms, if it is still on offer.
+    /// The rail that made these terms, if it is still on offer, whichever address it pays now.
     pub(super) fn rail_of(&self, terms: &Terms) -> Option<&dyn Rail> {
-        let wanted = (&terms.scheme, &terms.network, &terms.asset, &terms.pay_to);
-        let fits = |it: &Route| (&it.scheme, &it.network, &it.asset, &it.pay_to) == wanted;
+        let wanted = (&terms.scheme, &terms.network, &terms.asset);
+        let fits = |it: &Route| (&it.scheme, &it.network, &it.asset) == wanted;
         self.offers.iter().find(|offer| fits(offer.route())).map(|offer| &*offer.rail)
     }
 }

@@ -2,7 +2,9 @@
 
 pub use super::discovery::{Discovery, DiscoveryOutput};
 pub use super::observers::Observers;
+pub use super::refund::RefundOptions;
 pub use super::used_list::UsedList;
+pub use super::webhook::WebhookOptions;
 
 use crate::chain::options::{Account, ChainOption, TokenOption};
 use crate::common::*;
@@ -23,6 +25,11 @@ options! {
         lease_seconds: Option<Whole<1, 3_600>>,
         /// How many runs on credit one payer may have that are not yet settled. Default: 8.
         max_unsettled_runs: Option<Whole<1, 1_000>>,
+        /// Repays a sale that stays owed, and lets `refund` repay any.
+        refunds: Option<RefundOptions>,
+        webhook: Option<WebhookOptions>,
+        /// How long a finished sale stays in the books. Default: for good.
+        keep_sales_days: Option<Whole<0, 36_500>>,
         ..price: PriceOptions,
         ..rails: RailOptions,
         ..profile: Profile,

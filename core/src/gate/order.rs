@@ -5,6 +5,8 @@ use super::record::PaymentRecord;
 use super::{Discovery, Endpoint, Likeness, Price};
 use crate::common::*;
 
+const MAX_TOOL_CHARS: usize = 200;
+
 /// What is for sale in one request.
 #[derive(Default)]
 pub struct Item<'a> {
@@ -14,8 +16,26 @@ pub struct Item<'a> {
     /// JSON text, given to a price that is a function.
     pub arguments: Option<&'a str>,
     pub endpoint: Endpoint<'a>,
+    /// What the books call it, if not what `endpoint` and `url` say.
+    pub name: Option<&'a str>,
     /// Replaces the gate's own, even with nothing.
     pub discovery: Option<&'a Option<Discovery>>,
+}
+
+impl Item<'_> {
+    /// A tool's name, a route's method and path, or a resource's URL. A query may hold arguments.
+    pub(super) fn tool(&self) -> Option<String> {
+        let url = self.url.split(['?', '#']).next().unwrap_or_default();
+        let after_host =
+            |rest: &'_ str| rest.find('/').map_or("/".into(), |at| String::from(&rest[at..]));
+        let path = url.split_once("://").map_or(url.into(), |(_, rest)| after_host(rest));
+        let name = match self.endpoint {
+            Endpoint::Http { method } => format!("{method} {}", self.name.unwrap_or(&path)),
+            Endpoint::Mcp { tool } => self.name.unwrap_or(tool).into(),
+            Endpoint::Agent | Endpoint::Unknown => self.name.unwrap_or(url).into(),
+        };
+        (!name.trim().is_empty()).then(|| crate::books::Sale::plain(name.trim(), MAX_TOOL_CHARS))
+    }
 }
 
 /// One request to a gate.

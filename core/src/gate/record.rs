@@ -1,21 +1,23 @@
 //! What is stored about a payment.
 
 use super::Likeness;
+use super::booking::{Booking, DAY};
+use crate::books::SaleState;
 use crate::common::*;
 use crate::rail::Evidence;
 use crate::store::Leased;
 use alloy_primitives::B64;
 
 /// Covers differences between the clocks of replicas, the store and the chain.
-const KEEP_MARGIN: Millis = 5 * 60 * 1000;
+pub const KEEP_MARGIN: Millis = 5 * 60 * 1000;
 
-/// How long a buyer who was charged and has had nothing can come back, at least.
-const KEEP_WHILE_OWED: Millis = 24 * 60 * 60 * 1000;
+/// How long a buyer who returns is told of a refund or a reversal, at least.
+const KEEP_UNDELIVERED: Millis = 24 * 60 * 60 * 1000;
 
 const KEEP_IDENTIFIER: Millis = 24 * 60 * 60 * 1000;
 
 pub fn key(id: B256) -> String {
-    format!("farebox:payment:{id:x}")
+    format!("{}{id:x}", store::PAYMENT_PREFIX)
 }
 
 /// A payment's record. It holds hashes of the ticket and the signature, never their values.
@@ -58,9 +60,35 @@ pub struct PaymentRecord {
     /// It was found paid with no request, so the last that its buyer heard is "pending".
     #[serde(default, skip_serializing_if = "core::ops::Not::not")]
     pub awaits_buyer: bool,
+    /// A run asked the buyer a question or sent it on, and until then it is expected back.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub waits_until: Option<Millis>,
+    /// It failed, but whoever has seen it could submit it until it expires.
+    #[serde(default, skip_serializing_if = "core::ops::Not::not")]
+    pub may_settle: bool,
+    /// A result has gone to the buyer more than once.
+    #[serde(default, skip_serializing_if = "core::ops::Not::not")]
+    pub was_resent: bool,
+    #[serde(default, skip_serializing_if = "Booking::is_empty")]
+    pub booking: Booking,
 }
 
-store::record!(PaymentRecord, fixture = gate_payment);
+impl store::Record for PaymentRecord {
+    const FORMAT: u32 = 1;
+
+    fn entry(&self, now: Millis) -> Option<store::Entry> {
+        let (sale, due_at) = (self.sale()?, self.due_at());
+        let is_finished = !sale.state.is_open() && due_at.is_none();
+        let needed_until = self.needed_until(now, self.booking.redelivery);
+        let needed_ms = is_finished.then(|| needed_until.saturating_sub(now));
+        Some(store::Entry { due_at, needed_ms, sale: to_raw(&sale) })
+    }
+}
+
+#[test]
+fn released_records_open() {
+    store::released::check::<PaymentRecord>("gate-payment");
+}
 
 /// Who presents a payment, and for what.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -115,7 +143,7 @@ impl Work {
 
 impl Buyer {
     /// Everything but the ticket and the identifier is public once the payment is on chain.
-    fn is_same_as(&self, first: &Self) -> bool {
+    pub fn is_same_as(&self, first: &Self) -> bool {
         let has_secret = match first.ticket {
             Some(_) => self.ticket == first.ticket,
             None => first.identifier.is_none() || self.identifier == first.identifier,
@@ -150,17 +178,29 @@ impl PaymentRecord {
 
     pub fn receipt(&self) -> Option<Receipt> {
         let Money::Paid { transaction, at } = &self.money else { return None };
-        Some(Receipt {
+        Some(self.receipt_of(transaction, *at))
+    }
+
+    /// Of what a short transfer brought, which is zero until the chain has shown that.
+    pub fn short_receipt(&self) -> Option<Receipt> {
+        let Money::Short { transaction } = &self.money else { return None };
+        let receipt =
+            self.receipt_of(transaction.as_deref().unwrap_or_default(), self.booking.changed_at);
+        Some(Receipt { success: false, ..receipt })
+    }
+
+    fn receipt_of(&self, transaction: &str, at: Millis) -> Receipt {
+        Receipt {
             scheme: self.terms.scheme.clone(),
             success: true,
             network: self.terms.network.clone(),
-            transaction: transaction.clone(),
+            transaction: transaction.into(),
             asset: self.terms.asset.clone(),
-            amount: self.amount(),
+            amount: self.received(),
             payer: self.payer.clone(),
             pay_to: self.terms.pay_to.clone(),
-            verified_at: iso_time(*at),
-        })
+            verified_at: iso_time(at),
+        }
     }
 
     /// Whether this is its buyer, who has not yet had all that the payment bought.
@@ -186,6 +226,24 @@ impl PaymentRecord {
     /// The runs that count against the buyer's allowance.
     pub fn tries(&self) -> u32 {
         self.runs.saturating_sub(self.questions.unwrap_or(0))
+    }
+
+    /// Until when a finished payment's record serves its buyer, or guards against a replay.
+    fn needed_until(&self, now: Millis, redelivery: Millis) -> Millis {
+        let wanted_until = match (&self.money, self.delivered_at) {
+            (Money::Untouched, _) => 0,
+            // A failed payment may have been published, and then be submitted by anyone.
+            (Money::Failed, _) => self.valid_until.saturating_add(redelivery),
+            (_, Some(at)) if self.booking.refunds.is_empty() => at.saturating_add(redelivery),
+            _ => now + redelivery.max(KEEP_UNDELIVERED),
+        };
+        // Only this record can show that its identifier is free to use again.
+        let identifier_until = match self.buyer.identifier {
+            Some(_) if !self.is_paid() => self.identifier_until(redelivery),
+            _ => 0,
+        };
+        let until = wanted_until.max(identifier_until).max(self.valid_until).max(self.lease_until);
+        until.saturating_add(KEEP_MARGIN)
     }
 
     /// Notes that a result is going to the buyer, and lets go of the lease.
@@ -221,23 +279,21 @@ impl Leased for PaymentRecord {
         self.lease_until = until;
     }
 
-    /// `None` while money may have moved and bought nothing: such a record is all that shows it.
+    /// `None` while money may have moved and bought nothing, and for a sale that is kept for good.
     fn keep_until(&self, now: Millis, redelivery: Millis) -> Option<Millis> {
-        let wanted_until = match (&self.money, self.delivered_at) {
-            (Money::Pending | Money::Short { .. }, _) => return None,
-            _ if self.awaits_buyer => return None,
-            (Money::Paid { .. }, None) => now + redelivery.max(KEEP_WHILE_OWED),
-            (Money::Paid { .. }, Some(at)) => at.saturating_add(redelivery),
-            // A failed payment may have been published, and then be submitted by anyone.
-            (Money::Failed, _) => self.valid_until.saturating_add(redelivery),
-            (Money::Untouched, _) => 0,
-        };
-        // Only this record can show that its identifier is free to use again.
-        let identifier_until = match self.buyer.identifier {
-            Some(_) if !self.is_paid() => self.identifier_until(redelivery),
-            _ => 0,
-        };
-        let until = wanted_until.max(identifier_until).max(self.valid_until).max(self.lease_until);
-        Some(until.saturating_add(KEEP_MARGIN))
+        let (needed_until, booking) = (self.needed_until(now, redelivery), &self.booking);
+        let is_due = self.due_at().is_some();
+        match booking.state? {
+            // Anyone can make these, so they expire even if nobody attends to them.
+            SaleState::Failed if is_due => {
+                Some(needed_until.max(booking.changed_at).saturating_add(DAY))
+            }
+            SaleState::Failed => Some(needed_until),
+            SaleState::Pending if self.money == Money::Untouched => {
+                Some(needed_until.saturating_add(DAY))
+            }
+            state if state.is_open() || is_due => None,
+            _ => booking.keep_for.map(|keep| needed_until.max(booking.changed_at + keep)),
+        }
     }
 }

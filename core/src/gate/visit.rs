@@ -1,10 +1,11 @@
 //! From a request to a claim: look for a record, admit or resume, and wait for copies.
 
-use super::claim::{Claim, Subject};
+use super::claim::Claim;
 use super::driver::drive;
 use super::machine::{self, Arrival, Caller, Context, Ending, Next};
 use super::offer::Offer;
-use super::record::{self, Buyer, Money, PaymentRecord};
+use super::record::{Buyer, Money, PaymentRecord};
+use super::subject::Subject;
 use super::{Answer, Gate, Order, Patience, RunContext, identifier, results};
 use crate::common::*;
 use crate::rail::{Identity, Payment, identify_retired};
@@ -45,7 +46,7 @@ impl Gate {
         };
         // It is no verdict on a payment, so the answer stays a challenge, with its reason.
         let refusal = unreadable.map(Refusal::from);
-        refusal.iter().for_each(|refusal| self.observers.refused(host, refusal));
+        refusal.iter().for_each(|refusal| self.observers.refused(host, refusal, order.item));
         let challenge = self.challenge(host, order.item, refusal).await;
         challenge.map_or_else(Answer::Problem, Answer::Challenge)
     }
@@ -55,7 +56,7 @@ impl Gate {
             PaymentError::Problem(problem) => return Answer::Problem(self.with_fallback(problem)),
             PaymentError::Refused(refusal) => refusal,
         };
-        self.observers.refused(host, &refusal);
+        self.observers.refused(host, &refusal, order.item);
         let challenge = self.challenge(host, order.item, Some(refusal.clone())).await;
         challenge.map_or_else(Answer::Problem, |challenge| Answer::Invalid { refusal, challenge })
     }
@@ -101,7 +102,8 @@ impl Gate {
             likeness: order.job.and_then(|job| job.tool.likeness().cloned()),
         };
         let rail = matched.as_ref().ok().map(|it| &*it.offer.rail);
-        let subject = Subject { gate: self, host, id, rail, credential: Some(credential) };
+        let subject =
+            Subject { gate: self, host, id, rail, credential: Some(credential), is_ours: true };
         Ok(Some(Visit { subject, order, credential, buyer, matched }))
     }
 }
@@ -113,6 +115,7 @@ impl Visit<'_> {
             Ok(answer) => answer,
             Err(error) => self.gate.refuse(self.host, self.order, error).await,
         };
+        self.gate.after_payment(self.host);
         match answer {
             Answer::Invalid { .. } => {
                 self.recheck(started_at).await.map_or_else(Answer::Problem, |()| answer)
@@ -154,6 +157,7 @@ impl Visit<'_> {
                 && let Some(claim) = self.claim(found, &at).await?
                 && let Some(answer) = claim.lease.renewing(drive(self, &claim, &mut at)).await
             {
+                self.follow_up(&claim.lease.record()).await;
                 return answer;
             }
             if !patience.wait(self.host).await {
@@ -163,7 +167,7 @@ impl Visit<'_> {
     }
 
     async fn load(&self) -> Result<Option<Versioned<PaymentRecord>>, Problem> {
-        store::load(self.host, &record::key(self.id)).await.reported(self.host)
+        self.subject.load().await.reported(self.host)
     }
 
     /// `None` if a copy has been claimed meanwhile, which may be the very cause of a refusal.
@@ -176,7 +180,7 @@ impl Visit<'_> {
 
     async fn arrive(&self, record: &PaymentRecord, holder: Liveness) -> Result<Next, Problem> {
         let at = self.gate.context(self.host, self.caller());
-        let repeats_request = self.is_due(record) && self.repeats_request(record).await?;
+        let repeats_request = self.is_due(record).await? && self.repeats_request(record).await?;
         let has_rail = self.rail.is_some();
         let arrival = Arrival { buyer: &self.buyer, repeats_request, holder, has_rail };
         Ok(machine::arrive(record, &arrival, &at))
@@ -211,7 +215,7 @@ impl Visit<'_> {
             }
             looked_at = now;
             if let Some(Versioned { record, .. }) = self.load().await?
-                && self.is_due(&record)
+                && self.is_due(&record).await?
                 && (record.money == Money::Pending
                     || record.is_paid() && self.gate.redelivery() > 0)
                 && self.repeats_request(&record).await?
@@ -222,10 +226,20 @@ impl Visit<'_> {
         Ok(())
     }
 
-    /// Whether the record is this buyer's, and not used up. Sellers can share a store.
-    fn is_due(&self, record: &PaymentRecord) -> bool {
-        record.is_open_to(&self.buyer, self.host.now(), self.gate.redelivery())
-            && self.gate.routes().any(|route| route.pay_to == record.terms.pay_to)
+    /// Whether the record is this buyer's, not used up, and of a payment to this seller.
+    async fn is_due(&self, record: &PaymentRecord) -> Result<bool, Problem> {
+        let Subject { gate, host, .. } = self.subject;
+        if !record.is_open_to(&self.buyer, host.now(), gate.redelivery()) {
+            return Ok(false);
+        } else if gate.is_paid_to(&record.terms.pay_to) {
+            return Ok(true);
+        }
+        // Only what may have reached an earlier address is honoured, and only by the tool that it
+        // was for. A bare verification names none.
+        Ok(!record.is_unpaid()
+            && self.order.job.is_some()
+            && gate.inherits(host, record).await.reported(host)?
+            && self.costs_at_most(record.terms.amount).await?)
     }
 
     fn caller(&self) -> Caller {

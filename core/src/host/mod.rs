@@ -1,7 +1,9 @@
 //! The effects that the core asks its host for.
 
+mod books;
 mod queue;
 
+pub use books::{Bookkeeping, BooksRequest, SaleIndex};
 pub use queue::UpdateQueue;
 
 use crate::prelude::*;
@@ -51,6 +53,16 @@ pub trait Host: Send + Sync {
         value: &str,
         keep: Option<Millis>,
     ) -> Effect<'_, bool>;
+
+    /// How the store keeps the seller's books. With none, only unfinished sales can be listed.
+    fn bookkeeping(&self) -> Bookkeeping {
+        Bookkeeping::None
+    }
+
+    /// Asks a store that keeps books. [`crate::store::MemoryStore::books`] is one to follow.
+    fn books(&self, _request: BooksRequest) -> Effect<'_, Vec<String>> {
+        Box::pin(ready(Err(FailureKind::Other.into())))
+    }
 
     /// Where this process's updates of one key wait for each other. Without it they race, which
     /// is as safe, and slower when a key is busy.

@@ -8,6 +8,7 @@ mod family;
 mod foreign;
 mod options;
 mod proof;
+mod refund;
 mod registry;
 mod relay;
 mod route;
@@ -20,10 +21,11 @@ pub use family::AcceptEntry;
 #[cfg(feature = "other-chains")]
 pub use foreign::Driver;
 pub use options::*;
-pub use registry::{RailOptions, identify_retired, rails_for, relay_for, warnings};
+pub use refund::{Journal, RefundFault, RefundOrder, Refunder};
+pub use registry::{RailOptions, identify_retired, rails_for, refunder_for, relay_for, warnings};
 pub use relay::{Relay, RelayEntry, Relaying};
 pub use route::{Abilities, Route};
-pub use watch::{Background, Notice, ReorgWatch};
+pub use watch::{Background, Finding, Findings, Notice, ReorgWatch};
 
 use crate::chain::evm::Node;
 use crate::common::*;
@@ -58,6 +60,29 @@ pub trait Rail: Send + Sync {
         _evidence: &Evidence,
         _attempt: &Attempt<'_>,
     ) -> Option<Settlement> {
+        None
+    }
+
+    /// Sends a pending settlement's transaction again, if the seller's side signed one and a node
+    /// has dropped it. `true` if it may since have been mined.
+    async fn resend(
+        &self,
+        _host: &dyn Host,
+        _terms: &Terms,
+        _evidence: &Evidence,
+        _attempt: &Attempt<'_>,
+    ) -> bool {
+        false
+    }
+
+    /// How much of a short settlement reached the seller. `None` if that cannot be told.
+    async fn received(
+        &self,
+        _host: &dyn Host,
+        _terms: &Terms,
+        _payer: &str,
+        _transaction: &str,
+    ) -> Option<U256> {
         None
     }
 

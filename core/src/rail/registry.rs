@@ -87,6 +87,15 @@ pub fn rails_for(entry: &AcceptEntry, setup: &Setup) -> Result<Rails, Error> {
     family.ok_or_else(|| not_in_build(entry.chain))?.rails(entry, setup)
 }
 
+/// The refund wallet for one `accept` entry. `None` on a chain where the core cannot send money.
+pub fn refunder_for(
+    _entry: &AcceptEntry,
+    _setup: &Setup,
+    _keys: &Setting,
+) -> Result<Option<Box<dyn super::Refunder>>, Error> {
+    Ok(None)
+}
+
 /// Identifies a payment for an offer that the gate no longer makes, so its buyer can still collect.
 pub fn identify_retired(credential: &Credential) -> Option<Identity> {
     match family_of(&credential.network) {

@@ -17,6 +17,11 @@ pub trait Record: Serialize + DeserializeOwned {
     fn upgrade(_from: u32, _record: &str) -> Option<String> {
         None
     }
+
+    /// What the books are to hold of it.
+    fn entry(&self, _now: crate::host::Millis) -> Option<super::Entry> {
+        None
+    }
 }
 
 /// Makes a type a [`Record`] in its first format, and tests it against `core/tests/records`. The
@@ -39,17 +44,23 @@ pub(crate) use record;
 #[derive(Serialize, Deserialize)]
 struct Envelope<T> {
     v: u32,
+    #[serde(skip_deserializing, skip_serializing_if = "Option::is_none")]
+    entry: Option<super::Entry>,
     record: T,
 }
 
 /// Writes a record in today's format.
 pub fn encode<T: Record>(record: &T) -> String {
-    to_json(&Envelope { v: T::FORMAT, record })
+    encode_with(record, None)
+}
+
+pub(super) fn encode_with<T: Record>(record: &T, entry: Option<super::Entry>) -> String {
+    to_json(&Envelope { v: T::FORMAT, entry, record })
 }
 
 /// Reads today's format or any earlier one. A later one may mean anything, so it is not read.
 pub fn decode<T: Record>(text: &str) -> Option<T> {
-    let Envelope::<&RawValue> { v, record } = serde_json::from_str(text).ok()?;
+    let Envelope::<&RawValue> { v, record, .. } = serde_json::from_str(text).ok()?;
     if !(1..=T::FORMAT).contains(&v) {
         return None;
     }

@@ -73,6 +73,15 @@ pub trait Fence: Sync {
     fn confirm(&self) -> BoxFuture<'_, bool>;
 }
 
+/// For work that no other worker can be doing, or that sends nothing.
+pub struct NoFence;
+
+impl Fence for NoFence {
+    fn confirm(&self) -> BoxFuture<'_, bool> {
+        Box::pin(async { true })
+    }
+}
+
 /// A lease that we hold, or held. Dropping it writes nothing: it lapses, as after a crash.
 pub struct Lease<'a, R: Leased> {
     host: &'a dyn Host,
@@ -156,6 +165,11 @@ impl<'a, R: Leased> Lease<'a, R> {
     /// The record, as we last wrote or read it.
     pub fn record(&self) -> Arc<R> {
         self.latest.lock().record.clone()
+    }
+
+    /// [`Lease::record`], with its version.
+    pub fn latest(&self) -> Versioned<Arc<R>> {
+        self.latest.lock().clone()
     }
 
     /// Applies `change` and renews the lease, unless it has been released or `change` sets its end.

@@ -5,6 +5,7 @@
 
 pub mod conformance;
 mod data_file;
+mod entry;
 mod format;
 mod lease;
 mod memory;
@@ -16,9 +17,10 @@ mod update;
 mod watch;
 
 pub use data_file::DataFile;
+pub use entry::{Entry, PAYMENT_PREFIX};
 pub(crate) use format::record;
 pub use format::{Record, decode, encode};
-pub use lease::{Fence, Lease, LeaseError, LeaseTerms, Leased, renewing};
+pub use lease::{Fence, Lease, LeaseError, LeaseTerms, Leased, NoFence, renewing};
 pub use memory::{Full, MemoryStore};
 pub use update::{Decision, Update};
 pub use watch::{HolderWatch, Liveness};
@@ -132,7 +134,10 @@ pub async fn save<T: Record>(
     keep_until: Option<Millis>,
 ) -> Result<bool, StoreError> {
     let keep = keep_until.map(|until| keep_for(host, until));
-    Ok(host.swap(key, version, &encode(record), keep).await?)
+    // Separate books are given the sale by itself.
+    let has_entry = host.bookkeeping() != crate::host::Bookkeeping::Separate;
+    let entry = has_entry.then(|| record.entry(host.now())).flatten();
+    Ok(host.swap(key, version, &format::encode_with(record, entry), keep).await?)
 }
 
 /// Pauses after the `race`th lost swap, for a random time so that the rivals spread out.

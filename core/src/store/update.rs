@@ -101,7 +101,18 @@ impl<'a, R: Record> Update<'a, R> {
     where
         F: Future<Output = Result<Decision<R, T>, E>>,
     {
-        self.run(|stored| Ok(decide(stored.map(open).transpose()?.map(|found| found.record)))).await
+        self.decide_version(|found| decide(found.map(|found| found.record))).await
+    }
+
+    /// [`Update::decide`], for a change that needs the version too.
+    pub async fn decide_version<T, E: From<StoreError>, F>(
+        self,
+        mut decide: impl FnMut(Option<super::Versioned<R>>) -> F,
+    ) -> Result<T, E>
+    where
+        F: Future<Output = Result<Decision<R, T>, E>>,
+    {
+        self.run(|stored| Ok(decide(stored.map(open).transpose()?))).await
     }
 
     /// Writes `record` over whatever is there, even if that is unreadable.

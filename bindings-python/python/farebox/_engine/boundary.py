@@ -74,6 +74,83 @@ class BodyWanted(TypedDict):
     asText: bool
 
 
+#: How a store keeps the seller's books.
+Bookkeeping = Literal["none"] | Literal["atomic"] | Literal["separate"]
+
+
+#: A member by which sales can be found.
+SaleIndex = (
+    Literal["all"]
+    | Literal["state"]
+    | Literal["tool"]
+    | Literal["payer"]
+    | Literal["transaction"]
+)
+
+
+#: Gives sales as JSON, in falling order of `createdAt` and then `id`. Fewer than `limit`
+#: means that there are no more. A store that lacks the index may give other sales among
+#: them.
+class BooksRequestList(TypedDict):
+    op: Literal["list"]
+    #: Which part of the books to read.
+    part: int
+    #: The member that must equal `value`.
+    index: SaleIndex
+    #: Empty with the index `all`.
+    value: str
+    #: The earliest `createdAt`.
+    since: str
+    #: With `beforeId`, the place that every sale must be below.
+    before: str
+    #: May be empty, which is below every id.
+    beforeId: str
+    #: The most to give.
+    limit: int
+
+
+#: Gives `<dueAt> <id>` for the sales that have a `dueAt`, earliest first.
+class BooksRequestDue(TypedDict):
+    op: Literal["due"]
+    #: Which part of the books to read.
+    part: int
+    #: The most to give.
+    limit: int
+
+
+#: Files a sale in separate books, unless it is there with a higher revision. Gives
+#: nothing.
+class BooksRequestPut(TypedDict):
+    op: Literal["put"]
+    #: The id's first digit.
+    part: int
+    #: The sale's id.
+    id: str
+    #: Orders the writes of one sale.
+    revision: int
+    #: When the reconciler is to look at it, if ever.
+    dueAt: int | None
+    #: How long to keep it, in real time. Null is for good.
+    keepMs: int | None
+    #: As JSON.
+    sale: str
+
+
+#: Forgets a sale that has no record, if it is still due at `dueAt`. Gives nothing.
+class BooksRequestRemove(TypedDict):
+    op: Literal["remove"]
+    #: The part that listed it.
+    part: int
+    #: The sale's id.
+    id: str
+    #: As it was listed.
+    dueAt: int
+
+
+#: A request for [`super::Host::books`]. The reply is a list of texts.
+BooksRequest = BooksRequestList | BooksRequestDue | BooksRequestPut | BooksRequestRemove
+
+
 class _BudgetLimit(TypedDict):
     rule: PolicyRule
     max: str
@@ -249,6 +326,14 @@ class EffectSwap(TypedDict):
     timeoutMs: int
 
 
+#: Ask the store's books. The reply is a list of strings.
+class EffectBooks(TypedDict):
+    type: Literal["books"]
+    id: int
+    request: BooksRequest
+    timeoutMs: int
+
+
 #: The reply is null.
 class EffectSleep(TypedDict):
     type: Literal["sleep"]
@@ -293,6 +378,7 @@ Effect = (
     EffectHttp
     | EffectGet
     | EffectSwap
+    | EffectBooks
     | EffectSleep
     | EffectCall
     | EffectNotify
@@ -343,6 +429,8 @@ class Environment(TypedDict, total=False):
     #: When the store was created, if replicas elsewhere cannot see it: memory, or the data
     #: file.
     memorySince: int | None
+    #: How the store keeps books.
+    bookkeeping: Bookkeeping
     #: The user gave an HTTP client, whose connections the binding cannot see.
     ownHttp: bool
     #: For a command: each option's path, and the flag that messages name in its place.
@@ -385,6 +473,46 @@ FailureKind = (
     | Literal["full"]
     | Literal["other"]
 )
+
+
+#: The result left, under this lease.
+class UnrecordedServed(TypedDict):
+    kind: Literal["served"]
+    lease: int
+    onceOnly: bool
+
+
+#: The result was held back, though the write that calls it delivered may have landed.
+class UnrecordedWithheld(TypedDict):
+    kind: Literal["withheld"]
+    lease: int
+
+
+#: This run's stream came to its end.
+class UnrecordedStream(TypedDict):
+    kind: Literal["stream"]
+    attempt: int
+
+
+#: The transport refused this run's result.
+class UnrecordedRejection(TypedDict):
+    kind: Literal["rejection"]
+    attempt: int
+
+
+#: What a request knows of a delivery, and could not record because the store failed.
+Unrecorded = UnrecordedServed | UnrecordedWithheld | UnrecordedStream | UnrecordedRejection
+
+
+class _FollowUp(TypedDict):
+    #: The sale's id.
+    id: str
+
+
+#: What a request leaves to be done for its own sale.
+class FollowUp(_FollowUp, total=False):
+    #: Present if the store failed just as a delivery was being recorded.
+    unrecorded: Unrecorded | None
 
 
 class GivenKey(TypedDict, total=False):
@@ -643,6 +771,13 @@ class QuoteRequest(_QuoteRequest, total=False):
 class Reconciled(TypedDict):
     #: How many transactions were looked at.
     checked: int
+
+
+class RefundCall(TypedDict):
+    #: The sale's id.
+    id: Any
+    #: `RefundArguments`, or null.
+    options: Any
 
 
 #: Names a run, as its `RunContext` did.

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from ..a2a import A2AFulfillContext
     from ..facilitator import Facilitator
     from ..payment_driver import PaymentDriver
-    from ..wire import FacilitatorRequest, FailedEvent, PaidEvent, PaymentEntry, PendingEvent, Quote, SettleOutcome, VerifyResponse
+    from ..wire import FacilitatorRequest, FailedEvent, PaidEvent, PaymentEntry, PendingEvent, Quote, SaleEvent, SaleState, SettleOutcome, VerifyResponse
 
 
 Id: TypeAlias = 'str | int'
@@ -84,6 +84,49 @@ Redeliver: TypeAlias = 'bool | int'
 """For how many seconds a payment collects its stored result. Default: an hour."""
 
 
+class KeyHolder(TypedDict, total=False):
+    """A private key, under either name."""
+    key: Id
+    private_key: Id
+
+
+SignerOptions: TypeAlias = 'object'
+"""An account whose key is elsewhere. `sign` is given a hash, and stands in for the others."""
+
+
+SolanaSignerOptions: TypeAlias = 'object'
+"""A Solana account whose key is elsewhere."""
+
+
+Key: TypeAlias = 'object'
+"""A private key, or a signer."""
+
+
+Keys: TypeAlias = 'object'
+"""A key, or a list with one for each family of chains."""
+
+
+class RefundOptions(TypedDict, total=False):
+    """The wallet from which buyers are repaid."""
+    key: Keys
+    """A key or a signer, or a list with one for each family of chains."""
+    after_seconds: int
+    """How long a sale is owed before it is repaid. Until then its buyer can collect. Default:
+    3600."""
+    max_per_day: Money
+    """The most to send back in any 24 hours, in whole tokens, for each token. Default: no
+    limit."""
+    automatic: bool
+    """`False` repays only the sales that are given to `refund`."""
+
+
+class WebhookOptions(TypedDict, total=False):
+    """Where each change of a sale is posted."""
+    url: Url
+    secret: str
+    """`whsec_` and then base64. The receiver checks each signature with it."""
+
+
 class HeadersRequest(TypedDict, total=False):
     """Given to a function that makes a facilitator's headers."""
     endpoint: str
@@ -142,24 +185,6 @@ SettleOption: TypeAlias = 'Literal["self"] | Literal["keyless"] | FacilitatedOpt
 """PipRail's way to say who settles: `self`, `keyless` or a facilitator."""
 
 
-class KeyHolder(TypedDict, total=False):
-    """A private key, under either name."""
-    key: Id
-    private_key: Id
-
-
-SignerOptions: TypeAlias = 'object'
-"""An account whose key is elsewhere. `sign` is given a hash, and stands in for the others."""
-
-
-SolanaSignerOptions: TypeAlias = 'object'
-"""A Solana account whose key is elsewhere."""
-
-
-Key: TypeAlias = 'object'
-"""A private key, or a signer."""
-
-
 class ExactOptions(TypedDict, total=False):
     """The fixed-price scheme."""
     method: TransferMethod
@@ -206,10 +231,6 @@ DriverStatus: TypeAlias = 'DriverStatusPaid | Mapping[str, Any] | DriverStatusFa
 
 Driver: TypeAlias = 'PaymentDriver | Mapping[str, Any]'
 """Your own code for chains that Farebox does not know."""
-
-
-Keys: TypeAlias = 'object'
-"""A key, or a list with one for each family of chains."""
 
 
 class RelayingOptions(TypedDict, total=False):
@@ -272,6 +293,12 @@ class GateOptions(TypedDict, total=False):
     """How long a lease outlives a process that died. A live one renews it. Default: 20."""
     max_unsettled_runs: int
     """How many runs on credit one payer may have that are not yet settled. Default: 8."""
+    refunds: RefundOptions | Mapping[str, Any]
+    """Repays a sale that stays owed, and lets `refund` repay any."""
+    webhook: WebhookOptions | Mapping[str, Any]
+    """Where each change of a sale is posted."""
+    keep_sales_days: int
+    """How long a finished sale stays in the books. Default: for good."""
     chain: ChainOption
     """A preset's name, a CAIP-2 id, an EVM chain id, or any chain with its endpoint."""
     token: TokenOption
@@ -316,6 +343,8 @@ class GateOptions(TypedDict, total=False):
     """Observers are not awaited, and their failures never change a verdict."""
     on_failed: Callable[[FailedEvent], object]
     on_pending: Callable[[PendingEvent], object]
+    on_event: Callable[[SaleEvent], object]
+    """Hears each change of a sale at least once. It is awaited, and called again if it throws."""
     is_used: Callable[[str], object]
     mark_used: Callable[[str], object]
     release_used: Callable[[str], object]
@@ -557,3 +586,51 @@ class CheckoutOptions(TypedDict, total=False):
     """For each merchant's origin, its credentials."""
     signing_key: Text
     """A P-256 key in PEM. Default: one that is made once and kept in the store."""
+
+
+class SalesQuery(TypedDict, total=False):
+    """Which sales to list. They come newest first."""
+    limit: int
+    """Default: 50."""
+    cursor: str
+    """From the page before, with the same filters."""
+    state: SaleState
+    tool: str
+    payer: str
+    pay_to: str
+    transaction: str
+    since: Moment
+    """The earliest `created_at`."""
+    until: Moment
+    """Sales from this moment on are left out."""
+
+
+Grouping: TypeAlias = 'Literal["day"] | Literal["tool"] | Literal["payer"]'
+"""What the sales of one total have in common, beside their token."""
+
+
+class TotalsQuery(TypedDict, total=False):
+    """Which sales to add up, and how to group them."""
+    by: Grouping
+    """Default: one total for each token."""
+    state: SaleState
+    tool: str
+    payer: str
+    pay_to: str
+    transaction: str
+    since: Moment
+    """The earliest `created_at`."""
+    until: Moment
+    """Sales from this moment on are left out."""
+
+
+class RefundArguments(TypedDict, total=False):
+    """One refund."""
+    amount: Money
+    """In whole tokens, such as `0.05`. Default: all that has not been refunded."""
+    reason: str
+    """For the books. The buyer does not see it. At most 500 characters."""
+    idempotency_key: str
+    """A second call with the same key makes no second refund."""
+    if_owed: bool
+    """Refuse if the buyer has had its result."""

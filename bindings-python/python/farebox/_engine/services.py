@@ -9,8 +9,8 @@ from typing import Any, TYPE_CHECKING
 from .service import Service
 
 if TYPE_CHECKING:
-    from ..wire import SettleOutcome, VerifyResponse
-    from .boundary import AgentCall, AgentMessageCallbacks, Budget, Challenge, CheckoutCall, CliPayCallbacks, Consent, ConsentRequest, Enrolled, Enrolment, Excerpt, FacilitatorCall, FacilitatorReply, GateMcpCallbacks, GivenKey, HandlerCode, HistoryRange, Inspection, KeyHolder, KeyInfo, KeyRequest, NewKey, PageRequest, PageResponse, PayCall, PayerPayCallbacks, PaymentEntry, PresentedPayment, Printout, Quote, QuoteRequest, Reconciled, RejectedRun, ReplyHead, RequestHead, ResourceUrl, RouteHttpCallbacks, RouteLimits, RouteReply, StoreCheck, StreamReport, ToolCall, ToolCallCallbacks, ToolIdentity, TypedRange, Verdict, WrappedCall
+    from ..wire import ReconcileReport, Sale, SalesPage, SettleOutcome, Total, VerifyResponse
+    from .boundary import AgentCall, AgentMessageCallbacks, Budget, Challenge, CheckoutCall, CliPayCallbacks, Consent, ConsentRequest, Enrolled, Enrolment, Excerpt, FacilitatorCall, FacilitatorReply, FollowUp, GateMcpCallbacks, GivenKey, HandlerCode, HistoryRange, Inspection, KeyHolder, KeyInfo, KeyRequest, NewKey, PageRequest, PageResponse, PayCall, PayerPayCallbacks, PaymentEntry, PresentedPayment, Printout, Quote, QuoteRequest, Reconciled, RefundCall, RejectedRun, ReplyHead, RequestHead, ResourceUrl, RouteHttpCallbacks, RouteLimits, RouteReply, StoreCheck, StreamReport, ToolCall, ToolCallCallbacks, ToolIdentity, TypedRange, Verdict, WrappedCall
 
 
 #: A price, and the means to collect it. It prepares a `tool`, a `route` or an `agent`.
@@ -76,12 +76,74 @@ class GateService(Service):
     def resolve_sync(self, input: str) -> bool:
         return self._run_sync("resolve", input)
 
+    #: Takes a `SalesQuery`.
+    async def sales(self, input: Any) -> SalesPage:
+        return await self._run("sales", input)
+
+    def sales_sync(self, input: Any) -> SalesPage:
+        return self._run_sync("sales", input)
+
+    #: Takes a `TotalsQuery`.
+    async def totals(self, input: Any) -> list[Total]:
+        return await self._run("totals", input)
+
+    def totals_sync(self, input: Any) -> list[Total]:
+        return self._run_sync("totals", input)
+
+    #: Repays a sale, in whole or in part.
+    async def refund(self, input: RefundCall) -> Sale:
+        return await self._run("refund", input)
+
+    def refund_sync(self, input: RefundCall) -> Sale:
+        return self._run_sync("refund", input)
+
+    #: One pass of the reconciler, now.
+    async def reconcile(self) -> ReconcileReport:
+        return await self._run("reconcile", None)
+
+    def reconcile_sync(self) -> ReconcileReport:
+        return self._run_sync("reconcile", None)
+
+    #: The pass that `wake` asks for. It fails only through `onError`.
+    async def sweep(self) -> None:
+        return await self._run("sweep", None)
+
+    def sweep_sync(self) -> None:
+        return self._run_sync("sweep", None)
+
+    #: What a request has left to be done for its sale.
+    async def follow(self, input: FollowUp) -> None:
+        return await self._run("follow", input)
+
+    def follow_sync(self, input: FollowUp) -> None:
+        return self._run_sync("follow", input)
+
     #: Watches settled payments for a reorganisation.
     async def watch(self) -> None:
         return await self._run("watch", None)
 
     def watch_sync(self) -> None:
         return self._run_sync("watch", None)
+
+
+#: The books in a store, with no gate. It only reads.
+class BooksService(Service):
+    def __init__(self, options: Mapping[str, Any], gate: Service | None = None) -> None:
+        super().__init__("books", options, gate)
+
+    #: Takes a `SalesQuery`.
+    async def sales(self, input: Any) -> SalesPage:
+        return await self._run("sales", input)
+
+    def sales_sync(self, input: Any) -> SalesPage:
+        return self._run_sync("sales", input)
+
+    #: Takes a `TotalsQuery`.
+    async def totals(self, input: Any) -> list[Total]:
+        return await self._run("totals", input)
+
+    def totals_sync(self, input: Any) -> list[Total]:
+        return self._run_sync("totals", input)
 
 
 #: An MCP tool's own handler behind a gate, with the options of `paid`.

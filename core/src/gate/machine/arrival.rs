@@ -38,8 +38,13 @@ pub fn arrive(record: &PaymentRecord, arrival: &Arrival, at: &Context) -> Next {
     let (used, pending) = (error(Reason::AlreadyUsed), error(ProblemKind::Pending));
     let unserved = |problem| Next::End(Ending::Unserved(None, problem));
     let is_held = arrival.holder == Liveness::Alive;
+    let is_open = record.is_open_to(arrival.buyer, at.now, at.redelivery);
+    let refund = record.refund_problem(is_open).filter(|_| arrival.buyer.is_same_as(&record.buyer));
+    // A delivery whose write went unanswered is taken back, unless a later one is on record.
+    let must_record = at.has_refunds && !record.was_resent;
     match (&record.money, record.work) {
-        _ if !record.is_open_to(arrival.buyer, at.now, at.redelivery) => Next::End(used),
+        _ if let Some(refund) = refund => Next::End(error(refund)),
+        _ if !is_open || record.booking.is_reversed => Next::End(used),
         (Money::Short { transaction }, _) => Next::End(shortfall(transaction.as_deref())),
         // It may be our settings that changed, and a challenge would have the buyer pay twice.
         (Money::Pending, _) if !arrival.repeats_request && !is_held => Next::End(pending),
@@ -60,7 +65,9 @@ pub fn arrive(record: &PaymentRecord, arrival: &Arrival, at: &Context) -> Next {
             let seconds = (retry_at - at.now).div_ceil(1000);
             unserved(Problem::from(ProblemKind::RunBackingOff).retry_after(seconds))
         }
-        (Money::Paid { .. }, Work::Done) if record.delivered_at.is_some() => Next::Collect,
+        (Money::Paid { .. }, Work::Done) if record.delivered_at.is_some() && !must_record => {
+            Next::Collect
+        }
         (Money::Paid { .. }, _) => Next::Claim,
         (Money::Untouched | Money::Failed, _) => Next::ClaimAtPrice,
     }
@@ -73,6 +80,7 @@ pub fn claim(record: &mut PaymentRecord, at: &Context) -> History {
         Money::Failed => History::Failed,
         Money::Pending => History::InDoubt,
     };
+    (record.waits_until, record.may_settle) = (None, false);
     // It saves a write, since settling comes next.
     if record.is_unpaid() && !at.caller.runs_first() {
         record.money = Money::Pending;

@@ -7,7 +7,7 @@ mod arrival;
 mod delivery;
 
 pub use arrival::{Arrival, Next, arrive, claim};
-pub use delivery::{end_stream, reject_result};
+pub use delivery::{Unrecorded, correct, end_stream, lapse, reject_result};
 
 use super::Handover;
 use super::record::{Money, PaymentRecord, Work};
@@ -15,6 +15,8 @@ use crate::common::*;
 use crate::settle::Settlement;
 
 const MAX_RUNS: u32 = 5;
+/// A buyer follows a redirect at once, or not at all.
+const REDIRECT_TIME: Millis = 30_000;
 
 /// All that a transition depends on, beyond the record and the event.
 #[derive(Debug, Clone, Copy)]
@@ -26,6 +28,8 @@ pub struct Context {
     pub stream_lease: Millis,
     /// Every process that could have served the payment would have left a record in our store.
     pub shared_store: bool,
+    /// A sale that is not recorded as delivered may be refunded.
+    pub has_refunds: bool,
     pub caller: Caller,
     /// This request has taken one of the payment's tries.
     pub has_tried: bool,
@@ -147,8 +151,9 @@ pub fn step(record: &PaymentRecord, event: Event, at: &Context) -> Transition {
         }
         Event::Settled(settlement, delivery) => next.after_settlement(settlement, delivery),
         Event::HandedOver(delivery) => {
-            // The buyer has paid and we have just done the work. Holding it back would help nobody.
-            next.is_write_optional = at.has_tried;
+            // The buyer has paid and we have just done the work, so it leaves even unrecorded,
+            // unless the buyer could then have both it and a refund.
+            next.is_write_optional = at.has_tried && !at.has_refunds;
             next.hand_over(delivery)
         }
     };
@@ -228,6 +233,12 @@ impl Machine<'_> {
             // Until this is on record another holder may settle, so it is not yet a failure.
             Settlement::Failed(why) => {
                 self.record.money = Money::Failed;
+                // Without a shared store, a later transfer may be one that another process served.
+                let is_final = [Reason::AlreadyUsed, Reason::Canceled, Reason::Expired]
+                    .map(PaymentError::from)
+                    .contains(&why);
+                self.record.may_settle =
+                    self.at.shared_store && self.record.evidence.is_some() && !is_final;
                 self.release(error(why))
             }
         }
@@ -265,6 +276,7 @@ impl Machine<'_> {
     /// A question uses up no try, and its answer need not wait.
     fn ask(&mut self, question: String) -> Action {
         self.record.work = Work::NotStarted;
+        self.record.waits_until = Some(self.at.now + self.at.stream_lease);
         *self.record.questions.get_or_insert(0) += 1;
         self.withdraw(Ending::Unserved(Some(question), ProblemKind::InProgress.into()))
     }
@@ -273,6 +285,7 @@ impl Machine<'_> {
     fn redirect(&mut self, to: B256, output: String) -> Action {
         (self.record.moved_to, self.record.runs) = (Some(to), self.record.runs.saturating_sub(1));
         self.record.work = Work::Failed { retry_at: 0 };
+        self.record.waits_until = Some(self.at.now + REDIRECT_TIME);
         self.release(Ending::Unserved(Some(output), ProblemKind::RunFailed.into()))
     }
 
@@ -288,6 +301,7 @@ impl Machine<'_> {
     fn hand_over(&mut self, Delivery { handover, once_only }: Delivery) -> Action {
         let (record, at) = (&mut self.record, self.at);
         record.awaits_buyer = false;
+        record.was_resent |= record.delivered_at.is_some();
         match handover {
             Handover::Whole => record.deliver(Work::finished(once_only), at.now),
             Handover::Begun => {

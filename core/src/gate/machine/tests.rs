@@ -42,6 +42,7 @@ fn resolved(work: Work, runs: u32) -> PaymentRecord {
 fn by(caller: Caller) -> Context {
     let stream_lease = 600_000;
     Context {
+        has_refunds: false,
         now: NOW,
         redelivery: HOUR,
         stream_lease,

@@ -16,7 +16,7 @@ use crate::settle::Attempt;
 use crate::settle::options::RelayerOptions;
 use alloc::collections::VecDeque;
 use alloy_primitives::U64;
-use sale::{Findings, Watched};
+use sale::{Sightings, Watched};
 
 /// The operation, and the notification that asks a binding to run it in the background.
 pub const WATCH: &str = "watch";
@@ -45,6 +45,29 @@ pub enum Background {
     /// A Worker has 30 seconds, and what is left of the request's 50 subrequests.
     Brief,
     Lasting,
+}
+
+/// What has become of a settled payment.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Finding {
+    /// It is in this transaction.
+    Moved(B256),
+    Reversed,
+}
+
+/// Where findings are kept.
+#[async_trait]
+pub trait Findings: Sync {
+    /// `false` if it must be told again.
+    async fn record(&self, host: &dyn Host, id: B256, finding: Finding) -> bool;
+}
+
+/// For a facilitator, which keeps no books.
+#[async_trait]
+impl Findings for () {
+    async fn record(&self, _: &dyn Host, _: B256, _: Finding) -> bool {
+        true
+    }
 }
 
 pub struct ReorgWatch {
@@ -100,7 +123,11 @@ impl ReorgWatch {
             valid_until: attempt.valid_until,
             watch_until: host.now() + self.duration,
             notice: notice(),
-            found: Mutex::new(Findings { transaction: hash, ..Findings::default() }),
+            found: Mutex::new(Sightings {
+                transaction: hash,
+                recorded: Some(Finding::Moved(hash)),
+                ..Sightings::default()
+            }),
         };
         let mut state = self.state.lock();
         state.bytes += watched.bytes();
@@ -115,16 +142,16 @@ impl ReorgWatch {
     }
 
     /// Ends when nothing is left to watch, a newer task has started, or the runtime's time is up.
-    pub async fn run(&self, host: &dyn Host, rails: &[&dyn Rail]) {
+    pub async fn run(&self, host: &dyn Host, rails: &[&dyn Rail], books: &dyn Findings) {
         let time = match self.background {
             Background::Brief => BRIEF_WATCH,
             // Only a clock that stands still lets this run out.
             _ => self.duration + 5 * LONGEST_PAUSE,
         };
-        futures_lite::future::or(self.keep_watch(host, rails), host.sleep(time)).await;
+        futures_lite::future::or(self.keep_watch(host, rails, books), host.sleep(time)).await;
     }
 
-    async fn keep_watch(&self, host: &dyn Host, rails: &[&dyn Rail]) {
+    async fn keep_watch(&self, host: &dyn Host, rails: &[&dyn Rail], books: &dyn Findings) {
         let watcher = {
             let mut state = self.state.lock();
             state.watchers += 1;
@@ -140,15 +167,28 @@ impl ReorgWatch {
                     // A node that is down shows nothing either way, and the next round asks again.
                     let _ = self.look_over(host, *rail).await;
                 }
+                self.tell(host, books).await;
             }
             let mut state = self.state.lock();
-            state.sales.retain(|it| !it.has_ended(host));
+            state.sales.retain(|it| !it.has_ended(host) || it.news().is_some());
             state.bytes = state.sales.iter().map(|it| it.bytes()).sum();
             if state.watchers != watcher || state.sales.is_empty() {
                 return;
             }
             if state.sales.iter().any(|it| it.is_missing()) {
                 calm_for = 0;
+            }
+        }
+    }
+
+    async fn tell(&self, host: &dyn Host, books: &dyn Findings) {
+        let sales = self.state.lock().sales.clone();
+        for sale in sales {
+            sale.has_ended(host);
+            if let Some(news) = sale.news()
+                && books.record(host, sale.id, news).await
+            {
+                sale.found.lock().recorded = Some(news);
             }
         }
     }

@@ -1,13 +1,12 @@
 //! One watched payment. If the chain drops it, its rail settles it again, as after any doubt.
 
-use super::Anchor;
+use super::{Anchor, Finding};
 use crate::chain::evm::authorization::SignedAuthorization;
 use crate::chain::evm::evidence::AuthorizationUsed;
 use crate::chain::evm::{Log, Node, TransactionReceipt, Transfer};
 use crate::common::*;
 use crate::rail::{Rail, Route};
 use crate::settle::{Attempt, History, Settlement};
-use crate::store::Fence;
 use alloy_primitives::Address;
 
 /// A node that is a little behind lacks a receipt too, so one look proves nothing.
@@ -32,13 +31,15 @@ pub(super) struct Watched {
     pub valid_until: Millis,
     pub watch_until: Millis,
     pub notice: Option<Notice>,
-    pub found: Mutex<Findings>,
+    pub found: Mutex<Sightings>,
 }
 
 /// What the looks at one payment have found.
 #[derive(Default)]
-pub(super) struct Findings {
+pub(super) struct Sightings {
     pub transaction: B256,
+    /// What the books were last told.
+    pub recorded: Option<Finding>,
     /// A block that had the transaction at or before it.
     pub anchor: Option<Anchor>,
     pub looked_at: Millis,
@@ -48,15 +49,6 @@ pub(super) struct Findings {
     pub tries: u32,
     pub next_try_at: Millis,
     pub is_reversed: bool,
-}
-
-/// The record says "paid", so no request will settle beside us, and no lease is needed.
-struct NoLease;
-
-impl Fence for NoLease {
-    fn confirm(&self) -> BoxFuture<'_, bool> {
-        Box::pin(async { true })
-    }
 }
 
 impl Watched {
@@ -73,11 +65,22 @@ impl Watched {
 
     /// A missing payment is given up only by a look after its watch has ended.
     pub fn has_ended(&self, host: &dyn Host) -> bool {
-        let Findings { misses, looked_at, .. } = *self.found.lock();
+        let Sightings { misses, looked_at, .. } = *self.found.lock();
         if misses >= MISSES_TO_BELIEVE && looked_at >= self.watch_until {
             self.reverse(host, "It has not come back.");
         }
         (misses == 0 && self.watch_until <= host.now()) || self.found.lock().is_reversed
+    }
+
+    /// What the books do not yet know.
+    pub fn news(&self) -> Option<Finding> {
+        let found = self.found.lock();
+        let moved = found.anchor.map(|_| Finding::Moved(found.transaction));
+        found
+            .is_reversed
+            .then_some(Finding::Reversed)
+            .or(moved)
+            .filter(|it| Some(*it) != found.recorded)
     }
 
     pub async fn look(&self, host: &dyn Host, node: &Node, head: Anchor) {
@@ -133,7 +136,8 @@ impl Watched {
             valid_until: self.valid_until,
             known_transaction: Some(&transaction),
             shared_store: true,
-            lease: &NoLease,
+            // The record says "paid", so no request will settle beside us.
+            lease: &store::NoFence,
         };
         let Some(payment) = rail.read(&self.credential) else { return };
         match payment.settle(host, &self.terms, &attempt).await {

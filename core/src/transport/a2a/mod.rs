@@ -115,6 +115,7 @@ impl Agent {
             price: self.price.clone(),
             arguments: Some(&arguments),
             endpoint: Endpoint::Agent,
+            name: None,
             discovery: None,
         };
         let (network, paid_in) =

@@ -90,6 +90,7 @@ pub async fn handle(gate: &Gate, host: &dyn Host, call: Call<'_>) -> RawObject {
         url: &call.resource_url,
         price: call.price,
         arguments: call.arguments,
+        name: None,
         endpoint: Endpoint::Mcp { tool: tool.as_deref().unwrap_or_default() },
         discovery: call.discovery,
     };

@@ -1,8 +1,11 @@
 //! The bounded store that lives in one process.
 
+mod books;
+
 use super::{RESULT_PREFIX, SUCCESS_PREFIX};
-use crate::host::{Millis, Stored};
+use crate::host::{BooksRequest, Millis, Stored};
 use crate::prelude::*;
+use books::{FILING_OVERHEAD, Filing, Indexes};
 
 /// Roughly what the maps spend on an entry, beyond its key and value.
 const ENTRY_OVERHEAD: usize = 160;
@@ -11,9 +14,10 @@ const ENTRY_OVERHEAD: usize = 160;
 #[derive(Debug, PartialEq, Eq)]
 pub struct Full;
 
-/// When full, it drops stored results, soonest to expire first, then the oldest marks of counted
-/// successes, which would otherwise fill it for good, and then refuses new keys.
-/// A key that exists can always be updated, so a claimed payment can always be recorded.
+/// When full, it drops the oldest finished sales, then stored results, soonest to expire first,
+/// then the oldest marks of counted successes, which would otherwise fill it for good, and then
+/// refuses new keys. A key that exists can always be updated, so a claimed payment can always be
+/// recorded.
 pub struct MemoryStore {
     max_bytes: usize,
     entries: Mutex<Entries>,
@@ -24,6 +28,7 @@ struct Entries {
     by_key: BTreeMap<Arc<str>, Entry>,
     by_expiry: BTreeSet<(Millis, Arc<str>)>,
     droppable: BTreeSet<(Rank, Arc<str>)>,
+    sales: Indexes,
     bytes: usize,
     droppable_bytes: usize,
 }
@@ -39,6 +44,7 @@ struct Entry {
     stored: Stored,
     expires_at: Millis,
     rank: Option<Rank>,
+    filing: Option<Filing>,
 }
 
 impl MemoryStore {
@@ -73,22 +79,46 @@ impl MemoryStore {
             return Ok(false);
         }
         let size = size_of_entry(key, &value);
+        entries.remove(key);
+        while entries.bytes + size > self.max_bytes
+            && let Some(finished) = entries.sales.spare(now)
+        {
+            entries.remove(&finished);
+        }
         if version == 0 && entries.bytes - entries.droppable_bytes + size > self.max_bytes {
             return Err(Full);
         }
-        entries.remove(key);
         while entries.bytes + size > self.max_bytes {
             let Some((_, oldest)) = entries.droppable.first().cloned() else { break };
             entries.remove(&oldest);
         }
+        let filing = Filing::of(key, &value, now);
         let stored = Stored { value, version: version + 1 };
         let expires_at = expires_at.unwrap_or(Millis::MAX);
         let rank = match key.starts_with(RESULT_PREFIX) {
             true => Some(Rank::Result { expires_at }),
             false => key.starts_with(SUCCESS_PREFIX).then_some(Rank::Success { written_at: now }),
         };
-        entries.insert(key, Entry { stored, expires_at, rank });
+        entries.insert(key, Entry { stored, expires_at, rank, filing });
         Ok(true)
+    }
+
+    /// For [`crate::host::Host::books`], whose bookkeeping is then atomic.
+    pub fn books(&self, request: &BooksRequest, now: Millis) -> Vec<String> {
+        let mut entries = self.entries.lock();
+        entries.sweep(now);
+        let sale_at = |key: &str| {
+            let entry: super::Entry =
+                super::Entry::in_value(&entries.by_key.get(key)?.stored.value)?;
+            Some(entry.sale.get().into())
+        };
+        entries.sales.answer(request, sale_at)
+    }
+
+    /// [`MemoryStore::books`] for a binding: JSON text in and out, and `null` for a bad request.
+    pub fn books_json(&self, request: &str, now: Millis) -> String {
+        let request = serde_json::from_str(request).ok();
+        crate::json::to_json(&request.map(|request| self.books(&request, now)))
     }
 
     /// The bytes in use, as counted against the bound.
@@ -112,6 +142,7 @@ impl Entries {
             self.droppable_bytes += size;
             self.droppable.insert((rank, key.clone()));
         }
+        entry.filing.iter().for_each(|filing| self.sales.add(&key, filing));
         self.by_expiry.insert((entry.expires_at, key.clone()));
         self.by_key.insert(key, entry);
     }
@@ -120,6 +151,7 @@ impl Entries {
         let Some((key, entry)) = self.by_key.remove_entry(key) else { return };
         let size = size_of_entry(&key, &entry.stored.value);
         self.bytes -= size;
+        entry.filing.iter().for_each(|filing| self.sales.remove(&key, filing));
         self.by_expiry.remove(&(entry.expires_at, key.clone()));
         if let Some(rank) = entry.rank {
             self.droppable.remove(&(rank, key));
@@ -129,7 +161,8 @@ impl Entries {
 }
 
 fn size_of_entry(key: &str, value: &str) -> usize {
-    key.len() + value.len() + ENTRY_OVERHEAD
+    let filing = if key.starts_with(super::PAYMENT_PREFIX) { FILING_OVERHEAD } else { 0 };
+    key.len() + value.len() + ENTRY_OVERHEAD + filing
 }
 
 #[cfg(test)]

@@ -1,0 +1,1 @@
+//! The books on each kind of store.

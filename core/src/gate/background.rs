@@ -1,0 +1,108 @@
+//! Asks the binding for work that no request waits for. `docs/engine.md` has its side.
+
+use super::Gate;
+use super::booking::FIRST_PAUSE;
+use super::machine::Unrecorded;
+use super::record::PaymentRecord;
+use super::subject::Subject;
+use crate::common::*;
+use crate::rail::Background;
+
+/// Asks for the operation `sweep`, within so many milliseconds.
+const WAKE: &str = "wake";
+/// Asks for the operation of this name, at once.
+const FOLLOW: &str = "follow";
+/// While payments arrive, this often a pass looks for what other replicas have left.
+const SWEEP_EVERY: Millis = 30_000;
+/// A Worker has 30 seconds after its response, for the wait and the pass together.
+const LONGEST_BRIEF_WAIT: Millis = 2 * FIRST_PAUSE;
+
+/// What a request leaves to be done for its own sale.
+#[skip_serializing_none]
+#[apply(to_binding!)]
+#[derive(Debug, Clone, Copy, Deserialize)]
+pub struct FollowUp {
+    /// The sale's id.
+    #[cfg_attr(feature = "schema", schemars(with = "String"))]
+    pub id: B256,
+    /// Present if the store failed just as a delivery was being recorded.
+    pub unrecorded: Option<Unrecorded>,
+}
+
+/// What has been asked for, so that a busy gate does not ask with every payment.
+#[derive(Default)]
+pub struct Alarm {
+    asked_for: Millis,
+    swept_at: Millis,
+    is_failing: bool,
+}
+
+impl Gate {
+    pub(super) fn wake_at(&self, host: &dyn Host, at: Millis) {
+        let (now, mut alarm) = (host.now(), self.alarm.lock());
+        let wait = at.saturating_sub(now);
+        let can_wait = match self.watch.background {
+            Background::None => false,
+            Background::Brief => wait <= LONGEST_BRIEF_WAIT,
+            Background::Lasting => true,
+        };
+        if can_wait && !(now..=now + wait).contains(&alarm.asked_for) {
+            alarm.asked_for = now + wait;
+            drop(alarm);
+            host.notify(WAKE, to_raw(&wait));
+        }
+    }
+
+    /// A pass begins, and will ask for the next one itself.
+    pub(super) fn begin_pass(&self, now: Millis) {
+        let mut alarm = self.alarm.lock();
+        (alarm.asked_for, alarm.swept_at) = (0, now);
+    }
+
+    /// Notes how a pass ended. A store that stays down is reported once.
+    pub(super) fn has_new_fault(&self, has_failed: bool) -> bool {
+        !core::mem::replace(&mut self.alarm.lock().is_failing, has_failed) && has_failed
+    }
+
+    /// Keeps the reconciler going for as long as payments arrive.
+    pub(super) fn after_payment(&self, host: &dyn Host) {
+        let (now, swept_at) = (host.now(), self.alarm.lock().swept_at);
+        match self.watch.background {
+            Background::Brief if now >= swept_at + SWEEP_EVERY => {
+                self.begin_pass(now);
+                self.wake_at(host, now);
+            }
+            Background::Lasting => self.wake_at(host, now + SWEEP_EVERY),
+            _ => {}
+        }
+    }
+}
+
+impl Subject<'_> {
+    /// Sees to what a record that has just been let go leaves open. A host that has no background
+    /// delivers its events here, before the answer.
+    pub async fn follow_up(&self, record: &PaymentRecord) {
+        let Subject { gate, host, id, .. } = *self;
+        let is_urgent = record.booking.look_at.is_some_and(|at| at <= host.now());
+        if record.is_held() {
+            return;
+        } else if is_urgent || record.booking.outbox.has_any_for(self.listeners()) {
+            let follow_up = FollowUp { id, unrecorded: None };
+            match gate.watch.background {
+                Background::None => gate.follow(host, follow_up).await,
+                _ => host.notify(FOLLOW, to_raw(&follow_up)),
+            }
+        }
+        let look_at = record.booking.look_at.filter(|_| !is_urgent);
+        let refund_at = record.sale().and_then(|sale| gate.refund_at(&sale));
+        look_at.into_iter().chain(refund_at).for_each(|at| gate.wake_at(host, at));
+    }
+
+    /// Has the books put right once the store is back.
+    pub fn correct_later(&self, unrecorded: Unrecorded) {
+        if self.gate.watch.background != Background::None {
+            self.host
+                .notify(FOLLOW, to_raw(&FollowUp { id: self.id, unrecorded: Some(unrecorded) }));
+        }
+    }
+}

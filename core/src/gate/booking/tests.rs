@@ -1,0 +1,1 @@
+//! A sale in each state of its record.

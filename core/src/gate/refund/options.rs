@@ -1,0 +1,138 @@
+//! The refund wallet's settings, and what the seller asks of one refund.
+
+use crate::books::{Sale, SaleState, millis_of};
+use crate::chain::options::Keys;
+use crate::common::*;
+use crate::gate::Gate;
+use crate::gate::booking::HOUR;
+use crate::gate::offer::without_currency;
+use crate::options::Money;
+use crate::rail::{Refunder, Route};
+
+const MAX_REASON_CHARS: usize = 500;
+
+options! {
+    /// The wallet from which buyers are repaid.
+    pub struct RefundOptions {
+        /// A key or a signer, or a list with one for each family of chains.
+        key: Keys = "the private key or the signer of the wallet that pays refunds",
+        /// How long a sale is owed before it is repaid. Until then its buyer can collect. Default: 3600.
+        after_seconds: Option<Whole<0, 31_536_000>>,
+        /// The most to send back in any 24 hours, in whole tokens, for each token. Default: no limit.
+        max_per_day: Option<Money>,
+        /// `false` repays only the sales that are given to `refund`.
+        automatic: Option<bool>,
+    }
+
+    /// One refund.
+    pub struct RefundArguments {
+        /// In whole tokens, such as `0.05`. Default: all that has not been refunded.
+        amount: Option<Money>,
+        /// For the books. The buyer does not see it. At most 500 characters.
+        reason: Option<Setting<String>>,
+        /// A second call with the same key makes no second refund.
+        idempotency_key: Option<String>,
+        /// Refuse if the buyer has had its result.
+        if_owed: Option<bool>,
+    }
+}
+
+pub struct Refunds {
+    /// `None` if no sale is repaid unasked.
+    pub after: Option<Millis>,
+    pub wallets: Vec<Wallet>,
+}
+
+/// The refund wallet, for one `accept` entry.
+pub struct Wallet {
+    pub route: Route,
+    pub refunder: Box<dyn Refunder>,
+    pub max_per_day: Option<U256>,
+}
+
+/// A refund that has been asked for.
+#[derive(Default)]
+pub struct RefundRequest {
+    pub amount: Option<Money>,
+    pub reason: Option<String>,
+    pub key: Option<B256>,
+    pub if_owed: bool,
+    /// The reconciler asks, and waits for nothing.
+    pub is_automatic: bool,
+    /// It is tried even if it was refused a short while ago.
+    pub is_insistent: bool,
+}
+
+impl Refunds {
+    pub fn new(given: &RefundOptions, wallets: Vec<Wallet>) -> Result<Self, Error> {
+        if wallets.is_empty() {
+            return Err(Error::config(
+                "`refunds` works on EVM chains and Solana, and this gate has neither.",
+            ));
+        }
+        let after = given.after_seconds.map_or(HOUR, |it| it.0 * 1000);
+        Ok(Self { after: (given.automatic != Some(false)).then_some(after), wallets })
+    }
+}
+
+impl Wallet {
+    pub fn new(
+        given: &RefundOptions,
+        route: &Route,
+        refunder: Box<dyn Refunder>,
+    ) -> Result<Self, Error> {
+        let max_per_day =
+            given.max_per_day.as_ref().map(|it| read_amount(it, route)).transpose()?;
+        Ok(Self { route: route.clone(), refunder, max_per_day })
+    }
+}
+
+pub fn read_amount(given: &Money, route: &Route) -> Result<U256, Error> {
+    let text = given
+        .text()
+        .map_err(|_| given.error("must be a string in whole tokens, such as \"0.05\""))?;
+    let number = without_currency(&text, route).map_err(|problem| given.error(problem))?;
+    match amount::parse(&number, route.decimals).map_err(|problem| given.error(problem))? {
+        U256::ZERO => Err(given.error("must be more than zero")),
+        units => Ok(units),
+    }
+}
+
+impl RefundRequest {
+    pub fn read(given: RefundArguments) -> Result<Self, Error> {
+        if let Some(long) =
+            given.reason.as_ref().filter(|it| it.value.chars().count() > MAX_REASON_CHARS)
+        {
+            return Err(long.error("is over 500 characters. Shorten it"));
+        }
+        Ok(Self {
+            amount: given.amount,
+            reason: given.reason.map(|it| Sale::plain(&it.value, MAX_REASON_CHARS)),
+            key: given.idempotency_key.map(keccak256),
+            if_owed: given.if_owed == Some(true),
+            is_automatic: false,
+            is_insistent: true,
+        })
+    }
+
+    pub fn automatic(is_insistent: bool) -> Self {
+        let reason = Some("The buyer paid and had no result.".into());
+        Self { reason, if_owed: true, is_automatic: true, is_insistent, ..Self::default() }
+    }
+}
+
+impl Gate {
+    pub(in crate::gate) fn wallet_for(&self, network: &str, asset: &str) -> Option<&Wallet> {
+        let wallets = &self.refunds.as_ref()?.wallets;
+        wallets.iter().find(|it| it.route.network == network && it.route.has_asset(asset))
+    }
+
+    /// When this gate is to repay a sale unasked, if ever. It repays only what was paid to its own
+    /// address, since the store may hold other sellers' debts.
+    pub(in crate::gate) fn refund_at(&self, sale: &Sale) -> Option<Millis> {
+        let after = self.refunds.as_ref()?.after?;
+        let wallet = self.wallet_for(&sale.network, &sale.asset)?;
+        let is_debt = sale.state == SaleState::Owed && !sale.owed().is_zero();
+        (is_debt && wallet.route.pay_to == sale.pay_to).then(|| millis_of(&sale.updated_at) + after)
+    }
+}
