@@ -26,6 +26,8 @@ export interface EngineService {
 
 export interface EngineMemoryStore {
   get(key: string, now: number): string
+  /** Takes a `BooksRequest`, and gives a list of texts. */
+  books(request: string, now: number): string
   /** Gives no boolean when the store is full. */
   swap(
     key: string,

@@ -194,6 +194,10 @@ function storesApart(instantiate: () => Engine): Engine['MemoryStore'] {
       return use(() => this.#entries.get(key, now))
     }
 
+    books(request: string, now: number): string {
+      return use(() => this.#entries.books(request, now))
+    }
+
     swap(...given: Parameters<EngineMemoryStore['swap']>): boolean | null | undefined {
       return use(() => this.#entries.swap(...given))
     }

@@ -1,6 +1,7 @@
 import type { Environment } from '../boundary.generated.js'
 import type { Runtime } from '../engine.js'
 import { ConfigError } from '../errors.js'
+import { booksOf } from '../stores/books.js'
 import type { Host } from './host.js'
 
 const WITHOUT_A_DISK = {
@@ -37,6 +38,8 @@ export function withDefaultStore<T>(
       throw new ConfigError(code, `${message} ${fix}`, cause ? { cause } : undefined)
     }
   }
+  host.books = booksOf(host.store)
+  environment.bookkeeping = host.books?.bookkeeping ?? 'none'
   environment.defaultStore = false
   environment.memorySince = host.store.memorySince
   return create()

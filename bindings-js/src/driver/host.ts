@@ -1,6 +1,7 @@
 import type { Environment } from '../boundary.generated.js'
 import type { EngineMemoryStore, Runtime, WaitUntil } from '../engine.js'
 import { badOption, FareboxError } from '../errors.js'
+import { booksOf, type StoreBooks } from '../stores/books.js'
 import { defaultStore, entriesOf } from '../stores/memory.js'
 import type { Store } from '../stores/store.js'
 import { callCore } from './functions.js'
@@ -30,6 +31,8 @@ export interface Fault {
 
 export interface Host {
   store: Store
+  /** As the store had them when the core was told of its bookkeeping. */
+  books?: StoreBooks | undefined
   /** The store, if the core can use it without asking. */
   directStore(): EngineMemoryStore | undefined
   fetch: Fetch
@@ -67,11 +70,13 @@ export function takeHost(runtime: Runtime, options: Record<string, unknown>) {
     onError: onError ?? printFault,
     waitUntil: waitUntil ?? runtime.waitUntil,
   }
+  host.books = booksOf(host.store)
   const { memorySince } = host.store
   const environment: Environment = {
     runtime: runtime.name,
     defaultStore: store == null,
     memorySince,
+    bookkeeping: host.books?.bookkeeping ?? 'none',
     ownHttp: fetch != null,
   }
   return { host, environment, rest }

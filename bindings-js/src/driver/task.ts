@@ -10,7 +10,7 @@ import { exchange, httpFailure } from './http.js'
 import { isMapLike, refusePromises, toJson } from './json.js'
 import type { Callback } from './options.js'
 
-type Request = Extract<Effect, { type: 'get' | 'swap' | 'call' | 'http' }>
+type Request = Extract<Effect, { type: 'get' | 'swap' | 'books' | 'call' | 'http' }>
 
 type Reply = { id: number; json: string } | { id: number; failure: FailureKind }
 
@@ -129,7 +129,7 @@ export class TaskDriver {
   }
 
   #perform(request: Request, abort: AbortController | undefined): unknown {
-    const { store, fetch, publicFetch } = this.#host
+    const { store, books, fetch, publicFetch } = this.#host
     switch (request.type) {
       case 'get':
         return store.get(request.key)
@@ -137,6 +137,8 @@ export class TaskDriver {
         const expiresAt = request.keepMs === null ? null : Date.now() + request.keepMs
         return store.swap(request.key, request.expectedVersion, request.value, expiresAt)
       }
+      case 'books':
+        return books?.ask(request.request)
       case 'call':
         return this.#call(request.name, request.argument)
       case 'http':

@@ -1,5 +1,6 @@
 import type { Engine, EngineMemoryStore } from '../engine.js'
 import { badOption, FareboxError } from '../errors.js'
+import { withBooks } from './books.js'
 import type { Store, SyncStore } from './store.js'
 
 export interface MemoryStoreOptions {
@@ -38,7 +39,10 @@ export function createMemoryStore(engine: Engine, options: MemoryStoreOptions = 
     },
   }
   ENTRIES.set(store.get, entries).set(store.swap, entries)
-  return store
+  return withBooks(store, {
+    bookkeeping: 'atomic',
+    ask: (request) => JSON.parse(entries.books(JSON.stringify(request), Date.now())),
+  })
 }
 
 const DEFAULT_STORE = Symbol.for('farebox.defaultStore')

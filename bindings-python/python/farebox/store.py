@@ -1,7 +1,8 @@
 """What a store must do, and the one that lives in memory."""
 
+import json
 import time
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Mapping
 from typing import Protocol, TypedDict
 
 from . import _native
@@ -39,6 +40,8 @@ def unix_ms() -> int:
 class MemoryStore:
     """Bounded, and private to one process. Make one with `memory_store`."""
 
+    _bookkeeping = "atomic"
+
     def __init__(self, max_bytes: int | None = None) -> None:
         if max_bytes is not None and not (type(max_bytes) is int and 0 < max_bytes < 2**63):
             raise ConfigError("`max_bytes` must be a positive whole number.")
@@ -59,6 +62,10 @@ class MemoryStore:
         if swapped is None:
             raise FareboxError("The memory store is full.", "store_full")
         return swapped
+
+    def _ask_books(self, request: Mapping[str, object]) -> list[str]:
+        texts: list[str] = json.loads(self._native.books(json.dumps(request), unix_ms()))
+        return texts
 
 
 def memory_store(max_bytes: int | None = None) -> MemoryStore:

@@ -8,7 +8,8 @@ import sys
 import traceback
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, TypeVar
+from types import MethodType
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from ..errors import ConfigError
 from ..store import DEFAULT_STORE, MemoryStore, unix_ms
@@ -22,7 +23,7 @@ from .threads import Lane, PerProcess
 if TYPE_CHECKING:
     import asyncio
 
-    from .boundary import Environment
+    from .boundary import Bookkeeping, Environment
 
 T = TypeVar("T")
 
@@ -62,6 +63,9 @@ class Host:
         #: The core uses it directly, unless its clock is the user's, which must expire nothing.
         self.direct_store = self.memory._native if self.memory and self.now is unix_ms else None
         self.get, self.swap = _store_method(store, "get", 1), _store_method(store, "swap", 4)
+        self.environment["bookkeeping"] = bookkeeping = _bookkeeping_of(store)
+        if bookkeeping != "none":
+            self.ask_books = _store_method(store, "_ask_books", 1)
 
     def with_default_store(self, create: Callable[[], T]) -> T:
         """Creates a service, and again on the data file if the core refuses the default memory."""
@@ -131,6 +135,18 @@ def _take_function(options: dict[str, Any], name: str) -> Any:
     if function is not None and not callable(function):
         raise ConfigError(f"`{name}` must be a function.")
     return function
+
+
+def _bookkeeping_of(store: object) -> Bookkeeping:
+    """A method that was overridden or wrapped may keep records elsewhere, so it has no books."""
+    for owner in type(store).__mro__:
+        if "_bookkeeping" in vars(owner) or "_ask_books" in vars(owner):
+            is_own = all(
+                member(store, name) == MethodType(getattr(owner, name), store)
+                for name in ("get", "swap")
+            )
+            return cast("Bookkeeping", member(owner, "_bookkeeping")) if is_own else "none"
+    return "none"
 
 
 def _store_method(store: Any, name: str, arity: int) -> Callback:

@@ -29,6 +29,7 @@ from .threads import Action, Lane, PerProcess, Workers, workers
 if TYPE_CHECKING:
     from .boundary import (
         Effect,
+        EffectBooks,
         EffectCall,
         EffectGet,
         EffectHttp,
@@ -39,7 +40,8 @@ if TYPE_CHECKING:
         Step,
     )
 
-    Request = EffectGet | EffectSwap | EffectCall | EffectHttp
+    StoreRequest = EffectGet | EffectSwap | EffectBooks
+    Request = StoreRequest | EffectCall | EffectHttp
 
 #: The calls in which the seller's code runs. They have no timeout, yet a payment waits for them.
 _PAID_WORK = ("run", "hold")
@@ -183,9 +185,8 @@ class Operation(ABC):
     def _perform(self, effect: Effect) -> tuple[Callable[..., str], tuple[Any, ...]] | None:
         """Starts an effect. Gives the core's next input if the reply is already known."""
         host = self._host
-        if effect["type"] == "get" or effect["type"] == "swap":
-            arguments = [effect["key"]] if effect["type"] == "get" else _swap_arguments(effect)
-            method = host.get if effect["type"] == "get" else host.swap
+        if effect["type"] == "get" or effect["type"] == "swap" or effect["type"] == "books":
+            method, arguments = _store_call(host, effect)
             if not host.memory:
                 self._start(effect, method, arguments, host.store_lane)
                 return None
@@ -349,6 +350,10 @@ class Operation(ABC):
             task.release()
 
 
-def _swap_arguments(effect: EffectSwap) -> list[Any]:
+def _store_call(host: Host, effect: StoreRequest) -> tuple[Callback, list[Any]]:
+    if effect["type"] == "get":
+        return host.get, [effect["key"]]
+    if effect["type"] == "books":
+        return host.ask_books, [effect["request"]]
     expires_at = None if effect["keepMs"] is None else unix_ms() + effect["keepMs"]
-    return [effect["key"], effect["expectedVersion"], effect["value"], expires_at]
+    return host.swap, [effect["key"], effect["expectedVersion"], effect["value"], expires_at]
