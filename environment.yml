@@ -6,4 +6,5 @@ dependencies:
   - python=3.12
   - pip
   - redis-server
+  - postgresql
   - binaryen

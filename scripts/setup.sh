@@ -93,6 +93,7 @@ set_up_tests() {
   use_venv .venv-mcp1 tests/requirements/mcp1.txt
   keep_installed .venv-ucp tests/requirements/ucp.txt install_apart .venv-ucp tests/requirements/ucp.txt
   need redis-server 'Redis or Valkey, from your package manager'
+  need initdb 'PostgreSQL 15 or later, with its bin folder on PATH'
   need openssl 'OpenSSL, from your package manager'
   need chromium 'Chromium, from your package manager'
   report_missing

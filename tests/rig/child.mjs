@@ -7,9 +7,11 @@ import { until } from './wait.mjs'
  * Starts a program and waits until it prints something that matches `ready`.
  * The program and its own children end when this process does, even if that is by SIGKILL.
  */
-export async function startChild(command, args, { ready, env, cwd = root }) {
+export async function startChild(command, args, { ready, env, cwd = root, uid, gid }) {
   const child = spawn(command, args, {
     cwd,
+    uid,
+    gid,
     env: {
       ...process.env,
       FAREBOX_DATA_DIR: newDataFolder(),

@@ -70,6 +70,10 @@ class Rig:
     def reset(self):
         self._call("reset")
 
+    def new_postgres_url(self):
+        """An empty database, on a server that the session shares."""
+        return self._call("newPostgresUrl")
+
     def redis_url(self):
         return self._call("redisUrl")
 

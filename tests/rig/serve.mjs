@@ -2,12 +2,13 @@
 // POST a JSON array of arguments to `<controlUrl>/<command>` to drive it.
 import { json } from 'node:stream/consumers'
 import { privateKeyToAccount } from 'viem/accounts'
-import { faults, listen, sendJson, sign, startRedis, startRig } from './index.mjs'
+import { faults, listen, sendJson, sign, startPostgres, startRedis, startRig } from './index.mjs'
 
 const { chain, facilitator, gateOptions } = await startRig({
   chainId: Number(process.argv[2] ?? 84532),
 })
 let redis
+let postgres
 let held
 
 const commands = {
@@ -28,6 +29,10 @@ const commands = {
     held = facilitator.hold()
   },
   release: () => held.release(),
+  async newPostgresUrl() {
+    postgres ??= startPostgres()
+    return (await postgres).newDatabase()
+  },
   async redisUrl() {
     redis ??= startRedis()
     return (await redis).url
