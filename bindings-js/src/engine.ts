@@ -60,5 +60,7 @@ export interface Runtime {
   publicFetch?: (isPublic: (address: string) => boolean) => Send
   /** Opens a file in the user's data folder, or throws what to do instead. Only Node has one. */
   openDataFile?: (name: string) => Store
+  /** The path of a file in that folder, if it does not exist. */
+  missingDataFile?: (name: string) => string | undefined
   waitUntil?: WaitUntil | undefined
 }

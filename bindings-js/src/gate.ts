@@ -1,11 +1,19 @@
+import { type Books, booksIn } from './books.js'
 import { MAX_ARGUMENTS_LENGTH, toText } from './driver/json.js'
-import { membersOf } from './driver/options.js'
-import { type CallContext, readOptions, Service } from './driver/service.js'
+import { encodeArgument, membersOf } from './driver/options.js'
+import { type CallContext, type Handle, readOptions, Service } from './driver/service.js'
 import type { Runtime } from './engine.js'
 import { badOption } from './errors.js'
-import type { Flow, PaymentGateOptions } from './options.js'
+import type { Flow, PaymentGateOptions, RefundArguments } from './options.js'
 import type { PriceTag, SelfTest } from './self-test.js'
-import type { PaymentRequirements, Resource, X402Challenge, X402Receipt } from './wire.generated.js'
+import type {
+  PaymentRequirements,
+  ReconcileReport,
+  Resource,
+  Sale,
+  X402Challenge,
+  X402Receipt,
+} from './wire.generated.js'
 
 export interface Challenge {
   challenge: X402Challenge
@@ -31,7 +39,7 @@ export interface GateDescription extends Resource {
 
 declare const FLOW: unique symbol
 
-export interface PaymentGate<F extends Flow = Flow> {
+export interface PaymentGate<F extends Flow = Flow> extends Books {
   /** Exists only in the type, where it tells whether `fulfill` gets a receipt. */
   readonly [FLOW]?: F
   /** A fresh challenge for the resource at `url`. */
@@ -52,6 +60,10 @@ export interface PaymentGate<F extends Flow = Flow> {
   describe(url?: string | URL): Promise<GateDescription>
   /** The HTML that browsers get on a 402: for a challenge, or for the resource at a URL. */
   landingPage(subject?: X402Challenge | string | URL): string
+  /** Repays a sale from the wallet in `refunds`: by default, all that has not been repaid. */
+  refund(id: string, options?: RefundArguments): Promise<Sale>
+  /** Does now what the gate does in the background: one pass over the sales that are unfinished. */
+  reconcile(): Promise<ReconcileReport>
 }
 
 /** Give a `gate`, or the options with which to make one. */
@@ -74,7 +86,8 @@ export function createGate<F extends Flow>(
   runtime: Runtime,
   options: PaymentGateOptions<F>,
 ): PaymentGate<F> {
-  const service = new Service(runtime, 'gate', adaptUpto(liftUsedSet(readOptions(options))))
+  const adapted = adaptOnEvent(adaptUpto(liftUsedSet(readOptions(options))))
+  const service = new Service(runtime, 'gate', adapted)
   const verify = (payment: unknown, context?: VerifyContext) => {
     // The core refuses a long payment unread, so the rest of it need not be handed over.
     const text = toText(payment)?.slice(0, MAX_ARGUMENTS_LENGTH).toWellFormed()
@@ -95,6 +108,10 @@ export function createGate<F extends Flow>(
         ? service.runNow('challengePage', toText(subject) ?? 'null')
         : service.runNow('landingPage', { url: urlText(subject) })
     },
+    ...booksIn(service as Handle<'books'>),
+    refund: (id, options) =>
+      service.run('refund', { id: encodeArgument(id), options: encodeArgument(options) }),
+    reconcile: () => service.run('reconcile', null),
   }
   return Object.assign(gate, { [SERVICE]: service })
 }
@@ -127,6 +144,13 @@ function liftUsedSet(options: Record<string, unknown>): Record<string, unknown> 
   if (!('isUsed' in store || 'markUsed' in store)) return options
   const { isUsed, markUsed, releaseUsed } = readOptions(store)
   return { ...rest, isUsed, markUsed, releaseUsed }
+}
+
+/** It often returns what a database client did, which may have no JSON form. */
+function adaptOnEvent(options: Record<string, unknown>): Record<string, unknown> {
+  const { onEvent } = options
+  if (typeof onEvent !== 'function') return options
+  return { ...options, onEvent: async (event: unknown) => void (await onEvent(event)) }
 }
 
 /** PipRail's `settleAmount` does arithmetic on `maxAmount`, so that is a BigInt. */

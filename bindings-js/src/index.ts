@@ -3,6 +3,7 @@
 
 import { runtime } from '#runtime'
 import { type A2APaymentHandler, type A2APaymentHandlerOptions, createAgent } from './a2a.js'
+import { type Books, type BooksOptions, makeBooks } from './books.js'
 import type { Functions } from './boundary.generated.js'
 import { callCore } from './driver/functions.js'
 import { Service } from './driver/service.js'
@@ -98,7 +99,7 @@ export type * from './payment-driver.js'
 export type * from './self-test.js'
 export type * from './stores/store.js'
 export type * from './wire.generated.js'
-export type { Backend, MemoryStoreOptions }
+export type { Backend, Books, BooksOptions, MemoryStoreOptions }
 
 const call = <Name extends keyof Functions>(name: Name, input: Functions[Name]['input']) =>
   callCore(runtime.engine, name, input)
@@ -123,6 +124,11 @@ export function createMcpPaymentTool<F extends Flow = 'upfront'>(
   options: McpPaymentToolOptions<F>,
 ): McpPaymentTool<NoInfer<F>> {
   return createTool(runtime, options)
+}
+
+/** The books in a store, with no gate. It only reads. Throws `ConfigError`. */
+export function openBooks(options: BooksOptions = {}): Books {
+  return makeBooks(runtime, options)
 }
 
 /** A buyer that pays by itself, never twice, and within its policy. */

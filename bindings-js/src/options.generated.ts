@@ -430,7 +430,7 @@ export type Count = number
 export type Text = string
 
 /** A number is Unix milliseconds. */
-export type Moment = number | Date
+export type Expiry = number | Date
 
 /** Asked before anything is signed. Only `true` approves. */
 export type BeforePay = ((argument: Quote) => boolean | PromiseLike<boolean>)
@@ -469,7 +469,7 @@ export interface PaymentPolicy {
   /** The addresses that may be paid. Default: any. */
   recipients?: readonly Account[] | undefined
   /** A number is Unix milliseconds. */
-  expiresAt?: Moment | undefined
+  expiresAt?: Expiry | undefined
   /** Asked before anything is signed. Only `true` approves. */
   onBeforePay?: BeforePay | undefined
 }
@@ -561,6 +561,12 @@ export interface CheckoutOptions {
   /** A P-256 key in PEM. Default: one that is made once and kept in the store. */
   signingKey?: Text | undefined
 }
+
+/**
+ * A date or an RFC 3339 time, Unix milliseconds, `today`, `yesterday`, or an age such as
+ * `7d`. A day begins at midnight UTC.
+ */
+export type Moment = string | number | Date
 
 /** Which sales to list. They come newest first. */
 export interface SalesQuery {

@@ -15,9 +15,14 @@ export type {
   OwnFacilitator,
   PaymentPolicy,
   PolicyAmount,
+  RefundArguments,
+  RefundOptions,
   RouteOptions,
+  SalesQuery,
   TokenOption as Token,
+  TotalsQuery,
   UptoOptions,
+  WebhookOptions,
 } from './options.generated.js'
 
 /** Lets an option come straight from `process.env`. */

@@ -63,7 +63,9 @@ export function encodeOptions(options: Members): {
     if (typeof value === 'number' && !Number.isFinite(value)) return String(value)
     if (typeof value !== 'object' || value === null) return value
     if (value instanceof Uint8Array) return toHex(value)
-    if (value instanceof URL || value instanceof Date) return value.toJSON()
+    if (value instanceof URL) return value.href
+    // An invalid one would be null too.
+    if (isDate(value)) return value.toJSON() ?? String(value)
     if (Array.isArray(value) || value instanceof Set) {
       return [...value].map((item, index) => encode(item, `${path}[${index}]`))
     }
@@ -80,6 +82,17 @@ export function encodeOptions(options: Members): {
     // A cycle, or a getter that throws. The core says what options must be.
     return { json: 'null', callbacks }
   }
+}
+
+/** Told by tag, since a test runner's or a sandbox's `Date` is another class. */
+const isDate = (value: object): value is Date =>
+  Object.prototype.toString.call(value) === '[object Date]'
+
+/** A method's argument as a JSON value. The core reads it as it reads options. */
+export function encodeArgument(argument: unknown): unknown {
+  const encoded = JSON.parse(encodeOptions({ argument }).json)
+  // Null would stand for every default, such as a whole refund.
+  return encoded ? (encoded.argument ?? null) : 'unwritable'
 }
 
 /** An instance with methods is a collaborator: the clients and caches that it holds are its own. */

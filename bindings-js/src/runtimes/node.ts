@@ -1,4 +1,4 @@
-import { readFileSync } from 'node:fs'
+import { existsSync, readFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { newGlue } from '#glue'
 import type { Engine, Runtime } from '../engine.js'
@@ -35,6 +35,9 @@ function load(): Runtime {
   }
 }
 
+const dataFiles = (): typeof import('../stores/data-folder.js') =>
+  require('../stores/data-folder.js')
+
 export const runtime: Runtime = {
   ...load(),
   // Loaded on first use: Node's HTTP modules take several times as long to start as all the rest.
@@ -44,8 +47,9 @@ export const runtime: Runtime = {
       const guarded: typeof import('../driver/public-fetch.js') = require('../driver/public-fetch.js')
       return guarded.publicFetch(isPublic)(...request)
     },
-  openDataFile(name) {
-    const files: typeof import('../stores/data-folder.js') = require('../stores/data-folder.js')
-    return files.openDataFile(name)
+  openDataFile: (name) => dataFiles().openDataFile(name),
+  missingDataFile(name) {
+    const path = join(dataFiles().dataFolder(), name)
+    return existsSync(path) ? undefined : path
   },
 }

@@ -2,6 +2,7 @@
 
 from . import _native
 from .a2a import A2AFulfillContext, A2APaymentHandler, create_a2a_payment_handler
+from .books import Books, SalesQuery, TotalsQuery, open_books
 from .codec import (
     HEADER_REQUIRED,
     HEADER_RESPONSE,
@@ -30,6 +31,7 @@ from .gate import (
     GateOptions,
     PaymentGate,
     PriceOptions,
+    RefundArguments,
     Verdict,
     create_payment_gate,
 )
@@ -59,6 +61,7 @@ __all__ = [
     "MCP_PAYMENT_RESPONSE_META_KEY",
     "A2AFulfillContext",
     "A2APaymentHandler",
+    "Books",
     "Challenge",
     "ConfigError",
     "ErrorInfo",
@@ -81,11 +84,14 @@ __all__ = [
     "PaymentGate",
     "PaymentPolicy",
     "PriceOptions",
+    "RefundArguments",
+    "SalesQuery",
     "SelfTest",
     "SettlementError",
     "Store",
     "StoreCheck",
     "Stored",
+    "TotalsQuery",
     "Verdict",
     "build_mcp_payment_meta",
     "check_store",
@@ -103,6 +109,7 @@ __all__ = [
     "get_payment",
     "is_mcp_payment_required",
     "memory_store",
+    "open_books",
     "paid",
     "price_meta",
     "receipt_of",

@@ -6,12 +6,14 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, TypedDict, cast
 
 from ._engine.callback import Callback
-from ._engine.host import member
+from ._engine.host import as_argument, member
 from ._engine.options import PriceOptions as PriceOptions
+from ._engine.options import RefundArguments as RefundArguments
 from ._engine.services import GateService
-from ._engine.text import dump, dump_untrusted, snake_keys, url_text
+from ._engine.text import dump, dump_untrusted, respell, snake_keys, url_text
 from ._options import ErrorInfo as ErrorInfo
 from ._options import GateOptions as GateOptions
+from .books import Books
 from .errors import ConfigError
 from .facilitator import Facilitator
 from .payment_driver import driver_options
@@ -20,8 +22,8 @@ from .self_test import SelfTest
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
-    from ._engine.boundary import PresentedPayment
-    from .wire import X402Challenge, X402Receipt
+    from ._engine.boundary import PresentedPayment, RefundCall
+    from .wire import ReconcileReport, Sale, X402Challenge, X402Receipt
 
 
 class Challenge(TypedDict):
@@ -59,12 +61,14 @@ _ENDPOINTS = ("verify", "settle", "supported")
 _OBSERVERS = ("on_paid", "on_failed", "on_pending")
 
 
-class PaymentGate:
+class PaymentGate(Books):
     """Make one with `create_payment_gate`. It may be shared by threads and event loops."""
 
+    #: For our transports, which run its other operations.
+    _service: GateService
+
     def __init__(self, options: Mapping[str, Any]) -> None:
-        #: For our transports, which run its other operations.
-        self._service = GateService(_adapt(options))
+        super().__init__(GateService(_adapt(options)))
 
     async def challenge(self, url: str | None = None) -> Challenge:
         """A request for payment, as an object and as the value of `HEADER_REQUIRED`."""
@@ -110,6 +114,20 @@ class PaymentGate:
             return self._service.challenge_page_sync(dump(subject))
         return self._service.landing_page_sync({"url": url_text(subject)})
 
+    async def refund(self, id: str, **options: Unpack[RefundArguments]) -> Sale:
+        """Repays a sale from the wallet in `refunds`: by default, all that has not been repaid."""
+        return cast("Sale", respell(await self._service.refund(_refund(id, options))))
+
+    def refund_sync(self, id: str, **options: Unpack[RefundArguments]) -> Sale:
+        return cast("Sale", respell(self._service.refund_sync(_refund(id, options))))
+
+    async def reconcile(self) -> ReconcileReport:
+        """Does now what the gate does in the background: one pass over the unfinished sales."""
+        return await self._service.reconcile()
+
+    def reconcile_sync(self) -> ReconcileReport:
+        return self._service.reconcile_sync()
+
 
 def create_payment_gate(**options: Unpack[GateOptions]) -> PaymentGate:
     """Raises `ConfigError`, naming the option and the fix, if an option is wrong."""
@@ -132,6 +150,10 @@ def gate_from(gate: PaymentGate | None, options: Mapping[str, Any]) -> PaymentGa
 
 def _presented(payment: object, url: object) -> PresentedPayment:
     return {"payment": dump_untrusted(payment), "url": url_text(url)}
+
+
+def _refund(id: object, options: Mapping[str, Any]) -> RefundCall:
+    return {"id": as_argument({"id": id})["id"], "options": as_argument(options)}
 
 
 def _challenge(value: Mapping[str, Any]) -> Challenge:
@@ -157,6 +179,11 @@ def _adapt(given: Mapping[str, Any]) -> dict[str, Any]:
     for name in _OBSERVERS:
         if callable(options.get(name)):
             options[name] = Callback.of(options[name]).preparing(snake_keys)
+    if callable(on_event := options.get("on_event")):
+        # It often returns what a database client did, which may have no JSON form.
+        options["on_event"] = Callback.of(on_event)._replace(
+            prepare=respell, convert=lambda _: None
+        )
     if isinstance(own := options.get("facilitator"), Facilitator):
         options["facilitator"] = {name: getattr(own, name) for name in _ENDPOINTS}
     if callable(settle_amount := member(options.get("upto"), "settle_amount")):

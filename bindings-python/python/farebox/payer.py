@@ -12,9 +12,9 @@ from ._engine.options import BeforePay as BeforePay
 from ._engine.options import PaymentPolicy as PaymentPolicy
 from ._engine.options import PolicyAmount as PolicyAmount
 from ._engine.services import PayerService
-from ._engine.text import dump_untrusted, url_text
+from ._engine.text import dump_untrusted, respell, url_text
 from ._options import PayerOptions as PayerOptions
-from ._payer.exchange import Exchange, hook, observe_error, respell
+from ._payer.exchange import Exchange, hook, observe_error
 from ._payer.messages import MessageSend
 from ._payer.tools import ToolCall, check_client, meta_of, observe_result
 from .errors import ConfigError

@@ -212,7 +212,7 @@ class _FailedEvent(TypedDict):
 #: Given to `onFailed`. With the code `payment_owed` or `paid_unfulfilled`, `receipt` says
 #: what is owed.
 class FailedEvent(_FailedEvent, total=False):
-    idempotencyKey: str
+    idempotency_key: str
     #: As in the books.
     tool: str
     receipt: X402Receipt
@@ -229,12 +229,12 @@ class _PaidEvent(TypedDict):
     #: In the token's smallest unit.
     amount: str
     payer: str
-    payTo: str
+    pay_to: str
     #: RFC 3339, in UTC.
-    verifiedAt: str
+    verified_at: str
     decimals: int
-    amountFormatted: str
-    idempotencyKey: str
+    amount_formatted: str
+    idempotency_key: str
 
 
 #: Given to `onPaid`, at most once for each payment.
@@ -283,8 +283,8 @@ class _PendingEvent(TypedDict):
     asset: str
     amount: str
     payer: str
-    payTo: str
-    idempotencyKey: str
+    pay_to: str
+    idempotency_key: str
 
 
 #: Given to `onPending` whenever a settlement ends with its outcome unknown.
@@ -313,7 +313,7 @@ class ReconcileReport(TypedDict):
 #: One transfer back to the payer.
 class RefundPart(TypedDict):
     #: RFC 3339, in UTC.
-    createdAt: str
+    created_at: str
     #: In the token's smallest unit.
     amount: str
     #: Null while it is on its way.
@@ -327,7 +327,7 @@ class Refund(TypedDict):
     #: The sum of the parts, in the token's smallest unit.
     amount: str
     #: In whole tokens.
-    amountFormatted: str
+    amount_formatted: str
     #: The last part's transaction, once that has landed.
     transaction: str | None
     #: The last part's reason.
@@ -352,9 +352,9 @@ class _Sale(TypedDict):
     #: The payment's `idempotencyKey`.
     id: str
     #: RFC 3339, in UTC.
-    createdAt: str
+    created_at: str
     #: When it took its present state.
-    updatedAt: str
+    updated_at: str
     #: Where it stands.
     state: SaleState
     #: The tool's name, or a route's method and path.
@@ -362,7 +362,7 @@ class _Sale(TypedDict):
     #: The account that paid.
     payer: str
     #: The account that was paid.
-    payTo: str
+    pay_to: str
     #: A CAIP-2 id.
     network: str
     #: The token's address.
@@ -374,7 +374,7 @@ class _Sale(TypedDict):
     #: In the token's smallest unit. Once it is paid, this is what arrived.
     amount: str
     #: In whole tokens.
-    amountFormatted: str
+    amount_formatted: str
     #: The payment's transaction, once one is known.
     transaction: str | None
 
@@ -442,16 +442,16 @@ class _Total(TypedDict):
     count: int
     #: What they brought to `payTo`.
     amount: str
-    amountFormatted: str
+    amount_formatted: str
     #: What has been sent back.
     refunded: str
-    refundedFormatted: str
+    refunded_formatted: str
     #: What buyers are still to get, as a result or as a refund.
     owed: str
-    owedFormatted: str
+    owed_formatted: str
     #: What was earned: `amount`, less `refunded` and `owed`.
     net: str
-    netFormatted: str
+    net_formatted: str
 
 
 #: The sums of one group's sales in one token. Amounts are in its smallest unit.

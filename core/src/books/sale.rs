@@ -7,6 +7,7 @@ use crate::options::read_by;
 /// One payment in the books.
 #[apply(to_binding!)]
 #[derive(Debug, Clone, PartialEq, Deserialize)]
+#[cfg_attr(feature = "schema", schemars(extend("x-ours" = true)))]
 pub struct Sale {
     /// The payment's `idempotencyKey`.
     pub id: String,
@@ -66,6 +67,7 @@ pub enum SaleState {
 /// All that has been sent back for one sale, or is on its way.
 #[apply(to_binding!)]
 #[derive(Debug, Clone, PartialEq, Deserialize)]
+#[cfg_attr(feature = "schema", schemars(extend("x-ours" = true)))]
 pub struct Refund {
     /// The sum of the parts, in the token's smallest unit.
     #[serde(with = "decimal")]
@@ -84,6 +86,7 @@ pub struct Refund {
 /// One transfer back to the payer.
 #[apply(to_binding!)]
 #[derive(Debug, Clone, PartialEq, Deserialize)]
+#[cfg_attr(feature = "schema", schemars(extend("x-ours" = true)))]
 pub struct RefundPart {
     /// RFC 3339, in UTC.
     pub created_at: String,

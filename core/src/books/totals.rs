@@ -42,6 +42,7 @@ read_by! {
 #[apply(to_binding!)]
 #[derive(Debug, Clone, Default, PartialEq)]
 #[allow(missing_docs, reason = "The rest are as in a sale.")]
+#[cfg_attr(feature = "schema", schemars(extend("x-ours" = true)))]
 pub struct Total {
     /// Such as `2026-01-31`.
     #[serde(skip_serializing_if = "Option::is_none")]

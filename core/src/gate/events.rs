@@ -16,6 +16,7 @@ const SENDING_TIME: Millis = MINUTE;
 /// Given to `onEvent`, and posted to `webhook`, for each change of a sale's state.
 #[apply(to_binding!)]
 #[derive(Debug, Clone)]
+#[cfg_attr(feature = "schema", schemars(extend("x-ours" = true)))]
 pub struct SaleEvent {
     /// The same each time that this event is delivered.
     pub id: String,

@@ -8,6 +8,7 @@ use crate::rail::Notice;
 /// Given to `onPaid`, at most once for each payment.
 #[apply(to_binding!)]
 #[derive(Debug, Clone)]
+#[cfg_attr(feature = "schema", schemars(extend("x-ours" = true)))]
 pub struct PaidEvent {
     #[serde(flatten)]
     pub receipt: Receipt,
@@ -25,6 +26,7 @@ pub struct PaidEvent {
 #[skip_serializing_none]
 #[apply(to_binding!)]
 #[derive(Debug, Clone, Default)]
+#[cfg_attr(feature = "schema", schemars(extend("x-ours" = true)))]
 pub struct FailedEvent {
     pub code: String,
     pub detail: String,
@@ -53,6 +55,7 @@ impl FailedEvent {
 #[skip_serializing_none]
 #[apply(to_binding!)]
 #[derive(Debug, Clone)]
+#[cfg_attr(feature = "schema", schemars(extend("x-ours" = true)))]
 pub struct PendingEvent {
     pub network: String,
     pub asset: String,

@@ -70,7 +70,7 @@ options! {
         hosts: Option<List<Text>>,
         /// The addresses that may be paid. Default: any.
         recipients: Option<List<Account>>,
-        expires_at: Option<Moment>,
+        expires_at: Option<Expiry>,
         on_before_pay: Option<BeforePay>,
     }
 }
@@ -81,7 +81,7 @@ forms! {
     /// A number of payments.
     pub type Count = u64;
     /// A number is Unix milliseconds.
-    pub type Moment = u64;
+    pub type Expiry = u64;
     /// Asked before anything is signed. Only `true` approves.
     pub type BeforePay = Function<Quote, bool>;
 }

@@ -11,7 +11,9 @@ const NATIVES: &[(&str, &str, &str)] = &[
     // Values.
     ("Url", "{} | URL", "{}"),
     ("Money", "{}", "{} | Decimal"),
-    ("Moment", "{} | Date", "{} | datetime"),
+    ("Expiry", "{} | Date", "{} | datetime"),
+    ("Moment", "{} | Date", "{} | date"),
+    ("WebhookOptions.url", "{}", "object"),
     ("CustomChain.id", "{} | bigint", "{}"),
     ("FacilitatorOptions.minAmount", "{}", "Money"),
     ("PaymentPolicy.tokens", "readonly (TokenOption | (CustomToken & Native.OnChain))[]", "{}"),
@@ -54,7 +56,7 @@ const NATIVES: &[(&str, &str, &str)] = &[
 
 /// For type checkers only, as these modules import the options.
 pub const PYTHON_IMPORTS: &str = "if TYPE_CHECKING:
-    from datetime import datetime
+    from datetime import date, datetime
     from decimal import Decimal
     from .._route import PricedRequest
     from ..a2a import A2AFulfillContext

@@ -3,7 +3,7 @@
 # fmt: off
 # ruff: noqa: E501, I001, RUF100
 from typing import Any, Literal, TypedDict
-from ..wire import PaymentStatus, PolicyRefusal, PolicyRule, X402Challenge, X402Receipt
+from ..wire import PaymentStatus, PolicyRefusal, PolicyRule, SaleState, X402Challenge, X402Receipt
 from .callback import Callback
 
 
@@ -464,6 +464,24 @@ class FacilitatorReply(TypedDict):
     body: str
 
 
+class _FailedEvent(TypedDict):
+    code: str
+    detail: str
+    #: The same payment may yet succeed.
+    transient: bool
+
+
+#: Given to `onFailed`. With the code `payment_owed` or `paid_unfulfilled`, `receipt` says
+#: what is owed.
+class FailedEvent(_FailedEvent, total=False):
+    idempotencyKey: str
+    #: As in the books.
+    tool: str
+    receipt: X402Receipt
+    #: With the code `transfer_event_mismatch`, the transaction that brought too little.
+    transaction: str
+
+
 #: Why an effect gave no reply, as far as the core acts on it.
 FailureKind = (
     Literal["unsent"]
@@ -656,6 +674,30 @@ class PaidContent(TypedDict, total=False):
     receipt: Any
 
 
+class _PaidEvent(TypedDict):
+    scheme: str
+    success: bool
+    network: str
+    transaction: str
+    asset: str
+    #: In the token's smallest unit.
+    amount: str
+    payer: str
+    payTo: str
+    #: RFC 3339, in UTC.
+    verifiedAt: str
+    decimals: int
+    amountFormatted: str
+    idempotencyKey: str
+
+
+#: Given to `onPaid`, at most once for each payment.
+class PaidEvent(_PaidEvent, total=False):
+    symbol: str
+    #: As in the books.
+    tool: str
+
+
 class _SentToolCall(TypedDict):
     name: str
     metaKeys: list[str]
@@ -745,6 +787,24 @@ class PaymentEntry(_PaymentEntry, total=False):
     idempotencyKey: str
 
 
+class _PendingEvent(TypedDict):
+    network: str
+    asset: str
+    amount: str
+    payer: str
+    payTo: str
+    idempotencyKey: str
+
+
+#: Given to `onPending` whenever a settlement ends with its outcome unknown.
+class PendingEvent(_PendingEvent, total=False):
+    transaction: str
+    #: The code of what the chain shows to be in the way, such as `insufficient_funds`.
+    cause: str
+    #: As in the books.
+    tool: str
+
+
 class PresentedPayment(TypedDict, total=False):
     #: JSON text of a payment, of its header, or of a list of headers.
     payment: str | None
@@ -771,6 +831,32 @@ class QuoteRequest(_QuoteRequest, total=False):
 class Reconciled(TypedDict):
     #: How many transactions were looked at.
     checked: int
+
+
+#: One transfer back to the payer.
+class RefundPart(TypedDict):
+    #: RFC 3339, in UTC.
+    createdAt: str
+    #: In the token's smallest unit.
+    amount: str
+    #: Null while it is on its way.
+    transaction: str | None
+    #: The seller's own words.
+    reason: str | None
+
+
+#: All that has been sent back for one sale, or is on its way.
+class Refund(TypedDict):
+    #: The sum of the parts, in the token's smallest unit.
+    amount: str
+    #: In whole tokens.
+    amountFormatted: str
+    #: The last part's transaction, once that has landed.
+    transaction: str | None
+    #: The last part's reason.
+    reason: str | None
+    #: One for each call of `refund`, oldest first.
+    parts: list[RefundPart]
 
 
 class RefundCall(TypedDict):
@@ -905,6 +991,63 @@ class RunContext(_RunContext, total=False):
     maxAmount: str
 
 
+class _Sale(TypedDict):
+    #: The payment's `idempotencyKey`.
+    id: str
+    #: RFC 3339, in UTC.
+    createdAt: str
+    #: When it took its present state.
+    updatedAt: str
+    #: Where it stands.
+    state: SaleState
+    #: The tool's name, or a route's method and path.
+    tool: str | None
+    #: The account that paid.
+    payer: str
+    #: The account that was paid.
+    payTo: str
+    #: A CAIP-2 id.
+    network: str
+    #: The token's address.
+    asset: str
+    #: The token's symbol, if that is known.
+    symbol: str | None
+    #: The token's decimals.
+    decimals: int
+    #: In the token's smallest unit. Once it is paid, this is what arrived.
+    amount: str
+    #: In whole tokens.
+    amountFormatted: str
+    #: The payment's transaction, once one is known.
+    transaction: str | None
+
+
+#: One payment in the books.
+class Sale(_Sale, total=False):
+    #: Present once a refund has begun.
+    refund: Refund
+
+
+#: Given to `onEvent`, and posted to `webhook`, for each change of a sale's state.
+class SaleEvent(TypedDict):
+    #: The same each time that this event is delivered.
+    id: str
+    #: `sale.` and the new state, such as `sale.owed`.
+    type: str
+    #: When the state changed. RFC 3339, in UTC.
+    timestamp: str
+    #: As it stood then.
+    sale: Sale
+
+
+#: Some sales, newest first.
+class SalesPage(TypedDict):
+    #: At most `limit` of them.
+    sales: list[Sale]
+    #: Gives the next page. Null on the last.
+    cursor: str | None
+
+
 #: What the `signJwt` callback and function take. They give the signature in base64.
 class SigningJob(TypedDict):
     algorithm: Literal["EdDSA"] | Literal["ES256"]
@@ -990,6 +1133,36 @@ class ToolIdentity(TypedDict):
     name: str
     codeHash: str
     warning: str | None
+
+
+class _Total(TypedDict):
+    network: str
+    asset: str
+    symbol: str | None
+    decimals: int
+    #: The sales that were paid: `delivered`, `owed`, `refunding` or `refunded`.
+    count: int
+    #: What they brought to `payTo`.
+    amount: str
+    amountFormatted: str
+    #: What has been sent back.
+    refunded: str
+    refundedFormatted: str
+    #: What buyers are still to get, as a result or as a refund.
+    owed: str
+    owedFormatted: str
+    #: What was earned: `amount`, less `refunded` and `owed`.
+    net: str
+    netFormatted: str
+
+
+#: The sums of one group's sales in one token. Amounts are in its smallest unit.
+class Total(_Total, total=False):
+    #: Such as `2026-01-31`.
+    day: str
+    #: Empty for the sales that name no tool.
+    tool: str
+    payer: str
 
 
 class TypedRange(TypedDict, total=False):

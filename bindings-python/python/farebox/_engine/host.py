@@ -88,12 +88,8 @@ class Host:
 
     def _mark(self, value: Any, path: str) -> Any:
         """Replaces each function with its path, by which the core will call it."""
-        if isinstance(value, float) and not math.isfinite(value):
-            return str(value)  # As null, it would pass for an option left out.
-        if value is None or isinstance(value, str | int | float):
-            return value
-        if isinstance(value, bytes):
-            return f"0x{bytes(value).hex()}"
+        if value is None or isinstance(value, str | int | float | bytes) or _is_url(value):
+            return _simple(value, path)
         if callable(value):
             self.callbacks[path] = value if isinstance(value, Callback) else Callback.of(value)
             return {"$call": path}
@@ -102,13 +98,36 @@ class Host:
             return {str(key): self._mark(item, f"{path}.{key}") for key, item in value.items()}
         if isinstance(value, list | tuple):
             return [self._mark(item, f"{path}[{index}]") for index, item in enumerate(value)]
-        try:
-            return plain(value)
-        except TypeError:
-            kind = type(value).__name__
-            raise ConfigError(
-                f"`{path}` cannot be of type {kind}. Use a string, number, list, dict or function."
-            ) from None
+        return _simple(value, path)
+
+
+def as_argument(keywords: Mapping[str, Any]) -> dict[str, Any]:
+    """A method's keywords as JSON values. The core reads them as it reads options."""
+    return {name: _simple(value, name) for name, value in keywords.items()}
+
+
+def _simple(value: Any, path: str) -> Any:
+    """The JSON form of a value that holds no function."""
+    if isinstance(value, float) and not math.isfinite(value):
+        return str(value)  # As null, it would pass for an option left out.
+    if isinstance(value, bytes):
+        return f"0x{bytes(value).hex()}"
+    if _is_url(value):
+        return value.geturl() if isinstance(value, tuple) else str(value)
+    if value is None or isinstance(value, str | int | float | list | tuple):
+        return value
+    try:
+        return plain(value)
+    except TypeError:
+        kind = type(value).__name__
+        raise ConfigError(
+            f"`{path}` cannot be of type {kind}. Use a string, number, list, dict or function."
+        ) from None
+
+
+def _is_url(value: object) -> bool:
+    """As urllib, httpx, pydantic, yarl and Starlette have them."""
+    return isinstance(getattr(value, "scheme", None), str) and hasattr(value, "fragment")
 
 
 def member(source: Any, name: str) -> Any:

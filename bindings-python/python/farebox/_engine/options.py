@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import Any, Literal, TYPE_CHECKING, TypeAlias, TypedDict
 
 if TYPE_CHECKING:
-    from datetime import datetime
+    from datetime import date, datetime
     from decimal import Decimal
     from .._route import PricedRequest
     from ..a2a import A2AFulfillContext
@@ -122,7 +122,7 @@ class RefundOptions(TypedDict, total=False):
 
 class WebhookOptions(TypedDict, total=False):
     """Where each change of a sale is posted."""
-    url: Url
+    url: object
     secret: str
     """`whsec_` and then base64. The receiver checks each signature with it."""
 
@@ -451,7 +451,7 @@ Text: TypeAlias = 'str'
 """Text, which the code that knows its purpose checks."""
 
 
-Moment: TypeAlias = 'int | datetime'
+Expiry: TypeAlias = 'int | datetime'
 """A number is Unix milliseconds."""
 
 
@@ -490,7 +490,7 @@ class PaymentPolicy(TypedDict, total=False):
     """`api.example.com`, or `*.example.com`, which includes `example.com`. Default: any."""
     recipients: Sequence[Account]
     """The addresses that may be paid. Default: any."""
-    expires_at: Moment
+    expires_at: Expiry
     """A number is Unix milliseconds."""
     on_before_pay: BeforePay
     """Asked before anything is signed. Only `True` approves."""
@@ -586,6 +586,11 @@ class CheckoutOptions(TypedDict, total=False):
     """For each merchant's origin, its credentials."""
     signing_key: Text
     """A P-256 key in PEM. Default: one that is made once and kept in the store."""
+
+
+Moment: TypeAlias = 'str | int | date'
+"""A date or an RFC 3339 time, Unix milliseconds, `today`, `yesterday`, or an age such as
+`7d`. A day begins at midnight UTC."""
 
 
 class SalesQuery(TypedDict, total=False):

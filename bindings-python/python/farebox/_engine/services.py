@@ -9,8 +9,8 @@ from typing import Any, TYPE_CHECKING
 from .service import Service
 
 if TYPE_CHECKING:
-    from ..wire import ReconcileReport, Sale, SalesPage, SettleOutcome, Total, VerifyResponse
-    from .boundary import AgentCall, AgentMessageCallbacks, Budget, Challenge, CheckoutCall, CliPayCallbacks, Consent, ConsentRequest, Enrolled, Enrolment, Excerpt, FacilitatorCall, FacilitatorReply, FollowUp, GateMcpCallbacks, GivenKey, HandlerCode, HistoryRange, Inspection, KeyHolder, KeyInfo, KeyRequest, NewKey, PageRequest, PageResponse, PayCall, PayerPayCallbacks, PaymentEntry, PresentedPayment, Printout, Quote, QuoteRequest, Reconciled, RefundCall, RejectedRun, ReplyHead, RequestHead, ResourceUrl, RouteHttpCallbacks, RouteLimits, RouteReply, StoreCheck, StreamReport, ToolCall, ToolCallCallbacks, ToolIdentity, TypedRange, Verdict, WrappedCall
+    from ..wire import ReconcileReport, SettleOutcome, VerifyResponse
+    from .boundary import AgentCall, AgentMessageCallbacks, Budget, Challenge, CheckoutCall, CliPayCallbacks, Consent, ConsentRequest, Enrolled, Enrolment, Excerpt, FacilitatorCall, FacilitatorReply, FollowUp, GateMcpCallbacks, GivenKey, HandlerCode, HistoryRange, Inspection, KeyHolder, KeyInfo, KeyRequest, NewKey, PageRequest, PageResponse, PayCall, PayerPayCallbacks, PaymentEntry, PresentedPayment, Printout, Quote, QuoteRequest, Reconciled, RefundCall, RejectedRun, ReplyHead, RequestHead, ResourceUrl, RouteHttpCallbacks, RouteLimits, RouteReply, Sale, SalesPage, StoreCheck, StreamReport, ToolCall, ToolCallCallbacks, ToolIdentity, Total, TypedRange, Verdict, WrappedCall
 
 
 #: A price, and the means to collect it. It prepares a `tool`, a `route` or an `agent`.

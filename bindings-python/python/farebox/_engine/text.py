@@ -101,6 +101,13 @@ def snake_keys(value: Mapping[str, Any]) -> Any:
     return {snake_case(key): item for key, item in value.items()}
 
 
+def respell(value: Any) -> Any:
+    """Sales, quotes, budgets and entries are ours throughout, so every key is in snake_case."""
+    if isinstance(value, dict):
+        return {snake_case(key): respell(item) for key, item in value.items()}
+    return [respell(item) for item in value] if isinstance(value, list) else value
+
+
 def to_exception(error: EngineError) -> errors.FareboxError:
     kind: type[errors.FareboxError] = getattr(errors, error["name"], errors.FareboxError)
     exception = kind(error["message"], error["code"])

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 from .._engine.callback import Callback
 from .._engine.host import member
 from .._engine.services import PayerService
-from .._engine.text import dump_untrusted, snake_case, url_text
+from .._engine.text import dump_untrusted, respell, url_text
 from ..errors import FareboxError, PaymentError
 
 if TYPE_CHECKING:
@@ -134,10 +134,3 @@ def observe_error(error: object) -> SellerReply:
 
 def hook(function: Callable[..., Any]) -> Callback:
     return Callback.of(function).preparing(respell)
-
-
-def respell(value: Any) -> Any:
-    """Quotes, budgets and entries are ours throughout, so every key is in snake_case."""
-    if isinstance(value, dict):
-        return {snake_case(key): respell(item) for key, item in value.items()}
-    return [respell(item) for item in value] if isinstance(value, list) else value
