@@ -21,6 +21,11 @@ impl Gate {
             }
             rails.push(tag.describe());
         }
+        for wallet in self.refunds.iter().flat_map(|it| &it.wallets) {
+            for check in wallet.refunder.self_test(host).await {
+                checks.push(note(check).with("network", &wallet.route.network));
+            }
+        }
         checks.push(note(probe_store(host).await));
         RawObject::default()
             .with("ok", &error.is_none())

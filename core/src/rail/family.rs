@@ -1,6 +1,6 @@
 //! The form in which chain families and their rails enter the registry.
 
-use super::{Identity, Rails, Setup};
+use super::{Identity, Rails, Refunder, Setup};
 use crate::common::*;
 
 /// One `accept` entry, as the user wrote it.
@@ -18,7 +18,11 @@ pub struct Family<T: 'static> {
     pub read: fn(&AcceptEntry, &Setup) -> Result<T, Error>,
     /// In the order in which they are offered.
     pub rails: &'static [RailKind<T>],
+    /// Reads the family's own key out of `refunds.key`.
+    pub refunder: Option<ReadRefunder<T>>,
 }
+
+type ReadRefunder<T> = fn(&T, &Setup, &Setting) -> Result<Box<dyn Refunder>, Error>;
 
 /// One kind of rail on one family.
 pub struct RailKind<T> {
@@ -33,6 +37,12 @@ pub struct RailKind<T> {
 pub trait AnyFamily: Sync {
     fn namespace(&self) -> &'static str;
     fn rails(&self, entry: &AcceptEntry, setup: &Setup) -> Result<Rails, Error>;
+    fn refunder(
+        &self,
+        entry: &AcceptEntry,
+        setup: &Setup,
+        keys: &Setting,
+    ) -> Result<Option<Box<dyn Refunder>>, Error>;
     fn identify(&self, credential: &Credential) -> Option<Identity>;
 }
 
@@ -46,6 +56,15 @@ impl<T> AnyFamily for Family<T> {
         self.rails.iter().try_for_each(|kind| (kind.add)(&target, setup, &mut rails))?;
         let none = || entry.chain.error("has no rail in this build that these options allow");
         if rails.is_empty() { Err(none()) } else { Ok(rails) }
+    }
+
+    fn refunder(
+        &self,
+        entry: &AcceptEntry,
+        setup: &Setup,
+        keys: &Setting,
+    ) -> Result<Option<Box<dyn Refunder>>, Error> {
+        self.refunder.map(|read| read(&(self.read)(entry, setup)?, setup, keys)).transpose()
     }
 
     fn identify(&self, credential: &Credential) -> Option<Identity> {

@@ -1,8 +1,15 @@
 //! Sending money back: one more payment, from the seller's refund wallet to a payer.
 
-use super::Evidence;
+use super::{Evidence, Route};
+use crate::chain::keys;
 use crate::common::*;
 use crate::store::Fence;
+
+/// How many transfers one call may follow, each after the last is known never to land.
+pub(super) const MAX_ROUNDS: usize = 3;
+
+/// Our node may be behind the one that saw the payment.
+pub(super) const PAUSES_FOR_PAYMENT: [Millis; 3] = [0, 500, 1_500];
 
 /// The refund wallet, for one token on one chain.
 #[async_trait]
@@ -46,6 +53,8 @@ pub struct RefundOrder<'a> {
     pub payer: &'a str,
     /// The payment's transaction.
     pub transaction: &'a str,
+    /// The payment's [`super::Identity::id`], which tells it from others of the same amount.
+    pub sale: B256,
 }
 
 /// What a refund keeps in its sale's record, under that record's lease.
@@ -67,4 +76,87 @@ pub enum RefundFault {
     Refused(String),
     /// The chain could not be asked. The cause has been reported.
     Unavailable,
+}
+
+/// Problems have been reported where they arose.
+impl From<Problem> for RefundFault {
+    fn from(_: Problem) -> Self {
+        Self::Unavailable
+    }
+}
+
+/// What has come of the transfer that a journal holds.
+pub(super) enum Progress {
+    Landed(String),
+    Waiting,
+    /// It has moved nothing and never can, so another may be signed.
+    Dead,
+}
+
+/// The key for one family of chains. `kind` says what such a key is.
+pub(super) fn key_for(
+    namespace: &str,
+    given: &Setting,
+    route: &Route,
+    kind: &str,
+) -> Result<Setting, Error> {
+    keys::key_for(namespace, given)?.ok_or_else(|| {
+        given.error(format!(
+            "has no key for {}, which this gate accepts. Make it a list, and add {kind}",
+            route.network
+        ))
+    })
+}
+
+/// An entry that cannot be read may stand for a transfer, so it is never taken for none.
+pub(super) fn read_entry<T: DeserializeOwned>(
+    journal: &dyn Journal,
+) -> Result<Option<T>, RefundFault> {
+    let unreadable =
+        || RefundFault::Refused("A newer release began it, and must finish it.".into());
+    journal.read().map(|entry| entry.read().ok_or_else(unreadable)).transpose()
+}
+
+/// Tells the operator why a refund that has begun has not landed.
+pub(super) fn delayed(host: &dyn Host, order: &RefundOrder, fault: RefundFault) {
+    let (code, why) = match fault {
+        RefundFault::Unfunded(why) => ("refund_wallet_empty", why),
+        RefundFault::Refused(why) => ("refund_delayed", why),
+        RefundFault::Unavailable => return,
+    };
+    let payment = order.transaction;
+    host.report(Report::new(code, format!("The refund of payment {payment} is waiting. {why}")));
+}
+
+pub(super) fn self_test(found: Result<(), RefundFault>) -> Check {
+    let fault = found.err().map(|fault| match fault {
+        RefundFault::Unfunded(why) | RefundFault::Refused(why) => why,
+        RefundFault::Unavailable => "The chain could not be asked about the refund wallet.".into(),
+    });
+    Check::new("refunds", fault)
+}
+
+pub(super) fn not_shown(order: &RefundOrder) -> RefundFault {
+    let RefundOrder { transaction, terms: Terms { network, .. }, .. } = order;
+    RefundFault::Refused(format!(
+        "The chain {network} does not show its payment in transaction {transaction}."
+    ))
+}
+
+pub(super) fn lacks_tokens(
+    route: &Route,
+    wallet: impl core::fmt::Display,
+    held: U256,
+    needed: U256,
+) -> RefundFault {
+    let Route { network, decimals, .. } = route;
+    let token = route.symbol.as_ref().unwrap_or(&route.asset);
+    let [had, lacking] = [held, needed - held].map(|units| amount::format(units, *decimals));
+    RefundFault::Unfunded(match needed == U256::from(1) {
+        true => format!("The refund wallet {wallet} is empty. Send it {token} on {network}."),
+        false => format!(
+            "The refund wallet {wallet} holds {had} {token} on {network}. Send it at least \
+             {lacking} more."
+        ),
+    })
 }

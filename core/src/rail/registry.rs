@@ -23,6 +23,7 @@ static FAMILIES: &[&dyn AnyFamily] = &[
             #[cfg(feature = "proofs")]
             evm::PROOFS,
         ],
+        refunder: Some(evm::refunder),
     },
     #[cfg(feature = "solana")]
     &Family {
@@ -33,6 +34,7 @@ static FAMILIES: &[&dyn AnyFamily] = &[
             #[cfg(feature = "proofs")]
             svm::PROOFS,
         ],
+        refunder: None,
     },
 ];
 
@@ -76,10 +78,7 @@ pub fn rails_for(entry: &AcceptEntry, setup: &Setup) -> Result<Rails, Error> {
     let family = family_of(&name);
     #[cfg(feature = "other-chains")]
     {
-        let network = crate::chain::presets::caip2(&name);
-        #[cfg(feature = "solana")]
-        let network = crate::chain::svm::Cluster::network_named(&name).unwrap_or(network);
-        let driver = setup.options.drivers.iter().flatten().find(|it| it.serves(&network));
+        let (network, driver) = driver_for(&name, setup);
         if driver.is_some() || family.is_none() {
             return Ok(vec![foreign::rail_for(network, driver, entry, setup)?]);
         }
@@ -89,11 +88,26 @@ pub fn rails_for(entry: &AcceptEntry, setup: &Setup) -> Result<Rails, Error> {
 
 /// The refund wallet for one `accept` entry. `None` on a chain where the core cannot send money.
 pub fn refunder_for(
-    _entry: &AcceptEntry,
-    _setup: &Setup,
-    _keys: &Setting,
+    entry: &AcceptEntry,
+    setup: &Setup,
+    keys: &Setting,
 ) -> Result<Option<Box<dyn super::Refunder>>, Error> {
-    Ok(None)
+    let name = name_of(entry.chain);
+    #[cfg(feature = "other-chains")]
+    if driver_for(&name, setup).1.is_some() {
+        return Ok(None);
+    }
+    family_of(&name).map_or(Ok(None), |family| family.refunder(entry, setup, keys))
+}
+
+/// The chain's CAIP-2 id, and the user's driver for it.
+#[cfg(feature = "other-chains")]
+fn driver_for<'a>(name: &str, setup: &Setup<'a>) -> (String, Option<&'a foreign::Driver>) {
+    let network = crate::chain::presets::caip2(name);
+    #[cfg(feature = "solana")]
+    let network = crate::chain::svm::Cluster::network_named(name).unwrap_or(network);
+    let driver = setup.options.drivers.iter().flatten().find(|it| it.serves(&network));
+    (network, driver)
 }
 
 /// Identifies a payment for an offer that the gate no longer makes, so its buyer can still collect.

@@ -25,6 +25,14 @@ pub struct Facilitator {
     pub(super) timeout: Millis,
 }
 
+/// What a sender says of a transfer whose outcome only the chain may tell.
+#[derive(PartialEq)]
+pub enum Handover {
+    /// It may be on its way, perhaps in this transaction.
+    Taken(Option<String>),
+    Refused,
+}
+
 #[derive(Clone)]
 enum Backend {
     Remote { url: String, headers: HeaderSource },
@@ -166,6 +174,17 @@ impl Facilitator {
             host.report(report.clone());
         }
         verdict
+    }
+
+    /// Asks once for a transfer that is safe to ask for again.
+    pub async fn hand_over(&self, host: &dyn Host, request: &FacilitatorRequest<'_>) -> Handover {
+        match self.settle(host, request).await {
+            Verdict::Settled(transaction) => Handover::Taken(Some(transaction)),
+            Verdict::Short(transaction, _) | Verdict::Unknown(Doubt { transaction, .. }) => {
+                Handover::Taken(transaction)
+            }
+            Verdict::Unsettled(_) => Handover::Refused,
+        }
     }
 
     fn responder(&self) -> Responder {

@@ -16,8 +16,8 @@ mod verdict;
 
 pub(crate) use evm::{EvmView, settlement_of};
 pub use facilitated::{ChainView, settle_through};
-pub use facilitator::Facilitator;
-pub use relayer::{Relayer, RelayerPolicy};
+pub use facilitator::{Facilitator, Handover};
+pub use relayer::{Payout, PayoutFate, Relayer, RelayerPolicy};
 #[cfg(feature = "solana")]
 pub use sponsor::{Sponsor, Sponsorship};
 pub use successes::{count_once, require_uncounted};

@@ -51,6 +51,14 @@ impl<'a> FacilitatorRequest<'a> {
         };
         Self { x402_version: 2, payment_payload, payment_requirements: terms }
     }
+
+    /// For a payment that buys no resource, such as a refund.
+    pub fn bare(terms: &'a Terms, payload: &'a RawValue) -> Self {
+        let (resource, extensions) = (None, None);
+        let payment_payload =
+            PaymentPayload { x402_version: 2, resource, accepted: terms, payload, extensions };
+        Self { x402_version: 2, payment_payload, payment_requirements: terms }
+    }
 }
 
 /// A facilitator's answer to `/verify`.

@@ -6,6 +6,8 @@ use super::grant::Grant;
 use super::permit_evidence::UnorderedNonceInvalidation;
 use super::permit2::PERMIT2;
 use super::search::{Search, SearchError};
+use super::signature::is_crash;
+use super::transaction::Call;
 use super::{Block, BlockTag, Log, Node, Transfer};
 use crate::chain::{Confirmations, RpcError};
 use crate::common::*;
@@ -183,6 +185,42 @@ pub fn transferred_in(logs: &[Log], token: Address, authorization: &Authorizatio
         logs.iter().filter(|log| log.address == token).skip_while(|log| !is_use(log));
     let Transfer { from, to, value } = from_use.nth(1)?.event()?;
     Some((from, to, value) == (authorization.from, authorization.to, authorization.value))
+}
+
+/// What a transaction brought in place of the transfer that was `due`. `None` if it may carry
+/// another of the payer's payments too.
+pub fn short_of(due: &Transfer, token: Address, logs: &[Log]) -> Option<U256> {
+    let debits: Vec<_> =
+        Log::events::<Transfer>(logs, token).filter(|it| it.from == due.from).collect();
+    let debited = debits.iter().fold(U256::ZERO, |sum, it| sum.saturating_add(it.value));
+    let uses = Log::events::<AuthorizationUsed>(logs, token).filter(|it| it.authorizer == due.from);
+    let arrivals: Vec<_> = debits.iter().filter(|it| it.to == due.to).map(|it| it.value).collect();
+    match arrivals[..] {
+        [] => Some(U256::ZERO),
+        [arrived] if arrived < due.value && debited <= due.value && uses.count() <= 1 => {
+            Some(arrived)
+        }
+        _ => None,
+    }
+}
+
+impl Node {
+    /// Whether a token has EIP-3009.
+    pub async fn has_authorizations(
+        &self,
+        host: &dyn Host,
+        token: Address,
+    ) -> Result<bool, RpcError> {
+        let question = authorizationStateCall { authorizer: Address::ZERO, nonce: B256::ZERO };
+        match self.simulate(host, Address::ZERO, &Call::contract(token, &question)).await {
+            Ok(answer) if !answer.is_empty() => Ok(true),
+            // A fallback function answers with no bytes. So does an address without code.
+            Ok(_) if self.has_code(host, token).await? => Ok(false),
+            Ok(_) => Err(RpcError::Malformed),
+            Err(error) if error.is_revert() || is_crash(&error) => Ok(false),
+            Err(error) => Err(error),
+        }
+    }
 }
 
 fn clue_in(log: &Log, token: Address, it: &Authorization) -> Option<Clue> {

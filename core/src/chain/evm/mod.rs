@@ -7,6 +7,7 @@ mod domain;
 pub(crate) mod evidence;
 pub(crate) mod grant;
 pub(crate) mod node;
+pub(crate) mod nonce_use;
 pub(crate) mod permit2;
 pub(crate) mod permit_evidence;
 pub(crate) mod proof;

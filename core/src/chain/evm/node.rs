@@ -49,6 +49,12 @@ pub struct TransactionReceipt {
     pub logs: Vec<Log>,
 }
 
+#[derive(Deserialize)]
+pub struct MinedCall {
+    pub to: Option<Address>,
+    pub input: Bytes,
+}
+
 impl Log {
     pub fn event<E: SolEvent>(&self) -> Option<E> {
         let is_event = self.topics.first() == Some(&E::SIGNATURE_HASH);
@@ -172,6 +178,14 @@ impl Node {
     pub async fn has_code(&self, host: &dyn Host, account: Address) -> Result<bool, RpcError> {
         let code: Bytes = self.request(host, "eth_getCode", json!([account, "latest"])).await?;
         Ok(!code.is_empty())
+    }
+
+    pub async fn mined_call(
+        &self,
+        host: &dyn Host,
+        hash: B256,
+    ) -> Result<Option<MinedCall>, RpcError> {
+        self.request(host, "eth_getTransactionByHash", json!([hash])).await
     }
 
     pub async fn receipt(

@@ -215,8 +215,7 @@ impl Permit {
 
     /// Whether a call of its proxy, with this input, spends its nonce on its token.
     pub fn is_spent_by(&self, input: &[u8]) -> bool {
-        let spent_by = if self.proxy() == UPTO_PROXY { upto::spent_by } else { exact::spent_by };
-        spent_by(input) == Some((self.from, self.permitted.token, self.nonce))
+        spent_by(self.proxy(), input) == Some((self.from, self.permitted.token, self.nonce))
     }
 
     fn scheme(&self) -> Scheme {
@@ -227,6 +226,15 @@ impl Permit {
                 Scheme::Upto(upto::Witness { to, facilitator, validAfter: valid_after })
             }
         }
+    }
+}
+
+/// The owner, token and nonce of the permit that a call spends, if it is a call of a proxy.
+pub fn spent_by(to: Address, input: &[u8]) -> Option<Spending> {
+    match to {
+        EXACT_PROXY => exact::spent_by(input),
+        UPTO_PROXY => upto::spent_by(input),
+        _ => None,
     }
 }
 

@@ -28,6 +28,7 @@ pub fn order<'a>(
         terms,
         payer: &record.payer,
         transaction: record.transaction().unwrap_or_default(),
+        sale,
     }
 }
 

@@ -4,10 +4,12 @@ mod offer;
 mod payload;
 mod payment;
 mod proof;
+mod refund;
 mod relay;
 mod setup;
 mod signed;
 
+pub use refund::read as refunder;
 pub use relay::RELAY;
 
 use super::family::RailKind;

@@ -3,10 +3,7 @@
 use super::signed::{SettledBy, SignedRail};
 use crate::chain::RpcError;
 use crate::chain::evm::contracts::{Proxies, absence};
-use crate::chain::evm::evidence::authorizationStateCall;
 use crate::chain::evm::permit2::{self, EXACT_PROXY, FACILITATOR_ADDRESS, PERMIT2, UPTO_PROXY};
-use crate::chain::evm::signature::is_crash;
-use crate::chain::evm::transaction::Call;
 use crate::chain::evm::{BlockTag, Domain};
 use crate::common::*;
 use crate::rail::checks;
@@ -73,17 +70,8 @@ impl SignedRail {
         if let Some(method) = self.route.method.or(self.cache.method.get().copied()) {
             return Ok(method);
         }
-        let (node, token) = (&self.chain.node, self.token.address);
-        let question = authorizationStateCall { authorizer: Address::ZERO, nonce: B256::ZERO };
-        let question = Call::contract(token, &question);
-        let method = match node.simulate(host, Address::ZERO, &question).await {
-            Ok(answer) if !answer.is_empty() => EIP3009,
-            // A fallback function answers with no bytes. So does an address without code.
-            Ok(_) if node.has_code(host, token).await? => permit2::METHOD,
-            Ok(_) => return Err(RpcError::Malformed),
-            Err(error) if error.is_revert() || is_crash(&error) => permit2::METHOD,
-            Err(error) => return Err(error),
-        };
+        let has_eip3009 = self.chain.node.has_authorizations(host, self.token.address).await?;
+        let method = if has_eip3009 { EIP3009 } else { permit2::METHOD };
         Ok(self.cache.method.call_once(|| method))
     }
 

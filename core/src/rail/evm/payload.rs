@@ -62,29 +62,41 @@ impl Payload {
     }
 
     pub fn identity(&self, network: &str, token: Address) -> Identity {
-        let (method, network) = (self.method().as_bytes(), network.as_bytes());
         let signature = without_v(&self.signature);
         match self.grant {
             Grant::Authorization(ref it) => {
                 let Authorization { from, to, value, valid_after, valid_before, nonce } = *it;
                 let [value, after, before] = [value, valid_after, valid_before].map(B256::from);
                 Identity {
-                    id: hash_parts(&[method, network, &token[..], &from[..], &nonce[..]]),
+                    id: authorization_id(network, token, from, nonce),
                     digest: hash_parts(&[&to[..], &value[..], &after[..], &before[..], signature]),
                 }
             }
             // Permit2 has one set of nonces for a payer, whatever the token or the proxy.
             Grant::Permit(Draw { ref permit, .. }) => {
                 // The id holds the network, so any chain's hash tells one permit from another.
-                let (fields, nonce) = (permit.signing_hash(0), B256::from(permit.nonce));
+                let fields = permit.signing_hash(0);
                 Identity {
-                    id: hash_parts(&[method, network, &permit.from[..], &nonce[..]]),
+                    id: permit_id(network, permit.from, permit.nonce),
                     // With the offer's token, or a claim could be resumed and metered in another's.
                     digest: hash_parts(&[&token[..], &fields[..], signature]),
                 }
             }
         }
     }
+}
+
+pub fn authorization_id(network: &str, token: Address, payer: Address, nonce: B256) -> B256 {
+    hash_parts(&[EIP3009.as_bytes(), network.as_bytes(), &token[..], &payer[..], &nonce[..]])
+}
+
+pub fn permit_id(network: &str, payer: Address, nonce: U256) -> B256 {
+    hash_parts(&[
+        permit2::METHOD.as_bytes(),
+        network.as_bytes(),
+        &payer[..],
+        &B256::from(nonce)[..],
+    ])
 }
 
 /// A key's v may be spelt 0 or 27, and r and s are enough to tell its signature from another.

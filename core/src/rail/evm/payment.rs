@@ -29,12 +29,7 @@ impl EvmPayment<'_> {
             return Err(Reason::UnsupportedScheme);
         }
         let SignedRail { chain, token, .. } = self.rail;
-        let domain = Domain {
-            name: terms.extra_text("name").unwrap_or_default().into(),
-            version: terms.extra_text("version").unwrap_or_default().into(),
-            chain_id: chain.id,
-            verifying_contract: token.address,
-        };
+        let domain = self.rail.domain_in(terms);
         let hash = || self.payload.clone().hash_in(&domain, chain, token);
         let (first, hashed) = self.hashed.call_once(|| (domain.clone(), hash()));
         let transfer = if *first == domain { hashed.clone() } else { hash() };

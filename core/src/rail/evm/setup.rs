@@ -107,6 +107,15 @@ fn settler(
     Ok(setup.facilitator.clone().or(by_default).map(SettledBy::Facilitator))
 }
 
+/// Who sends a refund's authorization. A gate that takes only proofs gets no default facilitator.
+pub(super) fn refund_settler(setup: &Setup, chain: &Chain) -> Result<Option<SettledBy>, Error> {
+    if setup.exact.is_none() && setup.upto.is_none() && !setup.can_settle() {
+        return Ok(None);
+    }
+    let for_upto = setup.upto.and_then(|upto| upto.relayer.as_deref().cloned());
+    settler(setup, chain, setup.relayer_for(EVM)?.or(for_upto).as_ref())
+}
+
 fn no_proxies(chain: &Chain, advice: &str) -> Error {
     let network = chain.network();
     Error::config(format!("x402's contracts for Permit2 do not exist on {network}. {advice}."))

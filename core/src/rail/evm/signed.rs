@@ -5,9 +5,9 @@ use super::offer::OfferCache;
 use super::payload::Payload;
 use super::payment::EvmPayment;
 use crate::chain::Confirmations;
-use crate::chain::evm::evidence::Inquiry;
+use crate::chain::evm::evidence::{Inquiry, short_of};
 use crate::chain::evm::grant::Grant;
-use crate::chain::evm::{Chain, Node, Token};
+use crate::chain::evm::{Chain, Domain, Node, Token, Transfer};
 use crate::common::*;
 use crate::rail::{Evidence, Payment, Rail, Route, checks};
 use crate::settle::{Attempt, Facilitator, Relayer, Settlement, settlement_of};
@@ -43,6 +43,16 @@ impl SignedRail {
         route.abilities.meters = scheme == UPTO;
         let (chain, token) = (target.chain.clone(), token.clone());
         Self { route, chain, token, settler, confirmations, cache: OfferCache::default() }
+    }
+
+    /// The domain that an offer named.
+    pub fn domain_in(&self, terms: &Terms) -> Domain {
+        Domain {
+            name: terms.extra_text("name").unwrap_or_default().into(),
+            version: terms.extra_text("version").unwrap_or_default().into(),
+            chain_id: self.chain.id,
+            verifying_contract: self.token.address,
+        }
     }
 
     pub fn inquiry<'a>(&'a self, host: &'a dyn Host, about: &'a Grant) -> Inquiry<'a> {
@@ -91,6 +101,35 @@ impl Rail for SignedRail {
         let grant = evidence.read::<Grant>()?.drawing(terms.amount);
         let known = attempt.known_transaction.and_then(|hash| hash.parse().ok());
         settlement_of(host, self.inquiry(host, &grant).fate(attempt.counts_from(), known).await)
+    }
+
+    async fn resend(
+        &self,
+        host: &dyn Host,
+        terms: &Terms,
+        evidence: &Evidence,
+        attempt: &Attempt<'_>,
+    ) -> bool {
+        let SettledBy::Relayer(relayer) = &self.settler else { return false };
+        let hash = match evidence.read::<Grant>() {
+            Some(Grant::Authorization(it)) => it.signing_hash(&self.domain_in(terms)),
+            Some(Grant::Permit(draw)) => draw.permit.signing_hash(self.chain.id),
+            None => return false,
+        };
+        relayer.resend(host, hash, terms.amount, attempt).await
+    }
+
+    async fn received(
+        &self,
+        host: &dyn Host,
+        terms: &Terms,
+        payer: &str,
+        transaction: &str,
+    ) -> Option<U256> {
+        let receipt = self.chain.node.receipt(host, transaction.parse().ok()?).await;
+        let (from, to) = (payer.parse().ok()?, terms.pay_to.parse().ok()?);
+        let due = Transfer { from, to, value: terms.amount };
+        short_of(&due, self.token.address, &receipt.reported(host).ok()??.logs)
     }
 
     /// A facilitator in this process or on this machine may settle on a chain of its own.

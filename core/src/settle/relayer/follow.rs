@@ -1,7 +1,7 @@
 //! Waits for a recorded transaction to be mined, and unblocks the nonces before it.
 
 use super::nonces::{Nonce, NonceRecord};
-use super::{Submission, fault};
+use super::{Sender, fault};
 use crate::chain::evm::TransactionReceipt;
 use crate::chain::evm::transaction::{Call, Fees, Transaction};
 use crate::chain::{Confirmations, RpcError};
@@ -33,7 +33,7 @@ pub(super) enum SendOutcome {
     Withdrawn,
 }
 
-impl Submission<'_> {
+impl Sender<'_> {
     /// `is_new` says that the transaction has never been sent.
     pub(super) async fn follow(&self, mut nonce: Nonce, is_new: bool) -> SendOutcome {
         let host = self.host;
@@ -86,6 +86,18 @@ impl Submission<'_> {
             slept += pause;
             host.sleep(pause).await;
         }
+    }
+
+    /// One round of what [`Self::follow`] does, with no wait. `false` if the nonce was used already.
+    pub(super) async fn push(&self, mut nonce: Nonce) -> bool {
+        let mined = self.node.mined_nonce(self.host, self.address()).await.reported(self.host);
+        let Some(mined) = mined.ok().filter(|mined| *mined <= nonce.number) else { return false };
+        self.unblock(mined, &mut nonce).await;
+        match self.send(&nonce).await {
+            Err(error) if lacks_funds(&error) => drop(self.unfunded()),
+            _ => {}
+        }
+        true
     }
 
     async fn send(&self, nonce: &Nonce) -> Result<(), RpcError> {

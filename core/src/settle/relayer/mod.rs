@@ -2,10 +2,12 @@
 
 mod follow;
 mod nonces;
+mod payout;
 mod policy;
 mod simulation;
 mod waste;
 
+pub use payout::{Payout, PayoutFate};
 pub use policy::RelayerPolicy;
 pub(super) use waste::WASTE_COUNTS_FOR;
 
@@ -15,7 +17,7 @@ use super::in_flight::InFlight;
 use super::{Attempt, ChainView, History, Settlement, Spent};
 use crate::chain::evm::evidence::Inquiry;
 use crate::chain::evm::grant::SignedTransfer;
-use crate::chain::evm::transaction::Transaction;
+use crate::chain::evm::transaction::{Call, Transaction};
 use crate::chain::evm::{BlockTag, Node, Signer};
 use crate::chain::{Confirmations, RpcError};
 use crate::common::*;
@@ -58,6 +60,14 @@ pub struct Submission<'a> {
     transaction: Option<B256>,
 }
 
+/// A relayer's work on its queue of transactions, whatever they carry.
+#[derive(Deref)]
+struct Sender<'a> {
+    #[deref(forward)]
+    relayer: &'a Relayer,
+    host: &'a dyn Host,
+}
+
 /// Why relaying ended without a mined transfer.
 #[derive(From)]
 enum RelayError {
@@ -97,6 +107,41 @@ impl Relayer {
         transfer: &'a SignedTransfer,
     ) -> Submission<'a> {
         Submission { relayer: self, host, transfer, in_doubt: false, transaction: None }
+    }
+
+    /// Sends the transaction that a claim recorded again, after any that hold it up. `hash` is what
+    /// the payer signed. `true` if it may since have been mined.
+    pub async fn resend(
+        &self,
+        host: &dyn Host,
+        hash: B256,
+        amount: U256,
+        attempt: &Attempt<'_>,
+    ) -> bool {
+        match self.nonces.open_job(host, job_of(hash, amount, attempt)).await {
+            Ok((_, Some(nonce))) => Sender { relayer: self, host }.push(nonce).await,
+            _ => false,
+        }
+    }
+
+    pub fn allows_gas(&self, gas: u64) -> bool {
+        gas <= self.policy.max_gas
+    }
+
+    /// The call at today's fees, with no nonce yet.
+    pub async fn at_market(
+        &self,
+        host: &dyn Host,
+        call: Call,
+        gas: u64,
+    ) -> Result<Transaction, Problem> {
+        let market = self.shared.fees(host).await.reported(host)?;
+        if (market.max - market.priority) / 2 > self.policy.max_fee {
+            let message = "The chain's base fee is above `relaying.maxFeeGwei`.";
+            return Err(fault(host, Report::new("gas_too_dear", message)));
+        }
+        let (chain_id, fees) = (self.node.chain_id(), market.capped(self.policy.max_fee));
+        Ok(Transaction { chain_id, nonce: 0, gas, fees, call })
     }
 
     /// Whether the account could pay for one settlement at today's fees.
@@ -161,9 +206,9 @@ impl Submission<'_> {
             };
             self.transaction = nonce.hash();
             let gas = nonce.record.sent.as_ref().map_or(0, |sent| sent.transaction.gas);
-            let (hash, receipt) = match self.follow(nonce, is_new).await {
+            let (hash, receipt) = match self.sender().follow(nonce, is_new).await {
                 SendOutcome::Mined(hash, receipt) => (hash, receipt),
-                SendOutcome::Withdrawn => return Err(self.unfunded().into()),
+                SendOutcome::Withdrawn => return Err(self.sender().unfunded().into()),
                 SendOutcome::Waiting(hash) => {
                     self.transaction = hash;
                     return Err(RelayError::InDoubt);
@@ -248,6 +293,12 @@ impl Submission<'_> {
         Inquiry { host, node: &self.node, token, authorization, confirmations: self.confirmations }
     }
 
+    fn sender(&self) -> Sender<'_> {
+        Sender { relayer: self.relayer, host: self.host }
+    }
+}
+
+impl Sender<'_> {
     fn unfunded(&self) -> Problem {
         fault(self.host, Report::new("relayer_unfunded", self.unfunded_message()))
     }
@@ -260,8 +311,12 @@ fn key_prefix(chain_id: u64, relayer: Address) -> String {
 /// Names the work of one claim. A gate and a facilitator that share the account keep separate
 /// claims, and neither may take the other's transaction for its own success.
 fn job_id(transfer: &SignedTransfer, attempt: &Attempt) -> B256 {
-    let (amount, claimed_at) = (B256::from(transfer.amount()), attempt.first_claimed_at);
-    keccak256([&transfer.hash[..], &amount[..], &claimed_at.to_be_bytes()[..]].concat())
+    job_of(transfer.hash, transfer.amount(), attempt)
+}
+
+fn job_of(signed: B256, amount: U256, attempt: &Attempt) -> B256 {
+    let (amount, claimed_at) = (B256::from(amount), attempt.first_claimed_at);
+    keccak256([&signed[..], &amount[..], &claimed_at.to_be_bytes()[..]].concat())
 }
 
 /// Tells the operator of a fault that moved no money, and gives what to tell the buyer.

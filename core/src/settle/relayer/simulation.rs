@@ -88,16 +88,10 @@ impl Submission<'_> {
     }
 
     async fn price(&self, call: Call, gas: u64) -> Result<Transaction, PaymentError> {
-        let market = self.shared.fees(self.host).await.reported(self.host)?;
-        if (market.max - market.priority) / 2 > self.policy.max_fee {
-            let message = "The chain's base fee is above `relaying.maxFeeGwei`.";
-            return Err(fault(self.host, Report::new("gas_too_dear", message)).into());
-        }
-        let (chain_id, fees) = (self.node.chain_id(), market.capped(self.policy.max_fee));
-        let transaction = Transaction { chain_id, nonce: 0, gas, fees, call };
+        let transaction = self.at_market(self.host, call, gas).await?;
         let balance = self.shared.balance(self.host, self.address()).await.reported(self.host)?;
         if balance < transaction.greatest_cost() {
-            return Err(self.unfunded().into());
+            return Err(self.sender().unfunded().into());
         }
         Ok(transaction)
     }

@@ -3,9 +3,10 @@
 use super::{Search, Searched, is_refusal, range};
 use crate::chain::evm::Log;
 use crate::chain::evm::evidence::{Clue, Fate, Inquiry};
+use crate::chain::evm::node::MinedCall;
 use crate::host::random_below;
 use crate::prelude::*;
-use alloy_primitives::{Address, U64};
+use alloy_primitives::U64;
 
 /// Each costs a request, so a range with more is split.
 const MAX_CANDIDATES: usize = 4;
@@ -23,12 +24,6 @@ struct MinedLog {
     #[serde(flatten)]
     log: Log,
     block_number: U64,
-}
-
-#[derive(Deserialize)]
-struct MinedCall {
-    to: Option<Address>,
-    input: Bytes,
 }
 
 impl Search<'_> {
@@ -82,8 +77,7 @@ impl Search<'_> {
         let Inquiry { host, node, authorization, .. } = *self.on;
         if let Some(permit) = authorization.permit() {
             self.count_request()?;
-            let found: Option<MinedCall> =
-                node.request(host, "eth_getTransactionByHash", json!([hash])).await?;
+            let found = node.mined_call(host, hash).await?;
             // Through another contract, one transfer could pass for two permits.
             let is_direct = |it: &MinedCall| it.to == Some(permit.proxy());
             if !found.filter(is_direct).is_some_and(|it| permit.is_spent_by(&it.input)) {
