@@ -253,7 +253,7 @@ async def test_a_redis_that_may_evict_takes_no_new_payment(own_redis, kind, monk
     assert redis_store(admin).swap("under way", 1, "paid", None)
 
     with monkeypatch.context() as patch:  # As a server that allows no INFO in a script.
-        patch.setattr("farebox.redis._INFO", "return ''")
+        patch.setattr("farebox._scripts.redis.INFO", "return ''")
         assert "may evict" in await sell()
 
     admin.config_set("maxmemory", 0)  # Nothing is then evicted.

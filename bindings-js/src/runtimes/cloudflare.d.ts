@@ -11,6 +11,9 @@ declare module 'cloudflare:workers' {
         deleteAll(): Promise<void>
         setAlarm(time: number): Promise<void>
         deleteAlarm(): Promise<void>
+        getAlarm(): Promise<number | null>
+        transactionSync<T>(work: () => T): T
+        sql: { exec(statement: string, ...values: unknown[]): Iterable<Record<string, unknown>> }
       }
     }
   }

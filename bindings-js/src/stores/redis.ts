@@ -1,4 +1,7 @@
+import type { BooksRequest } from '../boundary.generated.js'
 import { badOption } from '../errors.js'
+import { withBooks } from './books.js'
+import * as lua from './scripts/redis.generated.js'
 import type { Store } from './store.js'
 
 /** A client or cluster from node-redis (`redis`) or `ioredis`. */
@@ -14,20 +17,8 @@ export interface RedisStoreOptions {
   checkEviction?: boolean | undefined
 }
 
-// A script, because a client may send a plain read to a replica that lags.
-const GET = `return redis.call('HMGET', KEYS[1], 'value', 'version')`
-
-// One key, so it runs on a cluster. The Python package has the same layout.
-const SWAP = `
-if (redis.call('HGET', KEYS[1], 'version') or '0') ~= ARGV[1] then return 0 end
-redis.call('HSET', KEYS[1], 'value', ARGV[2])
-redis.call('HINCRBY', KEYS[1], 'version', 1)
-if ARGV[3] == '' then redis.call('PERSIST', KEYS[1]) else redis.call('PEXPIRE', KEYS[1], ARGV[3]) end
-return 1`
-
-// INFO, because managed servers forbid CONFIG. A script, so that it reaches the key's own node.
-const INFO = `local info = redis.pcall('INFO', 'memory') return type(info) == 'string' and info or ''`
-
+const BOOK_SCRIPTS = { list: lua.LIST, due: lua.DUE, put: lua.PUT, remove: lua.REMOVE }
+const BOOK_KEYS = ['sales', 'index', 'due', 'expiry']
 const RECHECK_MS = 60_000
 
 /** A store in Redis or Valkey. You connect and close the client. */
@@ -38,36 +29,53 @@ export function redisStore(client: RedisClient, options: RedisStoreOptions = {})
   const { prefix = '', checkEviction } = options
   const evaluate = client.eval.bind(client) as (...values: unknown[]) => Promise<unknown>
   const isIoredis = 'defineCommand' in client
-  const run = (script: string, key: string, ...values: string[]) =>
-    isIoredis
-      ? evaluate(script, 1, prefix + key, ...values)
-      : evaluate(script, { keys: [prefix + key], arguments: values })
+  function run(script: string, names: string[], ...values: string[]): Promise<unknown> {
+    const keys = names.map((name) => prefix + name)
+    return isIoredis
+      ? evaluate(script, keys.length, ...keys, ...values)
+      : evaluate(script, { keys, arguments: values })
+  }
 
   let checkedAt = Number.NEGATIVE_INFINITY
-  async function refuseEviction(key: string): Promise<void> {
+  async function refuseEviction(keys: string[]): Promise<void> {
     if (checkEviction === false || Date.now() - checkedAt < RECHECK_MS) return
     // Some servers allow INFO only outside scripts.
     const info =
-      String(await run(INFO, key)) || String(await client.info?.('memory' as never).catch(() => ''))
+      String(await run(lua.INFO, keys)) ||
+      String(await client.info?.('memory' as never).catch(() => ''))
     judgeEviction(info)
     checkedAt = Date.now()
   }
 
-  return {
+  async function ask(request: BooksRequest): Promise<string[]> {
+    // The braces keep a part's keys in one slot of a cluster.
+    const keys = BOOK_KEYS.map((name) => `farebox:books:{${request.part.toString(16)}}:${name}`)
+    // Only a new sale, as with records.
+    if (request.op === 'put' && request.revision <= 1) await refuseEviction(keys)
+    for (;;) {
+      // It gives no list while it has expired sales to clear.
+      const reply = await run(BOOK_SCRIPTS[request.op], keys, JSON.stringify(request))
+      if (Array.isArray(reply)) return reply.map(String)
+      if (String(reply) !== '0') throw new Error('Redis gave a reply that the books do not know.')
+    }
+  }
+
+  const store: Store = {
     async get(key) {
-      const [value, version] = (await run(GET, key)) as unknown[]
+      const [value, version] = (await run(lua.GET, [key])) as unknown[]
       if (value == null && version == null) return null
       // Half a record is damage, which the core must refuse and not take for absence.
       return { value: String(value ?? ''), version: Number(String(version)) }
     },
     async swap(key, expectedVersion, value, expiresAt) {
       // Only new keys, so that a payment under way can still be recorded.
-      if (expectedVersion === 0) await refuseEviction(key)
+      if (expectedVersion === 0) await refuseEviction([key])
       // Relative, so that the server's clock need not agree with ours.
       const keepMs = expiresAt === null ? '' : String(Math.ceil(expiresAt - Date.now()))
-      return Number(await run(SWAP, key, String(expectedVersion), value, keepMs)) === 1
+      return Number(await run(lua.SWAP, [key], String(expectedVersion), value, keepMs)) === 1
     },
   }
+  return withBooks(store, { bookkeeping: 'separate', ask })
 }
 
 /** Most records expire, so the `volatile` policies evict them too. */

@@ -1,8 +1,12 @@
-// Records in a SQLite file. The Python package has the same layout, so the two can share one.
+// Records and books in a SQLite file, which the Python package can share.
 
 import { chmodSync, closeSync, mkdirSync, openSync, statSync } from 'node:fs'
 import { dirname } from 'node:path'
 import type { DatabaseSync } from 'node:sqlite'
+import type { BooksRequest } from '../boundary.generated.js'
+import { withBooks } from './books.js'
+import * as sql from './scripts/sqlite-file.generated.js'
+import { LISTS, parametersOf, SALE_INDEXES, type Values } from './sqlite-statements.js'
 import type { Store, Stored } from './store.js'
 
 export interface SqliteStore extends Store {
@@ -15,23 +19,13 @@ const LAYOUT_VERSION = 1
 /** Under the core's five seconds for a store. */
 const BUSY_TIMEOUT_MS = 4_000
 const LONGEST_PAUSE_MS = 50
-const SWEEP_BATCH = 64
-/** Well below the batch, so that sweeping outpaces writing. */
+/** Well below the rows that a sweep removes, so that sweeping outpaces writing. */
 const SWAPS_PER_SWEEP = 16
 const SQLITE_BUSY = 5
 const OWNER_ONLY = 0o600
 
-const layout = (now: number) => `
-  BEGIN IMMEDIATE;
-  CREATE TABLE IF NOT EXISTS farebox_records (
-    key TEXT PRIMARY KEY, value TEXT NOT NULL, version INTEGER NOT NULL, expires_at INTEGER
-  );
-  CREATE INDEX IF NOT EXISTS farebox_records_expiry ON farebox_records (expires_at);
-  CREATE TABLE IF NOT EXISTS farebox_file AS SELECT ${Math.floor(now)} AS created_at;
-  PRAGMA user_version = ${LAYOUT_VERSION};
-  COMMIT`
-const IS_LAID_OUT = `SELECT 1 FROM sqlite_master WHERE name = 'farebox_file'`
-const IS_LIVE = '(expires_at IS NULL OR expires_at > :now)'
+const layout = (now: number) =>
+  `BEGIN IMMEDIATE; ${sql.LAYOUT.replace(':now', `${Math.floor(now)}`)} ${SALE_INDEXES} COMMIT`
 
 /** Not imported: Node 20 has no such module, and bundlers do not know it. */
 const sqliteModule = () => process.getBuiltinModule?.('node:sqlite')
@@ -43,7 +37,7 @@ export function openSqlite(path: string): SqliteStore & { createdAt: number } {
   const database = new (sqliteModule().DatabaseSync)(path)
   try {
     prepareFile(database)
-    const file = database.prepare('SELECT created_at FROM farebox_file').get()
+    const file = database.prepare(sql.CREATED_AT).get()
     // SQLite's own wait for a lock would stop the event loop.
     database.exec('PRAGMA busy_timeout = 0')
     return { ...storeIn(database), createdAt: Number(file?.created_at) }
@@ -54,24 +48,28 @@ export function openSqlite(path: string): SqliteStore & { createdAt: number } {
 }
 
 function storeIn(database: DatabaseSync): SqliteStore {
-  const select = database.prepare(
-    `SELECT value, version FROM farebox_records WHERE key = :key AND ${IS_LIVE}`,
-  )
-  // Each swap is a single statement, and so is atomic.
-  const insert = database.prepare(`
-    INSERT INTO farebox_records (key, value, version, expires_at)
-    VALUES (:key, :value, 1, :expiresAt)
-    ON CONFLICT (key) DO UPDATE SET value = :value, version = 1, expires_at = :expiresAt
-    WHERE expires_at <= :now`)
-  const update = database.prepare(`
-    UPDATE farebox_records SET value = :value, version = version + 1, expires_at = :expiresAt
-    WHERE key = :key AND version = :version AND ${IS_LIVE}`)
-  const sweep = database.prepare(`
-    DELETE FROM farebox_records WHERE key IN
-      (SELECT key FROM farebox_records WHERE expires_at <= :now LIMIT ${SWEEP_BATCH})`)
+  const select = database.prepare(sql.GET)
+  const insert = database.prepare(sql.CREATE)
+  const update = database.prepare(sql.UPDATE)
+  const sweep = database.prepare(sql.SWEEP)
   let swaps = 0
 
-  return {
+  function read(statement: string, values: Values): string[] {
+    // node:sqlite refuses a value that the statement does not name.
+    const named = parametersOf(statement).map((name) => [name, values[name]])
+    const rows = database.prepare(statement).all(Object.fromEntries(named))
+    return rows.map((row) => row.line as string)
+  }
+
+  function answer(request: BooksRequest): string[] {
+    // The triggers have filed the sale.
+    if (request.op === 'put') return []
+    const statement =
+      request.op === 'list' ? LISTS[request.index] : request.op === 'due' ? sql.DUE : sql.REMOVE
+    return read(statement, { ...request, now: Date.now() })
+  }
+
+  const store: SqliteStore = {
     get: (key) =>
       whenUnlocked(() => {
         const row = select.get({ key, now: Date.now() }) as Stored | undefined
@@ -88,6 +86,10 @@ function storeIn(database: DatabaseSync): SqliteStore {
       }),
     close: () => database.close(),
   }
+  return withBooks(store, {
+    bookkeeping: 'atomic',
+    ask: (request) => whenUnlocked(() => answer(request)),
+  })
 }
 
 const isBusy = (error: unknown) =>
@@ -140,7 +142,7 @@ function prepareFile(database: DatabaseSync): void {
   }
   switchToWal(database)
   // A finished file is written only to show that it can be, so its lock is not waited for.
-  const isLaidOut = database.prepare(IS_LAID_OUT).get() !== undefined
+  const isLaidOut = database.prepare(sql.IS_LAID_OUT).get() !== undefined
   try {
     database.exec(`${isLaidOut ? 'PRAGMA busy_timeout = 0;' : ''} ${layout(Date.now())}`)
   } catch (error) {

@@ -1,25 +1,19 @@
 """A store in Redis or Valkey, which replicas in either language may share."""
 
+import json
 import math
 import time
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
 from ._engine.callback import is_async
+from ._scripts import redis as lua
 from .errors import ConfigError
 from .store import Store, Stored, unix_ms
 
-# A script, because a cluster client may send a plain read to a replica that lags.
-_GET = "return redis.call('HMGET', KEYS[1], 'value', 'version')"
-_SWAP = """
-if (redis.call('HGET', KEYS[1], 'version') or '0') ~= ARGV[1] then return 0 end
-redis.call('HSET', KEYS[1], 'value', ARGV[3], 'version', ARGV[2])
-if ARGV[4] == '' then redis.call('PERSIST', KEYS[1])
-else redis.call('PEXPIRE', KEYS[1], ARGV[4]) end
-return 1
-"""
-# INFO, because managed servers forbid CONFIG. A script, so that it reaches the key's own node.
-_INFO = "local info = redis.pcall('INFO', 'memory') return type(info) == 'string' and info or ''"
+_BOOK_SCRIPTS = {"list": lua.LIST, "due": lua.DUE, "put": lua.PUT, "remove": lua.REMOVE}
+_BOOK_KEYS = ("sales", "index", "due", "expiry")
 _RECHECK_SECONDS = 60
 
 
@@ -28,12 +22,11 @@ class _Commands:
         self._client, self._prefix = client, prefix
         self._check_at = math.inf if check_eviction is False else -math.inf
 
-    def _is_check_due(self, version: int) -> bool:
-        """Only for new keys, so that a payment under way can still be recorded."""
-        return version == 0 and time.monotonic() >= self._check_at
+    def _is_check_due(self) -> bool:
+        return time.monotonic() >= self._check_at
 
     def _info(self, key: str) -> Any:
-        return self._client.eval(_INFO, 1, self._prefix + key)
+        return self._client.eval(lua.INFO, 1, self._prefix + key)
 
     def _judge_eviction(self, info: dict[str, Any]) -> None:
         """Most records expire, so the `volatile` policies evict them too."""
@@ -50,40 +43,84 @@ class _Commands:
         self._check_at = time.monotonic() + _RECHECK_SECONDS
 
     def _get(self, key: str) -> Any:
-        return self._client.eval(_GET, 1, self._prefix + key)
+        return self._client.eval(lua.GET, 1, self._prefix + key)
 
     def _swap(self, key: str, version: int, value: str, expires_at: int | None) -> Any:
         # Relative, so that the server's clock need not agree with ours.
         keep = "" if expires_at is None else expires_at - unix_ms()
-        return self._client.eval(_SWAP, 1, self._prefix + key, version, version + 1, value, keep)
+        return self._client.eval(lua.SWAP, 1, self._prefix + key, version, value, keep)
+
+    def _books(self, request: Mapping[str, Any]) -> Any:
+        """Gives 0 while it has expired sales to clear."""
+        keys = [self._prefix + key for key in _book_keys(request)]
+        return self._client.eval(
+            _BOOK_SCRIPTS[request["op"]], len(keys), *keys, json.dumps(request)
+        )
 
 
 class _BlockingStore(_Commands):
+    _bookkeeping = "separate"
+
     def get(self, key: str) -> Stored | None:
         return _stored(*self._get(key))
 
     def swap(self, key: str, expected_version: int, value: str, expires_at: int | None) -> bool:
-        if self._is_check_due(expected_version):
+        # Only for new keys, so that a payment under way can still be recorded.
+        if expected_version == 0:
+            self._refuse_eviction(key)
+        return bool(self._swap(key, expected_version, value, expires_at))
+
+    def _ask_books(self, request: Mapping[str, Any]) -> list[str]:
+        if _is_new_sale(request):
+            self._refuse_eviction(_book_keys(request)[0])
+        while (reply := self._books(request)) == 0:
+            pass
+        return [_text(line) for line in reply]
+
+    def _refuse_eviction(self, key: str) -> None:
+        if self._is_check_due():
             if not (info := _fields(self._info(key))):
                 with suppress(Exception):  # Some servers allow INFO only outside scripts.
                     info = self._client.info("memory")
             self._judge_eviction(info)
-        return bool(self._swap(key, expected_version, value, expires_at))
 
 
 class _AsyncStore(_Commands):
+    _bookkeeping = "separate"
+
     async def get(self, key: str) -> Stored | None:
         return _stored(*await self._get(key))
 
     async def swap(
         self, key: str, expected_version: int, value: str, expires_at: int | None
     ) -> bool:
-        if self._is_check_due(expected_version):
+        # Only for new keys, so that a payment under way can still be recorded.
+        if expected_version == 0:
+            await self._refuse_eviction(key)
+        return bool(await self._swap(key, expected_version, value, expires_at))
+
+    async def _ask_books(self, request: Mapping[str, Any]) -> list[str]:
+        if _is_new_sale(request):
+            await self._refuse_eviction(_book_keys(request)[0])
+        while (reply := await self._books(request)) == 0:
+            pass
+        return [_text(line) for line in reply]
+
+    async def _refuse_eviction(self, key: str) -> None:
+        if self._is_check_due():
             if not (info := _fields(await self._info(key))):
                 with suppress(Exception):  # Some servers allow INFO only outside scripts.
                     info = await self._client.info("memory")
             self._judge_eviction(info)
-        return bool(await self._swap(key, expected_version, value, expires_at))
+
+
+def _book_keys(request: Mapping[str, Any]) -> list[str]:
+    """The braces keep a part's keys in one slot of a cluster."""
+    return [f"farebox:books:{{{request['part']:x}}}:{name}" for name in _BOOK_KEYS]
+
+
+def _is_new_sale(request: Mapping[str, Any]) -> bool:
+    return bool(request["op"] == "put" and request["revision"] <= 1)
 
 
 def _text(reply: Any) -> str:

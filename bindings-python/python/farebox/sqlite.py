@@ -5,10 +5,12 @@ import sqlite3
 import threading
 import time
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
-from typing import TypeVar
+from typing import Any, TypeVar
 
+from ._scripts import sqlite_file as sql
+from ._scripts import sqlite_sales as sales
 from .errors import ConfigError
 from .store import Stored, unix_ms
 
@@ -18,37 +20,21 @@ T = TypeVar("T")
 _BUSY_SECONDS = 4
 _LONGEST_PAUSE_SECONDS = 0.05
 _FORMAT = 1
-_SWEEP_EVERY = 32
-
-_SCHEMA = f"""
-BEGIN IMMEDIATE;
-CREATE TABLE IF NOT EXISTS farebox_records(
-  key TEXT PRIMARY KEY, value TEXT NOT NULL, version INTEGER NOT NULL, expires_at INTEGER);
-CREATE INDEX IF NOT EXISTS farebox_records_expiry ON farebox_records(expires_at);
-CREATE TABLE IF NOT EXISTS farebox_file AS SELECT {{now}} AS created_at;
-PRAGMA user_version = {_FORMAT};
-COMMIT;
-"""
-_IS_LAID_OUT = "SELECT 1 FROM sqlite_master WHERE name = 'farebox_file'"
-_LIVE = "key = :key AND (expires_at IS NULL OR expires_at > :now)"
-_GET = f"SELECT value, version FROM farebox_records WHERE {_LIVE}"
-_CREATE = """
-INSERT INTO farebox_records VALUES (:key, :value, 1, :expires_at)
-ON CONFLICT(key) DO UPDATE SET value = :value, version = 1, expires_at = :expires_at
-WHERE expires_at <= :now
-"""
-_UPDATE = f"""
-UPDATE farebox_records SET value = :value, version = version + 1, expires_at = :expires_at
-WHERE version = :version AND {_LIVE}
-"""
-_SWEEP = f"""
-DELETE FROM farebox_records WHERE rowid IN
-  (SELECT rowid FROM farebox_records WHERE expires_at <= :now LIMIT {_SWEEP_EVERY * 4})
-"""
+# Well below the rows that a sweep removes, so that sweeping outpaces writing.
+_SWEEP_EVERY = 16
+_LISTS = {
+    "all": sales.LIST_ALL,
+    "state": sales.LIST_STATE,
+    "tool": sales.LIST_TOOL,
+    "payer": sales.LIST_PAYER,
+    "transaction": sales.LIST_TRANSACTION,
+}
 
 
 class SqliteStore:
     """Make one with `sqlite_store`."""
+
+    _bookkeeping = "atomic"
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         if os.fspath(path) in ("", ":memory:"):
@@ -70,22 +56,40 @@ class SqliteStore:
 
     def get(self, key: str) -> Stored | None:
         rows = self._when_unlocked(
-            lambda connection: connection.execute(_GET, {"key": key, "now": unix_ms()}).fetchall()
+            lambda connection: connection.execute(
+                sql.GET, {"key": key, "now": unix_ms()}
+            ).fetchall()
         )
         return {"value": rows[0][0], "version": rows[0][1]} if rows else None
 
     def swap(self, key: str, expected_version: int, value: str, expires_at: int | None) -> bool:
-        row = {"key": key, "value": value, "version": expected_version, "expires_at": expires_at}
+        row = {"key": key, "value": value, "version": expected_version, "expiresAt": expires_at}
 
         def write(connection: sqlite3.Connection) -> bool:
             row["now"] = unix_ms()
             if self._swaps % _SWEEP_EVERY == 0:
-                connection.execute(_SWEEP, row)
-            changes = connection.execute(_UPDATE if expected_version else _CREATE, row).rowcount
+                connection.execute(sql.SWEEP, row)
+            changes = connection.execute(
+                sql.UPDATE if expected_version else sql.CREATE, row
+            ).rowcount
             self._swaps += 1
             return changes == 1
 
         return self._when_unlocked(write)
+
+    def _ask_books(self, request: Mapping[str, Any]) -> list[str]:
+        if request["op"] == "put":  # The triggers have filed the sale.
+            return []
+        statement = {"due": sql.DUE, "remove": sql.REMOVE}.get(request["op"]) or _LISTS[
+            request["index"]
+        ]
+
+        def read(connection: sqlite3.Connection) -> list[str]:
+            return [
+                line for (line,) in connection.execute(statement, {**request, "now": unix_ms()})
+            ]
+
+        return self._when_unlocked(read)
 
     def close(self) -> None:
         """Closes the file. Using the store again reopens it."""
@@ -135,14 +139,15 @@ class SqliteStore:
                 "Upgrade, or name another file."
             )
         connection.execute("PRAGMA journal_mode = WAL").fetchall()
-        is_laid_out = connection.execute(_IS_LAID_OUT).fetchall()
+        is_laid_out = connection.execute(sql.IS_LAID_OUT).fetchall()
+        layout = sql.LAYOUT.replace(":now", str(unix_ms()))
         try:
-            connection.executescript(_SCHEMA.format(now=unix_ms()))
+            connection.executescript(f"BEGIN IMMEDIATE; {layout} {sales.INDEXES} COMMIT")
         except sqlite3.OperationalError as error:
             # A finished file is written only to show that it can be, so its lock is not waited for.
             if not (is_laid_out and _is_busy(error)):
                 raise
-        return int(connection.execute("SELECT created_at FROM farebox_file").fetchall()[0][0])
+        return int(connection.execute(sql.CREATED_AT).fetchall()[0][0])
 
 
 def _is_busy(error: sqlite3.OperationalError) -> bool:

@@ -1,0 +1,1 @@
+"""The SQL and Lua that the stores run, generated from store-scripts/."""
