@@ -19,7 +19,7 @@ pub struct Family<T: 'static> {
     /// In the order in which they are offered.
     pub rails: &'static [RailKind<T>],
     /// Reads the family's own key out of `refunds.key`.
-    pub refunder: Option<ReadRefunder<T>>,
+    pub refunder: ReadRefunder<T>,
 }
 
 type ReadRefunder<T> = fn(&T, &Setup, &Setting) -> Result<Box<dyn Refunder>, Error>;
@@ -42,7 +42,7 @@ pub trait AnyFamily: Sync {
         entry: &AcceptEntry,
         setup: &Setup,
         keys: &Setting,
-    ) -> Result<Option<Box<dyn Refunder>>, Error>;
+    ) -> Result<Box<dyn Refunder>, Error>;
     fn identify(&self, credential: &Credential) -> Option<Identity>;
 }
 
@@ -63,8 +63,8 @@ impl<T> AnyFamily for Family<T> {
         entry: &AcceptEntry,
         setup: &Setup,
         keys: &Setting,
-    ) -> Result<Option<Box<dyn Refunder>>, Error> {
-        self.refunder.map(|read| read(&(self.read)(entry, setup)?, setup, keys)).transpose()
+    ) -> Result<Box<dyn Refunder>, Error> {
+        (self.refunder)(&(self.read)(entry, setup)?, setup, keys)
     }
 
     fn identify(&self, credential: &Credential) -> Option<Identity> {

@@ -112,9 +112,11 @@ pub(super) fn key_for(
 pub(super) fn read_entry<T: DeserializeOwned>(
     journal: &dyn Journal,
 ) -> Result<Option<T>, RefundFault> {
-    let unreadable =
-        || RefundFault::Refused("A newer release began it, and must finish it.".into());
     journal.read().map(|entry| entry.read().ok_or_else(unreadable)).transpose()
+}
+
+pub(super) fn unreadable() -> RefundFault {
+    RefundFault::Refused("A newer release began it, and must finish it.".into())
 }
 
 /// Tells the operator why a refund that has begun has not landed.

@@ -23,7 +23,7 @@ static FAMILIES: &[&dyn AnyFamily] = &[
             #[cfg(feature = "proofs")]
             evm::PROOFS,
         ],
-        refunder: Some(evm::refunder),
+        refunder: evm::refunder,
     },
     #[cfg(feature = "solana")]
     &Family {
@@ -34,7 +34,7 @@ static FAMILIES: &[&dyn AnyFamily] = &[
             #[cfg(feature = "proofs")]
             svm::PROOFS,
         ],
-        refunder: None,
+        refunder: svm::refunder,
     },
 ];
 
@@ -97,7 +97,7 @@ pub fn refunder_for(
     if driver_for(&name, setup).1.is_some() {
         return Ok(None);
     }
-    family_of(&name).map_or(Ok(None), |family| family.refunder(entry, setup, keys))
+    family_of(&name).map(|family| family.refunder(entry, setup, keys)).transpose()
 }
 
 /// The chain's CAIP-2 id, and the user's driver for it.

@@ -9,6 +9,7 @@ pub(crate) mod grant;
 pub(crate) mod node;
 pub(crate) mod nonce_use;
 pub(crate) mod permit2;
+mod permit_batch;
 pub(crate) mod permit_evidence;
 pub(crate) mod proof;
 pub(crate) mod public_accounts;

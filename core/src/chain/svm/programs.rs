@@ -28,6 +28,7 @@ pub(super) const UPGRADEABLE_LOADER: Address =
 const ACCOUNT_ASSERTIONS: core::ops::RangeInclusive<u8> = 2..=6;
 const SET_UNIT_LIMIT: u8 = 2;
 const SET_UNIT_PRICE: u8 = 3;
+const CREATE_IDEMPOTENT: u8 = 1;
 const TRANSFER: u8 = 3;
 const TRANSFER_CHECKED: u8 = 12;
 const SYSTEM_TRANSFER: [u8; 4] = [2, 0, 0, 0];
@@ -137,6 +138,21 @@ pub fn set_unit_price(microlamports: u64) -> Instruction {
 
 pub fn memo(text: &str) -> Instruction {
     instruction(MEMO, &[text.as_bytes()], Vec::new())
+}
+
+/// Opens `owner`'s associated token account at `funder`'s cost, unless it exists.
+pub fn open_token_account(
+    funder: Address,
+    owner: Address,
+    mint: Address,
+    program: Address,
+) -> Instruction {
+    let mut accounts = vec![
+        AccountMeta::new(funder, true),
+        AccountMeta::new(token_account(owner, mint, program), false),
+    ];
+    accounts.extend([owner, mint, SYSTEM, program].map(|it| AccountMeta::new_readonly(it, false)));
+    instruction(ASSOCIATED_TOKEN, &[&[CREATE_IDEMPOTENT]], accounts)
 }
 
 /// Between the two wallets' associated token accounts.

@@ -49,7 +49,7 @@ impl Destination {
 
     /// Only the fee payer's own transfers count. The transfer of an `exact` payment may not name
     /// its fee payer, so a settlement is never a proof.
-    fn received(&self, executed: &Executed) -> Result<u64, Reason> {
+    pub fn received(&self, executed: &Executed) -> Result<u64, Reason> {
         if !executed.succeeded() {
             return Err(Reason::Reverted);
         }

@@ -32,6 +32,15 @@ pub struct Sponsored {
 }
 
 impl Sponsored {
+    /// The payment that a transaction made, and how much of it arrived.
+    pub fn executed(executed: &super::Executed) -> Option<(Self, u64)> {
+        let payment =
+            Self::read(executed.transaction.clone()).ok().filter(|_| executed.succeeded())?;
+        let arrived =
+            executed.tokens_gained(executed.index_of(payment.destination)?).min(payment.amount);
+        Some((payment, arrived))
+    }
+
     /// Checks the form, on which the fee payer's safety rests, and not the signatures.
     pub fn read(transaction: Transaction) -> Result<Self, Reason> {
         // Wallets keep changing how many guards they add, and where. The fee bounds what they cost.

@@ -41,8 +41,12 @@ fn read(credential: &Credential, network: &str) -> Option<(Identity, Transaction
     let transaction = Transaction::decode(&credential.payload::<Payload>()?.transaction)?;
     let signatures: Vec<&[u8]> =
         transaction.signatures().iter().skip(1).map(AsRef::as_ref).collect();
-    let id = hash_parts(&[b"svm", network.as_bytes(), transaction.message()]);
+    let id = payment_id(network, &transaction);
     Some((Identity { id, digest: hash_parts(&signatures) }, transaction))
+}
+
+pub fn payment_id(network: &str, transaction: &Transaction) -> B256 {
+    hash_parts(&[b"svm", network.as_bytes(), transaction.message()])
 }
 
 pub fn identify(credential: &Credential) -> Option<Identity> {
@@ -129,6 +133,22 @@ impl Rail for SponsoredRail {
         let chain = self.sponsorship(host, &transfer);
         let found = chain.look_up(attempt.counts_from(), attempt.known_transaction);
         Some(self.count(host, attempt, found.await?).await)
+    }
+
+    async fn received(
+        &self,
+        host: &dyn Host,
+        terms: &Terms,
+        payer: &str,
+        transaction: &str,
+    ) -> Option<U256> {
+        let Target { cluster, commitment, .. } = &self.target;
+        let executed = cluster.node.executed(host, &transaction.parse().ok()?, *commitment).await;
+        let (payment, arrived) = Sponsored::executed(&executed.reported(host).ok()??)?;
+        payment.check_route(&self.mint, terms.pay_to.parse().ok()?).ok()?;
+        let is_this =
+            payer.parse() == Ok(payment.payer) && U256::from(payment.amount) == terms.amount;
+        is_this.then(|| U256::from(arrived))
     }
 }
 

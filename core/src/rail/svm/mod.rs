@@ -3,8 +3,10 @@
 mod checks;
 mod exact;
 mod proof;
+mod refund;
 mod relay;
 
+pub use refund::read as refunder;
 pub use relay::RELAY;
 
 use super::family::RailKind;

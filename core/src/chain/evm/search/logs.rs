@@ -1,9 +1,9 @@
 //! Reads one range of logs, and the transactions that it points to.
 
 use super::{Search, Searched, is_refusal, range};
-use crate::chain::evm::Log;
 use crate::chain::evm::evidence::{Clue, Fate, Inquiry};
-use crate::chain::evm::node::MinedCall;
+use crate::chain::evm::grant::Grant;
+use crate::chain::evm::{Log, TransactionReceipt};
 use crate::host::random_below;
 use crate::prelude::*;
 use alloy_primitives::U64;
@@ -75,19 +75,17 @@ impl Search<'_> {
     /// `None` unless it succeeded, is confirmed, and spent the nonce.
     pub(super) async fn try_transaction(&mut self, hash: B256) -> Searched<Option<Fate>> {
         let Inquiry { host, node, authorization, .. } = *self.on;
-        if let Some(permit) = authorization.permit() {
+        if let Grant::Permit(draw) = authorization {
             self.count_request()?;
-            let found = node.mined_call(host, hash).await?;
-            // Through another contract, one transfer could pass for two permits.
-            let is_direct = |it: &MinedCall| it.to == Some(permit.proxy());
-            if !found.filter(is_direct).is_some_and(|it| permit.is_spent_by(&it.input)) {
+            let Some(call) = node.mined_call(host, hash).await? else { return Ok(None) };
+            if call.to != Some(draw.permit.proxy()) {
+                return self.try_batch(draw, hash, &call.input).await;
+            }
+            if !draw.permit.is_spent_by(&call.input) {
                 return Ok(None);
             }
         }
-        self.count_request()?;
-        let receipt = node.receipt(host, hash).await?;
-        let receipt = receipt.filter(|it| it.status == 1 && it.block_number <= self.head.number);
-        let Some(receipt) = receipt else { return Ok(None) };
+        let Some(receipt) = self.success(hash).await? else { return Ok(None) };
         let Some(is_transfer) = self.on.is_transferred_in(&receipt.logs) else {
             return Ok(None);
         };
@@ -97,6 +95,13 @@ impl Search<'_> {
             true => Fate::Transferred(hash),
             false => Fate::Short(hash),
         }))
+    }
+
+    /// The receipt of a transaction that succeeded and is confirmed.
+    pub(super) async fn success(&mut self, hash: B256) -> Searched<Option<TransactionReceipt>> {
+        self.count_request()?;
+        let receipt = self.on.node.receipt(self.on.host, hash).await?;
+        Ok(receipt.filter(|it| it.status == 1 && it.block_number <= self.head.number))
     }
 
     /// Whether a use before an invalidation in `block` is ruled out. `uses` are from a range that

@@ -1,6 +1,7 @@
 //! Finds how a spent nonce was spent, in a bounded number of requests, on a node that may allow
 //! only a few blocks of logs at a time, or keep no old state.
 
+mod batch;
 mod logs;
 mod pace;
 mod range;
