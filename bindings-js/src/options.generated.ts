@@ -613,6 +613,8 @@ export interface RefundArguments {
   idempotencyKey?: string | undefined
   /** Refuse if the buyer has had its result. */
   ifOwed?: boolean | undefined
+  /** Sends nothing, and records the refund that you made in this transaction. */
+  transaction?: string | undefined
 }
 
 /** An agent's options come mixed with its gate's. */

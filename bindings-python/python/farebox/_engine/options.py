@@ -639,3 +639,5 @@ class RefundArguments(TypedDict, total=False):
     """A second call with the same key makes no second refund."""
     if_owed: bool
     """Refuse if the buyer has had its result."""
+    transaction: str
+    """Sends nothing, and records the refund that you made in this transaction."""

@@ -55,7 +55,7 @@ pub struct Booking {
 pub struct RefundRecord {
     pub amount: U256,
     pub began_at: Millis,
-    /// The refund wallet that began it.
+    /// The refund wallet that began it. Empty for one that the seller made itself.
     pub account: String,
     pub reason: Option<String>,
     /// A hash of the seller's idempotency key.
@@ -202,10 +202,16 @@ impl PaymentRecord {
         }
     }
 
+    /// The token's symbol and decimals, as its offer gave them.
+    pub fn token(&self) -> (Option<String>, u8) {
+        let decimals = self.terms.extra.get("decimals").and_then(Value::as_u64).unwrap_or(0);
+        (self.terms.extra_text("symbol").map(|it| Sale::plain(it, 64)), decimals as u8)
+    }
+
     /// `None` for a record that has never been booked.
     pub fn sale(&self) -> Option<Sale> {
-        let (Terms { network, asset, pay_to, extra, .. }, booking) = (&self.terms, &self.booking);
-        let decimals = extra.get("decimals").and_then(Value::as_u64).unwrap_or(0) as u8;
+        let (Terms { network, asset, pay_to, .. }, booking) = (&self.terms, &self.booking);
+        let (symbol, decimals) = self.token();
         let part = |refund: &RefundRecord| RefundPart {
             created_at: iso_time(refund.began_at),
             amount: refund.amount,
@@ -229,7 +235,7 @@ impl PaymentRecord {
             pay_to: Sale::spell(pay_to),
             network: network.clone(),
             asset: asset.clone(),
-            symbol: self.terms.extra_text("symbol").map(|it| Sale::plain(it, 64)),
+            symbol,
             decimals,
             amount: self.received(),
             amount_formatted: amount::format(self.received(), decimals),

@@ -104,6 +104,21 @@ mod arriving {
     }
 
     #[test]
+    fn a_reversed_payment_buys_nothing_more() {
+        let mut record = free(paid(), RETRY_NOW, 1);
+        record.booking.is_reversed = true;
+        assert_eq!(plainly(&record), used());
+    }
+
+    #[test]
+    fn with_refunds_the_first_redelivery_is_recorded() {
+        let with_refunds = |record| next(&record, |_, at| at.has_refunds = true);
+        assert_eq!(with_refunds(delivered(Work::Done, 1)), Next::Claim);
+        let resent = PaymentRecord { was_resent: true, ..delivered(Work::Done, 1) };
+        assert_eq!(with_refunds(resent), Next::Collect);
+    }
+
+    #[test]
     fn another_ticket_or_signature_is_refused() {
         let mut record = free(Money::Pending, Work::NotStarted, 0);
         record.buyer.ticket = Some(B256::ZERO);
@@ -377,17 +392,32 @@ mod holding {
     #[test]
     fn a_question_uses_up_no_try() {
         let next = step(&held(paid(), Work::Running, 1), Event::RunAsked("?".into()), &upfront());
-        let record = PaymentRecord { questions: Some(1), ..free(paid(), Work::NotStarted, 1) };
+        let record = PaymentRecord {
+            questions: Some(1),
+            waits_until: Some(NOW + 600_000),
+            ..free(paid(), Work::NotStarted, 1)
+        };
         assert_eq!(record.tries(), 0);
         let ending = Ending::Unserved(Some("?".into()), ProblemKind::InProgress.into());
         assert_eq!(next, soft(record, ending));
     }
 
     #[test]
+    fn with_refunds_a_result_leaves_only_once_that_is_recorded() {
+        let at = Context { has_tried: true, has_refunds: true, ..upfront() };
+        let next = step(&held(paid(), Work::Running, 1), Event::HandedOver(WHOLE), &at);
+        assert_eq!(next, firm(delivered(Work::Done, 1), SERVED));
+    }
+
+    #[test]
     fn a_redirect_uses_up_no_try_and_makes_the_payment_good_at_its_target() {
         let event = Event::RunMoved(B256::ZERO, "307".into());
         let next = step(&held(paid(), Work::Running, 1), event, &upfront());
-        let record = PaymentRecord { moved_to: Some(B256::ZERO), ..free(paid(), RETRY_NOW, 0) };
+        let record = PaymentRecord {
+            moved_to: Some(B256::ZERO),
+            waits_until: Some(NOW + 30_000),
+            ..free(paid(), RETRY_NOW, 0)
+        };
         assert_eq!(next, firm(record, Action::End(failure(Some("307"), 0))));
     }
 

@@ -67,16 +67,19 @@ impl Gate {
         id: B256,
         given: RefundArguments,
     ) -> Result<Sale, Error> {
-        if self.refunds.is_none() {
+        let (subject, request) =
+            (Subject::new(self, host, id), RefundRequest::read(given).map_err(books::as_argument)?);
+        if self.refunds.is_none() && request.made_in.is_none() {
             return Err(missing(
                 "refunds",
                 "an object with the `key` of the wallet that pays refunds",
             ));
         }
-        let (subject, request) =
-            (Subject::new(self, host, id), RefundRequest::read(given).map_err(books::as_argument)?);
         let record = subject.refund(&request).await.map_err(|error| match error {
-            RefundError::Store(error) => books::store_error(host, error),
+            RefundError::Store(error) => {
+                let message = format!("The store failed, and the refund of sale {id} may have begun. Look at the sale before you repeat a part refund that has no `idempotencyKey`.");
+                Error { message, ..books::store_error(host, error) }
+            }
             RefundError::Later(_) => Error::fault(
                 "sale_busy",
                 format!("Sale {id} is being worked on. Try again in a moment."),
@@ -102,8 +105,10 @@ impl Subject<'_> {
             let (record, holder) = (&found.record, watch.judge(&found, host.now()));
             let first = first.get_or_insert_with(|| record.clone());
             let wallet = self.gate.wallet_for(&record.terms.network, &record.terms.asset);
-            let wallet = wallet.ok_or_else(|| RefundError::Needless(no_wallet(record)))?;
-            let plan = plan(id, first, record, request, wallet).map_err(RefundError::Needless)?;
+            if wallet.is_none() && request.made_in.is_none() {
+                return Err(RefundError::Needless(no_wallet(record)));
+            }
+            let plan = plan(id, first, record, request).map_err(RefundError::Needless)?;
             let put_off =
                 record.booking.refund_after.filter(|at| *at > host.now() && !request.is_insistent);
             let sent = match (plan, holder) {
@@ -116,9 +121,12 @@ impl Subject<'_> {
                 (_, Liveness::Alive) => None,
                 _ if let Some(at) = put_off => return Err(RefundError::Later(at)),
                 (Plan::Resume, _) => self.resume_refund(found).await?,
-                (Plan::Begin(amount), _) => {
-                    self.begin_refund(found, wallet, amount, request).await?
-                }
+                (Plan::Begin(amount), _) => match wallet.filter(|_| request.made_in.is_none()) {
+                    Some(wallet) => self.begin_refund(found, wallet, amount, request).await?,
+                    None => {
+                        self.note_refund(found, request.record(amount, host.now(), None)).await?
+                    }
+                },
             };
             if let Some(record) = sent {
                 return Ok(record);
@@ -129,6 +137,19 @@ impl Subject<'_> {
         }
     }
 
+    /// Records a refund that the seller has made itself. It takes the lease, to shut out a stalled run.
+    async fn note_refund(
+        &self,
+        found: Versioned<PaymentRecord>,
+        refund: RefundRecord,
+    ) -> Result<Option<PaymentRecord>, StoreError> {
+        let Some(claim) = Claim::hold(*self, found, |it| it.booking.refunds.push(refund)).await?
+        else {
+            return Ok(None);
+        };
+        Ok(Some(claim.end_refund(None).await))
+    }
+
     /// `None` if someone else has written the record since it was read, as a collecting buyer does.
     async fn begin_refund(
         &self,
@@ -137,17 +158,8 @@ impl Subject<'_> {
         amount: U256,
         request: &RefundRequest,
     ) -> Result<Option<PaymentRecord>, RefundError> {
-        let (host, id, account) = (self.host, self.id, wallet.refunder.account());
-        let (reason, key) = (request.reason.clone(), request.key);
-        let refund = RefundRecord {
-            amount,
-            began_at: host.now(),
-            account,
-            reason,
-            key,
-            journal: None,
-            transaction: None,
-        };
+        let (host, id) = (self.host, self.id);
+        let refund = request.record(amount, host.now(), Some(wallet));
         let (terms, number) =
             (sending::paid_terms(&found.record), found.record.booking.refunds.len());
         let order = sending::order(id, &found.record, &terms, number, &refund);
@@ -200,9 +212,9 @@ fn plan(
     first: &PaymentRecord,
     record: &PaymentRecord,
     request: &RefundRequest,
-    wallet: &Wallet,
 ) -> Result<Plan, Error> {
-    let (booking, route) = (&record.booking, &wallet.route);
+    let (booking, (symbol, decimals)) = (&record.booking, record.token());
+    let route = &crate::rail::Route { symbol, decimals, ..Default::default() };
     let refuse = |code, why: &str| Err(Error::fault(code, format!("Sale {id} {why}.")));
     let asked = request.amount.as_ref().map(|it| options::read_amount(it, route));
     let asked = asked.transpose().map_err(books::as_argument)?;
@@ -225,6 +237,9 @@ fn plan(
         [if request.key.is_some() { 0 } else { already_landed.min(booking.refunds.len()) }..];
     match (repeatable.iter().rfind(|it| is_repeat(it)), &record.money) {
         (Some(_), _) if request.is_automatic => refuse("already_refunded", "has its refund"),
+        (Some(same), _) if request.made_in.is_some() && same.transaction != request.made_in => {
+            refuse("refund_conflict", "has another refund under this `idempotencyKey`")
+        }
         (Some(same), _) if asked.is_some_and(|asked| asked != same.amount) => refuse(
             "refund_conflict",
             &format!("has a refund of {} under this `idempotencyKey`", tokens(same.amount)),
@@ -270,7 +285,7 @@ fn no_wallet(record: &PaymentRecord) -> Error {
     Error::fault(
         "refund_unsupported",
         format!(
-            "This gate cannot refund {asset} on {network}. It refunds the tokens that it accepts on EVM chains and Solana."
+            "This gate cannot refund {asset} on {network}. It refunds the tokens that it accepts on EVM chains and Solana. Repay the buyer yourself, and record that with `transaction`."
         ),
     )
 }

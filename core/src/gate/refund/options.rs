@@ -4,7 +4,7 @@ use crate::books::{Sale, SaleState, millis_of};
 use crate::chain::options::Keys;
 use crate::common::*;
 use crate::gate::Gate;
-use crate::gate::booking::HOUR;
+use crate::gate::booking::{HOUR, RefundRecord};
 use crate::gate::offer::without_currency;
 use crate::options::Money;
 use crate::rail::{Refunder, Route};
@@ -34,6 +34,8 @@ options! {
         idempotency_key: Option<String>,
         /// Refuse if the buyer has had its result.
         if_owed: Option<bool>,
+        /// Sends nothing, and records the refund that you made in this transaction.
+        transaction: Option<Setting<String>>,
     }
 }
 
@@ -57,6 +59,8 @@ pub struct RefundRequest {
     pub reason: Option<String>,
     pub key: Option<B256>,
     pub if_owed: bool,
+    /// The seller has made the refund itself, in this transaction.
+    pub made_in: Option<String>,
     /// The reconciler asks, and waits for nothing.
     pub is_automatic: bool,
     /// It is tried even if it was refused a short while ago.
@@ -105,14 +109,26 @@ impl RefundRequest {
         {
             return Err(long.error("is over 500 characters. Shorten it"));
         }
+        if let Some(empty) = given.transaction.as_ref().filter(|it| it.value.is_empty()) {
+            return Err(empty.error("is empty. Leave it out to have the refund sent"));
+        }
+        let made_in = given.transaction.map(|it| Sale::spell(&it.value));
         Ok(Self {
             amount: given.amount,
             reason: given.reason.map(|it| Sale::plain(&it.value, MAX_REASON_CHARS)),
-            key: given.idempotency_key.map(keccak256),
+            key: given.idempotency_key.or(made_in.clone()).map(keccak256),
+            made_in,
             if_owed: given.if_owed == Some(true),
             is_automatic: false,
             is_insistent: true,
         })
+    }
+
+    /// What its sale keeps of it. With no wallet, it has been made already.
+    pub fn record(&self, amount: U256, began_at: Millis, wallet: Option<&Wallet>) -> RefundRecord {
+        let account = wallet.map(|it| it.refunder.account()).unwrap_or_default();
+        let (reason, key, transaction) = (self.reason.clone(), self.key, self.made_in.clone());
+        RefundRecord { amount, began_at, account, reason, key, journal: None, transaction }
     }
 
     pub fn automatic(is_insistent: bool) -> Self {

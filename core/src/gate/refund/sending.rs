@@ -55,8 +55,6 @@ impl Subject<'_> {
 }
 
 impl Claim<'_> {
-    /// Gives the record as it is known to stand. If the last write fails, the lease lapses and the
-    /// reconciler learns the outcome from the journal.
     pub(super) async fn send_refund(&self, wallet: &Wallet) -> PaymentRecord {
         let (Subject { host, id, .. }, record) = (self.subject, self.lease.record());
         let mut landed = None;
@@ -65,6 +63,13 @@ impl Claim<'_> {
             let order = order(id, &record, &terms, record.booking.refunds.len() - 1, refund);
             landed = self.lease.renewing(wallet.refunder.send(host, &order, self)).await;
         }
+        self.end_refund(landed).await
+    }
+
+    /// Lets go, and gives the record as it is known to stand. If this write fails, the lease lapses
+    /// and the reconciler learns the outcome from the journal.
+    pub(super) async fn end_refund(&self, landed: Option<String>) -> PaymentRecord {
+        let host = self.subject.host;
         let written = self.write(|record| {
             if let Some(refund) = record.booking.refunds.last_mut().filter(|_| landed.is_some()) {
                 (refund.transaction, refund.journal) = (landed.clone(), None);

@@ -1,0 +1,148 @@
+// What the books make of a payment whose buyer never comes back.
+
+import assert from 'node:assert/strict'
+import { after, test } from 'node:test'
+import * as farebox from 'farebox'
+import { faults, newAddress, sign, startRig, until } from '../rig/index.mjs'
+import { openShop, receiptOf, refusalOf, statusOf, text, troubleOf } from '../rig/shop.mjs'
+import { storeWithFaults } from '../rig/store-with-faults.mjs'
+
+const { chain, facilitator, gateOptions, stop } = await startRig()
+after(stop)
+
+const failing = () => ({ isError: true, content: text('No forecast.') })
+const states = async ({ gate }, query) => (await gate.sales(query)).sales.map((it) => it.state)
+const codes = (events) => events.map(({ code }) => code)
+
+/** A shop on the rig's chain, and a funded buyer's payment for it. */
+async function onChain(overrides) {
+  const shop = openShop(farebox, { ...gateOptions(), fetch, ...overrides })
+  return { shop, payment: await sign(await chain.newBuyer(), await shop.challenge()) }
+}
+
+const reopen = (shop, overrides) => {
+  const { onPaid, onFailed, onPending, onError, now, ...options } = shop.options
+  return openShop(farebox, { ...options, ...overrides })
+}
+
+/** The facilitator fails, and the payment is then submitted behind the seller's back. */
+async function leavePending(shop, payment) {
+  facilitator.inject(faults.error500, { times: 2 })
+  assert.equal(troubleOf(await shop.call(payment)), 'settlement_pending')
+  await chain.submit(payment.payload)
+}
+
+test('one failed run is a debt that is heard of, outlasts a year, and ends when it is collected', async () => {
+  const store = storeWithFaults()
+  const shop = openShop(farebox, {
+    store,
+    fulfill: ({ attempt }) => (attempt > 1 ? text('Sun.') : failing()),
+  })
+  const payment = await shop.pay()
+  const { transaction } = receiptOf(await shop.call(payment))
+  const heard = await until(() => shop.seen.failed[0])
+  assert.deepEqual(
+    [heard.code, heard.tool, heard.receipt.transaction, shop.seen.paid[0].tool],
+    ['payment_owed', 'forecast', transaction, 'forecast'],
+  )
+  for (const clock of [shop, store]) clock.skip(365 * 86_400)
+  assert.deepEqual(await states(shop, { state: 'owed' }), ['owed'])
+  assert.deepEqual((await shop.call(payment)).content, text('Sun.'))
+  assert.deepEqual(await states(shop, { state: 'owed' }), [])
+  assert.deepEqual(codes(shop.seen.failed), ['payment_owed'])
+})
+
+test('a result that left while the store was down is recorded once it is back', async () => {
+  const store = storeWithFaults()
+  const { swap } = store
+  const outage = () => {
+    store.swap = () => Promise.reject(new Error('The store is down.'))
+    return text('Sun.')
+  }
+  const shop = openShop(farebox, { store, fulfill: outage })
+  assert.deepEqual((await shop.call(await shop.pay())).content, text('Sun.'))
+  store.swap = swap
+  await until(async () => (await states(shop, { state: 'pending' })).length === 0)
+  assert.deepEqual([await states(shop, { state: 'owed' }), shop.seen.failed], [[], []])
+})
+
+test('a pending payment that the chain shows paid reaches the observers with no request', async () => {
+  const { shop, payment } = await onChain()
+  await leavePending(shop, payment)
+  assert.deepEqual(await states(shop), ['pending'])
+  await shop.gate.reconcile()
+  const [{ transaction }] = await chain.transfers({ to: shop.options.payTo })
+  await until(() => shop.seen.failed.length)
+  assert.deepEqual(await states(shop, { transaction }), ['owed'])
+  assert.deepEqual(
+    [shop.seen.paid.length, codes(shop.seen.failed), shop.seen.runs],
+    [1, ['payment_owed'], []],
+  )
+})
+
+test('after `payTo` changes, earlier payments are resolved and collected', async () => {
+  const { shop: before, payment } = await onChain()
+  await leavePending(before, payment)
+  const shop = reopen(before, { payTo: newAddress() })
+  assert.equal((await shop.gate.reconcile()).resolved, 1)
+  assert.deepEqual(codes(shop.seen.failed), ['payment_owed'])
+  const result = await shop.call(payment)
+  assert.deepEqual([result.content, receiptOf(result).success], [text('run 1'), true])
+  const [sale] = (await shop.gate.sales()).sales
+  assert.deepEqual([sale.state, sale.payTo], ['delivered', before.options.payTo])
+})
+
+test("a payment to another seller of the same store buys nothing, and is not this one's to hear of", async () => {
+  const shop = openShop(farebox)
+  await shop.gate.reconcile()
+  const other = reopen(shop, { payTo: newAddress(), fulfill: failing })
+  for (const it of [shop, other]) it.skip(3_600)
+  const payment = await other.forge({ validBefore: Math.floor(Date.now() / 1000) + 4_000 })
+  assert.ok(receiptOf(await other.call(payment)))
+  assert.equal(refusalOf(await shop.call(payment)), 'tx_already_used')
+  await shop.gate.reconcile()
+  assert.deepEqual([shop.seen.runs, codes(shop.seen.failed)], [[], ['tx_already_used']])
+})
+
+test('a payment that failed, and that a stranger then submitted, is found once it has expired', async () => {
+  const { shop, payment } = await onChain({ store: storeWithFaults() })
+  facilitator.inject(faults.refuse('insufficient_funds'))
+  assert.equal(refusalOf(await shop.call(payment)), 'insufficient_funds')
+  await chain.submit(payment.payload)
+  shop.skip(700)
+  await shop.gate.reconcile()
+  assert.deepEqual(await states(shop, { state: 'owed' }), ['owed'])
+})
+
+test('a question to the buyer is no debt until it has gone unanswered', async () => {
+  const question = { resultType: 'input_required', inputRequests: {}, requestState: 'a' }
+  const shop = openShop(farebox, { fulfill: () => question })
+  await shop.call(await shop.pay())
+  await shop.gate.reconcile()
+  assert.deepEqual(await states(shop), ['pending'])
+  shop.skip(601)
+  await shop.gate.reconcile()
+  assert.deepEqual(await states(shop), ['owed'])
+})
+
+// Last, since it moves the chain's clock.
+test('pending payments from empty wallets end, and make room in a full store', async () => {
+  const store = farebox.memoryStore({ maxBytes: 12_000 })
+  const shop = openShop(farebox, { ...gateOptions(), fetch, store })
+  facilitator.inject(faults.error500, { times: 100 })
+  const junk = await Promise.all(Array.from({ length: 8 }, async () => shop.call(await shop.pay())))
+  assert.deepEqual([...new Set(junk.map((it) => statusOf(it).code))].sort(), [
+    'settlement_pending',
+    'store_full',
+  ])
+  facilitator.reset()
+
+  shop.skip(86_400)
+  await chain.client.increaseTime({ seconds: 86_400 })
+  await chain.mine(3)
+  await shop.gate.reconcile()
+  assert.deepEqual([...new Set(await states(shop))], ['failed'])
+  const validBefore = Math.floor(Date.now() / 1000) + 86_400 + 600
+  await chain.token.write('mint', shop.buyer.address, 50_000n)
+  assert.deepEqual((await shop.call(await shop.forge({ validBefore }))).content, text('run 1'))
+})
