@@ -170,7 +170,7 @@ impl Subject<'_> {
         let (record, mut received) = (&found.record, None);
         if let (Some(rail), Some(transaction)) = (self.rail, record.transaction()) {
             received = rail
-                .received(self.host, &record.settling_terms(), &record.payer, transaction)
+                .received(self.host, &record.settling_terms(), self.id, &record.payer, transaction)
                 .await;
         }
         self.revise(|mut record| {

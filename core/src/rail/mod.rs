@@ -75,11 +75,12 @@ pub trait Rail: Send + Sync {
         false
     }
 
-    /// How much of a short settlement reached the seller. `None` if that cannot be told.
+    /// How much of the short settlement of the payment `id` reached the seller. `None` if that cannot be told.
     async fn received(
         &self,
         _host: &dyn Host,
         _terms: &Terms,
+        _id: B256,
         _payer: &str,
         _transaction: &str,
     ) -> Option<U256> {

@@ -32,13 +32,11 @@ pub struct Sponsored {
 }
 
 impl Sponsored {
-    /// The payment that a transaction made, and how much of it arrived.
-    pub fn executed(executed: &super::Executed) -> Option<(Self, u64)> {
+    /// How much arrived of the payment that a transaction made.
+    pub fn arrived(executed: &super::Executed) -> Option<u64> {
         let payment =
             Self::read(executed.transaction.clone()).ok().filter(|_| executed.succeeded())?;
-        let arrived =
-            executed.tokens_gained(executed.index_of(payment.destination)?).min(payment.amount);
-        Some((payment, arrived))
+        Some(executed.tokens_gained(executed.index_of(payment.destination)?).min(payment.amount))
     }
 
     /// Checks the form, on which the fee payer's safety rests, and not the signatures.

@@ -1,5 +1,6 @@
 //! The EVM's family of chains.
 
+mod mined;
 mod offer;
 mod payload;
 mod payment;

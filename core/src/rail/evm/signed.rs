@@ -1,6 +1,7 @@
 //! The rails on which an EVM payer signs and the seller's side sends.
 
 use super::Target;
+use super::mined::Mined;
 use super::offer::OfferCache;
 use super::payload::Payload;
 use super::payment::EvmPayment;
@@ -123,13 +124,16 @@ impl Rail for SignedRail {
         &self,
         host: &dyn Host,
         terms: &Terms,
+        id: B256,
         payer: &str,
         transaction: &str,
     ) -> Option<U256> {
-        let receipt = self.chain.node.receipt(host, transaction.parse().ok()?).await;
+        let (node, token, hash) = (&self.chain.node, self.token.address, transaction.parse().ok()?);
         let (from, to) = (payer.parse().ok()?, terms.pay_to.parse().ok()?);
-        let due = Transfer { from, to, value: terms.amount };
-        short_of(&due, self.token.address, &receipt.reported(host).ok()??.logs)
+        let logs = &node.receipt(host, hash).await.reported(host).ok()??.logs;
+        let is_its_own = Mined { hash, token, logs }.may_carry(host, node, terms, id).await;
+        short_of(&Transfer { from, to, value: terms.amount }, token, logs)
+            .filter(|_| is_its_own.reported(host) == Ok(true))
     }
 
     /// A facilitator in this process or on this machine may settle on a chain of its own.

@@ -138,17 +138,16 @@ impl Rail for SponsoredRail {
     async fn received(
         &self,
         host: &dyn Host,
-        terms: &Terms,
-        payer: &str,
+        _: &Terms,
+        id: B256,
+        _: &str,
         transaction: &str,
     ) -> Option<U256> {
         let Target { cluster, commitment, .. } = &self.target;
         let executed = cluster.node.executed(host, &transaction.parse().ok()?, *commitment).await;
-        let (payment, arrived) = Sponsored::executed(&executed.reported(host).ok()??)?;
-        payment.check_route(&self.mint, terms.pay_to.parse().ok()?).ok()?;
-        let is_this =
-            payer.parse() == Ok(payment.payer) && U256::from(payment.amount) == terms.amount;
-        is_this.then(|| U256::from(arrived))
+        let executed = executed.reported(host).ok()??;
+        let is_its_own = payment_id(&cluster.network, &executed.transaction) == id;
+        Sponsored::arrived(&executed).filter(|_| is_its_own).map(U256::from)
     }
 }
 

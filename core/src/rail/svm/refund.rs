@@ -5,11 +5,11 @@
 
 use super::Target;
 use super::exact::payment_id;
-use crate::chain::SOLANA;
 use crate::chain::svm::evidence::{Fate, Inquiry, Seen};
 use crate::chain::svm::proof::Destination;
 use crate::chain::svm::sponsored::Sponsored;
 use crate::chain::svm::{Address, Mint, Signer, Simulation, Transaction, programs};
+use crate::chain::{RpcError, SOLANA};
 use crate::common::*;
 use crate::rail::refund::{
     self, MAX_ROUNDS, PAUSES_FOR_PAYMENT, Progress, lacks_tokens, not_shown,
@@ -185,7 +185,7 @@ impl SvmRefunder {
             let arrived = if order.terms.scheme == EXACT {
                 // A facilitator may have named the transaction of another payment.
                 let is_its_own = payment_id(&cluster.network, &executed.transaction) == order.sale;
-                Sponsored::executed(&executed).filter(|_| is_its_own).map(|(_, arrived)| arrived)
+                Sponsored::arrived(&executed).filter(|_| is_its_own)
             } else {
                 let (node, mint) = (cluster.node.clone(), mint.as_ref().map(|it| it.address));
                 Destination { node, mint, recipient, commitment: *commitment }
@@ -241,7 +241,7 @@ impl SvmRefunder {
                 Simulation::Fails => Err(fails()),
             };
         }
-        Err(crate::chain::RpcError::Stalled.report(host).into())
+        Err(RpcError::Stalled.report(host).into())
     }
 
     /// Gives the mint's program.

@@ -3,7 +3,7 @@
 //!
 //! Nonces belong to a wallet, so another wallet signs only once the last authorization has expired.
 
-use super::{Entry, Refund};
+use super::{Entry, PAUSES_FOR_BLOCK, Refund};
 use crate::chain::RpcError;
 use crate::chain::evm::authorization::Authorization;
 use crate::chain::evm::evidence::{Fate, Inquiry, Standing};
@@ -23,8 +23,6 @@ const VALID_SECONDS: u64 = 180;
 
 /// With less than this left, an authorization may not reach a block in time.
 const LEAST_SECONDS: u64 = 20;
-
-const PAUSES_FOR_BLOCK: [Millis; 6] = [0, 250, 750, 2_000, 3_000, 4_000];
 
 /// The last authorization that a wallet may have signed. Earlier ones expire sooner.
 #[derive(Clone, Serialize, Deserialize)]

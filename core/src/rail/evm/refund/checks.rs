@@ -2,17 +2,15 @@
 
 use super::EvmRefunder;
 use crate::chain::RpcError;
-use crate::chain::evm::evidence::AuthorizationUsed;
 use crate::chain::evm::proof::{Destination, transferCall};
 use crate::chain::evm::signature::is_crash;
 use crate::chain::evm::transaction::{Call, Transaction};
-use crate::chain::evm::{BlockTag, Log, TransactionReceipt, Transfer, balanceOfCall, permit2};
+use crate::chain::evm::{BlockTag, Log, TransactionReceipt, Transfer, balanceOfCall};
 use crate::common::*;
-use crate::rail::evm::payload::{authorization_id, permit_id};
+use crate::rail::evm::mined::Mined;
 use crate::rail::refund::{PAUSES_FOR_PAYMENT, lacks_tokens, not_shown};
 use crate::rail::{RefundFault, RefundOrder};
 use crate::settle::Relayer;
-use crate::wire::{EIP3009, TRANSFER_METHOD};
 use alloy_primitives::Address;
 
 /// About what an authorization's transaction takes, and more than a plain transfer.
@@ -66,19 +64,9 @@ impl EvmRefunder {
         let arrived = Log::events::<Transfer>(&receipt.logs, token)
             .filter(|it| (it.from, it.to) == (payer, recipient))
             .fold(U256::ZERO, |sum, it| sum.saturating_add(it.value));
-        // A facilitator may have named the transaction of another payment, just like this one.
-        let network = &order.terms.network;
-        let is_its_own = match order.terms.extra_text(TRANSFER_METHOD) {
-            Some(EIP3009) => Log::events::<AuthorizationUsed>(&receipt.logs, token)
-                .any(|it| authorization_id(network, token, it.authorizer, it.nonce) == order.sale),
-            // Only a direct call of the proxy shows which permit it spent.
-            Some(permit2::METHOD) => node.mined_call(host, hash).await?.is_some_and(|call| {
-                let spent = call.to.and_then(|to| permit2::spent_by(to, &call.input));
-                spent.is_none_or(|(owner, _, nonce)| permit_id(network, owner, nonce) == order.sale)
-            }),
-            _ => true,
-        };
-        Ok(is_its_own && arrived >= order.terms.amount)
+        let mined = Mined { hash, token, logs: &receipt.logs };
+        Ok(arrived >= order.terms.amount
+            && mined.may_carry(host, node, order.terms, order.sale).await?)
     }
 
     pub(super) async fn check_transfer(

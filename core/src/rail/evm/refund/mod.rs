@@ -18,6 +18,8 @@ use alloy_primitives::Address;
 use authorization::Issued;
 use spin::Once;
 
+const PAUSES_FOR_BLOCK: [Millis; 6] = [0, 250, 750, 2_000, 3_000, 4_000];
+
 struct EvmRefunder {
     route: Route,
     chain: Chain,

@@ -1,6 +1,6 @@
 //! Refunds by the wallet's own transaction, which is in the journal before it is sent.
 
-use super::{Entry, Refund};
+use super::{Entry, PAUSES_FOR_BLOCK, Refund};
 use crate::chain::evm::{Log, TransactionReceipt, Transfer};
 use crate::common::*;
 use crate::rail::RefundFault;
@@ -30,13 +30,23 @@ impl Refund<'_> {
             || async { payout.fate(host, node, id, self.confirmations).await.reported(host) };
         let mut fate = if is_new { PayoutFate::Open } else { look().await? };
         let sender = self.sender.as_ref().filter(|it| it.address() == payout.from);
-        if let PayoutFate::Open = fate {
-            match sender {
-                Some(sender) => sender.send_payout(host, id, payout).await,
-                // The next look tells what came of it.
-                None => drop(node.send(host, &payout.signed).await),
+        match (&fate, sender) {
+            (PayoutFate::Open, Some(sender)) => {
+                sender.send_payout(host, id, payout).await;
+                fate = look().await?;
             }
-            fate = look().await?;
+            (PayoutFate::Open, None) => {
+                // Only the chain can tell what came of it.
+                let _ = node.send(host, &payout.signed).await;
+                for pause in PAUSES_FOR_BLOCK {
+                    host.sleep(pause).await;
+                    fate = look().await?;
+                    if !matches!(fate, PayoutFate::Open) {
+                        break;
+                    }
+                }
+            }
+            _ => {}
         }
         Ok(match fate {
             PayoutFate::Mined(hash, receipt) if self.has_paid(payout, &receipt) => {
