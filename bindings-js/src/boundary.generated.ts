@@ -336,6 +336,8 @@ export type Environment = {
   memorySince?: number | null
   /** How the store keeps books. */
   bookkeeping?: Bookkeeping
+  /** The binding starts no background work, as for a command that ends when it has answered. */
+  foreground?: boolean
   /** The user gave an HTTP client, whose connections the binding cannot see. */
   ownHttp?: boolean
   /** For a command: each option's path, and the flag that messages name in its place. */
@@ -677,6 +679,11 @@ export type RequestHead = {
   origin: string
   /** The path and query. */
   target: string
+  /**
+   * The pattern of the route that takes it, such as `/forecast/:city`, if the framework
+   * tells.
+   */
+  route?: string | null
   headers: [string, string][]
   /** What earlier middleware has already put on the response. */
   responseHeaders?: [string, string][]
@@ -872,9 +879,12 @@ export type WrappedCall = {
   name?: string | null
   /** Otherwise, the name from `identify`. */
   derivedName?: string | null
+  /** The name of the handler's function. */
+  handlerName?: string | null
   /** The names from `identify` of all the tools of the same server. */
   siblings?: string[]
   hasOutputSchema?: boolean | null
+  /** From the envelope of the request, which only the 2.x SDK reads. */
   protocolVersion?: string | null
 }
 

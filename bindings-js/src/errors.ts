@@ -24,6 +24,8 @@ export class SettlementError extends FareboxError {
   /** Whether the same payment may be presented again. */
   declare readonly retryable: boolean
   declare readonly retryAfterSeconds?: number
+  /** With the code `payment_refunded`, once the refund has landed. */
+  declare readonly refundTransaction?: string
 }
 
 /** The payer's policy refused. Nothing was paid. */

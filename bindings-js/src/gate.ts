@@ -1,6 +1,6 @@
 import { type Books, booksIn } from './books.js'
 import { MAX_ARGUMENTS_LENGTH, toText } from './driver/json.js'
-import { encodeArgument, membersOf } from './driver/options.js'
+import { encodeArgument, FOREGROUND, membersOf } from './driver/options.js'
 import { type CallContext, type Handle, readOptions, Service } from './driver/service.js'
 import type { Runtime } from './engine.js'
 import { badOption } from './errors.js'
@@ -87,7 +87,11 @@ export function createGate<F extends Flow>(
   options: PaymentGateOptions<F>,
 ): PaymentGate<F> {
   const adapted = adaptOnEvent(adaptUpto(liftUsedSet(readOptions(options))))
-  const service = new Service(runtime, 'gate', adapted)
+  const service = new Service(
+    runtime,
+    'gate',
+    FOREGROUND in options ? { ...adapted, [FOREGROUND]: true } : adapted,
+  )
   const verify = (payment: unknown, context?: VerifyContext) => {
     // The core refuses a long payment unread, so the rest of it need not be handed over.
     const text = toText(payment)?.slice(0, MAX_ARGUMENTS_LENGTH).toWellFormed()

@@ -2,15 +2,17 @@
 
 import type { A2AArtifact, A2AFulfillContext } from './a2a.js'
 import type { Usage } from './driver/meter.js'
+import type * as Signer from './driver/signer.js'
 import type { HeadersRequest } from './options.generated.js'
 import type { MaybePromise } from './stores/store.js'
 
 export type { A2APart } from './a2a.js'
 export type { CredentialAnswer, CredentialRequest } from './checkout/options.js'
-export type { EvmSigner } from './driver/signer.js'
 export type { SolanaKey, SolanaSigner } from './driver/solana-signer.js'
 export type { PricedRequest } from './http/route.js'
 export type { PaymentDriver } from './payment-driver.js'
+
+export type EvmSigner = Signer.EvmSigner | Signer.EthersWallet
 
 export type PriceOf<Request> = string | ((request: Request) => MaybePromise<string>)
 

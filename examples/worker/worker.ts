@@ -31,4 +31,8 @@ const mcp = createMcpHandler(() => {
   return server
 })
 
-export default { fetch: (request: Request) => mcp.fetch(request) }
+export default {
+  fetch: (request: Request) => mcp.fetch(request),
+  // Finishes the sales whose buyers have gone.
+  scheduled: () => gate.reconcile(),
+}

@@ -11,6 +11,9 @@ export type Callback = (argument: never) => unknown
  */
 export const OPTION_NAMES = Symbol.for('farebox.optionNames')
 
+/** With this key in its options, a gate starts no work that outlasts a call. For commands. */
+export const FOREGROUND = Symbol.for('farebox.foreground')
+
 type Members = Record<string, unknown>
 
 /** An object's own members, and the methods and getters of its class, with methods bound. */

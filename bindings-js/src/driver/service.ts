@@ -1,12 +1,13 @@
 import type { Services } from '../boundary.generated.js'
 import type { EngineService, Runtime, WaitUntil } from '../engine.js'
 import { badOption, fromEngine } from '../errors.js'
+import { startBackground } from './background.js'
 import { withDefaultStore } from './default-store.js'
 import { stepValue } from './functions.js'
 import { type Host, takeHost } from './host.js'
 import { signJwt } from './jwt.js'
 import { withMeter } from './meter.js'
-import { type Callback, encodeOptions, membersOf } from './options.js'
+import { type Callback, encodeOptions, FOREGROUND, membersOf } from './options.js'
 import { type TaskContext, TaskDriver } from './task.js'
 
 /** What a caller may add to one call. A Worker's `ctx` fits. */
@@ -95,19 +96,21 @@ export class Service<Kind extends keyof Services> extends Handle<Kind> {
   constructor(runtime: Runtime, kind: Kind, options: object, optionNames?: [string, string][]) {
     const { host, environment, rest } = takeHost(runtime, readOptions(options))
     const { json, callbacks } = encodeOptions(rest)
+    const foreground = FOREGROUND in options
     const create = () =>
-      new runtime.engine.Service(kind, json, JSON.stringify({ ...environment, optionNames }))
+      new runtime.engine.Service(
+        kind,
+        json,
+        JSON.stringify({ ...environment, foreground, optionNames }),
+      )
     const service = withDefaultStore(runtime, host, environment, () => throwingOurs(create))
     super(service, host, callbacks)
-    callbacks.set('signJwt', signJwt).set('watch', () => this.#watch(runtime))
-  }
-
-  /** A Worker's request lasts until this ends. Elsewhere nothing waits for it, not even the process. */
-  #watch(runtime: Runtime): Promise<unknown> | undefined {
-    const isBackground = runtime.name !== 'workerd'
-    const ended = this.drive('watch', null, { isBackground })
-    // The next payment starts another.
-    return isBackground ? void ended.catch(() => {}) : ended
+    callbacks.set('signJwt', signJwt)
+    if (foreground) return
+    const drive = (operation: string, input: unknown, isBackground: boolean) =>
+      this.drive(operation, input, { isBackground })
+    const background = startBackground(runtime, host, drive, kind === 'gate' ? json : undefined)
+    for (const [name, callback] of Object.entries(background)) callbacks.set(name, callback)
   }
 }
 

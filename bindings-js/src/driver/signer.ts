@@ -16,6 +16,12 @@ export interface EvmSigner {
   signMessage?: ((request: { message: string }) => Signed) | undefined
 }
 
+/** A `Wallet` or an `HDNodeWallet` of ethers 6. */
+export interface EthersWallet {
+  address: string
+  signingKey: { sign(hash: Hex): { serialized: string } }
+}
+
 const METHODS = ['sign', 'signTypedData', 'signTransaction', 'signMessage'] as const
 
 type Transaction = Record<'gas' | 'maxFeePerGas' | 'maxPriorityFeePerGas' | 'value', string>
@@ -28,6 +34,12 @@ export function isEvmSigner(value: object): value is EvmSigner {
 
 /** Only what the core uses. An account's other members can hold or reveal its key. */
 export function signerOptions(signer: EvmSigner): [string, unknown][] {
+  // An ethers wallet's methods have viem's names and take other arguments.
+  const { signingKey } = signer as Partial<EthersWallet>
+  if (typeof signingKey?.sign === 'function') {
+    const sign = ({ hash }: { hash: Hex }) => signingKey.sign(hash).serialized
+    return Object.entries({ address: signer.address, sign })
+  }
   const signTransaction = (transaction: Transaction) =>
     signer.signTransaction?.({
       ...transaction,

@@ -1,11 +1,13 @@
 // A gate in front of a function from `Request` to `Response`.
 
 import type { Hold, RouteLimits, Started } from '../boundary.generated.js'
+import { textOnly } from '../driver/json.js'
 import type { CallContext } from '../driver/service.js'
 import { badOption } from '../errors.js'
 import type { PaymentGate } from '../gate.js'
 import type { RouteOptions } from '../options.js'
 import type { MaybePromise } from '../stores/store.js'
+import { type HonoRequest, honoPattern } from './hono-route.js'
 import { createRoute, type HeldBody, type Reply } from './route.js'
 import type { StreamCopy } from './stream-copy.js'
 
@@ -14,6 +16,7 @@ const ignore = () => {}
 /** Hono's `c`, which collects headers and lays them over whatever response it is given. */
 interface HonoContext {
   finalized: boolean
+  req?: HonoRequest
   res: Response | undefined
 }
 
@@ -53,7 +56,8 @@ export function withPayment<Incoming extends Request = Request, Rest extends unk
       disconnected: hasLeft(),
     })
     const target = pathname + search
-    const head = { method: request.method, origin, target, headers, responseHeaders }
+    const route = hono && textOnly(honoPattern(hono.req))
+    const head = { method: request.method, origin, target, route, headers, responseHeaders }
     const reply = await serve(
       { request, head, readBody: (maxBytes) => readCopy(request, maxBytes), start, hold, hasLeft },
       rest.find((argument) => (argument as CallContext | null)?.waitUntil) as CallContext,

@@ -8,7 +8,7 @@ import { badOption } from '../errors.js'
 import { type GateOrOptions, gateFrom } from '../gate.js'
 import { headerPairs } from '../mcp.js'
 import type { RouteOptions } from '../options.js'
-import { type ExpressRequest, leadsNowhere } from './express-routes.js'
+import { type ExpressRequest, expressPattern, leadsNowhere } from './express-routes.js'
 import { readBody } from './node-request.js'
 import { HeldResponse, responseHeaders, setHead } from './node-response.js'
 import { createRoute } from './route.js'
@@ -43,12 +43,13 @@ export function createMiddleware(
       response.writeHead(404, { 'content-type': 'text/plain' }).end('Not Found')
       return
     }
+    const route = expressPattern(request, charge)?.toWellFormed()
     let held: HeldResponse | undefined
     // There is nobody to serve either if a timeout has answered meanwhile.
     const hasLeft = () => request.socket.destroyed || (!held && response.headersSent)
     const reply = await serve({
       request,
-      head: { ...headOf(request), responseHeaders: responseHeaders(response) },
+      head: { ...headOf(request), route, responseHeaders: responseHeaders(response) },
       readBody: (maxBytes) => readBody(request, maxBytes),
       hasLeft,
       hold: (wanted) => (held as HeldResponse).hold(wanted),

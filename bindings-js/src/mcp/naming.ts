@@ -21,5 +21,5 @@ export function identify(tool: Handle<'tool'>, handler: (...params: never) => un
     batch.codeHashes.push(identity.codeHash)
     batch.names.push(identity.name)
   }
-  return { derivedName: identity?.name, siblings: batch.names }
+  return { derivedName: identity?.name, handlerName: name, siblings: batch.names }
 }

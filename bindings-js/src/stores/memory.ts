@@ -8,6 +8,10 @@ export interface MemoryStoreOptions {
   maxBytes?: number | undefined
 }
 
+const DEFAULT_STORE = Symbol.for('farebox.defaultStore')
+
+type Shared = { [DEFAULT_STORE]?: SyncStore }
+
 /** By method, so that a store whose `get` or `swap` has been replaced is not taken for ours. */
 const ENTRIES = new WeakMap<object, EngineMemoryStore>()
 
@@ -17,6 +21,9 @@ export function entriesOf(store: Store, engine: Engine): EngineMemoryStore | und
   const isWhole = entries === ENTRIES.get(store.swap)
   return isWhole && entries instanceof engine.MemoryStore ? entries : undefined
 }
+
+export const isMemoryStore = (store: Store): boolean =>
+  ENTRIES.has(store.get) || store === (globalThis as Shared)[DEFAULT_STORE]
 
 export function createMemoryStore(engine: Engine, options: MemoryStoreOptions = {}): SyncStore {
   const { maxBytes } = options
@@ -45,11 +52,9 @@ export function createMemoryStore(engine: Engine, options: MemoryStoreOptions = 
   })
 }
 
-const DEFAULT_STORE = Symbol.for('farebox.defaultStore')
-
 /** One for the whole process, whichever engines and copies of this package it has loaded. */
 export function defaultStore(engine: Engine): SyncStore {
-  const shared = globalThis as { [DEFAULT_STORE]?: SyncStore }
+  const shared = globalThis as Shared
   shared[DEFAULT_STORE] ??= createMemoryStore(engine)
   return shared[DEFAULT_STORE]
 }

@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
 from ._engine.lasting import LastingTask
+from ._engine.text import url_text
+from ._patterns import starlette_pattern
 from ._route import (
     BEHIND_GATE,
     Exchange,
@@ -100,7 +102,7 @@ async def charge_for(app: App, route: Route, scope: Scope, receive: Receive, sen
 
     try:
         reply = await route.serve(
-            _head(scope), Exchange(request.describe, run, response.hold, request.has_left)
+            _head(app, scope), Exchange(request.describe, run, response.hold, request.has_left)
         )
         await response.answer(reply, send)
     finally:
@@ -270,7 +272,7 @@ class _HeldResponse:
             self._app.release()
 
 
-def _head(scope: Scope) -> RequestHead:
+def _head(app: App, scope: Scope) -> RequestHead:
     headers = _decode(scope["headers"])
     host = next((text for name, text in headers if name.lower() == "host"), "localhost")
     path = (scope.get("raw_path") or b"").decode("latin-1").partition("?")[0]
@@ -279,6 +281,7 @@ def _head(scope: Scope) -> RequestHead:
         "method": scope["method"],
         "origin": f"{scope.get('scheme', 'http')}://{host}",
         "target": (path or quote(scope["path"])) + (f"?{query}" if query else ""),
+        "route": url_text(starlette_pattern(app, scope)),
         "headers": headers,
         "isBehindGate": BEHIND_GATE in scope,
     }

@@ -33,6 +33,8 @@ class SettlementError(FareboxError):
     #: The same payment may be presented again.
     retryable: bool = False
     retry_after_seconds: int | None = None
+    #: With the code `payment_refunded`, once the refund has landed.
+    refund_transaction: str | None = None
 
 
 class PaymentDeclinedError(FareboxError):

@@ -11,6 +11,8 @@ from io import BytesIO
 from typing import IO, TYPE_CHECKING, Any
 from urllib.parse import quote
 
+from ._engine.text import url_text
+from ._patterns import flask_pattern
 from ._route import (
     BEHIND_GATE,
     Exchange,
@@ -98,7 +100,7 @@ def charge_for(
 
     try:
         exchange = Exchange(describe, run, response.hold, lambda: _has_hung_up(environ))
-        status, headers, body, response.copy = route.serve_sync(_head(environ), exchange)
+        status, headers, body, response.copy = route.serve_sync(_head(app, environ), exchange)
         start_response(f"{status} {responses.get(status, 'Unknown')}", headers)
     except BaseException:
         response.close()
@@ -240,7 +242,7 @@ def _read_and_restore(environ: Environ, max_bytes: int) -> bytes | None:
     return None if length is not None and len(body) < limit else body
 
 
-def _head(environ: Environ) -> RequestHead:
+def _head(app: App, environ: Environ) -> RequestHead:
     host = environ.get("HTTP_HOST") or f"{environ['SERVER_NAME']}:{environ['SERVER_PORT']}"
     path = environ.get("SCRIPT_NAME", "") + environ.get("PATH_INFO", "")
     query = environ.get("QUERY_STRING")
@@ -249,6 +251,7 @@ def _head(environ: Environ) -> RequestHead:
         "origin": f"{environ['wsgi.url_scheme']}://{host}",
         # The server has decoded the path, and written its bytes as Latin-1.
         "target": quote(path, "/:@!$&'()*+,;=", "latin-1") + (f"?{query}" if query else ""),
+        "route": url_text(flask_pattern(app, environ)),
         "headers": [
             (name.removeprefix("HTTP_").replace("_", "-"), text)
             for name, text in environ.items()

@@ -18,6 +18,8 @@ pub(super) struct Environment {
     pub memory_since: Option<Millis>,
     /// How the store keeps books.
     pub bookkeeping: crate::host::Bookkeeping,
+    /// The binding starts no background work, as for a command that ends when it has answered.
+    pub foreground: bool,
     /// The user gave an HTTP client, whose connections the binding cannot see.
     #[cfg_attr(not(feature = "checkout"), allow(dead_code))]
     pub own_http: bool,
@@ -45,7 +47,7 @@ impl Environment {
     /// Only our own bindings know how to start `watch`, `follow` and `sweep`.
     #[cfg(feature = "seller")]
     pub fn background(&self) -> Background {
-        match self.runtime {
+        match self.runtime.filter(|_| !self.foreground) {
             Some(Runtime::Node | Runtime::Browser | Runtime::Python) => Background::Lasting,
             Some(Runtime::Workerd) => Background::Brief,
             Some(Runtime::Component) | None => Background::None,

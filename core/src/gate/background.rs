@@ -14,6 +14,8 @@ const WAKE: &str = "wake";
 const FOLLOW: &str = "follow";
 /// While payments arrive, this often a pass looks for what other replicas have left.
 const SWEEP_EVERY: Millis = 30_000;
+/// With their growing pauses, so many tries take about a day.
+const MAX_OUTAGES: u32 = 150;
 /// A Worker has 30 seconds after its response, for the wait and the pass together.
 const LONGEST_BRIEF_WAIT: Millis = 2 * FIRST_PAUSE;
 
@@ -29,24 +31,30 @@ pub struct FollowUp {
     pub unrecorded: Option<Unrecorded>,
 }
 
-/// What has been asked for, so that a busy gate does not ask with every payment.
+/// What has been asked for, so that a busy Worker does not ask with every payment.
 #[derive(Default)]
 pub struct Alarm {
     asked_for: Millis,
     swept_at: Millis,
     is_failing: bool,
+    /// How many passes in a row could not read the books.
+    outages: u32,
 }
 
 impl Gate {
     pub(super) fn wake_at(&self, host: &dyn Host, at: Millis) {
         let (now, mut alarm) = (host.now(), self.alarm.lock());
         let wait = at.saturating_sub(now);
-        let can_wait = match self.watch.background {
+        let is_wanted = match self.watch.background {
             Background::None => false,
-            Background::Brief => wait <= LONGEST_BRIEF_WAIT,
+            Background::Brief => {
+                wait <= LONGEST_BRIEF_WAIT && !(now..=now + wait).contains(&alarm.asked_for)
+            }
+            // Only the binding knows whether its timer still stands: gates share one, and a fork
+            // loses it.
             Background::Lasting => true,
         };
-        if can_wait && !(now..=now + wait).contains(&alarm.asked_for) {
+        if is_wanted {
             alarm.asked_for = now + wait;
             drop(alarm);
             host.notify(WAKE, to_raw(&wait));
@@ -57,6 +65,18 @@ impl Gate {
     pub(super) fn begin_pass(&self, now: Millis) {
         let mut alarm = self.alarm.lock();
         (alarm.asked_for, alarm.swept_at) = (0, now);
+    }
+
+    /// When to try again after a pass that could not read the books. A store that its owner has
+    /// closed looks like one that is down, so the tries end. The next payment begins them anew.
+    pub(super) fn after_outage(&self, now: Millis) -> Option<Millis> {
+        let outages = &mut self.alarm.lock().outages;
+        *outages = outages.saturating_add(1);
+        (*outages <= MAX_OUTAGES).then(|| now + SWEEP_EVERY * Millis::from(outages.div_ceil(4)))
+    }
+
+    pub(super) fn end_outage(&self) {
+        self.alarm.lock().outages = 0;
     }
 
     /// Notes how a pass ended. A store that stays down is reported once.
@@ -72,7 +92,10 @@ impl Gate {
                 self.begin_pass(now);
                 self.wake_at(host, now);
             }
-            Background::Lasting => self.wake_at(host, now + SWEEP_EVERY),
+            Background::Lasting => {
+                self.end_outage();
+                self.wake_at(host, now + SWEEP_EVERY);
+            }
             _ => {}
         }
     }

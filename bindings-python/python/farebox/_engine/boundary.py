@@ -431,6 +431,8 @@ class Environment(TypedDict, total=False):
     memorySince: int | None
     #: How the store keeps books.
     bookkeeping: Bookkeeping
+    #: The binding starts no background work, as for a command that ends when it has answered.
+    foreground: bool
     #: The user gave an HTTP client, whose connections the binding cannot see.
     ownHttp: bool
     #: For a command: each option's path, and the flag that messages name in its place.
@@ -925,6 +927,9 @@ class _RequestHead(TypedDict):
 
 
 class RequestHead(_RequestHead, total=False):
+    #: The pattern of the route that takes it, such as `/forecast/:city`, if the framework
+    #: tells.
+    route: str | None
     #: What earlier middleware has already put on the response.
     responseHeaders: list[tuple[str, str]]
     #: Another gate is running its handler for this request.
@@ -1221,9 +1226,12 @@ class WrappedCall(TypedDict, total=False):
     name: str | None
     #: Otherwise, the name from `identify`.
     derivedName: str | None
+    #: The name of the handler's function.
+    handlerName: str | None
     #: The names from `identify` of all the tools of the same server.
     siblings: list[str]
     hasOutputSchema: bool | None
+    #: From the envelope of the request, which only the 2.x SDK reads.
     protocolVersion: str | None
 
 

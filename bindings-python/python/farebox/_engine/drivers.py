@@ -51,7 +51,11 @@ class AsyncOperation(Operation):
 class BlockingOperation(Operation):
     """The tool runs on the caller's thread. Steps run under a lock, wherever a reply arrives."""
 
-    def run(self) -> Any:
+    _on_first_job: Action | None = None
+
+    def run(self, on_first_job: Action | None = None) -> Any:
+        """An operation with no job, such as an adapter makes at start-up, is no sign of use."""
+        self._on_first_job = on_first_job
         self._lock = threading.Lock()
         self._inbox: SimpleQueue[Job | None] = SimpleQueue()
         self._caller_left = False
@@ -71,6 +75,8 @@ class BlockingOperation(Operation):
         super()._reserve_threads()
         timers()
         background_loop()
+        if self._on_first_job:
+            self._on_first_job()
 
     def _leave(self) -> None:
         self._caller_left = True

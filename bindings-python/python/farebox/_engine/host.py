@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import math
 import os
 import sys
@@ -21,8 +22,6 @@ from .text import plain
 from .threads import Lane, PerProcess
 
 if TYPE_CHECKING:
-    import asyncio
-
     from .boundary import Bookkeeping, Environment
 
 T = TypeVar("T")
@@ -46,16 +45,42 @@ class Host:
         store = options.pop("store", None)
         self.environment: Environment = {"runtime": "python", "defaultStore": store is None}
         self.environment["ownHttp"] = client is not None
+        # For a command: its gate starts no work that outlasts a call.
+        self.environment["foreground"] = bool(options.pop("_foreground", False))
         self._use(DEFAULT_STORE if store is None else store)
         #: Unpaid requests reach the store too, so a hung one must not cost a thread for each.
         self.store_lane = PerProcess(lambda: Lane(_STORE_THREADS))
 
-        #: That of the latest async operation, to which the user's async clients belong.
-        self.loop: asyncio.AbstractEventLoop | None = None
+        #: The event loop of the latest async call, to which the user's async clients belong.
+        self._loop: asyncio.AbstractEventLoop | None = None
+        #: The process in which it was last called, or was made on an event loop.
+        self._called_in: int | None = None
+        with suppress(RuntimeError):
+            self.note_call(asyncio.get_running_loop())
+        self.wake: Callable[[int], object] = lambda _: None
         self.callbacks: dict[str, Callback] = {"signJwt": _SIGN_JWT}
         self.options = {name: self._mark(value, name) for name, value in options.items()}
 
+    def note_call(self, loop: asyncio.AbstractEventLoop | None) -> None:
+        """A blocking call has no loop, and runs async functions on ours."""
+        self._loop, self._called_in = loop or self.users_loop(), os.getpid()
+
+    def users_loop(self) -> asyncio.AbstractEventLoop | None:
+        loop = self._loop
+        return loop if loop and self._called_in == os.getpid() and loop.is_running() else None
+
+    def lacks_its_loop(self) -> bool:
+        """An async store or HTTP client must not be used on any loop but that of the calls."""
+        if not (self.get.is_async or self.send.is_async):
+            return False
+        return self._called_in != os.getpid() or (bool(self._loop) and not self.users_loop())
+
+    def has_async_parts(self) -> bool:
+        parts = self.get, self.send, self.on_error, *self.callbacks.values()
+        return any(part.is_async for part in parts)
+
     def _use(self, store: Any) -> None:
+        self.store = store
         if isinstance(store, MemoryStore):
             self.environment["memorySince"] = store.created_at
         #: Answers at once, so it needs no thread or timer. A subclass may not.
@@ -113,7 +138,7 @@ def _simple(value: Any, path: str) -> Any:
     if isinstance(value, bytes):
         return f"0x{bytes(value).hex()}"
     if _is_url(value):
-        return value.geturl() if isinstance(value, tuple) else str(value)
+        return value.geturl() if hasattr(value, "geturl") else str(value)
     if value is None or isinstance(value, str | int | float | list | tuple):
         return value
     try:

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from typing import Any
 
 #: An event loop holds its tasks only weakly.
@@ -33,4 +34,5 @@ class LastingTask(asyncio.Task[Any]):
         """Says that no payment waits for it any longer. Any thread may call this."""
         self._is_released = True
         if self._was_spared and not self.done():
-            self.get_loop().call_soon_threadsafe(self.cancel)
+            with suppress(RuntimeError):  # The loop is closed.
+                self.get_loop().call_soon_threadsafe(self.cancel)

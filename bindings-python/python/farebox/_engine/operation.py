@@ -12,6 +12,7 @@ import json
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Awaitable, Callable, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from inspect import isawaitable
 from typing import TYPE_CHECKING, Any
@@ -47,7 +48,7 @@ if TYPE_CHECKING:
 _PAID_WORK = ("run", "hold")
 
 #: Observers are not awaited, but a quick one has run by the time the caller gets its answer.
-_OBSERVER_GRACE_SECONDS = 0.1
+OBSERVER_GRACE_SECONDS = 0.1
 
 _observer_workers = PerProcess(Workers)
 atexit.register(lambda: _observer_workers().drain(5))
@@ -80,8 +81,9 @@ class Job:
     def stop(self) -> None:
         """Keeps the job from starting, and interrupts it if it is async."""
         self.stopped = True
-        if self.task:
-            self.task.get_loop().call_soon_threadsafe(self.task.cancel)
+        if task := self.task:
+            with suppress(RuntimeError):  # Its loop is closed.
+                task.get_loop().call_soon_threadsafe(task.cancel)
 
 
 class Operation(ABC):
@@ -138,7 +140,7 @@ class Operation(ABC):
         try:
             while ready and not self._ended:
                 method, arguments = ready.popleft()
-                step: Step = json.loads(method(*arguments, int(self._host.now())))
+                step: Step = json.loads(self._step(method, arguments))
                 for effect in step["effects"]:
                     if reply := self._perform(effect):
                         ready.append(reply)
@@ -153,13 +155,16 @@ class Operation(ABC):
         if self._ended:
             self._end()
 
+    def _step(self, method: Callable[..., str], arguments: tuple[Any, ...]) -> str:
+        return method(*arguments, int(self._host.now()))
+
     def _end(self) -> None:
         for id in list(self._awaited):
             self._forget(id)
         if not self._observers:
             self._release()
         elif not self._cancel_grace:
-            self._cancel_grace = self._after(_OBSERVER_GRACE_SECONDS, self._release)
+            self._cancel_grace = self._after(OBSERVER_GRACE_SECONDS, self._release)
 
     def _release(self) -> None:
         if self._cancel_grace:
@@ -202,6 +207,8 @@ class Operation(ABC):
             self._start(effect, self._callback(effect["name"]), [effect["argument"]], pool)
         elif effect["type"] == "http":
             self._requests[effect["id"]] = self._start(effect, host.send, [effect], workers)
+        elif effect["type"] == "notify" and effect["name"] == "wake":
+            host.wake(effect["argument"])  # Every payment asks, so it gets no thread.
         elif effect["type"] == "notify":
             name = effect["name"]
             self._observe(self._callback(name), [effect["argument"]], name)

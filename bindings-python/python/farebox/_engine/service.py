@@ -1,14 +1,13 @@
 """A configured object of the core: a gate, say."""
 
 import asyncio
-import contextvars
 import json
 from collections.abc import Callable, Mapping
 from typing import Any, cast
 
 from .._native import Service as NativeService
 from .._native import Task
-from .background import BackgroundOperation
+from .background import Background
 from .callback import Callback
 from .drivers import AsyncOperation, BlockingOperation
 from .host import Host, warn
@@ -28,6 +27,7 @@ class Service:
 
     _host: Host
     _native: NativeService
+    _background: Background | None = None
 
     def __init__(
         self, kind: str, options: Mapping[str, Any], gate: "Service | None" = None
@@ -45,34 +45,36 @@ class Service:
 
     def _create(self, kind: str, options: Mapping[str, Any]) -> None:
         self._host = host = Host(options)
-        host.callbacks["watch"] = Callback.of(self._watch)
         self._native = host.with_default_store(
             lambda: _raising_ours(NativeService, kind, dump(host.options), dump(host.environment))
         )
+        if not host.environment["foreground"]:
+            self._background = Background(host, self._task, is_gate=kind == "gate")
 
     def _prepare(self, kind: str, options: Mapping[str, Any], gate: "Service") -> None:
-        self._host = gate._host
+        self._host, self._background = gate._host, gate._background
         self._callbacks = {name: Callback.of(it) for name, it in options.items() if callable(it)}
         marked = {**options, **{name: {"$call": name} for name in self._callbacks}}
         self._native = _raising_ours(gate._native.prepare, kind, dump(marked))
 
     async def _run(self, operation: str, input: Any, callbacks: object = None) -> Any:
         task = self._task(operation, input)
-        self._host.loop = asyncio.get_running_loop()
+        self._note_call(asyncio.get_running_loop())
         return await AsyncOperation(self._host, task, self._with_own(callbacks)).run()
 
     def _run_sync(self, operation: str, input: Any, callbacks: object = None) -> Any:
         task = self._task(operation, input)
-        return BlockingOperation(self._host, task, self._with_own(callbacks)).run()
+        blocking = BlockingOperation(self._host, task, self._with_own(callbacks))
+        return blocking.run(on_first_job=lambda: self._note_call(None))
+
+    def _note_call(self, loop: asyncio.AbstractEventLoop | None) -> None:
+        self._host.note_call(loop)
+        if self._background:
+            self._background.note_use()
 
     def _with_own(self, callbacks: object) -> Callbacks:
         """`callbacks` serve one task. They are a TypedDict, which mypy takes for no `Callbacks`."""
         return with_meter({**self._callbacks, **cast(Callbacks, callbacks or {})})
-
-    def _watch(self, _argument: None) -> None:
-        # It lasts for minutes, and must not hold on to a request's context.
-        arguments = self._host, self._task("watch", None), dict[str, Callback]()
-        contextvars.Context().run(BackgroundOperation, *arguments).start(self._host.loop)
 
     def _task(self, operation: str, input: Any) -> Task:
         host = self._host

@@ -131,9 +131,9 @@ impl<'a> Pass<'a> {
             self.attend_to_due().await?;
             self.repay_debts().await
         };
-        if let Err(error) = work.await {
-            self.fail(error);
-        }
+        let Err(error) = work.await else { return self.gate.end_outage() };
+        self.progress.lock().error.get_or_insert(error);
+        self.gate.after_outage(self.host.now()).into_iter().for_each(|at| self.come_back(at));
     }
 
     /// Asks for the next pass, if anything is still open.

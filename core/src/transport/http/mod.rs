@@ -65,7 +65,8 @@ impl HttpRoute {
         let twin = body.fingerprint(method, origin, &slash_twin(target));
         let keeps_cookies = payment.as_ref().is_ok_and(super::has_secret);
         let handler = Handler::new(request, origin, twin, keeps_cookies);
-        let item = Item { url: &url, arguments: Some(&arguments), ..self.item(method) };
+        let name = request.route.as_deref();
+        let item = Item { url: &url, arguments: Some(&arguments), name, ..self.item(method) };
         let job =
             Some(Job { fingerprint: body.fingerprint(method, origin, target), tool: &handler });
         match x402::sell(gate, host, &item, payment, job).await {

@@ -10,6 +10,9 @@ pub struct RequestHead {
     pub(super) origin: String,
     /// The path and query.
     pub(super) target: String,
+    /// The pattern of the route that takes it, such as `/forecast/:city`, if the framework tells.
+    #[serde(default)]
+    pub(super) route: Option<String>,
     pub(super) headers: Headers,
     /// What earlier middleware has already put on the response.
     #[serde(default)]

@@ -29,6 +29,8 @@ pub struct Call<'a> {
     pub resource_url: String,
     /// JSON text of the tool's name.
     pub name: Option<String>,
+    /// What the books call the tool, if not `name`. No payment is bound to it.
+    pub booked_as: Option<&'a str>,
     /// JSON text.
     pub arguments: Option<&'a str>,
     /// The arguments before validation, if they differ: a default may change from try to try.
@@ -90,7 +92,7 @@ pub async fn handle(gate: &Gate, host: &dyn Host, call: Call<'_>) -> RawObject {
         url: &call.resource_url,
         price: call.price,
         arguments: call.arguments,
-        name: None,
+        name: call.booked_as,
         endpoint: Endpoint::Mcp { tool: tool.as_deref().unwrap_or_default() },
         discovery: call.discovery,
     };

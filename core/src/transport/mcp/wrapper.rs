@@ -6,11 +6,13 @@ use super::fingerprint::{DERIVED_NAME_LENGTH, TOOL_URL, ToolNames};
 use crate::common::*;
 use crate::gate::{Discovery, Gate, Price, PriceOption, PriceTag};
 use crate::options::Switch;
-use crate::transport::payment_header;
+use crate::transport::{header, payment_header};
+use base64::prelude::BASE64_STANDARD;
 
 /// No 1.x SDK speaks this version of MCP or a later one, and the 2.x clients let an error's
 /// `structuredContent` differ from the output schema.
 const LENIENT_SINCE: &str = "2026-07-28";
+const NAME_CHECKED_SINCE: &str = "2026-07-28";
 
 options! {
     /// The options of `paid`.
@@ -69,10 +71,32 @@ pub(crate) struct WrappedCall {
     name: Option<String>,
     /// Otherwise, the name from `identify`.
     derived_name: Option<String>,
+    /// The name of the handler's function.
+    handler_name: Option<String>,
     /// The names from `identify` of all the tools of the same server.
     siblings: Vec<String>,
     has_output_schema: Option<bool>,
+    /// From the envelope of the request, which only the 2.x SDK reads.
     protocol_version: Option<String>,
+}
+
+impl WrappedCall {
+    /// The name in the `Mcp-Name` header, if the SDK has held it to the call. The 2.x SDK does so
+    /// for these versions of MCP, and its transports for older ones refuse their version header.
+    fn checked_name(&self) -> Option<String> {
+        let version = self.protocol_version.as_deref().filter(|it| *it >= NAME_CHECKED_SINCE)?;
+        header(&self.headers, "mcp-protocol-version").filter(|it| *it == version)?;
+        let name = header(&self.headers, "mcp-name")?;
+        match name.strip_prefix("=?base64?").and_then(|it| it.strip_suffix("?=")) {
+            Some(encoded) => String::from_utf8(BASE64_STANDARD.decode(encoded).ok()?).ok(),
+            None => Some(name.into()),
+        }
+    }
+
+    fn function_name(&self) -> Option<String> {
+        let name = self.handler_name.as_deref()?.trim_start_matches("bound ");
+        (!name.is_empty()).then(|| name.into())
+    }
 }
 
 /// Names a run, as its `RunContext` did.
@@ -151,9 +175,12 @@ impl Wrapper {
         let ToolOptions { name, resource_url, has_output_schema, .. } = &self.given;
         let known_name = name.as_ref().map(|name| &name.value).or(given.name.as_ref());
         let name = known_name.or(given.derived_name.as_ref()).map_or("", String::as_str);
+        let booked_as =
+            known_name.cloned().or_else(|| given.checked_name()).or_else(|| given.function_name());
         let call = Call {
             resource_url: resource_url.clone().unwrap_or_else(|| format!("{TOOL_URL}{name}")),
             name: Some(to_json(name)),
+            booked_as: booked_as.as_deref(),
             arguments: given.arguments.as_deref(),
             sent_arguments: given.sent_arguments.as_deref(),
             meta: given.meta.as_deref(),
