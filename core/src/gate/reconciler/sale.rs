@@ -54,7 +54,8 @@ impl Pass<'_> {
         self.count_change(&before, &record);
         while record.booking.outbox.has_any_for(subject.listeners())
             && self.progress.lock().stalls < MAX_STALLS
-            && let Some((after, round)) = subject.deliver_events(horizon).await?
+            // The step above may have queued an event since the horizon was taken.
+            && let Some((after, round)) = subject.deliver_events(horizon.max(host.now())).await?
         {
             self.count(|done| done.events += round.events());
             self.progress.lock().stalls += u32::from(round.has_stalled);
