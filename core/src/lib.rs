@@ -24,9 +24,13 @@ pub mod chain;
 mod checkout;
 mod clock;
 mod codes;
+#[cfg(feature = "cli")]
+mod command;
 mod common;
 #[cfg(feature = "seller")]
 pub mod config;
+#[cfg(feature = "cli")]
+mod dashboard;
 pub mod engine;
 pub mod error;
 #[cfg(feature = "facilitator")]

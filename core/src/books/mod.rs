@@ -14,10 +14,11 @@ mod totals;
 pub(crate) use filing::{Due, Filing, due, remove};
 pub use moment::Moment;
 pub(crate) use moment::millis_of;
-pub(crate) use query::Filter;
+pub(crate) use query::{Filter, scan_from_cursor};
 pub use query::{SaleFilter, SalesPage, SalesQuery, sales};
 pub use sale::{Refund, RefundPart, Sale, SaleState};
 pub(crate) use scan::Scan;
+pub(crate) use totals::Tally;
 pub use totals::{Grouping, Total, TotalsQuery, totals};
 
 use crate::common::*;

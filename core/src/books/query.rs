@@ -120,11 +120,7 @@ impl Filter {
 /// One page. Sales that are made meanwhile neither shift the later pages nor appear in them.
 pub async fn sales(host: &dyn Host, query: &SalesQuery) -> Result<SalesPage, Error> {
     let limit = query.limit.map_or(USUAL_LIMIT, |it| it.0) as usize;
-    let mut scan = Scan::new(Filter::read(host, &query.filter)?);
-    if let Some(cursor) = &query.cursor {
-        let wrong = || as_argument(cursor.error("is not one that a page of sales gave"));
-        scan.skip_to(read_cursor(&cursor.value).ok_or_else(wrong)?);
-    }
+    let mut scan = scan_from_cursor(host, query)?;
     // One more than the page shows whether it is the last.
     let mut sales = Vec::new();
     while sales.len() <= limit
@@ -137,6 +133,16 @@ pub async fn sales(host: &dyn Host, query: &SalesQuery) -> Result<SalesPage, Err
     let last = sales.last().filter(|_| has_more);
     let cursor = last.map(|it| BASE64_URL_SAFE_NO_PAD.encode(to_json(&it.place())));
     Ok(SalesPage { sales, cursor })
+}
+
+/// A reading of all that fits the query, whatever its `limit`.
+pub fn scan_from_cursor(host: &dyn Host, query: &SalesQuery) -> Result<Scan, Error> {
+    let mut scan = Scan::new(Filter::read(host, &query.filter)?);
+    if let Some(cursor) = &query.cursor {
+        let wrong = || as_argument(cursor.error("is not one that a page of sales gave"));
+        scan.skip_to(read_cursor(&cursor.value).ok_or_else(wrong)?);
+    }
+    Ok(scan)
 }
 
 fn read_cursor(text: &str) -> Option<(String, String)> {

@@ -39,6 +39,9 @@ operations! {
         /// Takes a seller's reply, as the payer does.
         #[cfg(feature = "payer")]
         ReceiptOf(Anything) -> Option<wire::SettleOutcome>,
+        /// Takes the command's `--store`.
+        #[cfg(feature = "cli")]
+        StorePlace(String) -> crate::command::StorePlace,
         #[cfg(all(feature = "seller", feature = "jwt"))]
         SignJwt(crate::settle::coinbase::SigningJob) -> String,
     }
@@ -83,6 +86,8 @@ fn evaluate(function: PureFunction) -> Result<Returned, Error> {
         CheckoutTools(prefix, returns) => {
             returns.value(super::checkout::definitions(prefix.get())?)
         }
+        #[cfg(feature = "cli")]
+        StorePlace(typed, returns) => returns.value(crate::command::StorePlace::read(&typed)?),
         #[cfg(feature = "payer")]
         ReceiptOf(reply, returns) => {
             let reply = serde_json::from_str(reply.get()).unwrap_or_default();

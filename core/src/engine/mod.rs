@@ -23,6 +23,8 @@ mod gate;
 mod payer;
 #[cfg(feature = "http")]
 mod route;
+#[cfg(feature = "cli")]
+mod seller_cli;
 mod step;
 mod store_check;
 mod task;
@@ -149,6 +151,8 @@ fn create(kind: &str, options: Options, environment: &Environment) -> Created {
         "payer" => Ok(Arc::new(payer::create(options, environment)?)),
         #[cfg(feature = "cli")]
         "cli" => Ok(Arc::new(cli::create(options, environment)?)),
+        #[cfg(feature = "cli")]
+        "sellerCli" => Ok(Arc::new(seller_cli::create(options)?)),
         #[cfg(feature = "facilitator")]
         "facilitator" => Ok(Arc::new(facilitator::create(options, environment)?)),
         "storeCheck" => Ok(Arc::new(store_check::StoreChecker)),
@@ -179,6 +183,7 @@ pub(crate) fn list_types(catalog: &mut crate::schema::Catalog) {
         store_check::list_types,
         payer::list_types,
         cli::list_types,
+        seller_cli::list_types,
         checkout::list_types,
         checkout_access::list_types,
     ];

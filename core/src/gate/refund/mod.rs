@@ -1,6 +1,8 @@
 //! Begins a refund, in the one write that also ends collecting, and sees it through.
 
 mod options;
+#[cfg(feature = "cli")]
+mod preview;
 mod sending;
 
 pub use options::{RefundArguments, RefundOptions, RefundRequest, Refunds, Wallet};

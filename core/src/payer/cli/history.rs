@@ -1,6 +1,7 @@
 //! The ledger as a table.
 
 use super::network_name;
+use crate::command::Table;
 use crate::payer::PaymentEntry;
 use crate::payer::statement::PaymentStatus;
 use crate::prelude::*;
@@ -12,15 +13,8 @@ pub(crate) fn table(entries: &[PaymentEntry]) -> String {
     if entries.is_empty() {
         return "No payments.".into();
     }
-    let rows: Vec<_> =
-        [HEADINGS.map(String::from)].into_iter().chain(entries.iter().map(row)).collect();
-    let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max();
-    let widths: Vec<_> = (0..HEADINGS.len()).filter_map(width).collect();
-    let line = |row: &[String; 8]| {
-        let cells = row.iter().zip(&widths).map(|(cell, &width)| format!("{cell:width$}  "));
-        cells.collect::<String>().trim_end().to_owned()
-    };
-    rows.iter().map(line).collect::<Vec<_>>().join("\n")
+    let rows = entries.iter().map(|entry| row(entry).into());
+    Table::new(&HEADINGS, rows).lines().join("\n")
 }
 
 fn row(entry: &PaymentEntry) -> [String; 8] {

@@ -1,0 +1,65 @@
+//! Sales and totals as tables that fit a terminal. No amount and no id is ever cut.
+
+use super::{Table, words};
+use crate::books::{Grouping, Sale, Total};
+use crate::prelude::*;
+
+pub fn sales(sales: &[Sale], width: usize) -> String {
+    let row = |sale: &Sale| {
+        vec![
+            words::minute(&sale.created_at),
+            words::state(sale),
+            words::money(sale, sale.amount),
+            words::network(&sale.network),
+            sale.tool.clone().unwrap_or_default(),
+            sale.payer.clone(),
+            sale.id.clone(),
+        ]
+    };
+    let headings = ["Time (UTC)", "State", "Amount", "Network", "Tool", "Payer", "Id"];
+    let mut table = Table::new(&headings, sales.iter().map(row));
+    table.align_right("Amount");
+    let ids = if table.width() > width { table.remove("Id") } else { Vec::new() };
+    let footer = fit(&mut table, width);
+    let mut text = String::new();
+    for (number, line) in table.lines().iter().enumerate() {
+        text += &format!("{line}\n");
+        if let Some(id) = number.checked_sub(1).and_then(|row| ids.get(row)) {
+            text += &format!("  id {id}\n");
+        }
+    }
+    text + &footer
+}
+
+pub fn totals(totals: &[Total], by: Option<Grouping>, width: usize) -> String {
+    let row = |total: &Total| {
+        let group = total.day.iter().chain(&total.tool).chain(&total.payer).cloned();
+        let token = words::token(total.symbol.as_deref(), &total.asset);
+        let sums = [total.amount, total.refunded, total.owed, total.net];
+        group
+            .chain([token, words::network(&total.network), total.count.to_string()])
+            .chain(sums.map(|units| words::number(units, total.decimals)))
+            .collect()
+    };
+    let group = by.map(|by| match by {
+        Grouping::Day => "Day (UTC)",
+        Grouping::Tool => "Tool",
+        Grouping::Payer => "Payer",
+    });
+    let numbers = ["Sales", "Paid", "Refunded", "Owed", "Net"];
+    let headings = Vec::from_iter(group.into_iter().chain(["Token", "Network"]).chain(numbers));
+    let mut table = Table::new(&headings, totals.iter().map(row));
+    numbers.iter().for_each(|heading| table.align_right(heading));
+    let footer = fit(&mut table, width);
+    table.lines().join("\n") + "\n" + &footer
+}
+
+/// Gives up what matters least first, and gives the line that makes up for it.
+fn fit(table: &mut Table, width: usize) -> String {
+    let network = (table.width() > width).then(|| table.remove_if_uniform("Network")).flatten();
+    if table.width() > width {
+        table.rewrite("Payer", words::shortened);
+    }
+    table.squeeze("Tool", width);
+    network.map(|name| format!("All on {name}.\n")).unwrap_or_default()
+}

@@ -1,0 +1,70 @@
+//! A sale's parts, in words that a terminal or a page can show.
+
+use crate::books::{Sale, SaleState};
+use crate::chain::presets::{self, SOLANA_DEVNET};
+use crate::common::*;
+
+/// It shows nothing itself, and may hide or reorder what stands near it. The joiners are allowed,
+/// since Persian and emoji need them.
+pub fn is_hidden(c: char) -> bool {
+    c.is_control()
+        || matches!(c,
+            '\u{ad}' | '\u{61c}' | '\u{180e}' | '\u{200b}' | '\u{200e}' | '\u{200f}'
+            | '\u{2028}'..='\u{202e}' | '\u{2060}'..='\u{206f}' | '\u{feff}'
+            | '\u{fff9}'..='\u{fffb}' | '\u{e0000}'..='\u{e007f}')
+}
+
+/// A stranger's text, with a mark in place of each hidden character.
+pub fn visible(text: &str) -> String {
+    text.replace(is_hidden, "\u{fffd}")
+}
+
+/// Both ends of an address or a hash.
+pub fn shortened(text: &str) -> String {
+    let chars = Vec::from_iter(visible(text).chars());
+    match chars.len() {
+        ..=12 => chars.iter().collect(),
+        length => chars[..6].iter().chain(&['…']).chain(&chars[length - 4..]).collect(),
+    }
+}
+
+fn preset(network: &str) -> Option<&'static presets::ChainPreset> {
+    presets::by_id(network.strip_prefix("eip155:")?.parse().ok()?)
+}
+
+pub fn network(network: &str) -> String {
+    let name = preset(network).map(|it| it.name).or_else(|| presets::v1_name(network));
+    visible(name.unwrap_or(network))
+}
+
+pub fn is_testnet(network: &str) -> bool {
+    network == SOLANA_DEVNET || preset(network).is_some_and(|it| it.testnet)
+}
+
+pub fn token(symbol: Option<&str>, asset: &str) -> String {
+    symbol.map_or_else(|| shortened(asset), visible)
+}
+
+/// Exact, and with cents at least, as money is written.
+pub fn number(units: U256, decimals: u8) -> String {
+    let exact = amount::format(units, decimals);
+    let (whole, fraction) = exact.split_once('.').unwrap_or((&exact, ""));
+    if decimals < 2 { exact } else { format!("{whole}.{fraction:0<2}") }
+}
+
+/// So much of a sale's token.
+pub fn money(sale: &Sale, units: U256) -> String {
+    format!("{} {}", number(units, sale.decimals), token(sale.symbol.as_deref(), &sale.asset))
+}
+
+pub fn state(sale: &Sale) -> String {
+    match sale.state {
+        SaleState::Refunded if sale.refunded() < sale.amount => "part refunded".into(),
+        state => state.name(),
+    }
+}
+
+/// From RFC 3339 to `2026-01-31 09:00`.
+pub fn minute(time: &str) -> String {
+    visible(time.get(.."2026-01-31T09:00".len()).unwrap_or(time)).replace('T', " ")
+}

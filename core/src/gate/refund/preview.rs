@@ -1,0 +1,36 @@
+//! What a refund would do, so that a person can be asked first.
+
+use super::{Plan, RefundArguments, RefundRequest, no_sale, no_wallet, plan};
+use crate::books;
+use crate::common::*;
+use crate::gate::Gate;
+use crate::gate::subject::Subject;
+
+/// A refund that has not begun.
+pub struct NewRefund {
+    pub amount: U256,
+    /// The refund wallet's address.
+    pub account: String,
+}
+
+impl Gate {
+    /// Refuses what [`Gate::refund`] would refuse without asking the chain, and writes nothing.
+    /// `None` if this very refund has begun before.
+    pub(crate) async fn preview_refund(
+        &self,
+        host: &dyn Host,
+        id: B256,
+        given: RefundArguments,
+    ) -> Result<Option<NewRefund>, Error> {
+        let request = RefundRequest::read(given).map_err(books::as_argument)?;
+        let found = Subject::new(self, host, id).load().await;
+        let found = found.map_err(|it| books::store_error(host, it))?;
+        let record = found.ok_or_else(|| no_sale(id))?.record;
+        let wallet = self.wallet_for(&record.terms.network, &record.terms.asset);
+        let wallet = wallet.ok_or_else(|| no_wallet(&record))?;
+        Ok(match plan(id, &record, &record, &request, wallet)? {
+            Plan::Begin(amount) => Some(NewRefund { amount, account: wallet.refunder.account() }),
+            Plan::Resume | Plan::Done => None,
+        })
+    }
+}
