@@ -200,6 +200,21 @@ export type ConsentRequest = {
   maxPrice?: string | null
 }
 
+/** A request, as the server got it. */
+export type DashboardRequest = {
+  method: string
+  /** The path and the query. */
+  target: string
+  host?: string | null
+  cookie?: string | null
+}
+
+export type DashboardResponse = {
+  status: number
+  headers: [string, string][]
+  body: string
+}
+
 /** Send a request, without following redirects or retrying. The reply is an `HttpResponse`. */
 export type EffectHttp = {
   type: 'http'
@@ -296,6 +311,14 @@ export type Effect =
   | EffectCall
   | EffectNotify
   | EffectReport
+
+/** How a command ends, if not with an error. */
+export type Ending = {
+  /** For stderr, so that it stays out of an export. */
+  note: string | null
+  /** The exit status. */
+  status: number
+}
 
 /**
  * An error for the programmer or operator. A buyer's bad input is a verdict, never one of
@@ -513,6 +536,16 @@ export type KeyRequest = {
   label?: string | null
 }
 
+/** What to print, and how. */
+export type Listing = {
+  /** A `SalesQuery` or a `TotalsQuery`, as it was typed. */
+  query: unknown
+  json: boolean
+  csv: boolean
+  /** The terminal's columns. Null if the output goes elsewhere. */
+  width?: number | null
+}
+
 export type NewKey = {
   id: string
   role: 'buyer' | 'platform'
@@ -633,6 +666,23 @@ export type RefundCall = {
 export type RejectedRun = {
   idempotencyKey: string
   attempt: number
+}
+
+/** One refund, as it was typed. */
+export type Repayment = {
+  id: string
+  /** `RefundArguments`. */
+  arguments: unknown
+  /** The refund wallet's key, from the environment. */
+  key?: string | null
+  /** The text of the key's file. */
+  keyInFile?: string | null
+  facilitator?: string | null
+  rpcUrl?: string | null
+  /** The person has agreed in advance. */
+  yes: boolean
+  /** There is a terminal to ask on. */
+  canAsk: boolean
 }
 
 /** A response whose body has not been read. */
@@ -776,6 +826,19 @@ export type StoreCheck = {
   ok: boolean
   /** In the order in which they ran. */
   checks: Check[]
+}
+
+export type StoreKind = 'sqlite' | 'redis' | 'postgres'
+
+/** Where a store is. */
+export type StorePlace = {
+  kind: StoreKind
+  /** A path, or a URL with its password. */
+  address: string
+  /** For people. It holds no password. Null for a path that can be shown as it is. */
+  name: string | null
+  /** What to strike from a driver's messages. */
+  secrets: string[]
 }
 
 /** What a key holds. */
@@ -924,6 +987,19 @@ export type CliPayCallbacks = {
   canceled?: () => unknown
 }
 
+export type SellerCliSalesCallbacks = {
+  print: (argument: string) => boolean | PromiseLike<boolean>
+}
+
+export type SellerCliTotalsCallbacks = {
+  print: (argument: string) => boolean | PromiseLike<boolean>
+}
+
+export type SellerCliRefundCallbacks = {
+  print: (argument: string) => boolean | PromiseLike<boolean>
+  ask: (argument: string) => string | PromiseLike<string>
+}
+
 export type Functions = {
   /** The names of headers and `_meta` keys. */
   constants: { input: null; output: Record<string, string> }
@@ -947,6 +1023,8 @@ export type Functions = {
   checkoutTools: { input: unknown; output: unknown[] }
   /** Takes a seller's reply, as the payer does. */
   receiptOf: { input: unknown; output: SettleOutcome | null }
+  /** Takes the command's `--store`. */
+  storePlace: { input: string; output: StorePlace }
   signJwt: { input: SigningJob; output: string }
 }
 
@@ -1073,6 +1151,19 @@ export type Services = {
     inspect: { input: Inspection; output: Printout }
     /** The history, for a range as a person typed it. */
     statement: { input: TypedRange; output: Printout }
+  }
+  /**
+   * The books in a store, for a person. `print` writes to stdout, and gives true once the
+   * text has been taken, or false if nobody reads any more.
+   */
+  sellerCli: {
+    sales: { input: Listing; output: Ending; callbacks: SellerCliSalesCallbacks }
+    totals: { input: Listing; output: Ending; callbacks: SellerCliTotalsCallbacks }
+    /** `ask` shows a question, and gives the line that is typed. */
+    refund: { input: Repayment; output: Ending; callbacks: SellerCliRefundCallbacks }
+    /** Takes the port that is listened on, and gives the words that hold the link. */
+    welcome: { input: number; output: string }
+    dashboard: { input: DashboardRequest; output: DashboardResponse }
   }
   /** Card checkout: its tools, its pages and its reconciler. */
   checkout: {

@@ -4,6 +4,7 @@
 import { fromMcpPaymentRequired, fromMcpPaymentResponse, MCP_PAYMENT_META_KEY } from 'farebox'
 import { formatUnits } from 'viem'
 import { sign, startRig } from '../../tests/rig/index.mjs'
+import { showBooks } from './books.mjs'
 import { spendBudget } from './budget.mjs'
 import { connect, servers } from './servers.mjs'
 
@@ -23,6 +24,7 @@ export async function payEachServer() {
       await buyForecast(rig.chain, client, buyer, seller.payTo).finally(close)
     }
     await spendBudget(rig)
+    await showBooks(rig)
   } finally {
     await rig.stop()
   }

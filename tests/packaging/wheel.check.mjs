@@ -4,9 +4,14 @@ import { join } from 'node:path'
 import { test } from 'node:test'
 import { newProject, packed, soldBy } from './project.mjs'
 
-test('the wheel sells in a fresh environment, and carries its types', async () => {
+test('the wheel sells in a fresh environment, and carries its types and its command', async () => {
   const project = newProject()
   assert.deepEqual(await project.sellInFreshVenv(packed('farebox-*.whl')), soldBy('python'))
   const [installed] = globSync(join(project.folder, 'venv/lib/*/site-packages/farebox'))
   assert.ok(existsSync(join(installed, 'py.typed')))
+
+  const create = 'from farebox.sqlite import sqlite_store; sqlite_store("shop.db")'
+  await project.run('venv/bin/python', '-c', create)
+  const listed = await project.run('venv/bin/farebox', 'sales', '--store', 'shop.db')
+  assert.match(listed, /^No sales in .*shop\.db/)
 })

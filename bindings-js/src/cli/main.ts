@@ -7,11 +7,12 @@ import { FareboxError } from '../errors.js'
 import { addBuyer } from './commands/buyer.js'
 import { addCheckout } from './commands/checkout.js'
 import { addSandbox } from './commands/sandbox.js'
+import { addSeller } from './commands/seller.js'
 
 /** Supplied by the build. */
 declare const VERSION: string
 
-const COMMANDS: ((program: Command) => void)[] = [addBuyer, addCheckout, addSandbox]
+const COMMANDS: ((program: Command) => void)[] = [addSeller, addBuyer, addCheckout, addSandbox]
 
 const program = new Command('farebox')
   .description('Charge for MCP tools over x402, and pay for them within limits.')

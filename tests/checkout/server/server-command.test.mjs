@@ -84,7 +84,7 @@ test('a mistake is named in one line, which holds no secret', async () => {
     ['keys revoke 0000000000000000', /No key has that id/],
     ['password ada', /one line of 12 to 256 characters/],
     [`keys list --store ${redis}`, /Redis at 127.*ECONNREFUSED/],
-    ['keys list --store postgres://hidden', /--store.*SQLite file/],
+    ['keys list --store mysql://hidden', /--store.*SQLite file/],
     ['serve --port 0 --public-url http://pay.example', /--public-url must be an HTTPS URL/],
     ['serve --port 0 --config absent.mjs', /--config.*could not be loaded/],
     [`serve --port ${new URL(server.url).port}`, /EADDRINUSE.*another --port/],

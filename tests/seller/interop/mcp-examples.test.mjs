@@ -9,7 +9,7 @@ import { challengeOf, receiptOf, statusOf } from './chain-sale.mjs'
 const { chain, facilitator, gateOptions, stop } = await startRig()
 after(stop)
 
-test('the demo pays all three servers once, runs out of a budget, and ends by itself', async () => {
+test('the demo pays all three servers once, runs out of a budget, and refunds a sale', async () => {
   const demo = ['examples/demo/main.mjs']
   const { stdout } = await promisify(execFile)(process.execPath, demo, { cwd: root })
   assert.equal(stdout.match(/Challenge +0\.05 USDC to 0x/g).length, 3)
@@ -21,6 +21,8 @@ test('the demo pays all three servers once, runs out of a budget, and ends by it
     stdout,
     /Quito +Payment declined: .* 0\.02 of 0\.12 USD left\.\n +Wallet +99\.9 USDC/,
   )
+  assert.match(stdout, /owed +0\.05 USDC +base-sepolia +radar.*Refunded 0\.05 USDC in transaction/s)
+  assert.match(stdout, /began with 1 USDC, and has 0\.9\.\n$/)
 })
 
 for (const name of Object.keys(servers)) {

@@ -2,8 +2,9 @@ import { createReadStream, existsSync } from 'node:fs'
 import type { Sample } from '../../boundary.generated.js'
 import { FareboxError } from '../../errors.js'
 import { observeResponse } from '../../payer/fetch.js'
-import { type CliService, decode, openService, readObject } from './service.js'
-import { badSetting, readHeaders, type Settings } from './settings.js'
+import { badSetting, decode } from '../flags.js'
+import { type CliService, openService, readObject } from './service.js'
+import { readHeaders, type Settings } from './settings.js'
 import { fetchWithin, isWebUrl, readUpTo, reasonOf } from './web.js'
 
 const TIMEOUT_MS = 30_000

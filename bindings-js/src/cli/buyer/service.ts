@@ -1,13 +1,14 @@
 // From the settings to the core's `cli` service: a payer whose ledger is in the user's data folder.
 
-import { mkdirSync, readFileSync } from 'node:fs'
+import { mkdirSync } from 'node:fs'
 import { join } from 'node:path'
 import { Service } from '../../driver/service.js'
 import { runtime } from '../../runtime.js'
 import { dataFolder, inHome } from '../../stores/data-folder.js'
 import { sqliteStore } from '../../stores/sqlite.js'
 import { hasSqlite } from '../../stores/sqlite-file.js'
-import { badSetting, noKey, OPTION_NAMES, type Settings } from './settings.js'
+import { badSetting, readFile } from '../flags.js'
+import { noKey, OPTION_NAMES, type Settings } from './settings.js'
 import { reasonOf } from './web.js'
 
 export type CliService = Service<'cli'>
@@ -32,24 +33,12 @@ export function openService(settings: Settings, { pays }: { pays: boolean }): Cl
   return new Service(runtime, 'cli', options, OPTION_NAMES)
 }
 
-/** Without the mark that some editors put first. */
-export const decode = (bytes: Uint8Array) => new TextDecoder().decode(bytes)
-
 const list = (text: string | undefined) => text?.split(/[\s,]+/).filter(Boolean)
-
-function read(flag: string, path: string): string {
-  try {
-    return decode(readFileSync(inHome(path)))
-  } catch (error) {
-    // The path is left out, in case it is the key itself.
-    throw badSetting(flag, `names a file that cannot be read (${Object(error).code})`)
-  }
-}
 
 function readKey({ keyFile }: Settings): string {
   const key = process.env.FAREBOX_KEY?.trim()
   if (key && keyFile) throw badSetting('--key-file', 'and FAREBOX_KEY are both set. Keep one')
-  if (keyFile) return read('--key-file', keyFile)
+  if (keyFile) return readFile('--key-file', keyFile)
   if (key) return key
   throw noKey()
 }
@@ -72,7 +61,7 @@ function readPolicy(settings: Settings): object {
   const policy: Record<string, unknown> = {
     ...(settings.policy === undefined
       ? {}
-      : readObject('--policy', read('--policy', settings.policy))),
+      : readObject('--policy', readFile('--policy', settings.policy))),
     ...Object.fromEntries(Object.entries(given).filter(([, value]) => value !== undefined)),
   }
   const { expiresAt } = policy

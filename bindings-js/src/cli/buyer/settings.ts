@@ -1,7 +1,7 @@
 // The settings that the buyer's commands share. Each is a flag, and a variable named after it.
 
 import { type Command, Option } from 'commander'
-import { ConfigError } from '../../errors.js'
+import { badSetting } from '../flags.js'
 
 const SETTINGS = {
   maxAmount: ['<amount>', 'the most for one payment (default: $0.10)'],
@@ -124,10 +124,6 @@ export const OPTION_NAMES: [string, string][] = [
   ['maxPrice', 'maxPrice'],
   ['idempotencyKey', 'idempotencyKey'],
 ]
-
-/** `typed` is a flag or a variable. */
-export const badSetting = (typed: string, problem: string) =>
-  new ConfigError('INVALID_CONFIG', `${typed} ${problem}.`)
 
 export const noKey = () => badSetting(KEY, 'must give the private key that pays')
 

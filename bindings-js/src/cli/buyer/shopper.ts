@@ -9,9 +9,10 @@ import type { BeforePay } from '../../options.js'
 import { observeResponse, payingFetch } from '../../payer/fetch.js'
 import { callTool } from '../../payer/mcp.js'
 import { runtime } from '../../runtime.js'
+import { decode } from '../flags.js'
 import type { Elicit } from './approval.js'
 import { callUnpaid, withClient } from './mcp-client.js'
-import { type CliService, decode } from './service.js'
+import type { CliService } from './service.js'
 import { fetchWithin, guardedFetch, readUpTo } from './web.js'
 
 export interface Call {

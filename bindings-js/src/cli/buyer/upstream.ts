@@ -5,9 +5,10 @@ import { basename } from 'node:path'
 import { StreamableHTTPClientTransport, type Transport } from '@modelcontextprotocol/client'
 import { StdioClientTransport } from '@modelcontextprotocol/client/stdio'
 import { FareboxError } from '../../errors.js'
+import { badSetting } from '../flags.js'
 import { isStateless, Link, type Params, type RequestOptions, type Result } from './link.js'
 import { ParamHeaders } from './param-headers.js'
-import { badSetting, readHeaders, type Settings } from './settings.js'
+import { readHeaders, type Settings } from './settings.js'
 import { isWebUrl } from './web.js'
 
 export class Upstream {

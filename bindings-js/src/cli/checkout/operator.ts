@@ -2,8 +2,8 @@
 // to stdout.
 
 import { type CheckoutAccess, createCheckoutAccess, type KeyInfo } from '../../checkout.js'
+import { openStore } from '../stores/open.js'
 import { readNewPassword } from './prompt.js'
-import { openStore } from './store.js'
 
 interface Flags {
   store: string

@@ -7,9 +7,9 @@ import { setTimeout as sleep } from 'node:timers/promises'
 import { toNodeHandler } from '@modelcontextprotocol/node'
 import { createCheckoutAccess } from '../../checkout.js'
 import { FareboxError } from '../../errors.js'
+import { openStore } from '../stores/open.js'
 import { mcpEndpoint } from './mcp.js'
 import { createTools, readSettings, type ServeFlags } from './settings.js'
-import { openStore } from './store.js'
 
 const MCP_PATH = '/v1/mcp'
 const MAX_REQUEST_BYTES = 1 << 20

@@ -2,8 +2,9 @@
 // none of it.
 
 import { join } from 'node:path'
-import { type Command, InvalidArgumentError, Option } from 'commander'
+import { type Command, Option } from 'commander'
 import { dataFolder } from '../../stores/data-folder.js'
+import { readPort, STORE_HELP } from '../flags.js'
 
 const DEFAULT_PORT = 8402
 
@@ -16,7 +17,7 @@ export function addCheckout(program: Command): void {
   withStore(checkout.command('serve'))
     .description("Serve the ten tools at /v1/mcp, the buyer's pages and the UCP profile.")
     .option('--host <address>', 'the address to listen on', '127.0.0.1')
-    .option('--port <number>', 'the port to listen on; 0 takes a free one', port, DEFAULT_PORT)
+    .option('--port <number>', 'the port to listen on; 0 takes a free one', readPort, DEFAULT_PORT)
     .addOption(
       new Option('--public-url <url>', 'where buyers and merchants reach this server').env(
         'FAREBOX_PUBLIC_URL',
@@ -57,13 +58,8 @@ export function addCheckout(program: Command): void {
 
 function withStore(command: Command): Command {
   return command.addOption(
-    new Option('--store <place>', 'a SQLite file, or a redis:// or rediss:// URL')
+    new Option('--store <place>', STORE_HELP)
       .env('FAREBOX_CHECKOUT_STORE')
       .default(join(dataFolder(), 'checkout.db')),
   )
-}
-
-function port(text: string): number {
-  if (/^\d+$/.test(text.trim()) && Number(text) <= 65_535) return Number(text)
-  throw new InvalidArgumentError('A port is a number from 0 to 65535.')
 }

@@ -1,4 +1,5 @@
-import { type Command, InvalidArgumentError } from 'commander'
+import type { Command } from 'commander'
+import { readPort } from '../flags.js'
 import type { SandboxOptions } from '../sandbox/index.js'
 
 export function addSandbox(program: Command): void {
@@ -14,9 +15,4 @@ export function addSandbox(program: Command): void {
     .action(async (options: SandboxOptions) =>
       (await import('../sandbox/index.js')).runSandbox(options),
     )
-}
-
-function readPort(text: string): number {
-  if (/^\d+$/.test(text.trim()) && Number(text) <= 65_535) return Number(text)
-  throw new InvalidArgumentError('A port is a whole number up to 65535.')
 }

@@ -283,6 +283,24 @@ class ConsentRequest(_ConsentRequest, total=False):
     maxPrice: str | None
 
 
+class _DashboardRequest(TypedDict):
+    method: str
+    #: The path and the query.
+    target: str
+
+
+#: A request, as the server got it.
+class DashboardRequest(_DashboardRequest, total=False):
+    host: str | None
+    cookie: str | None
+
+
+class DashboardResponse(TypedDict):
+    status: int
+    headers: list[tuple[str, str]]
+    body: str
+
+
 class _EffectHttp(TypedDict):
     type: Literal["http"]
     id: int
@@ -384,6 +402,14 @@ Effect = (
     | EffectNotify
     | EffectReport
 )
+
+
+#: How a command ends, if not with an error.
+class Ending(TypedDict):
+    #: For stderr, so that it stays out of an export.
+    note: str | None
+    #: The exit status.
+    status: int
 
 
 class _EngineError(TypedDict):
@@ -643,6 +669,19 @@ class KeyRequest(TypedDict, total=False):
     label: str | None
 
 
+class _Listing(TypedDict):
+    #: A `SalesQuery` or a `TotalsQuery`, as it was typed.
+    query: Any
+    json: bool
+    csv: bool
+
+
+#: What to print, and how.
+class Listing(_Listing, total=False):
+    #: The terminal's columns. Null if the output goes elsewhere.
+    width: int | None
+
+
 class NewKey(TypedDict):
     id: str
     role: Literal["buyer"] | Literal["platform"]
@@ -874,6 +913,26 @@ class RejectedRun(TypedDict):
     attempt: int
 
 
+class _Repayment(TypedDict):
+    id: str
+    #: `RefundArguments`.
+    arguments: Any
+    #: The person has agreed in advance.
+    yes: bool
+    #: There is a terminal to ask on.
+    canAsk: bool
+
+
+#: One refund, as it was typed.
+class Repayment(_Repayment, total=False):
+    #: The refund wallet's key, from the environment.
+    key: str | None
+    #: The text of the key's file.
+    keyInFile: str | None
+    facilitator: str | None
+    rpcUrl: str | None
+
+
 class _UnreadResponse(TypedDict):
     status: int
     headers: list[tuple[str, str]]
@@ -1092,6 +1151,20 @@ class StoreCheck(TypedDict):
     checks: list[Check]
 
 
+StoreKind = Literal["sqlite"] | Literal["redis"] | Literal["postgres"]
+
+
+#: Where a store is.
+class StorePlace(TypedDict):
+    kind: StoreKind
+    #: A path, or a URL with its password.
+    address: str
+    #: For people. It holds no password. Null for a path that can be shown as it is.
+    name: str | None
+    #: What to strike from a driver's messages.
+    secrets: list[str]
+
+
 #: What a key holds.
 class Stored(TypedDict):
     #: The text that was last written.
@@ -1281,3 +1354,16 @@ class _CliPayCallbacks(TypedDict):
 class CliPayCallbacks(_CliPayCallbacks, total=False):
     approve: Callback
     canceled: Callback
+
+
+class SellerCliSalesCallbacks(TypedDict):
+    print: Callback
+
+
+class SellerCliTotalsCallbacks(TypedDict):
+    print: Callback
+
+
+class SellerCliRefundCallbacks(TypedDict):
+    print: Callback
+    ask: Callback

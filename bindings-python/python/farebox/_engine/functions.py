@@ -9,7 +9,7 @@ from .text import call
 
 if TYPE_CHECKING:
     from ..wire import AuthorizationVerdict, SettleOutcome
-    from .boundary import AuthorizationCheck, PaidContent, SigningJob
+    from .boundary import AuthorizationCheck, PaidContent, SigningJob, StorePlace
 
 
 #: The names of headers and `_meta` keys.
@@ -71,6 +71,11 @@ def checkout_tools(input: Any) -> list[Any]:
 #: Takes a seller's reply, as the payer does.
 def receipt_of(input: Any) -> SettleOutcome | None:
     return call("receiptOf", input)
+
+
+#: Takes the command's `--store`.
+def store_place(input: str) -> StorePlace:
+    return call("storePlace", input)
 
 
 def sign_jwt(input: SigningJob) -> str:

@@ -47,6 +47,8 @@ class Host:
         self.environment["ownHttp"] = client is not None
         # For a command: its gate starts no work that outlasts a call.
         self.environment["foreground"] = bool(options.pop("_foreground", False))
+        # The command's own: each option's path, and the flag that messages name for it.
+        self.environment["optionNames"] = options.pop("_option_names", None)
         self._use(DEFAULT_STORE if store is None else store)
         #: Unpaid requests reach the store too, so a hung one must not cost a thread for each.
         self.store_lane = PerProcess(lambda: Lane(_STORE_THREADS))

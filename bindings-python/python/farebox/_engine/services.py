@@ -10,7 +10,7 @@ from .service import Service
 
 if TYPE_CHECKING:
     from ..wire import ReconcileReport, SettleOutcome, VerifyResponse
-    from .boundary import AgentCall, AgentMessageCallbacks, Budget, Challenge, CheckoutCall, CliPayCallbacks, Consent, ConsentRequest, Enrolled, Enrolment, Excerpt, FacilitatorCall, FacilitatorReply, FollowUp, GateMcpCallbacks, GivenKey, HandlerCode, HistoryRange, Inspection, KeyHolder, KeyInfo, KeyRequest, NewKey, PageRequest, PageResponse, PayCall, PayerPayCallbacks, PaymentEntry, PresentedPayment, Printout, Quote, QuoteRequest, Reconciled, RefundCall, RejectedRun, ReplyHead, RequestHead, ResourceUrl, RouteHttpCallbacks, RouteLimits, RouteReply, Sale, SalesPage, StoreCheck, StreamReport, ToolCall, ToolCallCallbacks, ToolIdentity, Total, TypedRange, Verdict, WrappedCall
+    from .boundary import AgentCall, AgentMessageCallbacks, Budget, Challenge, CheckoutCall, CliPayCallbacks, Consent, ConsentRequest, DashboardRequest, DashboardResponse, Ending, Enrolled, Enrolment, Excerpt, FacilitatorCall, FacilitatorReply, FollowUp, GateMcpCallbacks, GivenKey, HandlerCode, HistoryRange, Inspection, KeyHolder, KeyInfo, KeyRequest, Listing, NewKey, PageRequest, PageResponse, PayCall, PayerPayCallbacks, PaymentEntry, PresentedPayment, Printout, Quote, QuoteRequest, Reconciled, RefundCall, RejectedRun, Repayment, ReplyHead, RequestHead, ResourceUrl, RouteHttpCallbacks, RouteLimits, RouteReply, Sale, SalesPage, SellerCliRefundCallbacks, SellerCliSalesCallbacks, SellerCliTotalsCallbacks, StoreCheck, StreamReport, ToolCall, ToolCallCallbacks, ToolIdentity, Total, TypedRange, Verdict, WrappedCall
 
 
 #: A price, and the means to collect it. It prepares a `tool`, a `route` or an `agent`.
@@ -385,6 +385,45 @@ class CliService(Service):
 
     def statement_sync(self, input: TypedRange) -> Printout:
         return self._run_sync("statement", input)
+
+
+#: The books in a store, for a person. `print` writes to stdout, and gives true once the
+#: text has been taken, or false if nobody reads any more.
+class SellerCliService(Service):
+    def __init__(self, options: Mapping[str, Any], gate: Service | None = None) -> None:
+        super().__init__("sellerCli", options, gate)
+
+    async def sales(self, input: Listing, callbacks: SellerCliSalesCallbacks) -> Ending:
+        return await self._run("sales", input, callbacks)
+
+    def sales_sync(self, input: Listing, callbacks: SellerCliSalesCallbacks) -> Ending:
+        return self._run_sync("sales", input, callbacks)
+
+    async def totals(self, input: Listing, callbacks: SellerCliTotalsCallbacks) -> Ending:
+        return await self._run("totals", input, callbacks)
+
+    def totals_sync(self, input: Listing, callbacks: SellerCliTotalsCallbacks) -> Ending:
+        return self._run_sync("totals", input, callbacks)
+
+    #: `ask` shows a question, and gives the line that is typed.
+    async def refund(self, input: Repayment, callbacks: SellerCliRefundCallbacks) -> Ending:
+        return await self._run("refund", input, callbacks)
+
+    def refund_sync(self, input: Repayment, callbacks: SellerCliRefundCallbacks) -> Ending:
+        return self._run_sync("refund", input, callbacks)
+
+    #: Takes the port that is listened on, and gives the words that hold the link.
+    async def welcome(self, input: int) -> str:
+        return await self._run("welcome", input)
+
+    def welcome_sync(self, input: int) -> str:
+        return self._run_sync("welcome", input)
+
+    async def dashboard(self, input: DashboardRequest) -> DashboardResponse:
+        return await self._run("dashboard", input)
+
+    def dashboard_sync(self, input: DashboardRequest) -> DashboardResponse:
+        return self._run_sync("dashboard", input)
 
 
 #: Card checkout: its tools, its pages and its reconciler.

@@ -201,5 +201,11 @@ class _Body(httpx.SyncByteStream, httpx.AsyncByteStream):
         await self._stream.aclose()
 
 
+def read_unpaid(service: PayerService, response: httpx.Response) -> SellerReply:
+    body = _Body(response, excerpt_of(service, response, is_paid=False))
+    body.read_ahead_sync()
+    return observe_response(response, body.text())
+
+
 def observe_response(response: httpx.Response, body: str | None) -> SellerReply:
     return {"status": response.status_code, "headers": response.headers.multi_items(), "body": body}

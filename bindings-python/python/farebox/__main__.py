@@ -1,0 +1,6 @@
+"""`python -m farebox` is the `farebox` command."""
+
+from ._cli import main
+
+if __name__ == "__main__":
+    main()

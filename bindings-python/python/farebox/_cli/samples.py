@@ -1,0 +1,133 @@
+"""Fetches what `farebox inspect` is to explain: text, a file, a URL's reply or a tool's."""
+
+from __future__ import annotations
+
+import asyncio
+import json
+import os
+import re
+import sys
+from contextlib import AsyncExitStack
+from typing import TYPE_CHECKING, Any, cast
+
+from .._engine.services import CliService, PayerService
+from .._engine.text import url_text
+from ..errors import FareboxError
+from .flags import Flags, bad_setting, decode
+
+if TYPE_CHECKING:
+    from .._engine.boundary import Sample, SellerReply
+
+_TIMEOUT_SECONDS = 30
+#: Past the core's limit, so that it refuses.
+_MAX_BYTES = (1 << 20) + 4
+#: Of a file or a host. Base64 has no dot, and JSON has quotes.
+_IS_NAME = re.compile(r'[^\s".]*\.[^\s"]*')
+_IS_HEADER = re.compile(r"([\w!#$%&'*+.^`|~-]+)\s*:\s*([ -~]*)", re.ASCII)
+
+
+def take_sample(service: CliService, given: str, flags: Flags) -> Sample:
+    try:
+        if re.match("https?://", given, re.IGNORECASE):
+            # It has the payer's operations too.
+            return _ask(cast(PayerService, service), given, flags)
+        if given == "-":
+            return {"text": decode(sys.stdin.buffer.read(_MAX_BYTES))}
+        if os.path.exists(given):
+            with open(given, "rb") as file:
+                return {"text": decode(file.read(_MAX_BYTES))}
+    except FareboxError:
+        raise
+    except Exception as error:
+        raise _unusable(f"The input could not be read: {_reason_of(error)}") from None
+    if _IS_NAME.fullmatch(given):
+        raise _unusable("There is no such file. A URL starts with https://.")
+    return {"text": url_text(given)}
+
+
+def read_object(flag: str, text: str) -> dict[str, Any]:
+    try:
+        value = json.loads(text)
+    except ValueError:
+        value = None
+    if not isinstance(value, dict):
+        raise bad_setting(flag, "must hold a JSON object")
+    return value
+
+
+def _ask(service: PayerService, url: str, flags: Flags) -> Sample:
+    headers, data = _read_headers(flags.get("header", [])), flags.get("data")
+    if "tool" not in flags:
+        method = flags.get("method", "GET" if data is None else "POST").strip().upper()
+        return _request(service, method, url, headers, data)
+    if "method" in flags:
+        raise bad_setting("--method", "has no effect beside --tool")
+    arguments = read_object("--data", "{}" if data is None else data)
+    call = _call_tool(service, url, headers, flags["tool"].strip(), arguments)
+    return {"reply": asyncio.run(asyncio.wait_for(call, _TIMEOUT_SECONDS)), "seller": url}
+
+
+def _request(
+    service: PayerService, method: str, url: str, headers: dict[str, str], data: str | None
+) -> Sample:
+    import httpx
+
+    from .._payer.transport import read_unpaid
+
+    with httpx.stream(
+        method, url, headers=headers, content=data, follow_redirects=True, timeout=_TIMEOUT_SECONDS
+    ) as response:
+        # As when paying, the policy judges the host at the end of any redirects.
+        return {"reply": read_unpaid(service, response), "seller": str(response.url)}
+
+
+async def _call_tool(
+    service: PayerService, url: str, headers: dict[str, str], name: str, arguments: dict[str, Any]
+) -> SellerReply:
+    from .._payer.exchange import observe_error
+    from .._payer.tools import observe_result
+
+    try:
+        import mcp
+        from mcp.client.streamable_http import streamable_http_client
+        from mcp.shared._httpx_utils import create_mcp_http_client
+    except ImportError:
+        raise bad_setting("--tool", "needs the MCP SDK. Run `pip install --upgrade mcp`") from None
+    async with AsyncExitStack() as stack:
+        http = await stack.enter_async_context(create_mcp_http_client(headers))
+        transport = streamable_http_client(url, http_client=http)
+        client: Any
+        if hasattr(mcp, "Client"):
+            client = await stack.enter_async_context(mcp.Client(transport))
+        else:
+            streams = await stack.enter_async_context(transport)
+            client = await stack.enter_async_context(mcp.ClientSession(*streams[:2]))
+            await client.initialize()
+        try:
+            return observe_result(service, await client.call_tool(name, arguments))
+        except Exception as error:
+            # A challenge may come as a result or as an error of the protocol.
+            if not hasattr(error, "error"):
+                raise
+            return observe_error(error)
+
+
+def _read_headers(lines: list[str]) -> dict[str, str]:
+    headers: dict[str, str] = {}
+    for line in lines:
+        if not (found := _IS_HEADER.fullmatch(line.strip())):
+            raise bad_setting("--header", "must be a name, a colon and a value, in ASCII")
+        name, value = found[1].lower(), found[2]
+        headers[name] = f"{headers[name]}, {value}" if name in headers else value
+    return headers
+
+
+def _reason_of(error: BaseException) -> str:
+    """The MCP SDK wraps the reason in groups of exceptions."""
+    if inner := getattr(error, "exceptions", None):
+        return _reason_of(inner[0])
+    return (str(error) or type(error).__name__)[:500]
+
+
+def _unusable(message: str) -> FareboxError:
+    return FareboxError(message, "INVALID_ARGUMENT")
