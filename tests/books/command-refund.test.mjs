@@ -4,11 +4,11 @@ import { join } from 'node:path'
 import { after, describe, test } from 'node:test'
 import { createMcpPaymentTool, createPaymentGate } from 'farebox'
 import { sqliteStore } from 'farebox/sqlite'
-import { newDataFolder, sign, startRig } from '../rig/index.mjs'
+import { faults, newDataFolder, sign, startRig } from '../rig/index.mjs'
 import { startSolana } from '../rig/solana/index.mjs'
 import { run } from './command-support.mjs'
 
-const [{ chain, gateOptions, stop }, solana] = await Promise.all([
+const [{ chain, facilitator, gateOptions, stop }, solana] = await Promise.all([
   startRig(),
   startSolana(),
 ])
@@ -72,7 +72,7 @@ describe('refund', { concurrency: 2 }, () => {
 
   test('it repays a custom token that has no EIP-3009', async () => {
     const token = await chain.deploy('PlainToken')
-    const [buyer, wallet] = [await chain.newBuyer(), await chain.newBuyer({ ether: 1 })]
+    const [buyer, wallet] = [await chain.newBuyer(), await chain.newBuyer({ ether: '1' })]
     for (const { address } of [buyer, wallet]) await token.write('mint', address, 10n ** 18n)
     await chain.approvePermit2(buyer, { token })
     const options = gateOptions({ token: { address: token.address, decimals: 18, symbol: 'PLN' } })
@@ -95,4 +95,18 @@ describe('refund', { concurrency: 2 }, () => {
     assert.match(stdout + stderr, /on solana-devnet.*Refunded 0.05 USDC in transaction \w+\n$/s)
     assert.equal(await solana.balanceOf(buyer.address), 100_000_000n)
   })
+})
+
+test('a refund that is still on its way says so, and how to continue it', async () => {
+  const [buyer, wallet] = [await chain.newBuyer(), await chain.newBuyer()]
+  const { refund } = await sell(gateOptions(), (it) => sign(buyer, it), wallet.key)
+  facilitator.inject(faults.error500)
+  const stuck = await refund('wheel', '--amount 0.02 --yes')
+  assert.deepEqual([stuck.status, stuck.stdout.endsWith('0.02 USDC is on its way.\n')], [2, true])
+  const again = await refund(
+    'npm',
+    `--amount 0.02 ${stuck.stderr.match(/--idempotency-key [\w-]+/)}`,
+  )
+  assert.match(again.stdout, /no second one is made.\nRefunded 0.02 USDC/)
+  assert.equal((await chain.transfers({ from: wallet.address })).length, 1)
 })

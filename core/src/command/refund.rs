@@ -3,10 +3,12 @@
 use super::{Ending, print, words};
 use crate::books::{self, Sale};
 use crate::chain::transfer::NATIVE;
+use crate::chain::{EVM, SOLANA};
 use crate::common::*;
 use crate::gate::{Gate, RefundArguments};
 
 pub const KEY: &str = "FAREBOX_REFUND_KEY or --key-file";
+const REPEATED: &str = "This refund was begun before, so no second one is made.\n";
 const DECLINED: u8 = 1;
 const ON_ITS_WAY: u8 = 2;
 
@@ -42,6 +44,15 @@ impl Repayment {
 
     /// A gate that could have made the sale. It takes proofs, so that it needs nobody to settle.
     fn gate_for(&self, sale: &Sale) -> Result<Gate, Error> {
+        if !sale.network.split_once(':').is_some_and(|(family, _)| [EVM, SOLANA].contains(&family))
+        {
+            let message = format!(
+                "This sale is on {}, and only EVM chains and Solana can be refunded. Repay the \
+                 buyer yourself, and record that with the gate's refund method.",
+                sale.network
+            );
+            return Err(Error::fault("refund_unsupported", message));
+        }
         let token = match sale.asset.as_str() {
             NATIVE => json!(NATIVE),
             address => {
@@ -70,7 +81,16 @@ pub async fn refund(host: &dyn Host, given: Repayment) -> Result<Ending, Error> 
     let earlier = sale.refund.as_ref().map_or(0, |it| it.parts.len());
     let mut again = String::from("run the same command again");
 
-    if let Some(new) = gate.preview_refund(host, id, arguments.clone()).await? {
+    let new = match gate.preview_refund(host, id, arguments.clone()).await {
+        // A gate may have finished what an earlier run left on its way.
+        Err(error) if error.code == "already_refunded" && arguments.amount.is_none() => {
+            return print(host, &[REPEATED, &outcome(&sale)].concat())
+                .await
+                .map(|_| Ending::default());
+        }
+        previewed => previewed?,
+    };
+    if let Some(new) = new {
         print(host, &proposal(&sale, new.amount, &new.account)).await?;
         if !given.yes && !agrees(host, given.can_ask).await? {
             return Ok(Ending { note: Some("Nothing was sent.".into()), status: DECLINED });
@@ -86,7 +106,7 @@ pub async fn refund(host: &dyn Host, given: Repayment) -> Result<Ending, Error> 
             arguments.idempotency_key = Some(key);
         }
     } else {
-        print(host, "This refund was begun before, so no second one is made.\n").await?;
+        print(host, REPEATED).await?;
     }
 
     let sale = gate.refund(host, id, arguments).await?;

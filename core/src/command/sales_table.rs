@@ -32,13 +32,20 @@ pub fn sales(sales: &[Sale], width: usize) -> String {
 }
 
 pub fn totals(totals: &[Total], by: Option<Grouping>, width: usize) -> String {
+    let sums = |it: &Total| [it.amount, it.refunded, it.owed, it.net];
+    let mut places = BTreeMap::<_, [usize; 4]>::new();
+    for total in totals {
+        for (most, units) in places.entry(total.decimals).or_default().iter_mut().zip(sums(total)) {
+            *most = words::places(units, total.decimals).max(*most);
+        }
+    }
     let row = |total: &Total| {
         let group = total.day.iter().chain(&total.tool).chain(&total.payer).cloned();
         let token = words::token(total.symbol.as_deref(), &total.asset);
-        let sums = [total.amount, total.refunded, total.owed, total.net];
+        let numbers = sums(total).into_iter().zip(places[&total.decimals]);
         group
             .chain([token, words::network(&total.network), total.count.to_string()])
-            .chain(sums.map(|units| words::number(units, total.decimals)))
+            .chain(numbers.map(|(units, places)| words::padded(units, total.decimals, places)))
             .collect()
     };
     let group = by.map(|by| match by {

@@ -47,9 +47,19 @@ pub fn token(symbol: Option<&str>, asset: &str) -> String {
 
 /// Exact, and with cents at least, as money is written.
 pub fn number(units: U256, decimals: u8) -> String {
-    let exact = amount::format(units, decimals);
+    padded(units, decimals, 0)
+}
+
+/// How many decimal places an exact number has.
+pub fn places(units: U256, decimals: u8) -> usize {
+    amount::format(units, decimals).split('.').nth(1).map_or(0, str::len)
+}
+
+/// As [`number`], with zeros up to so many decimal places, so that a column's points line up.
+pub fn padded(units: U256, decimals: u8, places: usize) -> String {
+    let (exact, places) = (amount::format(units, decimals), places.max(2).min(decimals.into()));
     let (whole, fraction) = exact.split_once('.').unwrap_or((&exact, ""));
-    if decimals < 2 { exact } else { format!("{whole}.{fraction:0<2}") }
+    if places == 0 { exact } else { format!("{whole}.{fraction:0<places$}") }
 }
 
 /// So much of a sale's token.

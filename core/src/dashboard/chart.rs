@@ -9,7 +9,7 @@ pub const DAY: Millis = 24 * 60 * 60 * 1000;
 const MONTHS: [&str; 12] =
     ["Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"];
 const MAX_GRID_LINES: u64 = 4;
-const MAX_DAY_LABELS: u64 = 5;
+const MAX_DAY_LABELS: u64 = 4;
 
 /// `totals` has only the days with sales, of the `days` that begin at `since`.
 pub fn chart(token: &Total, totals: &[&Total], since: Millis, days: u64) -> Markup {

@@ -97,7 +97,7 @@ fn no_sales_yet() -> Markup {
     html! {
         section.card.empty {
             h1 { "No sales yet" }
-            p { "Each payment appears here as soon as a buyer presents it. Reload to look again." }
+            p { "Each payment appears here as soon as a buyer presents it." }
             p {
                 "Expected some? Give " code { "--store" } " the store that your gate has, and for Redis its "
                 code { "--prefix" } ". On a test network, a gate without a " code { "store" }
@@ -130,16 +130,16 @@ fn headline(token: &Total, payers: usize) -> Markup {
             (figure("Net revenue", money(token.net), html! { "on " (parts::network(&token.network)) }))
             (figure("Paid sales", html! { (grouped(token.count)) }, from))
             (figure("Refunded", money(token.refunded), html! { "of " (number(token.amount, token.decimals)) " paid" }))
-            (figure("Owed", money(token.owed), html! { "as a result or a refund" }))
+            (figure("Owed", money(token.owed), html! { "to buyers" }))
         }
     }
 }
 
 fn unfinished_sales(Unfinished { state, count, sums }: &Unfinished) -> Markup {
     let meaning = match state {
-        SaleState::Owed => "Paid, with no result yet.",
-        SaleState::Refunding => "The refund has not landed yet.",
-        _ => "Being paid, or still running.",
+        SaleState::Owed => "Paid, with no result",
+        SaleState::Refunding => "On the way back to the payer",
+        _ => "Being paid, or still running",
     };
     html! {
         div {
@@ -163,6 +163,7 @@ fn ranking(title: &str, heading: &str, totals: &[&Total]) -> Markup {
     let mut top = totals.to_vec();
     top.sort_by_key(|it| core::cmp::Reverse(it.net));
     top.truncate(TOP);
+    let places = top.iter().map(|it| words::places(it.net, it.decimals)).max().unwrap_or(0);
     html! {
         section.card {
             div.heading { h2 { (title) } @if totals.len() > TOP { p.faint { (TOP) " of " (grouped(totals.len())) } } }
@@ -179,7 +180,7 @@ fn ranking(title: &str, heading: &str, totals: &[&Total]) -> Markup {
                                 svg aria-hidden="true" { rect.net width=(percent(total.net, top[0].net)) height="100%" rx="2" {} }
                             }
                             td.number { (grouped(total.count)) }
-                            td.number { (number(total.net, total.decimals)) }
+                            td.number { (grouped(words::padded(total.net, total.decimals, places))) }
                         }
                     }
                 }

@@ -57,10 +57,12 @@ pub async fn page(host: &dyn Host, query: &Query<'_>) -> Result<Page, Error> {
         } @else {
             section.card { (sales_table(&found.sales)) }
         }
-        nav.paging aria-label="Paging" {
-            @if cursor.is_some() { a.more href=(here(state.as_deref(), None)) { "Newest sales" } }
-            @if let Some(older) = &found.cursor {
-                a.more rel="next" href=(here(state.as_deref(), Some(older))) { "Older sales" }
+        @if cursor.is_some() || found.cursor.is_some() {
+            nav.paging aria-label="Paging" {
+                @if cursor.is_some() { a.more href=(here(state.as_deref(), None)) { "Newest sales" } }
+                @if let Some(older) = &found.cursor {
+                    a.more rel="next" href=(here(state.as_deref(), Some(older))) { "Older sales" }
+                }
             }
         }
     };

@@ -28,7 +28,7 @@ impl Gate {
         let record = found.ok_or_else(|| no_sale(id))?.record;
         let wallet = self.wallet_for(&record.terms.network, &record.terms.asset);
         let wallet = wallet.ok_or_else(|| no_wallet(&record))?;
-        Ok(match plan(id, &record, &record, &request, wallet)? {
+        Ok(match plan(id, &record, &record, &request)? {
             Plan::Begin(amount) => Some(NewRefund { amount, account: wallet.refunder.account() }),
             Plan::Resume | Plan::Done => None,
         })
