@@ -74,7 +74,7 @@ describe('refund', { concurrency: 2 }, () => {
     const token = await chain.deploy('PlainToken')
     const [buyer, wallet] = [await chain.newBuyer(), await chain.newBuyer({ ether: '1' })]
     for (const { address } of [buyer, wallet]) await token.write('mint', address, 10n ** 18n)
-    await chain.approvePermit2(buyer, { token })
+    await chain.approvePermit2(buyer, { token: token.address })
     const options = gateOptions({ token: { address: token.address, decimals: 18, symbol: 'PLN' } })
     const { refund } = await sell(options, (it) => sign(buyer, it), wallet.key)
     assert.match((await refund('npm', '--yes')).stdout, /Refunded 0.05 PLN in transaction 0x/)
