@@ -159,7 +159,7 @@ pub struct Problem {
     pub message: String,
     /// `None` if sending the same payment again cannot help.
     pub retry_after_seconds: Option<u32>,
-    pub refund_transaction: Option<String>,
+    pub refund_transaction: Option<Box<str>>,
 }
 
 impl Problem {
@@ -173,7 +173,7 @@ impl Problem {
             message: self.message.clone(),
             retryable: self.retry_after_seconds.is_some(),
             retry_after_seconds: self.retry_after_seconds,
-            refund_transaction: self.refund_transaction.clone(),
+            refund_transaction: self.refund_transaction.as_deref().map(String::from),
         }
     }
 }
@@ -197,7 +197,7 @@ impl From<Problem> for Error {
     fn from(problem: Problem) -> Self {
         let mut error = Error::new("SettlementError", problem.kind.code(), problem.message)
             .with("retryable", problem.retry_after_seconds.is_some());
-        error.fields.extend(problem.refund_transaction.map(|id| ("refundTransaction", id.into())));
+        error.fields.extend(problem.refund_transaction.map(|id| ("refundTransaction", json!(id))));
         match problem.retry_after_seconds {
             Some(seconds) => error.with("retryAfterSeconds", seconds),
             None => error,

@@ -257,7 +257,7 @@ impl PaymentRecord {
             Some(id) => format!(" The refund is {amount} {symbol}, in transaction {id}."),
             None => format!(" A refund of {amount} {symbol} is on its way."),
         };
-        Some(Problem { refund_transaction: last.transaction.clone(), ..problem })
+        Some(Problem { refund_transaction: last.transaction.as_deref().map(Box::from), ..problem })
     }
 }
 

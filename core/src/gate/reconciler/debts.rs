@@ -16,7 +16,7 @@ type Shortages = Mutex<BTreeMap<[String; 2], U256>>;
 
 impl Pass<'_> {
     pub(super) async fn repay_debts(&self) -> Result<(), StoreError> {
-        if !self.gate.refunds.as_ref().is_some_and(|it| it.after.is_some()) {
+        if self.gate.refunds.as_ref().is_none_or(|it| it.after.is_none()) {
             return Ok(());
         }
         let mut scan = Scan::new(Filter { state: Some(SaleState::Owed), ..Filter::default() });
