@@ -1,8 +1,10 @@
 // Prints the tables of docs/performance.md. Usage: node bench/main.mjs [part...]
+// Numbers after `books` are the sizes to compare.
 
 import { mkdtempSync, openSync, rmSync } from 'node:fs'
 import { cpus, tmpdir } from 'node:os'
 import { join } from 'node:path'
+import { measureBooks } from './books/main.mjs'
 import { measureCalls } from './calls.mjs'
 import { GROWTH_PAYMENTS, measureGrowth, measureLoad } from './load.mjs'
 import { measureSize } from './size.mjs'
@@ -14,15 +16,19 @@ const scratch = mkdtempSync(join(tmpdir(), 'farebox-bench-'))
 process.on('exit', () => rmSync(scratch, { recursive: true }))
 const payments = join(scratch, 'payments.jsonl')
 
+const given = process.argv.slice(2)
+const sizes = given.map(Number).filter((size) => size > 0)
+
 const PARTS = {
   calls: { payments: PAYMENTS_NEEDED, run: () => measureCalls(payments) },
   startup: { payments: 0, run: measureStartUp },
   size: { payments: 0, run: () => measureSize(scratch) },
   load: { payments: 20_000, run: () => measureLoad(payments, scratch) },
   growth: { payments: GROWTH_PAYMENTS, run: () => measureGrowth(payments) },
+  books: { payments: 0, run: () => measureBooks(scratch, sizes) },
 }
 
-const names = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(PARTS)
+const names = given.length > 0 ? given.filter((word) => !(Number(word) > 0)) : Object.keys(PARTS)
 if (!names.every((name) => Object.hasOwn(PARTS, name))) {
   console.error(`The parts are: ${Object.keys(PARTS).join(', ')}.`)
   process.exit(2)
@@ -30,7 +36,7 @@ if (!names.every((name) => Object.hasOwn(PARTS, name))) {
 const parts = names.map((name) => PARTS[name])
 const count = Math.max(...parts.map((part) => part.payments))
 const stdio = ['ignore', openSync(payments, 'w'), 'inherit']
-output(python, [script('sign.py'), `${count}`], { stdio })
+if (count > 0) output(python, [script('sign.py'), `${count}`], { stdio })
 
 console.log(`${cpus().length} × ${cpus()[0].model}, Node ${process.version}`)
 for (const { run } of parts) await run()

@@ -1,6 +1,7 @@
 // Today's code takes over the stores that a release left, a few minutes after it stopped.
 
 import assert from 'node:assert/strict'
+import { randomUUID } from 'node:crypto'
 import { copyFileSync, mkdtempSync, readFileSync, rmSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
@@ -27,7 +28,7 @@ after(() => rmSync(folder, { recursive: true }))
 /** Each fills a new store from a layout, and gives its place. */
 const RESTORERS = {
   sqlite(layout, { runtime }) {
-    const sqlite = join(folder, `${layout}-for-${runtime}.db`)
+    const sqlite = join(folder, `${layout}-for-${runtime}-${randomUUID()}.db`)
     copyFileSync(fixture(`${layout}.db`), sqlite)
     return { sqlite }
   },
@@ -75,10 +76,15 @@ for (const runtime of ['node', 'python', 'workerd']) {
       const { sales, payer, card } = read(`${layout}.buyers.json`)
 
       describe(`from ${layout}`, () => {
+        // What the other language wrote is taken over through `get` and `swap` alone.
+        const hasBooks = layout.endsWith(runtime)
+        async function restore(hasBooks) {
+          const place = { ...(await RESTORERS[kind](layout, { runtime, party, stops })), hasBooks }
+          return actionsOf(party, { ...rig, peer, place, clockOffsetMs })
+        }
         let actions
         before(async () => {
-          const place = await RESTORERS[kind](layout, { runtime, party, stops })
-          actions = actionsOf(party, { ...rig, peer, place, clockOffsetMs })
+          actions = await restore(hasBooks)
         })
 
         // Only TypeScript has tools without a name.
@@ -101,6 +107,31 @@ for (const runtime of ['node', 'python', 'workerd']) {
             }
             assert.deepEqual(answers, [served, served])
             assert.equal(runs.length, sale.hasResult ? 0 : 1)
+          })
+        }
+
+        if (hasBooks && kind !== 'sqlite') {
+          test('each payment that was collected is in the books', async () => {
+            const states = (await actions.sales()).map(({ state }) => state)
+            // A copy of a delivered one changes nothing, so it is not written.
+            const unfinished = sales.filter(({ name }) => !name.endsWith('delivered'))
+            assert.deepEqual(states, Array(unfinished.length).fill('delivered'))
+          })
+        }
+
+        if (hasBooks && kind === 'sqlite') {
+          test('with no buyer, the reconciler books every payment', async () => {
+            const untouched = await restore(true)
+            await untouched.reconcile()
+            const booked = await untouched.sales()
+            const stateOf = ({ payment }) =>
+              booked.find(({ payer }) => payer === payment.payload.authorization.from)?.state
+            // The release kept nothing by which the chain could be asked about a pending one.
+            assert.deepEqual(
+              sales.map((sale) => [sale.name, stateOf(sale)]),
+              sales.map(({ name }) => [name, /: (\w+)/.exec(name)[1]]),
+            )
+            assert.equal(booked.length, sales.length)
           })
         }
 

@@ -43,6 +43,8 @@ export function actionsOf(party, { chain, facilitator, peer, place, clockOffsetM
     return (await response.json()).value
   }
   const { rpcUrl } = chain
+  const price = { chain: 'base-sepolia', token: 'USDC', amount: '0.05', payTo: PAY_TO }
+  const gate = { ...price, facilitator: facilitator.url, rpcUrl, maxTimeoutSeconds: 3600 }
   const payer = (key) => ({
     key,
     rpcUrl,
@@ -52,6 +54,8 @@ export function actionsOf(party, { chain, facilitator, peer, place, clockOffsetM
 
   return {
     act,
+    reconcile: () => act('reconcile', undefined, gate),
+    sales: async () => (await act('sales', undefined, gate)).sales,
     buy: (key, item) => act('buy', { name: 'goods', arguments: { item } }, payer(key)),
 
     async totals(key) {
@@ -61,9 +65,7 @@ export function actionsOf(party, { chain, facilitator, peer, place, clockOffsetM
 
     /** Gives the `text` of the answer, and its `challenge` or its receipt's `transaction`. */
     async sell({ door, name, flow, payment }, overrides) {
-      const price = { chain: 'base-sepolia', token: 'USDC', amount: '0.05', payTo: PAY_TO }
-      const reach = { facilitator: facilitator.url, rpcUrl, ...overrides }
-      const options = { ...price, ...reach, flow, maxTimeoutSeconds: 3600 }
+      const options = { ...gate, ...overrides, flow }
       const answer = await act(door, { arguments: { name }, payment }, options)
       if (door !== 'route') {
         const { transaction } = answer._meta?.['x402/payment-response'] ?? {}

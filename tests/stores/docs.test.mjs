@@ -3,19 +3,20 @@
 import assert from 'node:assert/strict'
 import { after, describe, test } from 'node:test'
 import { openDoc } from '../rig/docs.mjs'
+import { startPostgres } from '../rig/postgres.mjs'
 import { startRedis } from '../rig/redis.mjs'
 import { startWorker } from '../rig/worker.mjs'
 
 const { example, save, output } = openDoc('docs/stores.md')
-const redis = await startRedis()
-after(redis.stop)
-const env = { REDIS_URL: redis.url }
+const [redis, postgres] = await Promise.all([startRedis(), startPostgres()])
+after(() => Promise.all([redis.stop(), postgres.stop()]))
+const env = { REDIS_URL: redis.url, DATABASE_URL: postgres.url }
 
 const checkInTs = example('Your own', 'ts')
 const checkInPython = example('Your own', 'python')
 
 describe('docs/stores.md', { concurrency: 2 }, () => {
-  for (const heading of ['SQLite', 'Redis']) {
+  for (const heading of ['SQLite', 'PostgreSQL', 'Redis']) {
     test(`${heading}, in both languages`, async () => {
       const ts = save('ts', example(heading, 'ts'), checkInTs, 'console.log(ok); process.exit()')
       assert.equal(await output(ts, env), 'true')

@@ -14,9 +14,8 @@ import { sqliteStore } from 'farebox/sqlite'
 import { Cluster, Redis } from 'ioredis'
 import { createClient, createCluster } from 'redis'
 import { onEachEngine } from '../rig/engines.mjs'
-import { freePort } from '../rig/http.mjs'
 import { root } from '../rig/paths.mjs'
-import { startRedis } from '../rig/redis.mjs'
+import { startRedis, startRedisCluster } from '../rig/redis.mjs'
 import { openShop, receiptOf, troubleOf } from '../rig/shop.mjs'
 import { until } from '../rig/wait.mjs'
 import { startWorker } from '../rig/worker.mjs'
@@ -191,38 +190,28 @@ describe('Redis', () => {
     assert.notEqual(await stores[0].get('k'), null)
   })
 
-  test('conforms on a cluster of two nodes, with both clients', async (t) => {
-    const nodes = []
-    for (const slots of [
-      [0, 8191],
-      [8192, 16383],
-    ]) {
-      const bus = await freePort()
-      const server = await startRedis([
-        ...['--cluster-enabled', 'yes', '--cluster-port', `${bus}`],
-        ...['--cluster-announce-ip', '127.0.0.1'],
-        ...['--cluster-config-file', join(folder, `nodes-${bus}.conf`)],
-      ])
-      const admin = new Redis(server.url)
-      t.after(() => {
-        admin.disconnect()
-        return server.stop()
-      })
-      await admin.call('CLUSTER', 'ADDSLOTSRANGE', ...slots)
-      nodes.push({ ...server, bus, admin })
-    }
-    await nodes[0].admin.call('CLUSTER', 'MEET', '127.0.0.1', nodes[1].port, nodes[1].bus)
-    for (const { admin } of nodes) {
-      await until(async () => (await admin.call('CLUSTER', 'INFO')).includes('cluster_state:ok'))
-    }
-
-    const nodeRedis = await createCluster({ rootNodes: [{ url: nodes[0].url }] }).connect()
-    const ioredis = new Cluster([{ host: '127.0.0.1', port: nodes[0].port }])
+  test('conforms on a cluster, with both clients, and a gate keeps its books there', async (t) => {
+    const cluster = await startRedisCluster()
+    t.after(cluster.stop)
+    const nodeRedis = await createCluster({ rootNodes: [{ url: cluster.url }] }).connect()
+    const ioredis = new Cluster([{ host: '127.0.0.1', port: cluster.port }])
     try {
       const checks = [nodeRedis, ioredis].map((client) => checkStore(redisStore(client)))
       for (const report of await Promise.all(checks)) assertPassed(report)
+
+      const shop = openShop(farebox, { store: redisStore(nodeRedis) })
+      const sell = async () => receiptOf(await shop.call(await shop.pay())).transaction
+      const sold = await Promise.all(Array.from({ length: 12 }, sell))
+      const books = farebox.openBooks({ store: redisStore(ioredis), onError() {} })
+      const first = await books.sales({ state: 'delivered', limit: 7 })
+      const rest = await books.sales({ state: 'delivered', cursor: first.cursor })
+      const listed = [...first.sales, ...rest.sales].map(({ transaction }) => transaction)
+      assert.deepEqual(listed.sort(), sold.sort())
+      ioredis.disconnect()
+      await assert.rejects(books.sales(), { code: 'store_unavailable' })
     } finally {
-      await Promise.all([nodeRedis.close(), ioredis.quit()])
+      ioredis.disconnect()
+      await nodeRedis.close()
     }
   })
 
@@ -251,6 +240,7 @@ describe('Redis', () => {
         await admin.config('SET', 'maxmemory-policy', policy)
         assert.match(await sell(), new RegExp(`may evict payments \\(${policy}\\).*noeviction`))
       }
+      assert.deepEqual(await admin.keys('farebox:books:*'), [])
       const later = Date.now() + 61_000
       const clock = t.mock.method(Date, 'now', () => later)
       await assert.rejects(underWay.swap('new', 0, 'pending', null), /may evict/)
@@ -259,7 +249,7 @@ describe('Redis', () => {
 
       const withoutInfoInScripts = {
         eval: (script, { keys, arguments: values }) =>
-          admin.eval(script.replace("'INFO'", "'CONFIG'"), 1, ...keys, ...values),
+          admin.eval(script.replace("'INFO'", "'CONFIG'"), keys.length, ...keys, ...values),
         info: (section) => client.info(section),
       }
       assert.match(await sell({}, withoutInfoInScripts), /may evict/)

@@ -92,6 +92,9 @@ async def test_two_replicas_run_a_payment_once(drive, store):
     assert is_served(await drive(sellers[1].tool.handle_tool_call, params))
     assert sum(len(seller.runs) for seller in sellers) == 1
     assert sum(len(seller.settlements) for seller in sellers) == 1
+    assert [sale["state"] for sale in (await drive(sellers[0].gate.sales))["sales"]] == [
+        "delivered"
+    ]
 
 
 @pytest.mark.parametrize(

@@ -3,9 +3,11 @@
 import { Server } from '@modelcontextprotocol/sdk/server/index.js'
 import { CallToolRequestSchema } from '@modelcontextprotocol/sdk/types.js'
 import { createMcpPaymentTool, createPaymentGate, memoryStore } from 'farebox'
+import { postgresStore } from 'farebox/postgres'
 import { redisStore } from 'farebox/redis'
 import { sqliteStore } from 'farebox/sqlite'
 import { Cluster, Redis } from 'ioredis'
+import { Pool } from 'pg'
 import { createClient, createCluster } from 'redis'
 
 const price = { chain: 'base', token: 'USDC', amount: '0.05', payTo: process.env.PAY_TO }
@@ -39,6 +41,7 @@ const spent = new Set<string>()
 for (const store of [
   memoryStore({ maxBytes: 1 << 20 }),
   sqliteStore('payments.db'),
+  postgresStore(new Pool()),
   ...clients.map((client) => redisStore(client)),
   { isUsed: (key: string) => spent.has(key), markUsed: (key: string) => spent.add(key) },
 ]) {

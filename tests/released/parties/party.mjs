@@ -11,6 +11,7 @@ export function partyOf(farebox, checkout, openStore) {
     const name = JSON.stringify(place)
     if (!stores.has(name)) stores.set(name, openStore(place))
     const store = stores.get(name)
+    if (place.hasBooks) return store
     return {
       get: (key) => store.get(key),
       swap: (key, version, value, end) =>
@@ -58,6 +59,8 @@ export function partyOf(farebox, checkout, openStore) {
             ({ content }) => content[0].text,
             (error) => error.rule ?? error.code,
           ),
+      reconcile: () => gate().reconcile(),
+      sales: () => gate().sales(),
       budget: () => farebox.createPayer(all).budget(),
       checkout: () => checkout.createCheckoutTools(all).handleToolCall(input.call, input.caller),
     }[action]()

@@ -38,8 +38,9 @@ class Party:
     def __init__(self, request):
         self.input, self.peer_url = request.get("input"), request["peerUrl"]
         self.store = store_at(**request["place"])
+        two_methods = {"get": self.store.get, "swap": self.swap_for_years}
         self.options = snake_case(request.get("options", {})) | {
-            "store": {"get": self.store.get, "swap": self.swap_for_years},
+            "store": self.store if request["place"].get("hasBooks") else two_methods,
             "now": lambda: time.time_ns() // 1_000_000 + request["clockOffsetMs"],
             "on_error": lambda: None,
         }
@@ -92,6 +93,12 @@ class Party:
         except farebox.FareboxError as error:
             return getattr(error, "rule", error.code)
         return result["content"][0]["text"]
+
+    def reconcile(self):
+        return farebox.create_payment_gate(**self.options).reconcile_sync()
+
+    def sales(self):
+        return farebox.create_payment_gate(**self.options).sales_sync()
 
     def budget(self):
         return farebox.create_payer(**self.options).budget_sync()
