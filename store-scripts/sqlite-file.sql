@@ -6,7 +6,9 @@ length(key) = 80 AND key GLOB 'farebox:payment:*' AND substr(key, 17) NOT GLOB '
 -- Only the text between `{"v":1,"entry":` and `,"record":` is parsed. Any other value has no sale.
 -- fragment: file_entry
 INSERT INTO farebox_filing
-SELECT '0x' || substr(new.key, 17), json_extract(entry, '$.sale'), json_extract(entry, '$.dueAt'),
+SELECT '0x' || substr(new.key, 17), json_extract(entry, '$.sale'),
+  -- An earlier release may still share the file. What it writes is due, for the reconciler to book.
+  CASE WHEN new.value GLOB '{"v":1,"record":*' THEN 0 ELSE json_extract(entry, '$.dueAt') END,
   new.expires_at
 FROM (
   SELECT CASE

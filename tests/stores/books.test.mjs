@@ -228,7 +228,7 @@ for (const [name, open] of Object.entries({ ...ATOMIC, ...SEPARATE })) {
         for (const value of [
           '',
           '\0\ufeff é',
-          '{"v":1,"record":{"entry":1,"record":2}}',
+          '{"v":2,"record":{"entry":1,"record":2}}',
           '{"v":1,"entry":{',
           storedValue(sale).replace('"v":1', '"w":1'),
           ...['{', '7', '{"dueAt":1}', '{"dueAt":"x","sale":[]}', '"\\u0000"', '\0'].map(entry),

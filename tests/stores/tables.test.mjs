@@ -82,7 +82,7 @@ for (const [name, [store, rows]] of Object.entries(DATABASES)) {
   })
 }
 
-test('a SQLite file from before the books has its payments made due, once', async () => {
+test('a SQLite file from before the books has its payments made due, until they are booked', async () => {
   const path = join(newDataFolder(), 'old.db')
   const old = new DatabaseSync(path)
   const [live, gone] = [idOf(1, 0), idOf(2, 0)]
@@ -101,6 +101,10 @@ test('a SQLite file from before the books has its payments made due, once', asyn
   await swap(keyOf(live), 1, storedValue(saleOf(live)), null)
   sqliteStore(path).close()
   assert.deepEqual(await due(), [])
+
+  // An earlier release that shares the file writes no entry.
+  old.exec(`UPDATE farebox_records SET value = '{"v":1,"record":{}}' WHERE key = '${keyOf(live)}'`)
+  assert.deepEqual(await due(), [`0 ${live}`])
 
   // Sweeping a record takes its sale.
   await swap(keyOf(live), 2, storedValue(saleOf(live), 7), 1)

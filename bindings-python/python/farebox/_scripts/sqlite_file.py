@@ -85,7 +85,8 @@ END;
 CREATE TRIGGER IF NOT EXISTS farebox_record_added AFTER INSERT ON farebox_records
 WHEN new.key GLOB 'farebox:payment:*' BEGIN
 INSERT INTO farebox_filing
-SELECT '0x' || substr(new.key, 17), json_extract(entry, '$.sale'), json_extract(entry, '$.dueAt'),
+SELECT '0x' || substr(new.key, 17), json_extract(entry, '$.sale'),
+  CASE WHEN new.value GLOB '{"v":1,"record":*' THEN 0 ELSE json_extract(entry, '$.dueAt') END,
   new.expires_at
 FROM (
   SELECT CASE
@@ -105,7 +106,8 @@ END;
 CREATE TRIGGER IF NOT EXISTS farebox_record_changed AFTER UPDATE ON farebox_records
 WHEN new.key GLOB 'farebox:payment:*' BEGIN
 INSERT INTO farebox_filing
-SELECT '0x' || substr(new.key, 17), json_extract(entry, '$.sale'), json_extract(entry, '$.dueAt'),
+SELECT '0x' || substr(new.key, 17), json_extract(entry, '$.sale'),
+  CASE WHEN new.value GLOB '{"v":1,"record":*' THEN 0 ELSE json_extract(entry, '$.dueAt') END,
   new.expires_at
 FROM (
   SELECT CASE
