@@ -6,7 +6,7 @@ import { createMcpPaymentTool, createPaymentGate } from 'farebox'
 import { sqliteStore } from 'farebox/sqlite'
 import { faults, newDataFolder, sign, startRig } from '../rig/index.mjs'
 import { startSolana } from '../rig/solana/index.mjs'
-import { run } from './command-support.mjs'
+import { hashOf, run } from './command-support.mjs'
 
 const [{ chain, facilitator, gateOptions, stop }, solana] = await Promise.all([
   startRig(),
@@ -43,7 +43,7 @@ describe('refund', { concurrency: 2 }, () => {
         await refund(command, ''),
       ]
       const proposal = `Refund 0.05 USDC on base-sepolia\n  To +${buyer.address}\n  From +${wallet.address}`
-      assert.match(declined.stdout, new RegExp(`${proposal}.*Send it\\?.*Nothing was sent`, 's'))
+      assert.match(declined.stdout, new RegExp(`${proposal}.*Send it\\?.*Nothing was done`, 's'))
       assert.match(unasked.stderr, /Add --yes/)
       assert.deepEqual([declined.status, unasked.status, await sent()], [1, 1, []])
 
@@ -79,6 +79,15 @@ describe('refund', { concurrency: 2 }, () => {
     const { refund } = await sell(options, (it) => sign(buyer, it), wallet.key)
     assert.match((await refund('npm', '--yes')).stdout, /Refunded 0.05 PLN in transaction 0x/)
     assert.equal(await token.read('balanceOf', buyer.address), 10n ** 18n)
+  })
+
+  test('it records a refund that was made by hand, with no key', async () => {
+    const buyer = await chain.newBuyer()
+    const { sale, refund } = await sell(gateOptions(), (it) => sign(buyer, it))
+    const { stdout, stderr } = await refund('wheel', `--transaction ${hashOf('by hand')} --yes`)
+    assert.match(stdout + stderr, /^Record a refund of 0.05 USDC/)
+    assert.equal((await sale()).refund.transaction, hashOf('by hand'))
+    assert.match((await refund('npm', `--transaction ${hashOf('another')}`)).stderr, /in whole/)
   })
 
   test('it repays on Solana', async () => {

@@ -32,6 +32,7 @@ const FLAGS: &[(&str, &str)] = &[
     ("rpcUrl", "--rpc-url"),
     ("since", "--since"),
     ("state", "--state"),
+    ("transaction", "--transaction"),
     ("until", "--until"),
 ];
 

@@ -48,7 +48,7 @@ impl Repayment {
         {
             let message = format!(
                 "This sale is on {}, and only EVM chains and Solana can be refunded. Repay the \
-                 buyer yourself, and record that with the gate's refund method.",
+                 buyer yourself, and record that with --transaction.",
                 sale.network
             );
             return Err(Error::fault("refund_unsupported", message));
@@ -73,17 +73,32 @@ impl Repayment {
     }
 }
 
+/// Any gate can record a refund that was made by hand, on any chain. This one's offer is never made.
+fn recording_gate() -> Result<Gate, Error> {
+    let options = json!({
+        "chain": "base-sepolia",
+        "token": NATIVE,
+        "amount": "1",
+        "payTo": alloy_primitives::Address::repeat_byte(1),
+        "onchainProof": true,
+    });
+    Gate::new(Options::of(&options)?, Deployment::default())
+}
+
 pub async fn refund(host: &dyn Host, given: Repayment) -> Result<Ending, Error> {
     let id = books::read_id(&given.id)?;
     let mut arguments: RefundArguments = books::read_argument(&given.arguments)?;
     let sale = Gate::sale(host, id).await?;
-    let gate = given.gate_for(&sale)?;
+    let is_made = arguments.transaction.is_some();
+    let gate = if is_made { recording_gate() } else { given.gate_for(&sale) }?;
     let earlier = sale.refund.as_ref().map_or(0, |it| it.parts.len());
     let mut again = String::from("run the same command again");
 
     let new = match gate.preview_refund(host, id, arguments.clone()).await {
         // A gate may have finished what an earlier run left on its way.
-        Err(error) if error.code == "already_refunded" && arguments.amount.is_none() => {
+        Err(error)
+            if error.code == "already_refunded" && arguments.amount.is_none() && !is_made =>
+        {
             return print(host, &[REPEATED, &outcome(&sale)].concat())
                 .await
                 .map(|_| Ending::default());
@@ -91,16 +106,16 @@ pub async fn refund(host: &dyn Host, given: Repayment) -> Result<Ending, Error> 
         previewed => previewed?,
     };
     if let Some(new) = new {
-        print(host, &proposal(&sale, new.amount, &new.account)).await?;
-        if !given.yes && !agrees(host, given.can_ask).await? {
-            return Ok(Ending { note: Some("Nothing was sent.".into()), status: DECLINED });
+        print(host, &proposal(&sale, new.amount, new.account.as_deref())).await?;
+        if !given.yes && !agrees(host, given.can_ask, is_made).await? {
+            return Ok(Ending { note: Some("Nothing was done.".into()), status: DECLINED });
         }
         // The person agreed to repay a debt, and its buyer may have collected meanwhile.
-        if sale.state == books::SaleState::Owed {
+        if sale.state == books::SaleState::Owed && !is_made {
             arguments.if_owed = Some(true);
         }
         // Without a key, repeating a part refund after it has landed would send another.
-        if arguments.amount.is_some() && arguments.idempotency_key.is_none() {
+        if arguments.amount.is_some() && arguments.idempotency_key.is_none() && !is_made {
             let key = format!("part-{}-{}", earlier + 1, &random_id(host)[..8]);
             again = format!("run the same command with --idempotency-key {key}");
             arguments.idempotency_key = Some(key);
@@ -121,13 +136,14 @@ pub async fn refund(host: &dyn Host, given: Repayment) -> Result<Ending, Error> 
     Ok(Ending { note: Some(note), status: ON_ITS_WAY })
 }
 
-fn proposal(sale: &Sale, amount: U256, account: &str) -> String {
+fn proposal(sale: &Sale, amount: U256, account: Option<&str>) -> String {
+    let verb = if account.is_some() { "Refund" } else { "Record a refund of" };
     let tool = sale.tool.as_ref().map(|it| format!(" for {it}")).unwrap_or_default();
     let (paid, at) = (words::money(sale, sale.amount), words::minute(&sale.created_at));
     let mut lines = vec![
-        format!("Refund {} on {}", words::money(sale, amount), words::network(&sale.network)),
+        format!("{verb} {} on {}", words::money(sale, amount), words::network(&sale.network)),
         format!("  To      {}", sale.payer),
-        format!("  From    {account}"),
+        format!("  From    {}", account.unwrap_or("you, by hand. Nothing is sent now.")),
         format!("  Sale    {paid}{tool}, {at} UTC, {}", words::state(sale)),
     ];
     if !sale.refunded().is_zero() {
@@ -136,11 +152,13 @@ fn proposal(sale: &Sale, amount: U256, account: &str) -> String {
     lines.iter().map(|line| words::visible(line) + "\n").collect()
 }
 
-async fn agrees(host: &dyn Host, can_ask: bool) -> Result<bool, Error> {
+async fn agrees(host: &dyn Host, can_ask: bool, is_made: bool) -> Result<bool, Error> {
     if !can_ask {
-        return Err(Error::argument("There is no terminal to ask on. Add --yes to send it."));
+        return Err(Error::argument("There is no terminal to ask on. Add --yes to go ahead."));
     }
-    let typed = host.call("ask", to_raw(&"Send it? This cannot be undone. [y/N] "), None).await;
+    let question =
+        format!("{} it? This cannot be undone. [y/N] ", if is_made { "Record" } else { "Send" });
+    let typed = host.call("ask", to_raw(&question), None).await;
     let typed = typed.ok().and_then(|it| serde_json::from_str::<String>(&it).ok());
     Ok(typed.is_some_and(|it| matches!(&*it.trim().to_ascii_lowercase(), "y" | "yes")))
 }

@@ -28,6 +28,7 @@ export function addSeller(program: Command): void {
     .option('--reason <text>', 'for the books; the buyer does not see it')
     .option('--idempotency-key <text>', 'a second refund with the same one sends nothing')
     .option('--if-owed', 'refuse if the buyer has had its result')
+    .option('--transaction <hash>', 'send nothing, and record the refund that you made in it')
     .option('--facilitator <url>', 'who sends it and pays the gas')
     .option('--rpc-url <url>', "the chain's node (default: a public one)")
     .option('--key-file <file>', "a file that holds the refund wallet's private key")

@@ -5,19 +5,19 @@ import { ask, end, print } from './terminal.js'
 type Flags = StoreFlags &
   Partial<
     Record<'amount' | 'reason' | 'idempotencyKey' | 'facilitator' | 'rpcUrl', string> &
-      Record<'key' | 'keyFile', string> &
+      Record<'transaction' | 'key' | 'keyFile', string> &
       Record<'ifOwed' | 'yes', boolean>
   >
 
 export async function refund(id: string, flags: Flags): Promise<void> {
-  const { amount, reason, idempotencyKey, ifOwed, keyFile } = flags
+  const { amount, reason, idempotencyKey, ifOwed, transaction, keyFile } = flags
   if (flags.key !== undefined) {
     const problem = 'would show the key to other programs. Use FAREBOX_REFUND_KEY or --key-file'
     throw badSetting('--key', problem)
   }
   const repayment = {
     id,
-    arguments: { amount, reason, idempotencyKey, ifOwed },
+    arguments: { amount, reason, idempotencyKey, ifOwed, transaction },
     key: process.env.FAREBOX_REFUND_KEY ?? null,
     keyInFile: keyFile === undefined ? null : readFile('--key-file', keyFile),
     facilitator: flags.facilitator ?? null,

@@ -61,7 +61,7 @@ def refund(flags: Flags) -> int:
     if "key" in flags:
         problem = "would show the key to other programs. Use FAREBOX_REFUND_KEY or --key-file"
         raise bad_setting("--key", problem)
-    arguments = ("amount", "reason", "idempotency_key", "if_owed")
+    arguments = ("amount", "reason", "idempotency_key", "if_owed", "transaction")
     repayment: Repayment = {
         "id": flags["id"],
         "arguments": {name: flags.get(name) for name in arguments},

@@ -33,6 +33,7 @@ _REFUND = _STORE | {
     "--reason <text>": "for the books; the buyer does not see it",
     "--idempotency-key <text>": "a second refund with the same one sends nothing",
     "--if-owed": "refuse if the buyer has had its result",
+    "--transaction <hash>": "send nothing, and record the refund that you made in it",
     "--facilitator <url>": "who sends it and pays the gas",
     "--rpc-url <url>": "the chain's node (default: a public one)",
     "--key-file <file>": "a file that holds the refund wallet's private key",

@@ -9,8 +9,8 @@ use crate::gate::subject::Subject;
 /// A refund that has not begun.
 pub struct NewRefund {
     pub amount: U256,
-    /// The refund wallet's address.
-    pub account: String,
+    /// The refund wallet's address. `None` if the refund is only to be recorded.
+    pub account: Option<String>,
 }
 
 impl Gate {
@@ -27,9 +27,12 @@ impl Gate {
         let found = found.map_err(|it| books::store_error(host, it))?;
         let record = found.ok_or_else(|| no_sale(id))?.record;
         let wallet = self.wallet_for(&record.terms.network, &record.terms.asset);
-        let wallet = wallet.ok_or_else(|| no_wallet(&record))?;
+        let account = match request.made_in {
+            Some(_) => None,
+            None => Some(wallet.ok_or_else(|| no_wallet(&record))?.refunder.account()),
+        };
         Ok(match plan(id, &record, &record, &request)? {
-            Plan::Begin(amount) => Some(NewRefund { amount, account: wallet.refunder.account() }),
+            Plan::Begin(amount) => Some(NewRefund { amount, account }),
             Plan::Resume | Plan::Done => None,
         })
     }
