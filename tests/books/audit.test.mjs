@@ -34,15 +34,15 @@ const deployments = {
   Redis: inProcesses('redis', startRedis),
   PostgreSQL: inProcesses('postgres', startPostgres),
   'Durable Objects'() {
-    const durableObjectsPersist = newDataFolder()
+    const resourcePersistencePath = newDataFolder()
     const start = (options) =>
       startWorker('tests/books/audit/worker.mjs', {
         vars: { OPTIONS: JSON.stringify(options) },
         durableObjects: { PAYMENTS: 'FareboxStore' },
-        durableObjectsPersist,
+        resourcePersistencePath,
       })
     const cron = async ({ miniflare }) => (await miniflare.getWorker()).scheduled()
-    return { starters: [start], cron, count: Math.max(24, PAYMENTS / 5) }
+    return { starters: [start], cron, count: Math.max(32, PAYMENTS / 5) }
   },
 }
 
@@ -56,9 +56,9 @@ describe('every transfer is one sale, and every debt is repaid once', { concurre
       const { starters, cron, count = PAYMENTS } = await deploy(t)
       const options = gateOptions({ leaseSeconds: 2 })
       const replicas = starters.map((start) => replica(() => start(options)))
-      t.after(() => Promise.all(replicas.map((it) => it.stop())).then(stop))
+      t.after(() => Promise.allSettled(replicas.map((it) => it.stop())).then(stop))
       const weather = { chain, facilitator, replicas, random: seeded(SEED) }
-      weather.killEvery = Math.min(40, Math.ceil(count / 3))
+      weather.killEvery = Math.min(40, Math.ceil(count / replicas.length))
 
       async function ask(method, input = null) {
         const { url } = await replicas[0].up

@@ -5,7 +5,7 @@ import { wrapFetchWithPayment } from '@x402/fetch'
 import { faults, officialClient } from '../../rig/index.mjs'
 
 const BUYERS = 8
-const ENDINGS = ['throw', 'error', ...Array(14).fill('ok')]
+const ENDINGS = ['throw', 'ok', 'ok', 'ok', 'ok', 'error', 'ok', 'ok', 'ok', 'ok', 'ok', 'ok']
 const FAULTS = [
   faults.paidThen500,
   faults.paidThenDrop,
@@ -69,10 +69,11 @@ export async function storm({ chain, facilitator, replicas, count, killEvery, ra
     while (sent.length < count) {
       const seller = random.pick(replicas)
       const { url } = await seller.up
+      const ending = ENDINGS[begun % ENDINGS.length]
       upset(begun++, seller)
       payment = {}
       try {
-        const response = await pay(`${url}/work?ending=${random.pick(ENDINGS)}`)
+        const response = await pay(`${url}/work?ending=${ending}`)
         const isServed = (await response.text()) === 'Clear skies.' && response.ok
         Object.assign(payment, { isServed, wasCut: false })
       } catch {
