@@ -1,8 +1,8 @@
 // A seller reads its books with the `farebox` command, and repays a buyer who got nothing.
 
-import { execFile } from 'node:child_process'
+import { spawn } from 'node:child_process'
+import { once } from 'node:events'
 import { join } from 'node:path'
-import { promisify } from 'node:util'
 import { createMcpPaymentTool, createPaymentGate, MCP_PAYMENT_META_KEY } from 'farebox'
 import { sqliteStore } from 'farebox/sqlite'
 import { formatUnits } from 'viem'
@@ -24,10 +24,10 @@ export async function showBooks({ chain, facilitator, gateOptions }) {
 
   const env = { ...process.env, FAREBOX_STORE: path, FAREBOX_REFUND_KEY: refundWallet.key }
   async function farebox(line, ...unshown) {
-    console.log(`\n  $ farebox ${line}`)
+    console.log(`\n$ farebox ${line}`)
     const args = [cli, ...line.split(' '), ...unshown]
-    const { stdout } = await promisify(execFile)(process.execPath, args, { env })
-    console.log(stdout.trimEnd().replace(/^/gm, '  '))
+    const [status] = await once(spawn(process.execPath, args, { env, stdio: 'inherit' }), 'exit')
+    if (status !== 0) throw new Error('The command failed.')
   }
 
   await farebox('sales')
@@ -36,7 +36,7 @@ export async function showBooks({ chain, facilitator, gateOptions }) {
   await farebox(`refund ${owed.id} --yes`, ...onThisChain)
   await farebox('sales totals --by tool')
   const left = formatUnits(await chain.balanceOf(buyer.address), chain.token.decimals)
-  console.log(`\n  The buyer began with 1 USDC, and has ${left}.`)
+  console.log(`\nThe buyer began with 1 USDC, and has ${left}.`)
 }
 
 async function buy(gate, buyer, name, fulfill) {
