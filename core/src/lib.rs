@@ -31,6 +31,8 @@ mod common;
 pub mod config;
 #[cfg(feature = "cli")]
 mod dashboard;
+#[cfg(feature = "cli")]
+mod display;
 pub mod engine;
 pub mod error;
 #[cfg(feature = "facilitator")]

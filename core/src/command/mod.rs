@@ -6,13 +6,11 @@ mod listing;
 mod refund;
 mod sales_table;
 mod store_place;
-mod table;
 pub mod words;
 
 pub use listing::{Listing, sales, totals};
 pub use refund::{Repayment, refund};
 pub use store_place::StorePlace;
-pub use table::Table;
 
 use crate::common::*;
 use crate::error::Spelling;

@@ -1,7 +1,8 @@
 //! Sales and totals as tables that fit a terminal. No amount and no id is ever cut.
 
-use super::{Table, words};
+use super::words;
 use crate::books::{Grouping, Sale, Total};
+use crate::display::Table;
 use crate::prelude::*;
 
 pub fn sales(sales: &[Sale], width: usize) -> String {

@@ -1,7 +1,7 @@
 //! The ledger as a table.
 
 use super::network_name;
-use crate::command::Table;
+use crate::display::Table;
 use crate::payer::PaymentEntry;
 use crate::payer::statement::PaymentStatus;
 use crate::prelude::*;

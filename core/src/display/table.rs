@@ -1,6 +1,6 @@
 //! Rows as columns of text, whatever a cell holds.
 
-use super::words::visible;
+use super::visible;
 use crate::prelude::*;
 use unicode_width::UnicodeWidthStr;
 
