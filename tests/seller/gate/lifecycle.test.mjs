@@ -77,7 +77,14 @@ onEachEngine((farebox) => {
     assert.equal(given, params)
     assert.deepEqual([receipt.amount, payer, attempt], ['50000', shop.buyer.address, 1])
     assert.deepEqual(shop.seen.paid, [
-      { ...receipt, decimals: 6, symbol: 'USDC', amountFormatted: '0.05', idempotencyKey },
+      {
+        ...receipt,
+        decimals: 6,
+        symbol: 'USDC',
+        amountFormatted: '0.05',
+        idempotencyKey,
+        tool: 'forecast',
+      },
     ])
     assert.deepEqual([shop.seen.settles.length, shop.seen.verifies.length], [1, 0])
   })

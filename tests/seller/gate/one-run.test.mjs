@@ -176,7 +176,7 @@ onEachEngine((farebox) => {
     assert.equal(shop.seen.runs.length, 5)
     assert.deepEqual(
       shop.seen.failed.map(({ code, receipt }) => [code, receipt.payer]),
-      [['paid_unfulfilled', shop.buyer.address]],
+      ['payment_owed', 'paid_unfulfilled'].map((code) => [code, shop.buyer.address]),
     )
   })
 

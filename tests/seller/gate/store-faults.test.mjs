@@ -60,8 +60,8 @@ onEachEngine((farebox) => {
 
   test('a full memory store drops results, then refuses payments before settling', async () => {
     const shop = openShop(farebox, {
-      store: farebox.memoryStore({ maxBytes: 10_000 }),
-      fulfill: () => text('x'.repeat(2_000)),
+      store: farebox.memoryStore({ maxBytes: 20_000 }),
+      fulfill: () => text('x'.repeat(4_000)),
     })
     const served = []
     let refusal
@@ -76,7 +76,7 @@ onEachEngine((farebox) => {
     for (const payment of served) {
       assert.equal(refusalOf(await shop.call(payment, { city: 'Rome' })), 'tx_already_used')
     }
-    assert.deepEqual((await shop.call(served[0])).content, text('x'.repeat(2_000)))
+    assert.deepEqual((await shop.call(served[0])).content, text('x'.repeat(4_000)))
     assert.equal(shop.seen.settles.length, served.length)
   })
 
