@@ -107,8 +107,8 @@ test('every option that the core reads, and every export, is in the manual', () 
     ...captures(core, /(?:options|rules)\s*\.(?:take|read|require)\(\s*"(\w+)"/g),
   ]
   assert.ok(options.includes('payTo'), 'options are read in another form')
-  // The bindings fill these in: from the clock, the command's flag, and a viem account's methods.
-  const unwritten = ['createdAt', 'askAbove', 'signMessage', 'signTransaction']
+  // The bindings fill these in: from the clock, the command's flags, and a viem account's methods.
+  const unwritten = ['createdAt', 'askAbove', 'storeName', 'signMessage', 'signTransaction']
   const names = [...options, ...Object.keys(farebox)].filter((name) => !unwritten.includes(name))
   assertMentions(text, names)
 })
