@@ -81,6 +81,13 @@ fn read_effect(effect: &RawObject) -> Effect {
             argument: json_field(effect, "argument"),
             timeout_ms: effect.read("timeoutMs"),
         }),
+        // As a call, so that a host whose store has no books needs no case for it.
+        "books" => Effect::Call(FunctionCall {
+            id,
+            name: "books".into(),
+            argument: json_field(effect, "request"),
+            timeout_ms: Some(timeout_ms),
+        }),
         "notify" => Effect::Notify(Notification {
             name: field(effect, "name"),
             argument: json_field(effect, "argument"),

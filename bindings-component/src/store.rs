@@ -15,6 +15,10 @@ impl GuestMemoryStore for MemoryStore {
         self.get(&key, now).map(|found| Stored { value: found.value, version: found.version })
     }
 
+    fn books(&self, request: String, now: u64) -> String {
+        self.books_json(&request, now)
+    }
+
     fn swap(
         &self,
         key: String,

@@ -31,6 +31,7 @@ pub fn error(json: &str) -> Error {
         message: field(&error, "message"),
         retryable: field(&fields, "retryable"),
         retry_after_seconds: fields.read("retryAfterSeconds"),
+        refund_transaction: fields.read("refundTransaction"),
     }
 }
 

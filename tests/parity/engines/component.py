@@ -73,12 +73,21 @@ def tool_call(given):
     return Variant("tool-call", fields)
 
 
+def refund(given):
+    options = {name: item for name, item in given.items() if name != "id"}
+    return Variant("refund", record(id=given["id"], options=dump(options)))
+
+
 REQUESTS = {
     "challenge": lambda given: Variant("challenge", url_text(given.get("url", ""))),
     "verify": verification,
     "verifyObject": verification,
     "mcp": tool_call,
     "selfTest": lambda _: Variant("self-test"),
+    "sales": lambda given: Variant("sales", dump(given)),
+    "totals": lambda given: Variant("totals", dump(given)),
+    "refund": refund,
+    "reconcileSales": lambda _: Variant("reconcile"),
 }
 
 #: For the functions that do not take one JSON value.
@@ -106,8 +115,11 @@ class Host:
         self.names = {}
         options = dump(self.by_path(scene["options"], ""))
         in_memory = scene["store"] == "memory"
-        since = real_time if in_memory else None
-        self.gate = unwrap(call("seller", "[static]gate.create", options, since))
+        if in_memory:
+            gate = call("seller", "[static]gate.create-with-books", options, real_time, "atomic")
+        else:
+            gate = call("seller", "[static]gate.create", options, None)
+        self.gate = unwrap(gate)
         self.memory = call("store", "[constructor]memory-store", None) if in_memory else None
 
     def by_path(self, value, path):
@@ -173,6 +185,9 @@ class Host:
         return Variant("swap", self.script.swap(*write, None if keep is None else real_time + keep))
 
     def call(self, effect):
+        if effect["name"] == "books":
+            arguments = self.memory, effect["argument"], real_time
+            return Variant("call", call("store", "[method]memory-store.books", *arguments))
         if effect["name"] == "charged":
             return Variant("call", dump(self.usage))
         name = self.names.get(effect["name"], effect["name"])

@@ -12,7 +12,9 @@ const farebox = await import(process.argv[2])
 assert.equal(farebox.backend, process.argv[3])
 
 const SERVICES = {
-  gate: farebox.createPaymentGate,
+  // Background work goes by real timers, so its effects would fall anywhere in a trace.
+  gate: (options) =>
+    farebox.createPaymentGate({ ...options, [Symbol.for('farebox.foreground')]: true }),
   payer: farebox.createPayer,
   facilitator: farebox.createFacilitator,
   checkout: createCheckout,
@@ -26,6 +28,10 @@ const OPERATIONS = {
   verify: (gate, { payment }) => gate.verify(payment),
   verifyObject: (gate, { payment }) => gate.verifyObject(payment),
   selfTest: (gate) => gate.selfTest(),
+  sales: (gate, query) => gate.sales(query),
+  totals: (gate, query) => gate.totals(query),
+  refund: (gate, { id, ...options }) => gate.refund(id, options),
+  reconcileSales: (gate) => gate.reconcile(),
   supported: (facilitator) => facilitator.supported(),
   facilitatorVerify: (facilitator, { request }) => facilitator.verify(request),
   settle: (facilitator, { request }) => facilitator.settle(request),

@@ -18,7 +18,8 @@ import farebox
 BLOCKING = sys.argv[1] == "blocking"
 
 SERVICES = {
-    "gate": farebox.create_payment_gate,
+    # Background work goes by real timers, so its effects would fall anywhere in a trace.
+    "gate": lambda **options: farebox.create_payment_gate(**options, _foreground=True),
     "payer": farebox.create_payer,
     "facilitator": farebox.create_facilitator,
     "checkout": lambda **options: Checkout(camel, **options),
@@ -53,7 +54,15 @@ def keywords(options, script):
     return {snake(name): value for name, value in revive(options, script).items()}
 
 
-#: Each gives the async method, its argument or a tuple of them, and what respells its result.
+class Keywords(dict):
+    pass
+
+
+def by_name(method, given):
+    return method, Keywords({snake(name): item for name, item in given.items()}), all_camel
+
+
+#: Each gives the async method, its argument, tuple or `Keywords`, and what respells its result.
 OPERATIONS = {
     **PAYER_OPERATIONS,
     "describe": lambda gate, given, _: (gate.describe, given["url"], dict),
@@ -68,6 +77,10 @@ OPERATIONS = {
     "verify": lambda gate, given, _: (gate.verify, given["payment"], camel),
     "verifyObject": lambda gate, given, _: (gate.verify_object, given["payment"], camel),
     "selfTest": lambda gate, *_: (gate.self_test, (), dict),
+    "sales": lambda gate, given, _: by_name(gate.sales, given),
+    "totals": lambda gate, given, _: by_name(gate.totals, given),
+    "refund": lambda gate, given, _: by_name(gate.refund, given),
+    "reconcileSales": lambda gate, *_: (gate.reconcile, (), dict),
     "supported": lambda facilitator, *_: (facilitator.supported, (), dict),
     "facilitatorVerify": lambda facilitator, given, _: (facilitator.verify, given["request"], dict),
     "settle": lambda facilitator, given, _: (facilitator.settle, given["request"], dict),
@@ -99,11 +112,19 @@ def camel(value):
     return {camel_name(key): item for key, item in value.items()}
 
 
+def all_camel(value):
+    if isinstance(value, dict):
+        return {camel_name(key): all_camel(item) for key, item in value.items()}
+    return [all_camel(item) for item in value] if isinstance(value, list) else value
+
+
 def revive(value, script):
     if isinstance(value, list):
         return [revive(item, script) for item in value]
     if not isinstance(value, dict):
         return value
+    if value.get("$call") == "onEvent":
+        return lambda event: script.call("onEvent", all_camel(event))
     if "$call" in value:
         return lambda argument: script.call(value["$call"], argument)
     if "$observe" in value:
@@ -143,11 +164,13 @@ def call_function(name, given):
 
 
 async def operate(method, argument, respell):
-    arguments = argument if isinstance(argument, tuple) else (argument,)
+    arguments, named = argument if isinstance(argument, tuple) else (argument,), {}
+    if isinstance(argument, Keywords):
+        arguments, named = (), argument
     if BLOCKING:
         twin = getattr(method.__self__, f"{method.__name__}_sync")
-        return respell(await asyncio.to_thread(twin, *arguments))
-    return respell(await method(*arguments))
+        return respell(await asyncio.to_thread(twin, *arguments, **named))
+    return respell(await method(*arguments, **named))
 
 
 def describe(error):
