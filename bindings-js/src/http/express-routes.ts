@@ -55,8 +55,9 @@ export function expressPattern(request: ExpressRequest, middleware: unknown): st
     const stops = stopsFor(stack, ROOT, `${baseUrl}${path}`, method.toLowerCase())
     const at = stops.findIndex(({ handle, base }) => handle === middleware && base === baseUrl)
     const isCurrent = (it: Stop) => route && it.route === route
+    // `request.route` stays set after a route has passed the request on.
     const isAhead = at > stops.findIndex(isCurrent)
-    stop = isAhead ? stops.slice(at).find((it) => it.route) : stops.find(isCurrent)
+    stop = isAhead ? (stops.slice(at).find((it) => it.route) ?? ROOT) : stops.find(isCurrent)
   } catch {
     // The request's own route is enough, if it has one.
   }

@@ -85,12 +85,12 @@ class Host:
         self.store = store
         if isinstance(store, MemoryStore):
             self.environment["memorySince"] = store.created_at
-        #: Answers at once, so it needs no thread or timer. A subclass may not.
-        self.memory = store if type(store) is MemoryStore else None
+        self.environment["bookkeeping"] = bookkeeping = _bookkeeping_of(store)
+        #: Answers at once, so it needs no thread or timer. A subclass, or a patched one, may not.
+        self.memory = store if type(store) is MemoryStore and bookkeeping != "none" else None
         #: The core uses it directly, unless its clock is the user's, which must expire nothing.
         self.direct_store = self.memory._native if self.memory and self.now is unix_ms else None
         self.get, self.swap = _store_method(store, "get", 1), _store_method(store, "swap", 4)
-        self.environment["bookkeeping"] = bookkeeping = _bookkeeping_of(store)
         if bookkeeping != "none":
             self.ask_books = _store_method(store, "_ask_books", 1)
 
