@@ -1,4 +1,4 @@
-// Asks each database how it would read the books, and fails unless that is in one index's order.
+// Asks each database how it would read the books, and fails unless a page costs only its own rows.
 
 import assert from 'node:assert/strict'
 import { DatabaseSync } from 'node:sqlite'
@@ -36,14 +36,17 @@ export function checkSqlitePlans(path) {
 
 export async function checkPostgresPlans(pool, count) {
   async function check(statement, values, expected) {
-    const { rows } = await pool.query(`EXPLAIN ${statement}`, values)
+    const { rows } = await pool.query(`EXPLAIN ANALYZE ${statement}`, values)
     const plan = rows.map((row) => row['QUERY PLAN']).join('\n')
     assert.match(plan, expected)
-    assert.doesNotMatch(plan, /Sort|Seq Scan on farebox_(sales|records)/)
+    // It may sort a value's sales when they are about a page, so the rows that it read are judged.
+    for (const [, read] of plan.matchAll(/(?:actual.*rows=|Removed by Filter: )(\d+)/g)) {
+      assert.ok(read <= 256, plan)
+    }
   }
   for (const [index, values] of Object.entries(VALUES)) {
     const statement = new Map(Object.entries(postgres)).get(`LIST_${index.toUpperCase()}`)
-    const expected = new RegExp(`Index Scan Backward using farebox_sales_${index} `)
+    const expected = new RegExp(`Index Scan .*farebox_sales_${index} `)
     for (const value of values) {
       for (const before of [createdAt(count >> 1), createdAt(2 * count)]) {
         await check(statement, [createdAt(0), before, '', 51, ...(value ? [value] : [])], expected)
