@@ -119,6 +119,7 @@ pub(super) fn read_settlement(reply: RawReply, terms: &Terms, responder: Respond
 }
 
 /// Verifying moves no money, so the only question is whose fault a refusal is.
+#[allow(clippy::result_large_err, reason = "It is made once for a request to a facilitator.")]
 pub(super) fn read_verification(reply: RawReply, responder: Responder) -> Result<(), Unsettled> {
     let (status, body) = reply.map_err(unanswered)?;
     let verdict = object_in::<VerifyResponse>(&body);
