@@ -85,7 +85,11 @@ test('after `payTo` changes, earlier payments are resolved and collected', async
   await leavePending(before, payment)
   const shop = reopen(before, { payTo: newAddress() })
   assert.equal((await shop.gate.reconcile()).resolved, 1)
-  assert.deepEqual(codes(shop.seen.failed), ['payment_owed'])
+  // The events wait a while for a gate with the old address.
+  assert.deepEqual(shop.seen.failed, [])
+  shop.skip(601)
+  await shop.gate.reconcile()
+  assert.deepEqual([shop.seen.paid.length, codes(shop.seen.failed)], [1, ['payment_owed']])
   const result = await shop.call(payment)
   assert.deepEqual([result.content, receiptOf(result).success], [text('run 1'), true])
   const [sale] = (await shop.gate.sales()).sales
@@ -102,6 +106,9 @@ test("a payment to another seller of the same store buys nothing, and is not thi
   assert.equal(refusalOf(await shop.call(payment)), 'tx_already_used')
   await shop.gate.reconcile()
   assert.deepEqual([shop.seen.runs, codes(shop.seen.failed)], [[], ['tx_already_used']])
+  const { idempotencyKey } = other.seen.runs[0]
+  const refund = shop.gate.refund(idempotencyKey, { transaction: '0x01' })
+  await assert.rejects(refund, { code: 'sale_of_another' })
 })
 
 test('a payment that failed, and that a stranger then submitted, is found once it has expired', async () => {
@@ -123,6 +130,44 @@ test('a question to the buyer is no debt until it has gone unanswered', async ()
   shop.skip(601)
   await shop.gate.reconcile()
   assert.deepEqual(await states(shop), ['owed'])
+})
+
+test('a debt that the node cannot look up does not hold back the others', async () => {
+  const wallet = await chain.newBuyer()
+  let pruned
+  const forgetful = (url, init) =>
+    pruned && init.body?.includes(pruned)
+      ? Response.json({ id: 1, error: { code: -32000, message: 'pruned history unavailable' } })
+      : fetch(url, init)
+  const refunds = { key: wallet.key, afterSeconds: 60 }
+  const { shop, payment } = await onChain({ fulfill: failing, refunds, fetch: forgetful })
+  const { transaction } = receiptOf(await shop.call(payment))
+  await shop.call(await sign(await chain.newBuyer(), await shop.challenge()))
+  pruned = transaction
+  shop.skip(61)
+  await shop.gate.reconcile()
+  assert.deepEqual(await states(shop), ['refunded', 'owed'])
+})
+
+test('a stream that is still open is not refunded unasked, and is delivered when it ends', async () => {
+  const wallet = await chain.newBuyer()
+  const { shop, payment } = await onChain({ refunds: { key: wallet.key }, watchSeconds: 0 })
+  let writer
+  const start = (controller) => {
+    writer = controller
+    writer.enqueue(new TextEncoder().encode('Clear'))
+  }
+  const route = farebox.withPayment(shop.gate, () => new Response(new ReadableStream({ start })))
+  const headers = { 'payment-signature': btoa(JSON.stringify(payment)) }
+  const response = await route(new Request('http://127.0.0.1/forecast', { headers }))
+  for (const seconds of [700, 7_200]) {
+    shop.skip(seconds)
+    await shop.gate.reconcile()
+    assert.deepEqual(await states(shop), ['owed'])
+  }
+  writer.close()
+  assert.equal(await response.text(), 'Clear')
+  assert.deepEqual([await states(shop), codes(shop.seen.errors)], [['delivered'], []])
 })
 
 // Last, since it moves the chain's clock.

@@ -88,8 +88,10 @@ test('a debt waits for tokens and for SOL, and two gates then repay it once', as
   assert.equal(troubleOf(await shop.call(shop.payment)), 'payment_refunded')
 })
 
-test('a token account that the buyer has closed is opened again', async () => {
-  const shop = await sold(await newWallet(), official)
+test('a token account that the buyer has closed is opened again, but never unasked', async () => {
+  const owing = { ...official, fulfill: assert.fail, refunds: { afterSeconds: 60 } }
+  let skipped = 0
+  const shop = await sold(await newWallet(), { ...owing, now: () => Date.now() + skipped })
   const { address, signer } = shop.buyer
   const account = await solana.accountOf(address)
   const rest = { ...(await shop.offer()), amount: await solana.balanceOf(address) }
@@ -99,6 +101,9 @@ test('a token account that the buyer has closed is opened again', async () => {
     await solana.transferFor(shop.buyer, rest),
     getCloseAccountInstruction(closing, { programAddress: TOKEN }),
   )
+  skipped = 61_000
+  await shop.gate.reconcile()
+  assert.equal(shop.seen.errors.at(-1).code, 'refund_refused')
   assert.equal(solana.tokenBalance(account), undefined)
   await shop.gate.refund(shop.id)
   assert.equal(await solana.balanceOf(address), 50_000n)

@@ -45,6 +45,7 @@ impl Visit<'_> {
             waits_until: None,
             may_settle: false,
             was_resent: false,
+            streams: BTreeMap::new(),
             booking: Booking { tool: self.order.item.tool(), ..Booking::default() },
         })
     }

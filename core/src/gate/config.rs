@@ -36,7 +36,6 @@ impl Gate {
             refunds: given.refunds.as_ref().map(|it| Refunds::new(it, wallets)).transpose()?,
             webhook: given.webhook.clone().map(Webhook::new).transpose()?,
             keep_sales: given.keep_sales_days.map(|it| it.0 * DAY),
-            selling_since: spin::Once::new(),
             alarm: Mutex::default(),
             max_timeout_seconds: given.max_timeout_seconds.map_or(600, |it| it.0),
             max_unsettled_runs: given.max_unsettled_runs.map_or(8, |it| it.0) as usize,

@@ -65,7 +65,6 @@ pub struct Gate {
     refunds: Option<refund::Refunds>,
     /// How long a finished sale is kept. `None` is for good.
     keep_sales: Option<Millis>,
-    selling_since: spin::Once<Millis>,
     alarm: Mutex<background::Alarm>,
     used_list: UsedList,
     deployment: Deployment,

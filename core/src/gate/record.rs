@@ -69,6 +69,9 @@ pub struct PaymentRecord {
     /// A result has gone to the buyer more than once.
     #[serde(default, skip_serializing_if = "core::ops::Not::not")]
     pub was_resent: bool,
+    /// When each try's stream began, until it is known to have ended.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub streams: BTreeMap<u32, Millis>,
     #[serde(default, skip_serializing_if = "Booking::is_empty")]
     pub booking: Booking,
 }

@@ -24,8 +24,7 @@ impl Gate {
             return Ok(true);
         };
         subject.rail = self.rail_of(&found.record.terms);
-        subject.is_ours = self.is_paid_to(&found.record.terms.pay_to)
-            || self.inherits(host, &found.record).await.reported(host)?;
+        subject.is_ours = self.is_paid_to(&found.record.terms.pay_to);
         let is_free = HolderWatch::new(self.lease).judge(&found, host.now()) == Liveness::Gone;
         if !(is_free && subject.can_resolve(&found.record)) {
             return Ok(false);

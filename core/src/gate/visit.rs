@@ -238,7 +238,7 @@ impl Visit<'_> {
         // was for. A bare verification names none.
         Ok(!record.is_unpaid()
             && self.order.job.is_some()
-            && gate.inherits(host, record).await.reported(host)?
+            && gate.is_seller_of(host, record).await.reported(host)?
             && self.costs_at_most(record.terms.amount).await?)
     }
 

@@ -46,6 +46,8 @@ pub struct RefundOrder<'a> {
     /// Made from the sale's id and the refund's number, so every replica gives it the same.
     pub id: B256,
     pub amount: U256,
+    /// A buyer can bring such a refund about, so it must give the buyer nothing beyond the amount.
+    pub is_automatic: bool,
     /// When the refund began. In [`Refunder::check`], now.
     pub began_at: Millis,
     /// The payment's terms, with the amount that arrived.

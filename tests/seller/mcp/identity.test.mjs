@@ -139,7 +139,7 @@ test('a fingerprint is the one that version 0.1 stored', async () => {
     2: '\ud800',
   })
   assert.equal(
-    JSON.parse(written[0]).record.buyer.fingerprint,
+    JSON.parse(written.find((value) => value.includes('fingerprint'))).record.buyer.fingerprint,
     '0xe35ed656472836f9ac16a1582ce01fcd0a0cb76f90e8ef2ebcaa401c8ce2cd8d',
   )
 })

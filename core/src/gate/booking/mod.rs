@@ -35,6 +35,9 @@ pub struct Booking {
     pub look_at: Option<Millis>,
     #[serde(skip_serializing_if = "core::ops::Not::not")]
     pub was_owed: bool,
+    /// A stream went to the buyer, though it may still collect.
+    #[serde(skip_serializing_if = "core::ops::Not::not")]
+    pub was_streamed: bool,
     /// The chain dropped the transfer for good.
     #[serde(skip_serializing_if = "core::ops::Not::not")]
     pub is_reversed: bool,
@@ -60,6 +63,9 @@ pub struct RefundRecord {
     pub reason: Option<String>,
     /// A hash of the seller's idempotency key.
     pub key: Option<B256>,
+    /// Nobody has asked for it, or to go on with it.
+    #[serde(default, skip_serializing_if = "core::ops::Not::not")]
+    pub is_automatic: bool,
     /// The rail's own notes, until the refund has landed.
     pub journal: Option<Evidence>,
     /// Set once it has landed.
@@ -103,6 +109,19 @@ impl PaymentRecord {
         if self.booking.state.is_some() { self } else { next }
     }
 
+    /// A result has gone to the buyer.
+    pub fn is_served(&self) -> bool {
+        self.delivered_at.is_some() || self.booking.was_streamed
+    }
+
+    /// Adds a refund. If the buyer has had no result, it can now have none.
+    pub fn add_refund(&mut self, refund: RefundRecord) {
+        self.booking.refunds.push(refund);
+        if self.delivered_at.is_none() {
+            self.work = Work::Abandoned;
+        }
+    }
+
     /// What reached the seller, or is to.
     pub fn received(&self) -> U256 {
         match self.money {
@@ -142,7 +161,7 @@ impl PaymentRecord {
 
     fn state_at(&self, now: Millis) -> SaleState {
         use SaleState::*;
-        let (booking, is_delivered) = (&self.booking, self.delivered_at.is_some());
+        let (booking, is_delivered) = (&self.booking, self.is_served());
         let is_under_way = self.is_held() || self.waits_until.is_some_and(|until| until > now);
         let has_refund = !booking.refunds.is_empty();
         match self.money {

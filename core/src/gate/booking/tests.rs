@@ -46,6 +46,7 @@ fn refund(record: &mut PaymentRecord, amount: U256, transaction: Option<&str>) {
         account: "0x1".into(),
         reason: None,
         key: None,
+        is_automatic: false,
         journal: None,
         transaction: transaction.map(String::from),
     });

@@ -12,6 +12,21 @@ pub fn end_stream(
     end: &StreamEnd,
     at: &Context,
 ) -> Option<PaymentRecord> {
+    let was_open = record.streams.remove(&attempt).is_some();
+    let mut record =
+        end_latest_stream(record.clone(), attempt, end, at).or(was_open.then_some(record))?;
+    // Its buyer may have read all of it before leaving, or before trying again.
+    let was_read = was_open && *end != StreamEnd::Failed && record.booking.refunds.is_empty();
+    record.booking.was_streamed |= was_read && record.delivered_at.is_none();
+    Some(record)
+}
+
+fn end_latest_stream(
+    mut record: PaymentRecord,
+    attempt: u32,
+    end: &StreamEnd,
+    at: &Context,
+) -> Option<PaymentRecord> {
     let is_once_only = record.work == Work::Spent;
     if record.tries() != attempt
         || record.refund_problem(true).is_some()

@@ -305,6 +305,7 @@ impl Machine<'_> {
         match handover {
             Handover::Whole => record.deliver(Work::finished(once_only), at.now),
             Handover::Begun => {
+                record.streams.insert(record.tries(), at.now);
                 (record.work, record.lease_until) = (Work::Running, at.now + at.stream_lease);
             }
             Handover::Missed => record.leave_to_collect(),

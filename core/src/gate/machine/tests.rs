@@ -479,8 +479,11 @@ mod holding {
 
     #[test]
     fn a_result_is_delivered_streamed_or_left_to_collect() {
-        let streaming =
-            PaymentRecord { lease_until: NOW + 600_000, ..held(paid(), Work::Running, 1) };
+        let streaming = PaymentRecord {
+            lease_until: NOW + 600_000,
+            streams: [(1, NOW)].into(),
+            ..held(paid(), Work::Running, 1)
+        };
         for (handover, once_only, after) in [
             (Handover::Whole, false, delivered(Work::Done, 1)),
             (Handover::Whole, true, delivered(Work::Spent, 1)),
@@ -572,6 +575,20 @@ mod delivering {
     fn a_buyer_who_can_collect_only_once_keeps_that_after_leaving() {
         let after = fenced(without_secret(free(paid(), Work::Done, 1)));
         assert_eq!(ended(without_secret(streaming()), StreamEnd::BuyerLeft), after);
+    }
+
+    #[test]
+    fn a_stream_that_was_read_is_no_debt_though_its_buyer_can_still_collect() {
+        let begun = |record| PaymentRecord { streams: [(1, NOW)].into(), ..record };
+        for (record, end, is_served) in [
+            (without_secret(streaming()), StreamEnd::BuyerLeft, true),
+            (free(paid(), RETRY_NOW, 2), StreamEnd::Complete(None), true),
+            (free(paid(), RETRY_NOW, 2), StreamEnd::Failed, false),
+        ] {
+            let after = ended(begun(record), end).unwrap();
+            assert_eq!((after.is_served(), after.streams.len()), (is_served, 0));
+            assert!(after.is_open_to(&after.buyer, NOW, HOUR));
+        }
     }
 
     #[test]

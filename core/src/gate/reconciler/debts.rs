@@ -46,41 +46,44 @@ impl Pass<'_> {
         let is_short = shortages.lock().get(&token).is_some_and(|least| sale.owed() >= *least);
         let (Ok(id), false) = (sale.id.parse(), is_short) else { return };
         let subject = Subject::new(self.gate, host, id);
-        let (error, retry_in) =
-            match subject.refund(&RefundRequest::automatic(self.is_asked_for)).await {
-                Ok(record) => {
-                    let has_landed = record.booking.refund_under_way().is_none();
-                    self.count(|done| {
-                        (done.checked, done.refunded) =
-                            (done.checked + 1, done.refunded + u32::from(has_landed))
-                    });
-                    return self.attend(id, None).await;
-                }
-                Err(RefundError::Store(error)) => return self.fail(error),
-                Err(RefundError::Later(at)) => return self.come_back(at),
-                // Someone else has seen to it, and the books may not show that yet.
-                Err(RefundError::Needless(_)) => return self.refile(subject).await,
-                Err(RefundError::Wallet(error)) => {
-                    let mut shortages = shortages.lock();
-                    let is_new = shortages.insert(token, sale.owed()).is_none();
-                    (is_new.then_some(error), MINUTE)
-                }
-                Err(RefundError::Unavailable(_)) => {
-                    shortages.lock().insert(token, U256::ZERO);
-                    (None, MINUTE)
-                }
-                Err(RefundError::Refused(error)) => {
-                    let put_off = subject.revise(|mut record| {
-                        record.booking.refund_after = Some(host.now() + HOUR);
-                        Some(record)
-                    });
-                    put_off.await.err().into_iter().for_each(|error| self.fail(error));
-                    (Some(error), HOUR)
-                }
-            };
+        let (error, retry_in) = match subject
+            .refund(&RefundRequest::automatic(self.is_asked_for))
+            .await
+        {
+            Ok(record) => {
+                let has_landed = record.booking.refund_under_way().is_none();
+                self.count(|done| {
+                    (done.checked, done.refunded) =
+                        (done.checked + 1, done.refunded + u32::from(has_landed))
+                });
+                return self.attend(id, None).await;
+            }
+            Err(RefundError::Store(error)) => return self.fail(error),
+            Err(RefundError::Later(at)) => return self.come_back(at),
+            // Someone else has seen to it, and the books may not show that yet.
+            Err(RefundError::Needless(_)) => return self.refile(subject).await,
+            Err(RefundError::Wallet(error)) => {
+                let mut shortages = shortages.lock();
+                let is_new = shortages.insert(token, sale.owed()).is_none();
+                (is_new.then_some(error), MINUTE)
+            }
+            // The node may fail for this payment alone, as when it has pruned its block.
+            Err(RefundError::Unavailable(_)) => (None, self.put_off(subject, 5 * MINUTE).await),
+            Err(RefundError::Refused(error)) => (Some(error), self.put_off(subject, HOUR).await),
+        };
         self.count(|done| done.checked += 1);
         error.into_iter().for_each(|it| host.report(Report::new(&it.code, it.message)));
         self.come_back(host.now() + retry_in);
+    }
+
+    /// Has later passes leave the sale alone for `pause`, and gives that back.
+    async fn put_off(&self, subject: Subject<'_>, pause: Millis) -> Millis {
+        let put_off = subject.revise(|mut record| {
+            record.booking.refund_after = Some(self.host.now() + pause);
+            Some(record)
+        });
+        put_off.await.err().into_iter().for_each(|error| self.fail(error));
+        pause
     }
 
     async fn refile(&self, subject: Subject<'_>) {

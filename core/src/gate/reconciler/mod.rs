@@ -127,7 +127,7 @@ impl<'a> Pass<'a> {
     async fn run(&self) {
         self.gate.begin_pass(self.host.now());
         let work = async {
-            self.gate.selling_since(self.host).await?;
+            self.gate.note_activity(self.host).await?;
             self.attend_to_due().await?;
             self.repay_debts().await
         };

@@ -41,7 +41,10 @@ impl Pass<'_> {
                 self.come_back(owners_until);
                 return Ok(());
             }
-            subject.is_ours = gate.inherits(host, &found.record).await?;
+            // Events are heard once, so they are taken only when their owner has shown no sign.
+            let events_due_at = found.record.booking.outbox.due_at();
+            subject.is_ours = events_due_at.is_some_and(|at| at + NEGLECTED_AFTER <= host.now())
+                && gate.is_seller_of(host, &found.record).await?;
         }
         subject.rail = gate.rail_of(&found.record.terms);
         self.count(|done| done.checked += 1);
@@ -124,7 +127,9 @@ impl Pass<'_> {
         let (is_due, may_retry) =
             (is_unattended || is_due_by(now), is_unattended || is_due_by(horizon));
         match record.money {
-            _ if may_retry && subject.can_send_refund(record) => subject.resume_refund(found).await,
+            _ if may_retry && subject.can_send_refund(record) => {
+                subject.resume_refund(found, false).await
+            }
             Money::Pending if may_retry && subject.can_resolve(record) => {
                 subject.resolve(found, true).await
             }

@@ -105,14 +105,30 @@ impl Subject<'_> {
         loop {
             let found = self.load().await?.ok_or_else(|| RefundError::Needless(no_sale(id)))?;
             let (record, holder) = (&found.record, watch.judge(&found, host.now()));
+            if first.is_none() && !self.gate.is_seller_of(host, record).await? {
+                let (to, advice) = (
+                    &record.terms.pay_to,
+                    "Refund it with that seller's gate, or with: farebox refund",
+                );
+                let message = format!(
+                    "Sale {id} was paid to {to}, which is another seller's address. {advice}"
+                );
+                return Err(RefundError::Needless(Error::fault("sale_of_another", message)));
+            }
             let first = first.get_or_insert_with(|| record.clone());
             let wallet = self.gate.wallet_for(&record.terms.network, &record.terms.asset);
             if wallet.is_none() && request.made_in.is_none() {
                 return Err(RefundError::Needless(no_wallet(record)));
             }
             let plan = plan(id, first, record, request).map_err(RefundError::Needless)?;
-            let put_off =
-                record.booking.refund_after.filter(|at| *at > host.now() && !request.is_insistent);
+            let refused_until = record.booking.refund_after.filter(|_| !request.is_insistent);
+            // Only time tells a stream that died with its process from one that is read slowly.
+            let streams = record.streams.values().filter(|_| request.is_automatic);
+            let put_off = streams
+                .map(|began_at| began_at + DAY)
+                .chain(refused_until)
+                .max()
+                .filter(|at| *at > host.now());
             let sent = match (plan, holder) {
                 (Plan::Done, _) => Some(found.record),
                 (_, Liveness::Unknown) => {
@@ -122,7 +138,7 @@ impl Subject<'_> {
                 (Plan::Resume, Liveness::Alive) if patience.is_spent() => Some(found.record),
                 (_, Liveness::Alive) => None,
                 _ if let Some(at) = put_off => return Err(RefundError::Later(at)),
-                (Plan::Resume, _) => self.resume_refund(found).await?,
+                (Plan::Resume, _) => self.resume_refund(found, true).await?,
                 (Plan::Begin(amount), _) => match wallet.filter(|_| request.made_in.is_none()) {
                     Some(wallet) => self.begin_refund(found, wallet, amount, request).await?,
                     None => {
@@ -145,8 +161,7 @@ impl Subject<'_> {
         found: Versioned<PaymentRecord>,
         refund: RefundRecord,
     ) -> Result<Option<PaymentRecord>, StoreError> {
-        let Some(claim) = Claim::hold(*self, found, |it| it.booking.refunds.push(refund)).await?
-        else {
+        let Some(claim) = Claim::hold(*self, found, |it| it.add_refund(refund)).await? else {
             return Ok(None);
         };
         Ok(Some(claim.end_refund(None).await))
@@ -195,7 +210,7 @@ impl Subject<'_> {
                 return Err(RefundError::Wallet(not_sent("refund_limit_reached", why)));
             }
         }
-        let begin = |record: &mut PaymentRecord| record.booking.refunds.push(refund.clone());
+        let begin = |record: &mut PaymentRecord| record.add_refund(refund.clone());
         let claim = Claim::hold(*self, found, begin).await?;
         // A reservation that stays open counts just as a committed one does, and lapses with it.
         let _ = match (is_limited, &claim) {
@@ -258,7 +273,7 @@ fn plan(
             "sale_not_paid",
             "is not known to have brought any money, so there is nothing to refund",
         ),
-        _ if record.delivered_at.is_some() && (request.if_owed || first.delivered_at.is_none()) => {
+        _ if record.is_served() && (request.if_owed || !first.is_served()) => {
             refuse("sale_collected", "is not owed: its buyer has collected the result")
         }
         _ if left.is_zero() => refuse("already_refunded", "has been refunded in whole"),

@@ -128,7 +128,16 @@ impl RefundRequest {
     pub fn record(&self, amount: U256, began_at: Millis, wallet: Option<&Wallet>) -> RefundRecord {
         let account = wallet.map(|it| it.refunder.account()).unwrap_or_default();
         let (reason, key, transaction) = (self.reason.clone(), self.key, self.made_in.clone());
-        RefundRecord { amount, began_at, account, reason, key, journal: None, transaction }
+        RefundRecord {
+            amount,
+            began_at,
+            account,
+            reason,
+            key,
+            is_automatic: self.is_automatic,
+            journal: None,
+            transaction,
+        }
     }
 
     pub fn automatic(is_insistent: bool) -> Self {

@@ -29,6 +29,7 @@ pub fn order<'a>(
         payer: &record.payer,
         transaction: record.transaction().unwrap_or_default(),
         sale,
+        is_automatic: refund.is_automatic,
     }
 }
 
@@ -46,10 +47,19 @@ impl Subject<'_> {
     pub async fn resume_refund(
         &self,
         found: Versioned<PaymentRecord>,
+        is_asked_for: bool,
     ) -> Result<Option<PaymentRecord>, StoreError> {
         let Terms { network, asset, .. } = &found.record.terms;
         let Some(wallet) = self.gate.wallet_for(network, asset) else { return Ok(None) };
-        let Some(claim) = Claim::hold(*self, found, |_| {}).await? else { return Ok(None) };
+        let note = |record: &mut PaymentRecord| {
+            record
+                .booking
+                .refunds
+                .last_mut()
+                .into_iter()
+                .for_each(|it| it.is_automatic &= !is_asked_for);
+        };
+        let Some(claim) = Claim::hold(*self, found, note).await? else { return Ok(None) };
         Ok(Some(claim.send_refund(wallet).await))
     }
 }

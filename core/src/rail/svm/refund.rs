@@ -215,8 +215,16 @@ impl SvmRefunder {
         match &self.target.mint {
             Some(mint) => {
                 let program = self.check_tokens(host, mint, amount).await?;
+                let account = programs::token_account(payer, mint.address, program);
+                if !order.is_automatic {
+                    calls.push(programs::open_token_account(wallet, payer, mint.address, program));
+                } else if !node.exists(host, account).await.reported(host)? {
+                    return Err(RefundFault::Refused(format!(
+                        "{payer} has closed its token account, and could keep the rent of a new one, \
+                         about 0.002 SOL. To pay that too, refund the sale yourself."
+                    )));
+                }
                 calls.extend([
-                    programs::open_token_account(wallet, payer, mint.address, program),
                     memo,
                     programs::transfer_tokens(mint, program, wallet, payer, amount),
                 ]);
