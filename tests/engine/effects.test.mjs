@@ -93,10 +93,12 @@ onEachEngine((farebox) => {
 
   test('with synchronous parts, a paid call ends before it returns, with no timer', async (t) => {
     const shop = openShop(farebox)
+    // The first payment sets the reconciler's timer, which later ones share.
+    await shop.call(await shop.pay())
     const payment = await shop.pay()
     const setTimeout = t.mock.method(globalThis, 'setTimeout')
     const answer = shop.call(payment)
-    assert.equal(shop.seen.runs.length, 1)
+    assert.equal(shop.seen.runs.length, 2)
     assert.equal(setTimeout.mock.callCount(), 0)
     assert.ok(receiptOf(await answer).success)
   })

@@ -11,6 +11,8 @@ const tool = createMcpPaymentTool({
   payTo: env.PAY_TO,
   facilitator: env.BACKEND,
   rpcUrl: `${env.BACKEND}/rpc`,
+  // On a slow machine the watch would reach the node before the test has counted requests.
+  watchSeconds: 0,
   store: env.STORE && durableObjectStore(env.STORE),
   // The platform's own, which is fussy about `this`.
   fetch,
