@@ -284,7 +284,8 @@ impl Leased for PaymentRecord {
 
     /// `None` while money may have moved and bought nothing, and for a sale that is kept for good.
     fn keep_until(&self, now: Millis, redelivery: Millis) -> Option<Millis> {
-        let (needed_until, booking) = (self.needed_until(now, redelivery), &self.booking);
+        let booking = &self.booking;
+        let needed_until = self.needed_until(now, redelivery.max(booking.redelivery));
         let is_due = self.due_at().is_some();
         match booking.state? {
             // Anyone can make these, so they expire even if nobody attends to them.

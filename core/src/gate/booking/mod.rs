@@ -29,7 +29,7 @@ pub struct Booking {
     pub tool: Option<String>,
     /// How long the sale is kept once it is finished. `None` is for good.
     pub keep_for: Option<Millis>,
-    /// That of the gate that last wrote it.
+    /// The longest of the gates that have written it.
     pub redelivery: Millis,
     /// When the reconciler is to move its money on.
     pub look_at: Option<Millis>,
@@ -147,7 +147,7 @@ impl PaymentRecord {
         if booking.state.is_none() {
             (booking.id, booking.keep_for) = (Some(by.id), by.keep_for);
         }
-        booking.redelivery = by.redelivery;
+        booking.redelivery = booking.redelivery.max(by.redelivery);
         booking.outbox.listeners |= by.listeners;
         if booking.state != Some(state) {
             (booking.state, booking.changed_at, booking.look_at) = (Some(state), by.now, None);
