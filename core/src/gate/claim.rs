@@ -34,6 +34,14 @@ impl<'a> Claim<'a> {
         found: Versioned<PaymentRecord>,
         change: impl FnOnce(&mut PaymentRecord),
     ) -> Result<Option<Self>, StoreError> {
+        Self::try_hold(subject, found, change).await.inspect_err(|_| subject.look_after_doubt())
+    }
+
+    async fn try_hold(
+        subject: Subject<'a>,
+        found: Versioned<PaymentRecord>,
+        change: impl FnOnce(&mut PaymentRecord),
+    ) -> Result<Option<Self>, StoreError> {
         let (Subject { gate, host, id, .. }, version) = (subject, found.version);
         let (mut record, marked_at) = (found.record.clone(), host.now());
         change(&mut record);
@@ -64,7 +72,7 @@ impl<'a> Claim<'a> {
                 record.post(ON_PAID, by.now);
             }
         });
-        written.await?;
+        written.await.inspect_err(|_| self.subject.look_after_doubt())?;
         let Versioned { record, version } = self.lease.latest();
         if !record.is_held() || record.booking.state != state {
             self.subject.file_after_write(&record, version).await;

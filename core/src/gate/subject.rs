@@ -9,6 +9,7 @@ use crate::common::*;
 use crate::host::Bookkeeping;
 use crate::rail::Rail;
 use crate::store::Leased;
+use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 /// A payment, and what is at hand to work on it.
 #[derive(Clone, Copy)]
@@ -78,6 +79,11 @@ impl<'a> Subject<'a> {
         }
     }
 
+    /// Follows a write whose fate is unknown. It, or its mark, may have left the sale due.
+    pub fn look_after_doubt(&self) {
+        self.gate.wake_at(self.host, self.host.now() + self.gate.lease.duration);
+    }
+
     /// Changes the record without its lease, unless `change` gives `None`. Gives what was written.
     /// `change` may be given its own result.
     pub async fn revise(
@@ -93,6 +99,7 @@ impl<'a> Subject<'a> {
         mut change: impl FnMut(Versioned<PaymentRecord>) -> F,
     ) -> Result<Option<PaymentRecord>, StoreError> {
         let (host, key) = (self.host, record::key(self.id));
+        let has_tried = &AtomicBool::new(false);
         let written = Update::idempotent(host, &key)
             .keep_until(|record: &PaymentRecord| {
                 record.keep_until(host.now(), self.gate.redelivery())
@@ -105,6 +112,7 @@ impl<'a> Subject<'a> {
                     };
                     let Some(mut record) = next.await else { return Ok(Decision::Leave(None)) };
                     record.book(&self.bookkeeper());
+                    has_tried.store(true, Relaxed);
                     // A record that is due already has its mark.
                     if found.record.due_at().is_none_or(|at| at > host.now()) {
                         self.mark(found.record.booked_or(&record), found.version).await?;
@@ -115,7 +123,12 @@ impl<'a> Subject<'a> {
                     ))
                 }
             });
-        let Some((record, version)) = written.await? else { return Ok(None) };
+        let written = written.await;
+        // A change that finds its own unanswered write may well see nothing left to do.
+        if has_tried.load(Relaxed) && !matches!(written, Ok(Some(_))) {
+            self.look_after_doubt();
+        }
+        let Some((record, version)) = written? else { return Ok(None) };
         self.file_after_write(&record, version).await;
         Ok(Some(record))
     }

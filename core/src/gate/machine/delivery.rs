@@ -83,8 +83,16 @@ pub fn correct(
         }
         Unrecorded::Rejection { attempt } => return reject_result(record, attempt),
         _ if has_refund => return None,
-        Unrecorded::Served { lease, once_only } if lease == record.attempt && !is_delivered => {
+        Unrecorded::Served { lease, once_only } if !is_delivered => {
+            // A copy that has taken the payment over since must not write over this.
+            record.attempt = record.attempt.saturating_add(u32::from(lease != record.attempt));
             record.deliver(Work::finished(once_only), at.now);
+        }
+        // The write may still be on its way. After this one, it can no longer land.
+        Unrecorded::Withheld { lease }
+            if lease == record.attempt && !is_delivered && record.is_held() =>
+        {
+            return Some(lapse(record));
         }
         Unrecorded::Withheld { lease }
             if lease == record.attempt && is_delivered && !may_be_collected =>
