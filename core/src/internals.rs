@@ -30,3 +30,10 @@ expose! {
 pub use crate::chain::confirmations::Confirmations;
 pub use crate::chain::evm::node::Node;
 pub use crate::terms::Terms;
+
+/// What the books are to hold of a payment's stored record, even if that has no entry of its own.
+#[cfg(feature = "seller")]
+pub fn entry_of_payment(value: &str) -> Option<crate::store::Entry> {
+    use crate::store::{Record, decode};
+    decode::<crate::gate::record::PaymentRecord>(value)?.entry(0)
+}

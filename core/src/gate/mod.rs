@@ -24,7 +24,7 @@ mod outbox;
 mod price_tag;
 mod recipient;
 mod reconciler;
-mod record;
+pub(crate) mod record;
 mod refund;
 mod results;
 mod self_test;

@@ -1,13 +1,14 @@
 //! Buyers who resend until they are served, sign anew when they are challenged and sometimes hang
-//! up, and a thief who watches the chain.
+//! up, stock buyers who send once, and a thief who watches the chain.
 
-use crate::chain::{CHAIN_ID, PRICE, SELLER, transaction_of};
+use crate::chain::{CHAIN_ID, PRICE, transaction_of};
 use crate::checks::{Heard, History};
 use crate::rails::permit::permit_for;
 use crate::scenario::Response;
 use crate::secrets::signatures_in;
 use crate::world::{START, World};
 use alloy_primitives::{B256, U256, hex};
+use farebox_core::books::SaleState;
 use farebox_core::chain::evm::Domain;
 use farebox_core::chain::evm::authorization::Authorization;
 use farebox_core::internals::signature::address_of;
@@ -31,6 +32,8 @@ pub struct Sender {
     pub is_anonymous: bool,
     /// It is anonymous or buys a feed, so a result that has left is not promised again.
     pub collects_once: bool,
+    /// It sends the payment once, and never returns.
+    pub is_stock: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -74,14 +77,18 @@ impl World {
         let is_anonymous =
             payment["accepted"]["extra"].is_null() && payment["extensions"].is_null();
         let collects_once = is_anonymous || self.scenario.response == Some(Response::Feed);
-        let sender = Sender { purchase, nonce, role: Role::Buyer, is_anonymous, collects_once };
+        let is_stock =
+            self.history.latecomer != Some(purchase) && self.chance(self.scenario.stock_percent);
+        let sender =
+            Sender { purchase, nonce, role: Role::Buyer, is_anonymous, collects_once, is_stock };
         self.purchases[purchase].payments.push((sender, payment.clone()));
         if !is_signed {
             self.purchases[purchase].outstanding += 1;
             self.send(sender, &payment);
         }
         // All but one copy of such a payment would be refused.
-        let copies = if collects_once { usize::from(is_signed) } else { self.rng.usize(1..=4) };
+        let copies =
+            if collects_once || is_stock { usize::from(is_signed) } else { self.rng.usize(1..=4) };
         for _ in 0..copies {
             let spread = [5, 100, 5_000][self.rng.usize(..3)];
             self.present(purchase, spread);
@@ -92,7 +99,7 @@ impl World {
         let key = self.purchases[purchase].key.clone();
         let authorization = Authorization {
             from: address_of(key.verifying_key()),
-            to: SELLER,
+            to: self.scenario.pay_to,
             value: U256::from(PRICE),
             valid_after: U256::ZERO,
             valid_before: U256::from(self.now / 1000 + self.scenario.validity_seconds),
@@ -132,6 +139,7 @@ impl World {
             "payload": payload,
         });
         let secret = format!("{:032x}", self.rng.u128(..));
+        self.tickets.push(secret.clone());
         match self.rng.u8(..100) {
             ..65 => payment["accepted"]["extra"] = json!({"ticket": secret}),
             65..80 => {
@@ -145,7 +153,23 @@ impl World {
     fn present(&mut self, purchase: usize, longest_delay: u64) {
         let (sender, payment) = self.purchases[purchase].payments.last().unwrap().clone();
         self.purchases[purchase].outstanding += 1;
-        self.within(longest_delay, move |world| world.send(sender, &payment));
+        let delay = self.rng.u64(1..=longest_delay);
+        if let Some(sale) = self.sale_of(sender.nonce) {
+            self.maybe_race_buyer(sale, delay);
+        }
+        self.after(delay, move |world| {
+            if world.is_open {
+                world.send(sender, &payment);
+            }
+        });
+    }
+
+    /// A buyer may come back to a sale that is being refunded, or has been.
+    pub fn maybe_return(&mut self, sale: usize) {
+        let (sender, _) = self.payment_with(self.sales[sale].nonce);
+        if !sender.is_stock && self.chance(40) {
+            self.present(sender.purchase, 10_000);
+        }
     }
 
     fn payment_with(&self, nonce: B256) -> (Sender, Value) {
@@ -166,6 +190,11 @@ impl World {
             .map(|(_, it)| it.sender.nonce)
             .collect();
         for nonce in served {
+            // It can be collected for good. The audit has judged whether it is rightly owed.
+            if self.sale_of(nonce).is_some_and(|it| self.sales[it].last().state == SaleState::Owed)
+            {
+                continue;
+            }
             let (sender, payment) = self.payment_with(nonce);
             self.purchases[sender.purchase].outstanding += 1;
             self.send(sender, &payment);
@@ -200,7 +229,7 @@ impl World {
     pub fn maybe_hang_up(&mut self, request: usize, within: u64) {
         if self.is_early() && self.chance(self.scenario.hang_up_percent) {
             self.within(within, move |world| {
-                world.note(&format!("#{request} hangs up"));
+                world.note(format_args!("#{request} hangs up"));
                 world.history.requests[request].has_left = true;
             });
         }
@@ -218,7 +247,8 @@ impl World {
             log.is_handed_over |= !log.left_in_time;
         }
         let heard = if log.arrived { log.answer.clone() } else { Heard::Nothing };
-        let Sender { purchase, nonce, role: Role::Buyer, collects_once, .. } = log.sender else {
+        let Sender { purchase, nonce, role: Role::Buyer, collects_once, is_stock, .. } = log.sender
+        else {
             return;
         };
 
@@ -226,7 +256,7 @@ impl World {
         state.outstanding -= 1;
         let was_served = state.served;
         state.served |= matches!(heard, Heard::Output(_));
-        if was_served || state.outstanding > 0 {
+        if was_served || is_stock || state.outstanding > 0 {
             return;
         }
         // A buyer who collects once may be challenged for a result that was lost on the way.
@@ -240,9 +270,11 @@ impl World {
             }
             Heard::Challenge(_) if pays_again => self.pay(purchase),
             Heard::Challenge(_) => {}
-            _ if heard.is_out_of_tries() => {}
+            _ if heard.is_out_of_tries() || heard.is_refunded() => {}
             // A buyer who stays away leaves the doubt to the seller.
-            _ if self.resolver.is_at_work_on(nonce) && self.chance(50) => {
+            _ if self.sale_of(nonce).is_some_and(|it| self.sales[it].is_in_doubt)
+                && self.chance(50) =>
+            {
                 self.present(purchase, 400_000)
             }
             Heard::Status(_) | Heard::Nothing => self.present(purchase, 30_000),

@@ -2,6 +2,7 @@
 //! allow only a few blocks of logs.
 
 use crate::answers::Obstacle;
+use crate::refunds::refund_address;
 use crate::world::{START, World};
 use alloy_primitives::{Address, B256, Bytes, U64, U256, address, keccak256};
 use farebox_core::chain::evm::authorization::Authorization;
@@ -16,6 +17,7 @@ pub const TOKEN: Address = address!("0x036CbD53842c5426634e7929541eC2318f3dCF7e"
 /// A token that succeeds on a used nonce and moves nothing, as Paxos's do.
 pub const LENIENT_TOKEN: Address = Address::repeat_byte(0x22);
 pub const SELLER: Address = Address::repeat_byte(0x11);
+pub const NEXT_SELLER: Address = Address::repeat_byte(0xab);
 pub const PRICE: u64 = 50_000;
 
 const BLOCK_TIME: u64 = 2_000;
@@ -118,6 +120,15 @@ impl Chain {
         }
     }
 
+    /// Whether the payer invalidated a permit, and nothing need show that it was unused till then.
+    /// That takes old state, and a block with no other transfer of that payer's.
+    pub fn is_obscurely_invalidated(&self, nonce: B256) -> bool {
+        let Some(own) = self.find(nonce).filter(|it| it.canceled) else { return false };
+        let place = |it: &Spending| (it.block, it.authorization.from);
+        self.old_state != OldState::Kept
+            || self.spendings.iter().any(|it| !it.canceled && place(it) == place(own))
+    }
+
     pub fn find(&self, nonce: B256) -> Option<&Spending> {
         self.spendings.iter().find(|spending| spending.authorization.nonce == nonce)
     }
@@ -165,10 +176,16 @@ impl World {
         Some(logs)
     }
 
-    /// `None` for any question but a payer's balance or allowance.
+    /// `None` for any question but an account's balance or allowance, or its plain transfer.
     pub fn answer_for_funds(&self, request: &Value) -> Option<Value> {
         let data: Bytes = request["params"][0]["data"].as_str()?.parse().ok()?;
         let calls = |function: &str| data.starts_with(&keccak256(function)[..4]);
+        if calls("transfer(address,uint256)") && request["method"] == "eth_call" {
+            return Some(match self.is_wallet_empty() {
+                true => json!({"error": {"code": 3, "message": "execution reverted"}}),
+                false => json!({"result": B256::with_last_byte(1)}),
+            });
+        }
         let is_enough = if calls("balanceOf(address)") {
             !self.chain.unfunded.contains(&Address::from_slice(&data[16..]))
         } else {
@@ -211,7 +228,10 @@ impl World {
         let result = match request["method"].as_str().unwrap() {
             "eth_chainId" => json!(U64::from(CHAIN_ID)),
             "eth_getCode" => {
-                let contracts = [self.chain.token, PERMIT2, EXACT_PROXY, UPTO_PROXY];
+                let mut contracts = vec![self.chain.token, PERMIT2, EXACT_PROXY, UPTO_PROXY];
+                contracts.extend(
+                    self.scenario.books.refunds.filter(|it| it.has_code).map(|_| refund_address()),
+                );
                 json!(if contracts.iter().any(|it| json!(it) == params[0]) { "0x60" } else { "0x" })
             }
             "eth_getBlockByNumber" => {

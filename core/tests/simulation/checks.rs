@@ -73,6 +73,30 @@ pub const EXPECTED: &[&str] = &[
     "resolved as failed on EvmProof",
     // A proof fails after its claim only if a block is replaced, and the model's Solana has no forks.
     "resolved as paid on SolanaProof",
+    "Owed to Delivered",
+    "Owed to Refunding",
+    "Delivered to Refunding",
+    "payment_refunded",
+    "store outages",
+    "days waited",
+    "corrections: served",
+    "corrections: withheld",
+    "events heard again by OnEvent",
+    "events heard again by Webhook",
+    "races: a collection lost to a refund",
+    "races: a refund lost to a refund",
+    "races: a refund lost to a write of the open sale",
+    "refund calls: repeated",
+    "refund calls: refund_limit_reached",
+    "refund calls: refund_wallet_empty",
+    "refunds by the wallet's own transfer",
+    "refunded on Eip3009",
+    "refunded on Eip3009Relayed",
+    "refunded on Permit2",
+    "refunded on Upto",
+    "refunded on EvmProof",
+    "refunded on Solana",
+    "refunded on SolanaProof",
 ];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -99,9 +123,34 @@ pub enum Violation {
     RelayerBlocked,
     /// `resolve` sent a transaction, or called a facilitator or one of the seller's functions.
     ResolveActed,
-    /// `resolve` recorded a fate that is not the chain's.
+    /// `resolve` or the reconciler recorded a fate that is not the chain's.
     ResolvedWrongly,
     StoredSignature,
+    /// A ticket, a signature, an argument or a result is in a sale or an event.
+    SecretInBooks,
+    /// A transfer has no sale, or a sale has another transaction, amount or fate than the chain's.
+    SaleDiffersFromChain,
+    BooksDifferFromRecords,
+    WrongTotals,
+    /// A sale stays `pending` or `refunding`, though its rail can tell.
+    LeftOpen,
+    LeftDue,
+    FalselyDelivered,
+    ServedAndOwed,
+    DebtNotRepaid,
+    /// A transfer out of the refund wallet is not exactly one refund in the books.
+    RefundDiffersFromChain,
+    RefundedTooMuch,
+    OverDailyLimit,
+    /// Calls of `refund` that were one order made two refunds, another, or none though they said so.
+    RefundOrderMisheard,
+    RefundedAndCollected,
+    NotToldOfRefund,
+    /// A listener did not hear each change of state, or not in order.
+    EventMissed,
+    EventIdUnstable,
+    DebtUnheard,
+    PaidHeardTwice,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -117,6 +166,10 @@ impl Heard {
     /// The buyer is told to ask for a refund, and the seller has the receipt.
     pub fn is_out_of_tries(&self) -> bool {
         matches!(self, Self::Status(code) if code == "paid_unfulfilled" || code == "result_lost")
+    }
+
+    pub fn is_refunded(&self) -> bool {
+        matches!(self, Self::Status(code) if code == "payment_refunded")
     }
 
     pub fn from_challenge(challenge: &Value) -> Self {
@@ -145,6 +198,8 @@ pub struct RequestLog {
     /// When any of a result first left.
     pub first_byte_at: Option<u64>,
     pub answer: Heard,
+    /// The text of an answer that tells of a refund.
+    pub refund_notice: Option<String>,
     /// The answer reached the sender.
     pub arrived: bool,
     /// The sender has hung up.
@@ -165,6 +220,7 @@ impl RequestLog {
             started_at,
             first_byte_at: None,
             answer: Heard::Nothing,
+            refund_notice: None,
             arrived: false,
             has_left: false,
             left_in_time: false,
@@ -208,7 +264,7 @@ pub struct History {
     pub amounts: BTreeMap<B256, u64>,
     /// The nonce of each success that our facilitator reported.
     pub successes: Vec<B256>,
-    /// The nonce of each doubt that `resolve` ended, and whether it found that money had moved.
+    /// The nonce of each doubt that ended with no request, and whether it found that money had moved.
     pub resolutions: Vec<(B256, bool)>,
     /// A purchase that began long after the last fault.
     pub latecomer: Option<usize>,
@@ -222,7 +278,7 @@ impl History {
         *self.counts.entry(what.into()).or_default() += 1;
     }
 
-    /// Our facilitator's requests and `resolve` have no log, since they run no tool.
+    /// Our facilitator's requests and chores have no log, since they run no tool.
     pub fn disturb(&mut self, request: usize) {
         if let Some(log) = self.requests.get_mut(request % FIRST_STREAM_END) {
             log.disturbed = true;
@@ -273,7 +329,8 @@ impl History {
         let paid: BTreeSet<_> = self.transfers.iter().map(purchase).collect();
         let paid_twice = (paid.len() < self.transfers.len()).then_some(Violation::PaidTwice);
         let is_served = |purchase| {
-            self.requests.iter().any(|it| it.sender.purchase == purchase && it.output().is_some())
+            let mut own = self.requests.iter().filter(|it| it.sender.purchase == purchase);
+            own.any(|it| it.output().is_some() || it.answer.is_refunded())
         };
         let blocked =
             self.latecomer.filter(|it| !is_served(*it)).map(|_| Violation::RelayerBlocked);
@@ -342,7 +399,9 @@ impl History {
                 || runs.iter().any(|(_, request)| request.sender.role == role)
         };
         let is_misjudged = self.resolutions.contains(&(nonce, transfer.is_none()));
-        let is_unserved = !collected && !is_refund_owed && spent_by.is_none();
+        // The audit sees to those who never ask again, and to those who are refunded.
+        let has_given_up = own.iter().any(|(_, it)| it.sender.is_stock || it.answer.is_refunded());
+        let is_unserved = !collected && !has_given_up && !is_refund_owed && spent_by.is_none();
 
         [
             (unpaid_output, Violation::OutputWithoutTransfer),

@@ -2,10 +2,12 @@
 
 use crate::chain::{PRICE, RPC_URL};
 use crate::checks::{RunLog, Violation};
-use crate::resolver::FIRST_RESOLVE;
-use crate::scenario::{LEASE, Response, Sabotage};
+use crate::listeners::{Listener, WEBHOOK_URL};
+use crate::scenario::{LEASE, Response, Runtime, Sabotage};
+use crate::seller::Chore;
 use crate::steps::Reply;
 use crate::world::{Caller, World};
+use farebox_core::host::BooksRequest;
 use farebox_core::internals::json::to_json;
 use serde::Deserialize;
 use serde_json::value::RawValue;
@@ -22,13 +24,38 @@ pub struct Effect {
     argument: Option<Box<RawValue>>,
     url: Option<String>,
     body: Option<String>,
-    key: Option<String>,
-    expected_version: Option<u64>,
-    value: Option<String>,
-    keep_ms: Option<u64>,
+    pub key: Option<String>,
+    pub expected_version: Option<u64>,
+    pub value: Option<String>,
+    pub keep_ms: Option<u64>,
+    pub request: Option<BooksRequest>,
 }
 
 impl Effect {
+    pub fn is_for_store(&self) -> bool {
+        self.key.is_some() || self.request.is_some()
+    }
+
+    pub fn is_write(&self) -> bool {
+        let is_filing =
+            matches!(self.request, Some(BooksRequest::Put { .. } | BooksRequest::Remove { .. }));
+        self.value.is_some() || is_filing
+    }
+
+    /// Whether it is one of the sixteen that read all parts of the books.
+    fn reads_a_part(&self) -> bool {
+        let is_list = self.key.as_ref().is_some_and(|key| key.starts_with("farebox:books:"));
+        !self.is_write() && (is_list || self.request.is_some())
+    }
+
+    fn listener(&self) -> Option<Listener> {
+        match (self.name.as_deref(), self.url.as_deref()) {
+            (Some("onEvent"), _) => Some(Listener::OnEvent),
+            (_, Some(WEBHOOK_URL)) => Some(Listener::Webhook),
+            _ => None,
+        }
+    }
+
     /// Whether it does more than sleep, use the store or put a question to the node.
     fn acts(&self) -> bool {
         let sends = |body: &String| {
@@ -62,10 +89,14 @@ pub fn http_reply(status: u16, body: &Value) -> Reply {
 }
 
 impl World {
-    pub fn perform(&mut self, request: usize, effect: Effect) {
-        let Some(id) = effect.id else { return };
+    pub fn perform(&mut self, request: usize, process: usize, effect: Effect) {
+        let Some(id) = effect.id else {
+            let notification = effect.name.zip(effect.argument);
+            return notification.iter().for_each(|(name, it)| self.notify(process, name, it));
+        };
         let caller = Caller { request, effect: id };
-        if request >= FIRST_RESOLVE && effect.acts() {
+        let is_resolve = matches!(self.chore_of(request), Some(Chore::Resolve(_)));
+        if is_resolve && effect.listener().is_none() && effect.acts() {
             return self.history.violations.push(Violation::ResolveActed);
         }
         match (effect.ms, effect.name.as_deref()) {
@@ -75,16 +106,26 @@ impl World {
             (_, Some("body")) => self.read_body(caller),
             (_, Some("hold")) => self.hold_body(caller),
             (_, Some("buyerLeft")) => self.tell_if_left(caller),
-            _ => self.exchange(caller, effect),
+            _ => self.exchange(caller, process, effect),
         }
     }
 
-    fn exchange(&mut self, caller: Caller, effect: Effect) {
-        let exchange = Exchange { caller, fate: self.draw_fate(caller.request) };
-        let (is_store, timeout) = (effect.key.is_some(), effect.timeout_ms.unwrap());
-        if exchange.fate != Fate::Answered && is_store {
-            self.history.disturb(caller.request);
+    fn exchange(&mut self, caller: Caller, process: usize, effect: Effect) {
+        let (is_store, timeout) = (effect.is_for_store(), effect.timeout_ms.unwrap());
+        // Otherwise no pass that reads every part would get through a storm.
+        let is_spared = effect.reads_a_part() && !self.chance(12);
+        let mut fate = if is_spared { Fate::Answered } else { self.draw_fate(caller.request) };
+        if is_store {
+            fate = self.with_outages(process, &effect, fate);
         }
+        if fate != Fate::Answered && is_store {
+            self.history.disturb(caller.request);
+            // A Worker has only a few seconds in which to try again.
+            if let Some(Chore::Correct(sale)) = self.chore_of(caller.request) {
+                self.sales[sale].is_uncorrected |= self.scenario.books.runtime == Runtime::Workerd;
+            }
+        }
+        let exchange = Exchange { caller, fate };
         let is_settlement = effect.url.as_ref().is_some_and(|url| url.ends_with("/settle"));
         let no_verdict = move |world: &mut World, kind| match world.scenario.sabotage {
             Some(Sabotage::Pending) if is_settlement => {
@@ -95,6 +136,7 @@ impl World {
         };
         let mut journey = 30;
         match exchange.fate {
+            Fate::Answered if is_store => {}
             Fate::Answered => self.after(timeout, move |world| no_verdict(world, "timeout")),
             Fate::NeverSent => {
                 return self.within(30, move |world| world.reply(caller, Err("unsent")));
@@ -107,16 +149,27 @@ impl World {
                 self.after(timeout, move |world| no_verdict(world, "timeout"));
             }
         }
-        let sent_at = self.now;
+        let (sent_at, life) = (self.now, self.processes[process].life);
         self.within(journey, move |world| {
             let body =
                 || serde_json::from_str::<Value>(effect.body.as_deref().unwrap_or("null")).unwrap();
             let reply = match effect.url.as_deref() {
+                _ if let Some(listener) = effect.listener() => {
+                    let argument = effect.argument.as_ref().map(|it| it.get());
+                    world.listen(listener, argument.or(effect.body.as_deref()).unwrap())
+                }
                 None if let Some(function) = &effect.name => {
                     let argument: Value = effect.argument.unwrap().get().parse().unwrap();
                     return world.facilitate(exchange, sent_at, function, &argument);
                 }
-                None => Ok(world.use_store(caller.request, effect)),
+                None => {
+                    // If a dead process's write lands after its successor has looked, it waits for
+                    // the sweep that any later payment brings.
+                    if effect.is_write() && world.processes[process].life != life {
+                        world.sweep_after_death(process);
+                    }
+                    Ok(world.use_store(caller.request, effect))
+                }
                 Some(RPC_URL) if let Some(refusal) = world.limit_rate() => refusal,
                 Some(RPC_URL) => {
                     let errand = world.errands.get(&caller.request);
@@ -126,7 +179,7 @@ impl World {
                 Some(url) if world.scenario.facilitators > 0 => {
                     return world.call_own_facilitator(exchange, url, &body());
                 }
-                Some(url) if !world.scenario.rail.is_signed_on_evm() => {
+                Some(url) if !world.scenario.rail.is_on_evm() => {
                     return world.facilitate(
                         exchange,
                         sent_at,
@@ -166,23 +219,6 @@ impl World {
             _ => self.within(60, move |world| world.kill(request)),
         }
         Fate::Answered
-    }
-
-    fn use_store(&mut self, request: usize, effect: Effect) -> String {
-        let key = &effect.key.unwrap();
-        let stored = self.store.get(key, self.now);
-        let Some(mut version) = effect.expected_version else { return to_json(&stored) };
-        if self.scenario.sabotage == Some(Sabotage::Claim) {
-            version = stored.map_or(0, |stored| stored.version);
-        }
-        let expires_at = effect.keep_ms.map(|keep| self.now + keep);
-        let value = effect.value.unwrap();
-        self.look_for_signatures(key, &value);
-        let is_won = self.store.swap(key, version, value.clone(), expires_at, self.now).unwrap();
-        if is_won {
-            self.follow_payment(request, key, &value);
-        }
-        is_won.to_string()
     }
 
     fn report_usage(&mut self, caller: Caller) {

@@ -5,6 +5,7 @@ use crate::chain::{transaction_of, until_next_block};
 use crate::checks::TransferLog;
 use crate::effects::{Exchange, http_reply};
 use crate::rails::permit::draw_in;
+use crate::refunds::refund_address;
 use crate::world::World;
 use alloy_primitives::{B256, keccak256};
 use farebox_core::chain::evm::authorization::Authorization;
@@ -96,9 +97,14 @@ impl World {
         transaction: B256,
     ) -> bool {
         let succeeds = self.chain.simulate(authorization, self.now).is_ok();
-        self.note(&format!("mined {}: {succeeds}", authorization.nonce));
+        self.note(format_args!("mined {}: {succeeds}", authorization.nonce));
         if succeeds {
             self.chain.spend(authorization, transaction, false, self.now);
+        }
+        if succeeds && authorization.from == refund_address() {
+            let Authorization { to, value, .. } = authorization;
+            self.repay(transaction.to_string(), to.to_string(), value.to());
+        } else if succeeds {
             self.history.amounts.insert(authorization.nonce, authorization.value.to());
             self.history.count(&format!("paid by {:?}", self.scenario.rail));
             self.history.transfers.push((self.now, cause));

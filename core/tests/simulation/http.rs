@@ -98,7 +98,10 @@ impl World {
     pub fn respond(&mut self, request: usize, process: usize, reply: &Value) {
         let heard = if let Some(code) = header(reply, "farebox-status") {
             assert_ne!(reply["status"], 402, "{reply}");
-            Heard::Status(code.into())
+            let heard = Heard::Status(code.into());
+            let notice = heard.is_refunded().then(|| decode(reply["body"].as_str().unwrap()));
+            self.history.requests[request].refund_notice = notice;
+            heard
         } else if reply["status"] == 402 {
             let challenge = decode(header(reply, "payment-required").unwrap());
             Heard::from_challenge(&challenge.parse().unwrap())

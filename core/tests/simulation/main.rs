@@ -1,24 +1,30 @@
 //! Several gates, a store, a facilitator and a chain, on a seeded scheduler with a fake clock.
 //! Any effect may fail, hang, take effect and lose its reply, or be where the process dies. A seed
-//! sells over MCP or HTTP, and a buyer may hang up at any time. In most seeds the seller also
-//! resolves pending payments with no request.
+//! sells over MCP or HTTP, and a buyer may hang up at any time. The reconciler runs meanwhile, the
+//! seller resolves and refunds, and at the end its books are audited.
 
 mod answers;
+mod audit;
 mod buyer;
 mod chain;
 mod checks;
 mod effects;
 mod facilitator;
 mod http;
+mod listeners;
 mod own_facilitator;
 mod rails;
+mod refunds;
 mod resolver;
+mod sales;
 mod scenario;
 mod secrets;
 #[path = "../seeds/mod.rs"]
 mod seeds;
+mod seller;
 #[path = "../steps/mod.rs"]
 mod steps;
+mod store;
 mod world;
 
 use checks::Violation;
@@ -83,6 +89,38 @@ fn the_checks_notice_a_whole_stream_that_is_not_kept() {
 fn the_checks_notice_a_hang_up_that_goes_unseen() {
     assert_noticed(Sabotage::HangUpOverHttp, Violation::ChargedAndNotServed);
     assert_noticed(Sabotage::HangUpOverMcp, Violation::ChargedAndNotServed);
+}
+
+#[test]
+fn the_audit_notices_a_reconciler_that_is_never_woken() {
+    assert_noticed(Sabotage::Wake, Violation::LeftOpen);
+}
+
+#[test]
+fn the_audit_notices_a_write_with_no_mark_before_it() {
+    assert_noticed(Sabotage::Mark, Violation::BooksDifferFromRecords);
+    assert_noticed(Sabotage::Mark, Violation::WrongTotals);
+}
+
+#[test]
+fn the_audit_notices_a_delivery_that_is_not_put_right() {
+    assert_noticed(Sabotage::Correction, Violation::ServedAndOwed);
+    assert_noticed(Sabotage::Correction, Violation::FalselyDelivered);
+}
+
+#[test]
+fn the_audit_notices_a_failed_event_that_is_not_sent_again() {
+    assert_noticed(Sabotage::Listener, Violation::EventMissed);
+}
+
+#[test]
+fn the_audit_notices_a_refund_that_does_not_exclude_a_collection() {
+    assert_noticed(Sabotage::RefundClaim, Violation::RefundedAndCollected);
+}
+
+#[test]
+fn the_audit_notices_refunds_past_the_daily_limit() {
+    assert_noticed(Sabotage::RefundLedger, Violation::OverDailyLimit);
 }
 
 #[test]

@@ -11,7 +11,7 @@ impl World {
     pub fn call_own_facilitator(&mut self, exchange: Exchange, url: &str, body: &Value) {
         let request = FIRST_REQUEST + self.errands.len();
         let process = self.scenario.gates + self.rng.usize(..self.scenario.facilitators);
-        self.note(&format!("#{request} from #{} calls {url}", exchange.caller.request));
+        self.note(format_args!("#{request} from #{} calls {url}", exchange.caller.request));
         self.errands.insert(request, exchange);
         let call = json!({"method": "POST", "target": url, "body": body.to_string()});
         self.begin(request, process, "http", &call);
@@ -20,7 +20,7 @@ impl World {
     pub fn hear_own_facilitator(&mut self, exchange: Exchange, reply: Option<&Value>) {
         let Some(reply) = reply else { return self.answer(exchange, Err("other")) };
         let verdict: Value = serde_json::from_str(reply["body"].as_str().unwrap()).unwrap();
-        if verdict["success"] == true {
+        if verdict["success"] == true && self.chore_of(exchange.caller.request).is_none() {
             let nonce = self.history.requests[exchange.caller.request].sender.nonce;
             self.history.successes.push(nonce);
             self.history.count("settled by our facilitator");

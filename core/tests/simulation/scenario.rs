@@ -1,9 +1,11 @@
 //! What a seed decides before the clock starts.
 
-use crate::chain::{LENIENT_TOKEN, RPC_URL, SELLER, TOKEN};
+use crate::chain::{LENIENT_TOKEN, PRICE, RPC_URL, SELLER, TOKEN};
 use crate::facilitator::FACILITATOR_URL;
+use crate::listeners::WEBHOOK_URL;
 use crate::rails::relayer::RELAYER_KEY;
 use alloy_primitives::Address;
+use farebox_core::host::Bookkeeping;
 use fastrand::Rng;
 use serde_json::{Value, json};
 
@@ -28,6 +30,18 @@ pub enum Sabotage {
     /// The gate is always told that the buyer is still there.
     HangUpOverHttp,
     HangUpOverMcp,
+    /// A binding never runs the sweep that it is asked for.
+    Wake,
+    /// Separate books drop the mark that comes before a write.
+    Mark,
+    /// A binding drops what a request could not record of a delivery.
+    Correction,
+    /// A listener that failed is reported as having heard.
+    Listener,
+    /// The write that begins a refund ignores the expected version.
+    RefundClaim,
+    /// The store forgets what has been refunded today.
+    RefundLedger,
 }
 
 /// What an HTTP handler answers with.
@@ -48,9 +62,9 @@ impl Response {
         use Response::*;
         match sabotage {
             None => rng.bool().then(|| rng.choice([Held, Held, Large, Stream, Stream, Feed]))?,
-            Some(Sabotage::Claim | Sabotage::Pending | Sabotage::HangUpOverMcp) => None,
             Some(Sabotage::Holding | Sabotage::Body | Sabotage::HangUpOverHttp) => Some(Held),
             Some(Sabotage::StreamEnd) => Some(Stream),
+            Some(_) => None,
         }
     }
 
@@ -105,6 +119,136 @@ impl Rail {
     pub fn is_metered(self) -> bool {
         matches!(self, Self::Upto | Self::UptoRelayed)
     }
+
+    pub fn is_proof(self) -> bool {
+        matches!(self, Self::EvmProof | Self::SolanaProof)
+    }
+
+    pub fn is_on_evm(self) -> bool {
+        self.is_signed_on_evm() || self == Self::EvmProof
+    }
+
+    fn can_refund(self) -> bool {
+        !matches!(self, Self::Foreign | Self::Driver)
+    }
+}
+
+/// What may run once a request has been answered.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Runtime {
+    Node,
+    /// Work for half a minute, and a cron trigger.
+    Workerd,
+    /// Nothing but the seller's calls of `reconcile`.
+    Other,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct Refunds {
+    pub after_seconds: u64,
+    /// `maxPerDay`, as a number of whole payments.
+    pub prices_per_day: Option<u64>,
+    /// An EVM wallet that has code cannot authorize a transfer, and sends its own.
+    pub has_code: bool,
+    /// The wallet is empty for a while.
+    pub runs_dry: bool,
+    /// Of a hundred paid sales, how many the seller calls `refund` for.
+    pub call_percent: u8,
+}
+
+/// The seller's books, and all that works on them.
+#[derive(Debug)]
+pub struct Books {
+    pub keeping: Bookkeeping,
+    pub runtime: Runtime,
+    pub refunds: Option<Refunds>,
+    pub has_on_event: bool,
+    pub has_webhook: bool,
+    /// `onPaid` and `onFailed`.
+    pub has_observers: bool,
+    pub listener_failure_percent: u8,
+    /// Of a hundred writes that go wrong, how many begin an outage of the store. So do some
+    /// that record a delivery.
+    pub outage_percent: u8,
+    /// The seller calls `reconcile` now and then.
+    pub reconciles: bool,
+    /// The gates restart with another `payTo`.
+    pub moves_pay_to: bool,
+}
+
+impl Books {
+    fn draw(
+        rng: &mut Rng,
+        rail: Rail,
+        has_own_facilitator: bool,
+        sabotage: Option<Sabotage>,
+    ) -> Self {
+        use Sabotage::*;
+        let mut one_of = |values: &[u64]| values[rng.usize(..values.len())];
+        let runtime = match one_of(&[0, 0, 0, 0, 0, 0, 1, 2]) {
+            1 if sabotage.is_none() => Runtime::Workerd,
+            2 if sabotage.is_none() => Runtime::Other,
+            _ => Runtime::Node,
+        };
+        let refunds = Refunds {
+            after_seconds: one_of(&[0, 0, 5, 60]),
+            prices_per_day: Some(one_of(&[0, 0, 0, 0, 1, 2])).filter(|prices| *prices > 0),
+            has_code: one_of(&[0, 0, 0, 1]) == 1,
+            runs_dry: one_of(&[0, 0, 0, 1]) == 1,
+            call_percent: one_of(&[0, 25, 50]) as u8,
+        };
+        let has_refunds = match sabotage {
+            None | Some(Correction) => one_of(&[0, 1]) == 1,
+            Some(sabotage) => matches!(sabotage, RefundClaim | RefundLedger),
+        };
+        Self {
+            keeping: match one_of(&[0, 0, 0, 0, 1, 2]) {
+                _ if sabotage == Some(Mark) => Bookkeeping::Separate,
+                1 => Bookkeeping::Separate,
+                2 => Bookkeeping::None,
+                _ => Bookkeeping::Atomic,
+            },
+            runtime,
+            refunds: (has_refunds && rail.can_refund()).then_some(refunds),
+            has_on_event: one_of(&[0, 0, 0, 1]) == 1,
+            has_webhook: one_of(&[0, 0, 0, 0, 0, 1]) == 1,
+            has_observers: one_of(&[0, 0, 1]) == 1,
+            listener_failure_percent: one_of(&[0, 30, 80]) as u8,
+            outage_percent: one_of(&[0, 0, 10, 50]) as u8,
+            reconciles: runtime != Runtime::Node || one_of(&[0, 0, 0, 0, 1]) == 1,
+            moves_pay_to: rail.is_signed_on_evm()
+                && !has_own_facilitator
+                && sabotage.is_none()
+                && one_of(&[0, 0, 0, 0, 0, 0, 0, 1]) == 1,
+        }
+    }
+
+    pub fn environment(&self) -> Value {
+        let runtime = match self.runtime {
+            Runtime::Node => Some("node"),
+            Runtime::Workerd => Some("workerd"),
+            Runtime::Other => None,
+        };
+        json!({"runtime": runtime, "bookkeeping": format!("{:?}", self.keeping).to_lowercase()})
+    }
+
+    fn options(&self, rail: Rail) -> Value {
+        let function = |name: &str, is_given: bool| is_given.then(|| json!({"$call": name}));
+        let webhook = json!({"url": WEBHOOK_URL, "secret": format!("whsec_{}", "A".repeat(32))});
+        let refunds = self.refunds.map(|it| {
+            let most = it.prices_per_day.map(|prices| format!("0.{:06}", prices * PRICE));
+            json!({"key": rail.refund_key(), "afterSeconds": it.after_seconds, "maxPerDay": most})
+        });
+        json!({
+            "refunds": refunds,
+            "webhook": self.has_webhook.then_some(webhook),
+            "onEvent": function("onEvent", self.has_on_event),
+            "onPaid": function("onPaid", self.has_observers),
+            "onFailed": function("onFailed", self.has_observers),
+            // The model's settled payments are never reorganised.
+            "watchSeconds": 0,
+        })
+    }
 }
 
 #[derive(Debug)]
@@ -136,6 +280,11 @@ pub struct Scenario {
     /// The least and the most by which a process's clock is ahead of the chain's.
     pub skews: (i64, i64),
     pub token: Address,
+    /// That of a gate that starts now.
+    pub pay_to: Address,
+    /// Of a hundred buyers, how many send a payment once and never return.
+    pub stock_percent: u8,
+    pub books: Books,
     pub sabotage: Option<Sabotage>,
 }
 
@@ -143,13 +292,15 @@ impl Scenario {
     pub fn draw(rng: &mut Rng, sabotage: Option<Sabotage>) -> Self {
         let rail = if sabotage.is_some() { Rail::Eip3009 } else { Rail::draw(rng) };
         let response = Response::draw(rng, sabotage);
-        let mut one_of = |values: &[u64]| values[rng.usize(..values.len())];
         let is_facilitated = rail.is_signed_on_evm() && !rail.is_relayed_on_evm();
         let can_be_ours = is_facilitated && sabotage.is_none();
+        let facilitators = if can_be_ours { rng.choice([0, 0, 0, 0, 1, 2]).unwrap() } else { 0 };
+        let books = Books::draw(rng, rail, facilitators > 0, sabotage);
+        let mut one_of = |values: &[u64]| values[rng.usize(..values.len())];
         Self {
             rail,
             response,
-            facilitators: if can_be_ours { one_of(&[0, 0, 0, 0, 1, 2]) as usize } else { 0 },
+            facilitators,
             gates: one_of(&[1, 2, 3]) as usize,
             purchases: one_of(&[1, 1, 2, 3]) as usize,
             flow: ["upfront", "authorization"][one_of(&[0, 1]) as usize],
@@ -162,7 +313,7 @@ impl Scenario {
             confirmations: one_of(&[1, 1, 3]),
             storm: one_of(&[10_000, 60_000, 400_000]),
             repeats_success: one_of(&[0, 0, 1]) == 1,
-            resolves_within: Some(one_of(&[0, 2_000, 10_000, 60_000]))
+            resolves_within: Some(one_of(&[0, 0, 0, 2_000, 10_000]))
                 .filter(|pause| *pause > 0 && sabotage.is_none()),
             skews: {
                 let (behind, spread) = (one_of(&[0, 1, 2]), one_of(&[4_000, SKEW, SKEW]));
@@ -173,6 +324,10 @@ impl Scenario {
                 Rail::Eip3009 | Rail::Eip3009Relayed if one_of(&[0, 0, 1]) == 1 => LENIENT_TOKEN,
                 _ => TOKEN,
             },
+            pay_to: SELLER,
+            // A stock buyer cannot make a proof.
+            stock_percent: if rail.is_proof() { 0 } else { one_of(&[0, 0, 50, 100]) as u8 },
+            books,
             sabotage,
         }
     }
@@ -207,7 +362,7 @@ impl Scenario {
             "chain": "base-sepolia",
             "token": if self.rail.is_signed_on_evm() { self.token_option() } else { "USDC".into() },
             "amount": "0.05",
-            "payTo": SELLER,
+            "payTo": self.pay_to,
             "facilitator": FACILITATOR_URL,
             "rpcUrl": RPC_URL,
             "flow": self.flow,
@@ -215,7 +370,9 @@ impl Scenario {
             "maxTimeoutSeconds": self.validity_seconds,
             "minConfirmations": self.confirmations,
         });
-        options.as_object_mut().unwrap().append(self.rail.options().as_object_mut().unwrap());
+        for mut more in [self.rail.options(), self.books.options(self.rail)] {
+            options.as_object_mut().unwrap().append(more.as_object_mut().unwrap());
+        }
         options
     }
 }

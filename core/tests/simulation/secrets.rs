@@ -1,4 +1,5 @@
-//! Looks for buyers' signatures in what is stored. Whoever reads one could submit the payment.
+//! Looks for buyers' signatures in what is stored, since whoever reads one could submit the
+//! payment, and for all that is private in the books.
 
 use crate::checks::Violation;
 use crate::world::World;
@@ -18,6 +19,14 @@ pub fn signatures_in(payload: &Value) -> Vec<String> {
 }
 
 impl World {
+    /// `text` is a sale or an event. Every call's arguments name a purchase, and every result is output.
+    pub fn look_for_secrets(&mut self, text: &str) {
+        let secrets = self.signatures.iter().chain(&self.tickets).map(String::as_str);
+        if secrets.chain(["purchase", "output"]).any(|secret| text.contains(secret)) {
+            self.history.violations.push(Violation::SecretInBooks);
+        }
+    }
+
     pub fn look_for_signatures(&mut self, key: &str, value: &str) {
         if !self.signatures.iter().any(|signature| value.contains(signature)) {
             return;
@@ -26,7 +35,7 @@ impl World {
         if key.starts_with("farebox:relayer:") {
             self.history.count("signatures in a relayer's transaction");
         } else {
-            self.note(&format!("{key} holds a signature"));
+            self.note(format_args!("{key} holds a signature"));
             self.history.violations.push(Violation::StoredSignature);
         }
     }

@@ -7,9 +7,12 @@ use crate::effects::{Effect, Exchange};
 use crate::http::{self, FIRST_STREAM_END, Stream};
 use crate::rails::Ledger;
 use crate::rails::relayer::Pool;
-use crate::resolver::{FIRST_RESOLVE, Resolver};
+use crate::refunds::Refunds;
+use crate::sales::SaleLog;
 use crate::scenario::{SKEW, Sabotage, Scenario};
+use crate::seller::Chore;
 use crate::steps::{Reply, Step, deliver};
+use crate::store::SeparateBooks;
 use farebox_core::engine::{Service, Task};
 use farebox_core::internals::json::to_json;
 use farebox_core::store::MemoryStore;
@@ -17,12 +20,15 @@ use fastrand::Rng;
 use serde::{Deserialize, Deserializer};
 use serde_json::{Value, json};
 use std::collections::{BTreeMap, BTreeSet};
+use std::fmt::Arguments;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
+pub const MINUTE: u64 = 60_000;
+pub const DAY: u64 = 24 * 60 * MINUTE;
 pub const START: u64 = 1_800_000_000_000;
 
 /// Within the hour of redelivery, and long after the last fault.
-const END: u64 = START + 50 * 60 * 1000;
+const END: u64 = START + 50 * MINUTE;
 
 type Event = Box<dyn FnOnce(&mut World)>;
 
@@ -33,13 +39,18 @@ pub struct Caller {
     pub effect: u32,
 }
 
-struct Process {
+pub struct Process {
     service: Service,
     /// What a gate sells through, if it sells over HTTP.
     route: Option<Service>,
     /// Its clock's error.
     skew: i64,
     frozen_until: u64,
+    pub store_out_until: u64,
+    /// When it is next to sweep.
+    pub wakes_at: Option<u64>,
+    /// How many processes have died in its place.
+    pub life: u32,
 }
 
 pub struct World {
@@ -47,11 +58,19 @@ pub struct World {
     pub rng: Rng,
     pub scenario: Scenario,
     pub store: MemoryStore,
+    pub separate_books: SeparateBooks,
     pub chain: Chain,
     pub ledger: Ledger,
     pub pool: Pool,
     pub purchases: Vec<Purchase>,
-    pub resolver: Resolver,
+    pub sales: Vec<SaleLog>,
+    pub refunds: Refunds,
+    /// Every task that had no request, in the order of their numbers.
+    pub chores: Vec<Chore>,
+    /// Buyers still come, and the seller still calls its gates.
+    pub is_open: bool,
+    /// Every buyer's ticket or identifier.
+    pub tickets: Vec<String>,
     /// Every buyer's signature, as a record would spell it.
     pub signatures: Vec<String>,
     pub history: History,
@@ -60,7 +79,7 @@ pub struct World {
     /// The responses that are being streamed, by request.
     pub streams: BTreeMap<usize, Stream>,
     /// The gates, and then our facilitator's replicas.
-    processes: Vec<Process>,
+    pub processes: Vec<Process>,
     /// The live requests, each with its process.
     tasks: BTreeMap<usize, (usize, Task)>,
     events: BTreeMap<(u64, u64), Event>,
@@ -86,7 +105,12 @@ impl World {
             ledger: Ledger::default(),
             pool: Pool::default(),
             purchases: Vec::new(),
-            resolver: Resolver::default(),
+            separate_books: SeparateBooks::default(),
+            sales: Vec::new(),
+            refunds: Refunds::default(),
+            chores: Vec::new(),
+            is_open: true,
+            tickets: Vec::new(),
             signatures: Vec::new(),
             history: History::default(),
             errands: BTreeMap::new(),
@@ -101,7 +125,9 @@ impl World {
     }
 
     pub fn run(mut self) -> History {
-        self.note(&format!("{:?}", self.scenario));
+        let scenario = format!("{:?}", self.scenario);
+        self.note(format_args!("{scenario}"));
+        self.start_seller();
         for _ in 0..self.scenario.purchases {
             self.start_purchase();
         }
@@ -121,6 +147,10 @@ impl World {
             let transport = if self.scenario.response.is_some() { "HTTP" } else { "MCP" };
             self.history.count(&format!("collected once after a hang-up over {transport}"));
         }
+        self.is_open = false;
+        self.run_until_idle(END);
+        self.let_days_pass();
+        self.audit();
         if self.scenario.repeats_success {
             self.replay_long_after();
         }
@@ -128,10 +158,43 @@ impl World {
     }
 
     fn run_until(&mut self, end: u64) {
-        while let Some(((at, _), event)) = self.events.pop_first().filter(|((at, _), _)| *at < end)
-        {
-            self.now = at;
+        self.run_while(|_, at| at < end);
+        self.now = self.now.max(end);
+    }
+
+    /// Goes on past `end` until no task is under way.
+    pub fn run_until_idle(&mut self, end: u64) {
+        self.run_while(|world, at| {
+            at < end || !world.tasks.is_empty() || !world.streams.is_empty()
+        });
+    }
+
+    fn run_while(&mut self, goes_on: impl Fn(&Self, u64) -> bool) {
+        while self.events.first_key_value().is_some_and(|((at, _), _)| goes_on(self, *at)) {
+            let ((at, _), event) = self.events.pop_first().unwrap();
+            // After a leap in time, the timers that are overdue fire at once.
+            self.now = self.now.max(at);
             event(self);
+        }
+    }
+
+    /// Runs an operation that only reads the store, at once and with no fault.
+    pub fn ask(&mut self, operation: &str, input: &Value) -> Value {
+        let mut task = self.processes[0].service.task(operation.into(), to_json(input), &[0; 16]);
+        let (mut text, mut effects) = (task.start(self.now), Vec::new());
+        loop {
+            let step: Outcome = serde_json::from_str(&text).unwrap();
+            assert_eq!(step.error, None);
+            if let Some(value) = step.value {
+                self.note(format_args!("{operation} gives {value}"));
+                return value;
+            }
+            effects.extend(step.effects);
+            let effect = effects.pop().unwrap();
+            let id = effect.id.unwrap();
+            let reply =
+                if effect.is_for_store() { self.use_store(0, effect) } else { "null".into() };
+            text = task.resume(id, reply, self.now);
         }
     }
 
@@ -140,7 +203,7 @@ impl World {
         self.events.clear();
         self.tasks.clear();
         self.streams.clear();
-        self.now = END + self.rng.choice([2, 30, 24 * 40]).unwrap() * 3_600_000;
+        self.now += self.rng.choice([2, 30, 24 * 40]).unwrap() * 3_600_000;
         let first = self.history.requests.len();
         self.replay_served_payments();
         self.run_until(self.now + 60_000);
@@ -169,20 +232,20 @@ impl World {
         self.is_stormy() && self.chance(self.scenario.fault_percent)
     }
 
-    pub fn note(&mut self, line: &str) {
-        let mut hasher = DefaultHasher::new();
-        (self.history.digest, self.now, line).hash(&mut hasher);
-        self.history.digest = hasher.finish();
+    pub fn note(&mut self, line: Arguments) {
         if self.trace {
-            println!("{:>8} {line}", self.now - START);
+            let (mut hasher, line) =
+                (DefaultHasher::new(), format!("{:>8} {line}", self.now - START));
+            (self.history.digest, &line).hash(&mut hasher);
+            self.history.digest = hasher.finish();
+            println!("{line}");
         }
     }
 
     /// Sends a request with `payment` to any of the gates.
     pub fn send(&mut self, sender: Sender, payment: &Value) {
-        let (request, process) =
-            (self.history.requests.len(), self.rng.usize(..self.scenario.gates));
-        self.note(&format!("#{request} {sender:?} calls gate {process}"));
+        let (request, process) = (self.history.requests.len(), self.any_gate());
+        self.note(format_args!("#{request} {sender:?} calls gate {process}"));
         self.history.requests.push(RequestLog::new(sender, self.now));
         // While its body is read, or its payment settles.
         let patience = self.rng.choice([30, 3_000, 30_000]);
@@ -203,7 +266,8 @@ impl World {
 
     pub fn begin(&mut self, request: usize, process: usize, operation: &str, input: &Value) {
         let Process { service, route, .. } = &self.processes[process];
-        let service = route.as_ref().filter(|_| operation != "resolve").unwrap_or(service);
+        let service =
+            route.as_ref().filter(|_| self.chore_of(request).is_none()).unwrap_or(service);
         let entropy = self.rng.u128(..).to_be_bytes();
         let task = service.task(operation.into(), to_json(input), &entropy);
         self.tasks.insert(request, (process, task));
@@ -215,36 +279,31 @@ impl World {
         if !self.awaited.remove(&(to.request, to.effect)) || !self.tasks.contains_key(&to.request) {
             return;
         }
-        if self.trace {
-            self.note(&format!("#{} <- {} {reply:?}", to.request, to.effect));
-        }
+        self.note(format_args!("#{} <- {} {reply:?}", to.request, to.effect));
         self.advance(to.request, deliver(to.effect, reply));
     }
 
     fn advance(&mut self, request: usize, step: Step) {
         let Some((process, task)) = self.tasks.get_mut(&request) else { return };
-        let Process { skew, frozen_until, .. } = self.processes[*process];
+        let process = *process;
+        let Process { skew, frozen_until, .. } = self.processes[process];
         if frozen_until > self.now {
             self.history.disturb(request);
             return self.after(frozen_until - self.now, move |world| world.advance(request, step));
         }
         let text = step(task, self.now.saturating_add_signed(skew));
-        if self.trace {
-            self.note(&format!("#{request} -> {text}"));
-        }
-        let step: Outcome = serde_json::from_str(&text).unwrap();
-        if request >= FIRST_RESOLVE && (step.value.is_some() || step.error.is_some()) {
-            self.tasks.remove(&request);
-            return self.end_resolve(request, step.value, step.error);
-        }
-        assert_eq!(step.error, None);
-        if let Some(result) = &step.value {
-            let (process, _) = self.tasks.remove(&request).unwrap();
-            return self.finish(request, process, result);
-        }
-        for effect in step.effects {
+        self.note(format_args!("#{request} -> {text}"));
+        let Outcome { effects, value, error } = serde_json::from_str(&text).unwrap();
+        let ending = value.map(Ok).or(error.map(Err));
+        for effect in effects.into_iter().filter(|it| ending.is_none() || it.id.is_none()) {
             self.awaited.extend(effect.id.map(|id| (request, id)));
-            self.perform(request, effect);
+            self.perform(request, process, effect);
+        }
+        let Some(ending) = ending else { return };
+        self.tasks.remove(&request);
+        match self.chore_of(request) {
+            Some(chore) => self.end_chore(chore, Some(ending)),
+            None => self.finish(request, process, &ending.unwrap()),
         }
     }
 
@@ -256,25 +315,42 @@ impl World {
         } else if self.scenario.response.is_some() {
             self.respond(request, process, result);
         } else {
-            self.hear(request, Some(Heard::from_tool_result(result)));
+            let heard = Heard::from_tool_result(result);
+            self.history.requests[request].refund_notice =
+                heard.is_refunded().then(|| result.to_string());
+            self.hear(request, Some(heard));
         }
     }
 
     /// Kills the request's process, with all its requests, and starts another in its place.
     pub fn kill(&mut self, request: usize) {
         let of_stream = || self.streams.get(&request).map(|stream| stream.process);
-        let Some(process) = self.tasks.get(&request).map(|task| task.0).or_else(of_stream) else {
-            return;
-        };
-        self.note(&format!("process {process} dies"));
+        if let Some(process) = self.tasks.get(&request).map(|task| task.0).or_else(of_stream) {
+            self.restart(process);
+        }
+    }
+
+    /// Ends one chore, and leaves its process alive.
+    pub fn cut_off(&mut self, request: usize) {
+        if self.tasks.remove(&request).is_some() {
+            self.history.count("chores cut off");
+            self.end_chore(self.chore_of(request).unwrap(), None);
+        }
+    }
+
+    pub fn restart(&mut self, process: usize) {
+        self.note(format_args!("process {process} dies"));
         self.history.count("deaths");
-        self.processes[process] = Process::start(&self.scenario, process, &mut self.rng);
+        let life = self.processes[process].life + 1;
+        self.processes[process] =
+            Process { life, ..Process::start(&self.scenario, process, &mut self.rng) };
+        self.sweep_after_death(process);
         let tasks = self.tasks.extract_if(.., |_, (owner, _)| *owner == process);
         let streams = self.streams.extract_if(.., |_, stream| stream.process == process);
         let dead: Vec<_> = tasks.map(|it| it.0).chain(streams.map(|it| it.0)).collect();
         for request in dead {
             match self.errands.get(&request) {
-                _ if request >= FIRST_RESOLVE => self.end_resolve(request, None, None),
+                _ if let Some(chore) = self.chore_of(request) => self.end_chore(chore, None),
                 // The task that reports a stream's end is not a request of its own.
                 _ if request >= FIRST_STREAM_END => {}
                 Some(&exchange) => self.hear_own_facilitator(exchange, None),
@@ -286,7 +362,7 @@ impl World {
     /// Stops the request's process for a while, as a suspended machine or a long collection would.
     pub fn freeze(&mut self, request: usize, duration: u64) {
         let Some(&(process, _)) = self.tasks.get(&request) else { return };
-        self.note(&format!("process {process} freezes for {duration}"));
+        self.note(format_args!("process {process} freezes for {duration}"));
         self.history.count("freezes");
         self.processes[process].frozen_until = self.now + duration;
     }
@@ -308,15 +384,16 @@ fn present<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Value>, D::Error
 
 impl Process {
     fn start(scenario: &Scenario, process: usize, rng: &mut Rng) -> Self {
-        let (kind, options) = match process < scenario.gates {
-            true => ("gate", scenario.gate_options()),
-            false => ("facilitator", scenario.facilitator_options()),
+        let (kind, options, environment) = match process < scenario.gates {
+            true => ("gate", scenario.gate_options(), scenario.books.environment()),
+            false => ("facilitator", scenario.facilitator_options(), json!({})),
         };
-        let service = Service::new(kind, &to_json(&options), "{}").unwrap();
+        let service = Service::new(kind, &to_json(&options), &to_json(&environment)).unwrap();
         let is_route = kind == "gate" && scenario.response.is_some();
         let route = is_route.then(|| service.prepare("route", "{}").unwrap());
         let (least, most) = scenario.skews;
         let between = rng.i64(least..=most);
-        Self { service, route, skew: rng.choice([least, most, between]).unwrap(), frozen_until: 0 }
+        let skew = rng.choice([least, most, between]).unwrap();
+        Self { service, route, skew, frozen_until: 0, store_out_until: 0, wakes_at: None, life: 0 }
     }
 }

@@ -46,7 +46,9 @@ impl World {
     }
 
     pub(super) fn answer_for_evm_proof(&mut self, request: &Value) -> Value {
-        if !request["method"].as_str().unwrap().starts_with("eth_getTransaction") {
+        let is_refund =
+            self.chain.spendings.iter().any(|it| json!(it.transaction) == request["params"][0]);
+        if is_refund || !request["method"].as_str().unwrap().starts_with("eth_getTransaction") {
             return self.answer_rpc(request);
         }
         let lags = self.goes_wrong();

@@ -9,8 +9,11 @@ pub mod relayer;
 mod solana;
 
 use crate::answers::Obstacle;
+use crate::audit::Payment;
+use crate::chain::PRICE;
 use crate::checks::TransferLog;
 use crate::effects::{Exchange, http_reply};
+use crate::refunds::{REFUND_KEY, refund_address};
 use crate::scenario::Rail;
 use crate::world::World;
 use alloy_primitives::B256;
@@ -36,6 +39,8 @@ struct Execution {
 #[derive(Default)]
 pub struct Ledger {
     issued: BTreeMap<B256, Cheque>,
+    /// The payer and the amount of each cheque that is a refund.
+    refunds: BTreeMap<B256, (String, u64)>,
     executions: Vec<Execution>,
 }
 
@@ -72,8 +77,8 @@ impl Rail {
         options
     }
 
-    fn is_proof(self) -> bool {
-        matches!(self, Self::EvmProof | Self::SolanaProof)
+    pub fn refund_key(self) -> Value {
+        if self.is_on_evm() { json!(REFUND_KEY) } else { solana::refund_key() }
     }
 }
 
@@ -87,6 +92,7 @@ impl World {
             Rail::Foreign | Rail::Driver => foreign::issue(self.rng.u64(..), expires_at),
             _ => solana::issue(rail, &ticket, expires_at),
         };
+        self.tickets.push(ticket.clone());
         payment["x402Version"] = 2.into();
         payment["accepted"]["extra"] = json!({"ticket": ticket});
         let nonce = cheque.nonce;
@@ -96,6 +102,21 @@ impl World {
         }
         self.ledger.issued.insert(nonce, cheque);
         (nonce, payment)
+    }
+
+    /// The transfer that a payment has made.
+    pub fn payment_with_nonce(&self, nonce: B256) -> Option<Payment> {
+        if let Some(Execution { cheque, .. }) = self.ledger.find(nonce).filter(|it| it.succeeded) {
+            let transaction = cheque.transaction.clone();
+            return Some(Payment { transaction, amount: PRICE, accounts: None });
+        }
+        let spending = self.chain.find(nonce).filter(|it| !it.canceled)?;
+        let moved = &spending.authorization;
+        Some(Payment {
+            transaction: spending.transaction.to_string(),
+            amount: moved.value.to(),
+            accounts: Some([moved.from, moved.to].map(|it| it.to_string())),
+        })
     }
 
     pub fn answer_node(&mut self, cause: (usize, u64), request: &Value) -> Value {
@@ -109,12 +130,19 @@ impl World {
             },
             false => request.clone(),
         };
-        if self.scenario.has_evm_relayer()
+        let has_wallet = self.scenario.rail.is_on_evm() && self.scenario.books.refunds.is_some();
+        if (has_wallet || self.scenario.has_evm_relayer())
             && let Some(answer) = self.answer_for_relayer(cause, request)
         {
             return answer;
         }
         match self.scenario.rail {
+            // A refund is an authorization, however the sale was paid.
+            _ if has_wallet
+                && request["params"].to_string().contains(&format!("{:x}", refund_address())) =>
+            {
+                self.answer_rpc(request)
+            }
             rail if rail.is_permit() => self.answer_for_permits(request),
             Rail::Eip3009 | Rail::Eip3009Relayed => self.answer_rpc(request),
             Rail::EvmProof => self.answer_for_evm_proof(request),
@@ -196,7 +224,11 @@ impl World {
         } else if self.now >= self.ledger.issued[&nonce].expires_at {
             Some(Obstacle::Expired)
         } else {
-            (!self.chain.unfunded.is_empty()).then_some(Obstacle::Unfunded)
+            self.chain
+                .unfunded
+                .iter()
+                .any(|it| *it != refund_address())
+                .then_some(Obstacle::Unfunded)
         }
     }
 
@@ -208,11 +240,17 @@ impl World {
             if world.ledger.find(cause.nonce).is_none() && world.now < cheque.expires_at {
                 let can_revert = !matches!(world.scenario.rail, Rail::Foreign | Rail::Driver);
                 let is_forked = world.has_forks() && world.is_stormy() && world.chance(50);
-                let succeeded =
-                    !(is_forked || can_revert && world.goes_wrong() && world.chance(30));
-                world.note(&format!("executed {}: {succeeded}", cause.nonce));
+                let refund = world.ledger.refunds.get(&cause.nonce).cloned();
+                let is_unfunded = refund.is_some() && world.is_wallet_empty();
+                let transaction = cheque.transaction.clone();
+                let succeeded = !(is_forked
+                    || is_unfunded
+                    || can_revert && world.goes_wrong() && world.chance(30));
+                world.note(format_args!("executed {}: {succeeded}", cause.nonce));
                 world.ledger.executions.push(Execution { cheque, at: world.now, succeeded });
-                if succeeded {
+                if let Some((payer, amount)) = refund.filter(|_| succeeded) {
+                    world.repay(transaction, payer, amount);
+                } else if succeeded {
                     world.history.transfers.push((world.now, cause));
                     world.history.count(&format!("paid by {:?}", world.scenario.rail));
                     world.tempt_thief(cause.nonce);

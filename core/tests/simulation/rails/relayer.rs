@@ -1,14 +1,19 @@
-//! A node's pool of one account's transactions. Fees jump, and the node forgets what it was sent,
-//! or refuses one payment for good.
+//! A node's pool of the relayer's and the refund wallet's transactions. Fees jump, and the node
+//! forgets what it was sent, or refuses one payment for good.
 
 use super::permit::bytes_in;
 use crate::chain::block_at;
 use crate::checks::TransferLog;
+use crate::refunds::refund_address;
 use crate::world::World;
 use alloy_primitives::{Address, B256, Bytes, U64, U256, keccak256};
 use alloy_rlp::{Header, PayloadView, decode_exact};
+use alloy_sol_types::SolCall;
 use farebox_core::chain::evm::Signer;
 use farebox_core::chain::evm::authorization::Authorization;
+use farebox_core::internals::proof::transferCall;
+use farebox_core::internals::signature::address_of;
+use k256::ecdsa::{RecoveryId, Signature, VerifyingKey};
 use serde_json::{Value, json};
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
@@ -23,19 +28,45 @@ pub fn relayer_address() -> Address {
     *ADDRESS
 }
 
+/// What a transaction does.
+enum Act {
+    FillsNonce,
+    Settles(Authorization, TransferLog),
+    /// The refund wallet's plain transfer, which no contract would refuse a second time.
+    Transfers(transferCall),
+}
+
 struct Waiting {
     hash: B256,
     fee: u64,
-    /// `None` for one that only fills a nonce.
-    payment: Option<(Authorization, TransferLog)>,
+    act: Act,
+    /// As a block lists it.
+    shown: Value,
+}
+
+struct Mined {
+    hash: B256,
+    block: u64,
+    shown: Value,
+    receipt: Value,
 }
 
 #[derive(Default)]
-pub struct Pool {
+struct Account {
     /// By nonce.
     waiting: BTreeMap<u64, Waiting>,
-    /// The hash and receipt of each nonce.
-    mined: Vec<(B256, Value)>,
+    /// One for each nonce.
+    mined: Vec<Mined>,
+}
+
+const RELAYER: usize = 0;
+const WALLET: usize = 1;
+
+#[derive(Default)]
+pub struct Pool {
+    accounts: [Account; 2],
+    /// Until the refund wallet has asked for a nonce, no signer need be recovered.
+    has_wallet_asked: bool,
     /// How far the base fee is above one gwei.
     surge: u64,
     is_mining: bool,
@@ -50,9 +81,34 @@ impl Pool {
         GWEI + self.surge
     }
 
+    fn mined(&self) -> impl Iterator<Item = &Mined> {
+        self.accounts.iter().flat_map(|account| &account.mined)
+    }
+}
+
+impl Account {
     fn next_to_mine(&self) -> u64 {
         self.mined.len() as u64
     }
+
+    fn next(&self) -> Option<&Waiting> {
+        self.waiting.get(&self.next_to_mine())
+    }
+}
+
+/// Who signed the EIP-1559 transaction that has these fields.
+fn signer_of(fields: &[&[u8]]) -> Address {
+    let (mut signed, unsigned) = (vec![2], fields[..9].concat());
+    Header { list: true, payload_length: unsigned.len() }.encode(&mut signed);
+    signed.extend(unsigned);
+    let [parity, r, s] = [9, 10, 11].map(|at| decode_exact::<U256>(fields[at]).unwrap());
+    let signature = Signature::from_scalars(r.to_be_bytes::<32>(), s.to_be_bytes::<32>()).unwrap();
+    let id = RecoveryId::from_byte(parity.to()).unwrap();
+    address_of(&VerifyingKey::recover_from_prehash(&keccak256(signed)[..], &signature, id).unwrap())
+}
+
+fn number_in(tag: &Value) -> Option<u64> {
+    tag.as_str()?.parse::<U64>().ok().map(|number| number.to())
 }
 
 fn refusal(message: &str) -> Value {
@@ -78,13 +134,25 @@ impl World {
             "eth_getBlockByNumber" => {
                 let mut block = self.answer_rpc(request);
                 block["result"]["baseFeePerGas"] = json!(U64::from(self.pool.base_fee()));
+                if params[1] == true {
+                    let mined =
+                        self.pool.mined().filter(|it| Some(it.block) == number_in(&params[0]));
+                    block["result"]["transactions"] = mined.map(|it| it.shown.clone()).collect();
+                }
                 return Some(block);
             }
             "eth_maxPriorityFeePerGas" => json!(U64::from(GWEI / 10)),
             "eth_getBalance" => json!(if lags && self.chance(30) { U256::ZERO } else { U256::MAX }),
             "eth_getTransactionCount" => {
-                let mut count = self.pool.next_to_mine();
-                while params[1] == "pending" && self.pool.waiting.contains_key(&count) {
+                let is_wallet = params[0].as_str().unwrap().parse() == Ok(refund_address());
+                self.pool.has_wallet_asked |= is_wallet;
+                let account = &self.pool.accounts[if is_wallet { WALLET } else { RELAYER }];
+                if let Some(block) = number_in(&params[1]) {
+                    let count = account.mined.iter().filter(|it| it.block <= block).count();
+                    return Some(json!({"result": U64::from(count)}));
+                }
+                let mut count = account.next_to_mine();
+                while params[1] == "pending" && account.waiting.contains_key(&count) {
                     count += 1;
                 }
                 json!(U64::from(count.saturating_sub(lags.into())))
@@ -94,17 +162,29 @@ impl World {
             }
             "eth_sendRawTransaction" => return Some(self.accept(cause, &bytes_in(&params[0]))),
             "eth_getTransactionReceipt" if !lags => {
-                let (_, receipt) = self.pool.mined.iter().find(|(it, _)| json!(it) == params[0])?;
-                receipt.clone()
+                let hash: B256 = params[0].as_str().unwrap().parse().unwrap();
+                self.pool.mined().find(|it| it.hash == hash)?.receipt.clone()
             }
             _ => return None,
         };
         Some(json!({"result": result}))
     }
 
-    /// The payment that a call settles, with the amount that it moves.
+    /// The payment or the refund that a call settles, with the amount that it moves.
     fn payment_in(&self, data: &[u8]) -> Option<Authorization> {
         let words: Vec<_> = data.get(4..)?.chunks_exact(32).map(B256::from_slice).collect();
+        if data.starts_with(&transferCall::SELECTOR) {
+            return None;
+        } else if words[0] == refund_address().into_word() {
+            return Some(Authorization {
+                from: refund_address(),
+                to: Address::from_word(words[1]),
+                value: words[2].into(),
+                valid_after: words[3].into(),
+                valid_before: words[4].into(),
+                nonce: words[5],
+            });
+        }
         let mut found = words.iter().find_map(|word| self.chain.signed.get(word)).unwrap().clone();
         if self.scenario.rail.is_metered() {
             found.value = words[4].into();
@@ -116,15 +196,19 @@ impl World {
         let Ok(PayloadView::List(fields)) = Header::decode_raw(&mut &raw[1..]) else {
             panic!("not a transaction")
         };
-        let [nonce, fee] = [1, 3].map(|index| decode_exact::<u64>(fields[index]).unwrap());
-        let payment = self.payment_in(&decode_exact::<Bytes>(fields[7]).unwrap());
-        let payment =
-            payment.map(|it| (it.clone(), TransferLog { nonce: it.nonce, request, sent_at }));
-        let hash = keccak256(raw);
-        if nonce < self.pool.next_to_mine() {
+        let [nonce, fee, gas] = [1, 3, 4].map(|index| decode_exact::<u64>(fields[index]).unwrap());
+        let (hash, data) = (keccak256(raw), decode_exact::<Bytes>(fields[7]).unwrap());
+        let is_wallet = self.pool.has_wallet_asked && signer_of(&fields) == refund_address();
+        let (sender, from) =
+            if is_wallet { (WALLET, refund_address()) } else { (RELAYER, relayer_address()) };
+        let act = match self.payment_in(&data) {
+            Some(it) => Act::Settles(it.clone(), TransferLog { nonce: it.nonce, request, sent_at }),
+            None => transferCall::abi_decode(&data).map_or(Act::FillsNonce, Act::Transfers),
+        };
+        if nonce < self.pool.accounts[sender].next_to_mine() {
             return refusal("nonce too low");
         }
-        if let Some((authorization, _)) = &payment {
+        if let (Act::Settles(authorization, _), RELAYER) = (&act, sender) {
             if self.pool.screened.is_none() && self.is_stormy() && self.chance(8) {
                 self.pool.screened = Some(authorization.nonce);
                 self.history.count("screened");
@@ -133,7 +217,7 @@ impl World {
                 return refusal("transaction rejected by policy");
             }
         }
-        match self.pool.waiting.get(&nonce) {
+        match self.pool.accounts[sender].waiting.get(&nonce) {
             Some(rival) if rival.hash == hash => return refusal("already known"),
             Some(rival) if fee < rival.fee + rival.fee / 10 => {
                 return refusal("replacement transaction underpriced");
@@ -141,16 +225,27 @@ impl World {
             Some(_) => self.history.count("replacements"),
             None => {}
         }
-        if let Some((authorization, cause)) = &payment {
+        if let Act::Settles(authorization, cause) = &act {
             self.tempt_front_runner(authorization, *cause);
         }
-        self.pool.waiting.insert(nonce, Waiting { hash, fee, payment });
+        let shown = json!({
+            "hash": hash,
+            "from": from,
+            "nonce": U64::from(nonce),
+            "gas": U64::from(gas),
+            "to": decode_exact::<Address>(fields[5]).unwrap(),
+            "input": data,
+        });
+        self.pool.accounts[sender].waiting.insert(nonce, Waiting { hash, fee, act, shown });
         self.keep_mining();
         json!({"result": hash})
     }
 
+    /// After the storm the fee stays as it is, so a block would change nothing for a cheap transaction.
     fn keep_mining(&mut self) {
-        if !self.pool.is_mining && self.pool.waiting.contains_key(&self.pool.next_to_mine()) {
+        let least = if self.is_stormy() { 0 } else { self.pool.base_fee() };
+        let mut next = self.pool.accounts.iter().filter_map(Account::next);
+        if !self.pool.is_mining && next.any(|it| it.fee >= least) {
             self.pool.is_mining = true;
             self.mine(0, Self::mine_pool);
         }
@@ -159,34 +254,52 @@ impl World {
     fn mine_pool(&mut self) {
         if self.is_stormy() && self.chance(30) {
             match self.rng.u8(..3) {
-                0 => drop(self.pool.waiting.pop_first()),
+                0 => self.pool.accounts.iter_mut().for_each(|it| drop(it.waiting.pop_first())),
                 _ => self.pool.surge = self.rng.choice([0, 2, 9]).unwrap() * GWEI,
             }
         }
-        loop {
-            let (nonce, base_fee) = (self.pool.next_to_mine(), self.pool.base_fee());
-            if self.pool.waiting.get(&nonce).is_none_or(|next| next.fee < base_fee) {
-                break;
+        let (base_fee, block) = (self.pool.base_fee(), block_at(self.now));
+        for sender in [RELAYER, WALLET] {
+            while self.pool.accounts[sender].next().is_some_and(|next| next.fee >= base_fee) {
+                let account = &mut self.pool.accounts[sender];
+                let Waiting { hash, act, shown, .. } =
+                    account.waiting.remove(&account.next_to_mine()).unwrap();
+                let logs = self.execute(act, hash);
+                let receipt = json!({
+                    "status": U64::from(logs.is_some()),
+                    "blockNumber": U64::from(block),
+                    "logs": logs.unwrap_or_default(),
+                });
+                self.pool.accounts[sender].mined.push(Mined { hash, block, shown, receipt });
             }
-            let Waiting { hash, payment, .. } = self.pool.waiting.remove(&nonce).unwrap();
-            let logs = match payment {
-                Some((it, cause)) => self
-                    .transfer(&it, cause, hash)
-                    .then(|| self.chain.spendings.last().unwrap().logs())
-                    .or_else(|| self.skip(&it, hash)),
-                None => {
-                    self.history.count("filled nonces");
-                    Some(Vec::new())
-                }
-            };
-            let receipt = json!({
-                "status": U64::from(logs.is_some()),
-                "blockNumber": U64::from(block_at(self.now)),
-                "logs": logs.unwrap_or_default(),
-            });
-            self.pool.mined.push((hash, receipt));
         }
         self.pool.is_mining = false;
         self.keep_mining();
+    }
+
+    /// A transaction's logs. `None` if it reverts.
+    fn execute(&mut self, act: Act, hash: B256) -> Option<Vec<Value>> {
+        match act {
+            Act::Settles(it, cause) => self
+                .transfer(&it, cause, hash)
+                .then(|| self.chain.spendings.last().unwrap().logs())
+                .or_else(|| self.skip(&it, hash)),
+            Act::Transfers(_) if self.is_wallet_empty() => None,
+            Act::Transfers(transferCall { to, value }) => {
+                self.history.count("refunds by the wallet's own transfer");
+                self.repay(hash.to_string(), to.to_string(), value.to());
+                let event = keccak256("Transfer(address,address,uint256)");
+                Some(vec![json!({
+                    "address": self.chain.token,
+                    "topics": [event, refund_address().into_word(), to.into_word()],
+                    "data": B256::from(value),
+                    "transactionHash": hash,
+                })])
+            }
+            Act::FillsNonce => {
+                self.history.count("filled nonces");
+                Some(Vec::new())
+            }
+        }
     }
 }

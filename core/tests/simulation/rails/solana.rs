@@ -11,7 +11,7 @@ use base64::engine::general_purpose::STANDARD;
 use ed25519_dalek::{Signer, SigningKey};
 use farebox_core::internals::presets::SOLANA_DEVNET;
 use farebox_core::internals::svm::programs::{
-    LIGHTHOUSE, TOKEN, memo, set_unit_limit, set_unit_price, transfer_tokens,
+    LIGHTHOUSE, TOKEN, memo, set_unit_limit, set_unit_price, token_account, transfer_tokens,
 };
 use farebox_core::internals::svm::{Address, Hash, Mint, Signature, Transaction, proof, sponsored};
 use farebox_core::internals::transfer::SIGNED_PROOF;
@@ -26,6 +26,9 @@ const FIXED_LOADER: &str = "BPFLoader2111111111111111111111111111111111";
 
 static BUYER: LazyLock<SigningKey> = LazyLock::new(|| SigningKey::from_bytes(&[1; 32]));
 static SPONSOR: LazyLock<SigningKey> = LazyLock::new(|| SigningKey::from_bytes(&[2; 32]));
+static WALLET: LazyLock<SigningKey> = LazyLock::new(|| SigningKey::from_bytes(&[3; 32]));
+static WALLETS_TOKENS: LazyLock<String> =
+    LazyLock::new(|| token_account(address(&WALLET), USDC, TOKEN).to_string());
 
 fn address(key: &SigningKey) -> Address {
     key.verifying_key().to_bytes().into()
@@ -44,6 +47,10 @@ pub fn options(rail: Rail) -> Value {
     json!({"chain": SOLANA_DEVNET, "payTo": SELLER.to_string(), "relayer": relayer})
 }
 
+pub fn refund_key() -> Value {
+    json!(WALLET.to_keypair_bytes().to_vec())
+}
+
 pub fn supported() -> Value {
     let extra = json!({"feePayer": address(&SPONSOR).to_string()});
     json!({"kinds": [{"x402Version": 2, "scheme": "exact", "network": SOLANA_DEVNET, "extra": extra}]})
@@ -54,16 +61,30 @@ pub fn nonce_of(transaction: &Value) -> B256 {
 }
 
 /// The model's blockhashes begin with the time at which they end.
-pub fn issue(rail: Rail, ticket: &str, expires_at: u64) -> (Cheque, Value) {
+fn blockhash_until(expires_at: u64) -> Hash {
     let mut blockhash = [0; 32];
     blockhash[..8].copy_from_slice(&expires_at.to_be_bytes());
+    blockhash.into()
+}
+
+fn end_of(blockhash: &Hash) -> u64 {
+    u64::from_be_bytes(*blockhash.as_ref().first_chunk().unwrap())
+}
+
+/// The transaction, if it is the refund wallet's.
+fn as_refund(encoded: &Value) -> Option<Transaction> {
+    Transaction::decode(encoded.as_str().unwrap()).filter(|it| it.fee_payer() == address(&WALLET))
+}
+
+pub fn issue(rail: Rail, ticket: &str, expires_at: u64) -> (Cheque, Value) {
+    let blockhash = blockhash_until(expires_at);
     let mint = Mint { address: USDC, decimals: 6, symbol: None, program: None };
     let transfer = transfer_tokens(&mint, TOKEN, address(&BUYER), SELLER, 50_000);
     let (destination, note) = (transfer.accounts[2].pubkey, format!("{:x}", keccak256(ticket)));
 
     let (scheme, whole, payload, expires_at) = if rail == Rail::SolanaProof {
         let calls = [transfer, memo(&note)];
-        let unsigned = Transaction::compile(address(&BUYER), &calls, blockhash.into()).unwrap();
+        let unsigned = Transaction::compile(address(&BUYER), &calls, blockhash).unwrap();
         let whole = signed(&unsigned, &BUYER);
         let id = whole.signatures()[0].to_string();
         let signature = sign(&BUYER, proof::message(SOLANA_DEVNET, &id, SELLER, ticket).as_bytes());
@@ -76,9 +97,9 @@ pub fn issue(rail: Rail, ticket: &str, expires_at: u64) -> (Cheque, Value) {
             guard.accounts.push(transfer.accounts[1].clone());
             guard.accounts[0].pubkey = address(&SPONSOR);
             let calls = [set_unit_limit(30_000), set_unit_price(1), guard, transfer, memo(&note)];
-            Transaction::compile(address(&SPONSOR), &calls, blockhash.into())
+            Transaction::compile(address(&SPONSOR), &calls, blockhash)
         } else {
-            sponsored::compose(address(&SPONSOR), transfer, &note, 0, blockhash.into())
+            sponsored::compose(address(&SPONSOR), transfer, &note, 0, blockhash)
         };
         let partial = signed(&unsigned.unwrap(), &BUYER);
         ("exact", signed(&partial, &SPONSOR), json!({"transaction": partial.encode()}), expires_at)
@@ -108,6 +129,24 @@ fn show(execution: &Execution) -> Value {
 }
 
 impl World {
+    fn note_refund(&mut self, nonce: B256, refund: &Transaction) {
+        // The transfer comes last: its tag, the amount and the decimals.
+        let transfer = refund.message().windows(10).rfind(|it| (it[0], it[9]) == (12, 6)).unwrap();
+        let amount = u64::from_le_bytes(transfer[1..9].try_into().unwrap());
+        assert!(refund.accounts().contains(&address(&BUYER)));
+        let cheque = Cheque {
+            nonce,
+            transaction: refund.signatures()[0].to_string(),
+            expires_at: end_of(refund.blockhash()),
+            shown: json!({
+                "transaction": [refund.encode(), "base64"],
+                "meta": {"preBalances": [], "postBalances": [], "postTokenBalances": []},
+            }),
+        };
+        self.ledger.issued.insert(nonce, cheque);
+        self.ledger.refunds.insert(nonce, (address(&BUYER).to_string(), amount));
+    }
+
     pub(super) fn answer_for_solana(
         &mut self,
         (request, sent_at): (usize, u64),
@@ -122,9 +161,12 @@ impl World {
             "getFirstAvailableBlock" => json!(0),
             "getSlot" => json!((self.now - FINALITY) / SLOT),
             "getBlockTime" => json!(params[0].as_u64().unwrap() * SLOT / 1000),
+            "getLatestBlockhash" => {
+                let blockhash = blockhash_until(self.now + self.scenario.validity_seconds * 1000);
+                in_context(json!({"blockhash": blockhash.to_string()}))
+            }
             "isBlockhashValid" => {
-                let blockhash: Hash = params[0].as_str().unwrap().parse().unwrap();
-                let ends_at = u64::from_be_bytes(*blockhash.as_ref().first_chunk().unwrap());
+                let ends_at = end_of(&params[0].as_str().unwrap().parse().unwrap());
                 // A finalized slot has not heard of the newest blockhashes either.
                 let made_at = ends_at - self.scenario.validity_seconds * 1000;
                 in_context(json!((made_at..ends_at).contains(&seen_until)))
@@ -141,14 +183,22 @@ impl World {
                 in_context(json!({"owner": FIXED_LOADER, "data": ["", "base64"]}))
             }
             "getAccountInfo" => {
-                // The buyer's token account, which at times has enough for only one payment.
-                let balance: u64 = if is_ailing { 50_000 } else { 1 << 40 };
+                // The refund wallet's token account, or the buyer's, which at times has enough for only one payment.
+                let balance: u64 = match is_ailing {
+                    _ if self.is_wallet_empty() && params[0] == *WALLETS_TOKENS => 0,
+                    true => 50_000,
+                    false => 1 << 40,
+                };
                 let data = STANDARD.encode([&[0; 64][..], &balance.to_le_bytes()].concat());
                 in_context(json!({"owner": TOKEN.to_string(), "data": [data, "base64"]}))
             }
             "getTransaction" => {
                 let found = self.ledger.find_transaction(&params[0]);
                 json!(found.filter(|it| it.at <= seen_until && !is_ailing).map(show))
+            }
+            "simulateTransaction" if as_refund(&params[0]).is_some() => {
+                let error = self.is_wallet_empty().then(|| json!({"InstructionError": [4, {"Custom": 1}]}));
+                in_context(json!({"err": error}))
             }
             "simulateTransaction" => {
                 let error = self.obstacle(nonce_of(&params[0])).map(|obstacle| match obstacle {
@@ -160,6 +210,7 @@ impl World {
             }
             "sendTransaction" => {
                 let nonce = nonce_of(&params[0]);
+                as_refund(&params[0]).into_iter().for_each(|it| self.note_refund(nonce, &it));
                 if !is_ailing {
                     self.broadcast(TransferLog { nonce, request, sent_at }, |_, _| {});
                 }
