@@ -4,12 +4,14 @@
 mod consent;
 mod explanation;
 mod grant;
+#[cfg(feature = "cli")]
 mod history;
 mod message;
 mod offers;
 mod payment;
 
 pub(crate) use consent::{Consent, ConsentRequest, Threshold};
+#[cfg(feature = "cli")]
 pub(crate) use history::table;
 
 use super::choice::QuotedOffer;
