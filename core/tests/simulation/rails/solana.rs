@@ -133,7 +133,7 @@ impl World {
         // The transfer comes last: its tag, the amount and the decimals.
         let transfer = refund.message().windows(10).rfind(|it| (it[0], it[9]) == (12, 6)).unwrap();
         let amount = u64::from_le_bytes(transfer[1..9].try_into().unwrap());
-        assert!(refund.accounts().contains(&address(&BUYER)));
+        assert!(refund.accounts().contains(&token_account(address(&BUYER), USDC, TOKEN)));
         let cheque = Cheque {
             nonce,
             transaction: refund.signatures()[0].to_string(),
