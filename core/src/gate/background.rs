@@ -37,6 +37,8 @@ pub struct Alarm {
     asked_for: Millis,
     swept_at: Millis,
     is_failing: bool,
+    /// Until then, a write that went unanswered may yet land.
+    doubt_until: Millis,
     /// How many passes in a row could not read the books.
     outages: u32,
 }
@@ -59,6 +61,18 @@ impl Gate {
             drop(alarm);
             host.notify(WAKE, to_raw(&wait));
         }
+    }
+
+    /// Asks for a pass once a write that went unanswered has landed, if it ever does.
+    pub(super) fn look_after_doubt(&self, host: &dyn Host) {
+        let at = host.now() + self.lease.duration;
+        self.alarm.lock().doubt_until = at;
+        self.wake_at(host, at);
+    }
+
+    /// A binding keeps only its earliest timer, so a pass that begins before this must ask again.
+    pub(super) fn doubt_after(&self, now: Millis) -> Option<Millis> {
+        Some(self.alarm.lock().doubt_until).filter(|until| *until > now)
     }
 
     /// A pass begins, and will ask for the next one itself.

@@ -81,7 +81,7 @@ impl<'a> Subject<'a> {
 
     /// Follows a write whose fate is unknown. It, or its mark, may have left the sale due.
     pub fn look_after_doubt(&self) {
-        self.gate.wake_at(self.host, self.host.now() + self.gate.lease.duration);
+        self.gate.look_after_doubt(self.host);
     }
 
     /// Changes the record without its lease, unless `change` gives `None`. Gives what was written.

@@ -126,6 +126,7 @@ impl<'a> Pass<'a> {
 
     async fn run(&self) {
         self.gate.begin_pass(self.host.now());
+        self.gate.doubt_after(self.host.now()).into_iter().for_each(|at| self.come_back(at));
         let work = async {
             self.gate.note_activity(self.host).await?;
             self.attend_to_due().await?;

@@ -7,7 +7,7 @@ use super::{Reply, RequestHead, header, range, redirect};
 use crate::common::*;
 use crate::gate::{Handover, Output, Run, RunContext, Tool};
 use crate::transport::handover;
-use core::sync::atomic::{AtomicBool, Ordering};
+use core::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 
 /// Headers that describe one transmission, and so are not stored with a result.
 const NOT_KEPT: [&str; 4] = ["connection", "date", "keep-alive", "transfer-encoding"];
@@ -33,19 +33,23 @@ pub(super) struct Handler<'a> {
     ran: spin::Once<Result<Ran, NoResponse>>,
     /// The gate was told that nobody would get the stream, and has not counted it.
     is_stream_dropped: AtomicBool,
+    /// The try that the gate last counted the run as. A second claim counts it as another.
+    attempt: AtomicU32,
 }
 
 impl<'a> Handler<'a> {
     pub fn new(request: &'a RequestHead, origin: &'a str, twin: B256, keeps_cookies: bool) -> Self {
         let (ran, is_stream_dropped) = (spin::Once::new(), AtomicBool::new(false));
-        Self { request, origin, twin, keeps_cookies, ran, is_stream_dropped }
+        Self { request, origin, twin, keeps_cookies, ran, is_stream_dropped, attempt: 0.into() }
     }
 
     /// The reply for a result, which is this request's own or a stored one.
     pub fn reply(&self, output: &str) -> Option<Reply> {
         let own = self.ran.get().and_then(|ran| ran.as_ref().ok());
         if let Some(ran) = own.filter(|ran| ran.text == output) {
-            return (!self.is_stream_dropped.load(Ordering::Relaxed)).then(|| ran.reply.clone());
+            let (mut reply, attempt) = (ran.reply.clone(), self.attempt.load(Ordering::Relaxed));
+            reply.stream.iter_mut().for_each(|stream| stream.attempt = stream.attempt.max(attempt));
+            return (!self.is_stream_dropped.load(Ordering::Relaxed)).then_some(reply);
         }
         let (stored, request) = (read_stored(output)?, self.request);
         if range::is_download(&stored) {
@@ -120,6 +124,7 @@ fn is_feed(reply: &Reply) -> bool {
 #[async_trait]
 impl Tool for Handler<'_> {
     async fn run(&self, host: &dyn Host, context: RunContext) -> Run {
+        self.attempt.store(context.attempt, Ordering::Relaxed);
         let Ok(Ran { reply, text, is_redirect }) = self.run_once(host, context).await else {
             return Run::Failed(None);
         };
