@@ -123,13 +123,12 @@ pub(super) fn unreadable() -> RefundFault {
 
 /// Tells the operator why a refund that has begun has not landed.
 pub(super) fn delayed(host: &dyn Host, order: &RefundOrder, fault: RefundFault) {
-    let (code, why) = match fault {
-        RefundFault::Unfunded(why) => ("refund_wallet_empty", why),
-        RefundFault::Refused(why) => ("refund_delayed", why),
+    let message = |why| format!("The refund of payment {} is waiting. {why}", order.transaction);
+    host.report(match fault {
+        RefundFault::Unfunded(why) => Report::new("refund_wallet_empty", message(why)),
+        RefundFault::Refused(why) => Report::new("refund_delayed", message(why)),
         RefundFault::Unavailable => return,
-    };
-    let payment = order.transaction;
-    host.report(Report::new(code, format!("The refund of payment {payment} is waiting. {why}")));
+    });
 }
 
 pub(super) fn self_test(found: Result<(), RefundFault>) -> Check {
