@@ -170,6 +170,34 @@ test('a stream that is still open is not refunded unasked, and is delivered when
   assert.deepEqual([await states(shop), codes(shop.seen.errors)], [['delivered'], []])
 })
 
+test('each refund made by hand needs a transaction of its own, and is an event', async () => {
+  const events = []
+  const shop = openShop(farebox, { onEvent: ({ sale }) => events.push(sale.refund?.amount) })
+  const { transaction: paidIn } = receiptOf(await shop.call(await shop.pay()))
+  const record = (transaction) =>
+    shop.gate.refund(shop.seen.runs[0].idempotencyKey, { transaction, amount: '0.01' })
+  await assert.rejects(record('oops'), /not of the form/)
+  await assert.rejects(record(paidIn.toUpperCase()), /the payment itself/)
+  for (const transaction of ['AB'.repeat(32), `0x${'ab'.repeat(32)}`, 'cd'.repeat(32)])
+    await record(transaction)
+  await until(() => events.includes('20000'))
+  assert.deepEqual(events.filter(Boolean), ['10000', '20000'])
+})
+
+test('`maxPerDay` counts the refunds of a gate that has no limit, and its report names all debts', async () => {
+  const { key } = await chain.newBuyer()
+  const { shop, payment } = await onChain({ fulfill: failing, refunds: { key } })
+  await shop.call(payment)
+  for (const _ of [1, 2])
+    await shop.call(await sign(await chain.newBuyer(), await shop.challenge()))
+  await shop.gate.refund(shop.seen.runs[0].idempotencyKey)
+  const limited = reopen(shop, { refunds: { key, maxPerDay: '0.05', afterSeconds: 0 } })
+  await limited.gate.reconcile()
+  assert.deepEqual(await states(shop), ['owed', 'owed', 'refunded'])
+  assert.deepEqual(codes(limited.seen.errors), ['refund_limit_reached'])
+  assert.match(limited.seen.errors[0].message, /Refunds due: 2, of 0.1 in all/)
+})
+
 // Last, since it moves the chain's clock.
 test('pending payments from empty wallets end, and make room in a full store', async () => {
   const store = farebox.memoryStore({ maxBytes: 12_000 })

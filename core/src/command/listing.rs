@@ -48,7 +48,13 @@ impl Listing {
         };
         let is_filtered = self.query.as_object().is_some_and(|it| it.iter().any(is_given));
         let fit = if is_filtered { " that fit" } else { "" };
-        format!("No {what}{fit} in {}.\n", words::visible(store))
+        let may_lack_prefix = !is_filtered && store.starts_with("Redis");
+        let hint = if may_lack_prefix {
+            " If your store has a prefix, give all of it as --prefix."
+        } else {
+            ""
+        };
+        format!("No {what}{fit} in {}.{hint}\n", words::visible(store))
     }
 }
 

@@ -46,6 +46,9 @@ pub struct Booking {
     /// Only the last can be on its way.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub refunds: Vec<RefundRecord>,
+    /// The next write is an event, even if the state stays the same.
+    #[serde(skip)]
+    pub has_news: bool,
     /// An automatic refund was refused, and is not tried before this.
     pub refund_after: Option<Millis>,
     #[serde(skip_serializing_if = "Outbox::is_unused")]
@@ -117,6 +120,7 @@ impl PaymentRecord {
     /// Adds a refund. If the buyer has had no result, it can now have none.
     pub fn add_refund(&mut self, refund: RefundRecord) {
         self.booking.refunds.push(refund);
+        self.booking.has_news = true;
         if self.delivered_at.is_none() {
             self.work = Work::Abandoned;
         }
@@ -149,7 +153,7 @@ impl PaymentRecord {
         }
         booking.redelivery = booking.redelivery.max(by.redelivery);
         booking.outbox.listeners |= by.listeners;
-        if booking.state != Some(state) {
+        if core::mem::take(&mut booking.has_news) || booking.state != Some(state) {
             (booking.state, booking.changed_at, booking.look_at) = (Some(state), by.now, None);
             booking.changes = booking.changes.saturating_add(1);
             booking.was_owed |= state == SaleState::Owed;

@@ -11,8 +11,11 @@ const BATCH: usize = 256;
 /// More than one pass can send. The rest wait for the next.
 const MAX_DEBTS: usize = 10_000;
 
-/// For each network and asset, the least amount that its wallet cannot send just now.
-type Shortages = Mutex<BTreeMap<[String; 2], U256>>;
+/// How often passes that nobody asked for report a wallet that cannot pay.
+const REPORT_EVERY: Millis = 10 * MINUTE;
+
+/// For each network and asset, the least amount that its wallet cannot send just now, and why.
+type Shortages = Mutex<BTreeMap<[String; 2], (U256, Error)>>;
 
 impl Pass<'_> {
     pub(super) async fn repay_debts(&self) -> Result<(), StoreError> {
@@ -33,17 +36,34 @@ impl Pass<'_> {
         }
         debts.reverse();
         let shortages = Shortages::default();
-        // The first alone, so that an empty wallet is found, and reported, once.
-        let rest = debts.split_off(debts.len().min(1));
-        for some in [debts, rest] {
-            self.each(some, |sale| self.repay(sale, &shortages)).await;
+        // The first alone, so that an empty wallet is found with one look.
+        let (first, rest) = debts.split_at(debts.len().min(1));
+        for some in [first, rest] {
+            self.each(some.iter().collect(), |sale| self.repay(sale, &shortages)).await;
+        }
+        for ([network, asset], (_, error)) in shortages.into_inner() {
+            let of_token = debts.iter().filter(|it| it.network == network && it.asset == asset);
+            self.report_shortage(of_token.collect(), error);
         }
         Ok(())
     }
 
-    async fn repay(&self, sale: Sale, shortages: &Shortages) {
+    fn report_shortage(&self, debts: Vec<&Sale>, error: Error) {
+        let wallet = debts.first().and_then(|it| self.gate.wallet_for(&it.network, &it.asset));
+        let (Some(wallet), now) = (wallet, self.host.now()) else { return };
+        let mut reported_at = wallet.reported_at.lock();
+        if self.is_asked_for || reported_at.is_none_or(|at| at + REPORT_EVERY <= now) {
+            *reported_at = Some(now);
+            let due = debts.iter().fold(U256::ZERO, |sum, it| sum.saturating_add(it.owed()));
+            let (due, count) = (amount::format(due, wallet.route.decimals), debts.len());
+            let message = format!("{} Refunds due: {count}, of {due} in all.", error.message);
+            self.host.report(Report::new(&error.code, message));
+        }
+    }
+
+    async fn repay(&self, sale: &Sale, shortages: &Shortages) {
         let (host, token) = (self.host, [sale.network.clone(), sale.asset.clone()]);
-        let is_short = shortages.lock().get(&token).is_some_and(|least| sale.owed() >= *least);
+        let is_short = shortages.lock().get(&token).is_some_and(|(least, _)| sale.owed() >= *least);
         let (Ok(id), false) = (sale.id.parse(), is_short) else { return };
         let subject = Subject::new(self.gate, host, id);
         let (error, retry_in) = match subject
@@ -63,9 +83,8 @@ impl Pass<'_> {
             // Someone else has seen to it, and the books may not show that yet.
             Err(RefundError::Needless(_)) => return self.refile(subject).await,
             Err(RefundError::Wallet(error)) => {
-                let mut shortages = shortages.lock();
-                let is_new = shortages.insert(token, sale.owed()).is_none();
-                (is_new.then_some(error), MINUTE)
+                shortages.lock().insert(token, (sale.owed(), error));
+                (None, MINUTE)
             }
             // The node may fail for this payment alone, as when it has pruned its block.
             Err(RefundError::Unavailable(_)) => (None, self.put_off(subject, 5 * MINUTE).await),

@@ -116,6 +116,7 @@ impl Subject<'_> {
                 return Err(RefundError::Needless(Error::fault("sale_of_another", message)));
             }
             let first = first.get_or_insert_with(|| record.clone());
+            let request = &request.beside(record.transaction()).map_err(RefundError::Needless)?;
             let wallet = self.gate.wallet_for(&record.terms.network, &record.terms.asset);
             if wallet.is_none() && request.made_in.is_none() {
                 return Err(RefundError::Needless(no_wallet(record)));
@@ -196,13 +197,12 @@ impl Subject<'_> {
         let Terms { network, asset, .. } = &terms;
         let ledger_key = format!("farebox:refunds:{network}:{asset}:{}", refund.account);
         let ledger = Ledger::new(host, &ledger_key);
-        let limit =
-            |max: U256| Limit::money("maxPerDay", max.saturating_to(), asset, Span::Rolling(DAY));
-        let limits = Vec::from_iter(wallet.max_per_day.map(limit));
+        // Refunds are counted even with no limit, since another gate may have one.
+        let max = wallet.max_per_day.unwrap_or(U256::MAX).saturating_to();
+        let limits = [Limit::money("maxPerDay", max, asset, Span::Rolling(DAY))];
         let spend =
             Spend { id: random_id(host), unit: asset.clone(), amount: amount.saturating_to() };
-        let is_limited = !limits.is_empty();
-        match if is_limited { ledger.reserve(&spend, &limits).await } else { Ok(0) } {
+        match ledger.reserve(&spend, &limits).await {
             Ok(_) => {}
             Err(LedgerError::Store(error)) => return Err(error.into()),
             Err(_) => {
@@ -213,10 +213,9 @@ impl Subject<'_> {
         let begin = |record: &mut PaymentRecord| record.add_refund(refund.clone());
         let claim = Claim::hold(*self, found, begin).await?;
         // A reservation that stays open counts just as a committed one does, and lapses with it.
-        let _ = match (is_limited, &claim) {
-            (false, _) => Ok(()),
-            (true, Some(_)) => ledger.commit(&spend.id, None, &limits).await,
-            (true, None) => ledger.release(&spend.id).await,
+        let _ = match claim {
+            Some(_) => ledger.commit(&spend.id, None, &limits).await,
+            None => ledger.release(&spend.id).await,
         };
         let Some(claim) = claim else { return Ok(None) };
         Ok(Some(claim.send_refund(wallet).await))

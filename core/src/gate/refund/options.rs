@@ -50,10 +50,12 @@ pub struct Wallet {
     pub route: Route,
     pub refunder: Box<dyn Refunder>,
     pub max_per_day: Option<U256>,
+    /// When the operator was last told that it cannot pay.
+    pub reported_at: Mutex<Option<Millis>>,
 }
 
 /// A refund that has been asked for.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct RefundRequest {
     pub amount: Option<Money>,
     pub reason: Option<String>,
@@ -87,7 +89,7 @@ impl Wallet {
     ) -> Result<Self, Error> {
         let max_per_day =
             given.max_per_day.as_ref().map(|it| read_amount(it, route)).transpose()?;
-        Ok(Self { route: route.clone(), refunder, max_per_day })
+        Ok(Self { route: route.clone(), refunder, max_per_day, reported_at: Mutex::default() })
     }
 }
 
@@ -116,12 +118,36 @@ impl RefundRequest {
         Ok(Self {
             amount: given.amount,
             reason: given.reason.map(|it| Sale::plain(&it.value, MAX_REASON_CHARS)),
-            key: given.idempotency_key.or(made_in.clone()).map(keccak256),
+            key: given.idempotency_key.map(keccak256),
             made_in,
             if_owed: given.if_owed == Some(true),
             is_automatic: false,
             is_insistent: true,
         })
+    }
+
+    /// Checks and respells the transaction of a refund that the seller has made itself, by the form
+    /// of the payment's own. A slip would cancel a debt for good.
+    pub fn beside(&self, payment: Option<&str>) -> Result<Self, Error> {
+        let Some(given) = &self.made_in else { return Ok(self.clone()) };
+        let paid_in = Sale::spell(payment.unwrap_or_default());
+        let made_in = match paid_in.starts_with("0x") && paid_in.parse::<B256>().is_ok() {
+            true => given.parse::<B256>().ok().map(|hash| hash.to_string()),
+            false => {
+                (2 * given.len() > paid_in.len() && !given.contains(' ')).then(|| given.clone())
+            }
+        };
+        let wrong = |problem| {
+            Error::argument(format!("`transaction` {problem}. Give the refund's own transaction."))
+        };
+        match made_in.ok_or_else(|| wrong("is not of the form that this sale's chain has"))? {
+            same if same == paid_in => Err(wrong("is the payment itself")),
+            made_in => Ok(Self {
+                key: self.key.or(Some(keccak256(&made_in))),
+                made_in: Some(made_in),
+                ..self.clone()
+            }),
+        }
     }
 
     /// What its sale keeps of it. With no wallet, it has been made already.

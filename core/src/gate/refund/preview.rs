@@ -26,6 +26,7 @@ impl Gate {
         let found = Subject::new(self, host, id).load().await;
         let found = found.map_err(|it| books::store_error(host, it))?;
         let record = found.ok_or_else(|| no_sale(id))?.record;
+        let request = request.beside(record.transaction())?;
         let wallet = self.wallet_for(&record.terms.network, &record.terms.asset);
         let account = match request.made_in {
             Some(_) => None,
