@@ -65,7 +65,10 @@ impl Outbox {
     }
 
     pub fn back_off(&mut self, now: Millis) {
-        self.retry_at = now + (FIRST_PAUSE << self.failures.min(10)).min(HOUR);
+        // Each new notice brings a try at once, and many of those are no sign of a long outage.
+        let oldest = self.notices.first().map_or(now, |it| millis_of(&it.sale.updated_at));
+        let pause = (FIRST_PAUSE << self.failures.min(10)).min(now.saturating_sub(oldest));
+        self.retry_at = now + pause.clamp(FIRST_PAUSE, HOUR);
         self.failures = self.failures.saturating_add(1);
     }
 

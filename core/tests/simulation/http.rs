@@ -2,7 +2,7 @@
 
 use crate::buyer::{Role, Sender};
 use crate::checks::Heard;
-use crate::scenario::{Response, Sabotage};
+use crate::scenario::{Response, SKEW, Sabotage};
 use crate::steps::Reply;
 use crate::world::{Caller, World};
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -161,9 +161,11 @@ impl World {
         let (least, most) = self.scenario.skews;
         let length = self.now - began_at + least.abs_diff(most) + RECORDING;
         let is_given = end == End::Complete || (is_feed && end == End::Left);
+        // A gate that was started before the latecomer has the shorter `maxTimeoutSeconds`.
+        let added = self.history.latecomer.map_or(0, |_| SKEW);
+        let longest = self.scenario.validity_seconds * 1000 - added;
         let run = self.history.run_of(request);
-        self.history.runs[run].is_final =
-            is_given && (is_feed || length < self.scenario.validity_seconds * 1000);
+        self.history.runs[run].is_final = is_given && (is_feed || length < longest);
         let log = &mut self.history.requests[request];
         log.is_handed_over = is_given;
         if is_feed && end == End::Failed && log.sender.is_anonymous {

@@ -124,7 +124,7 @@ impl Subject<'_> {
             let plan = plan(id, first, record, request).map_err(RefundError::Needless)?;
             let refused_until = record.booking.refund_after.filter(|_| !request.is_insistent);
             // Only time tells a stream that died with its process from one that is read slowly.
-            let streams = record.streams.values().filter(|_| request.is_automatic);
+            let streams = record.streams.values().filter(|_| request.if_owed);
             let put_off = streams
                 .map(|began_at| began_at + DAY)
                 .chain(refused_until)
