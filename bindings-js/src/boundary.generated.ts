@@ -407,6 +407,7 @@ export type UnrecordedServed = {
 export type UnrecordedWithheld = {
   kind: 'withheld'
   lease: number
+  deliveredAt: number
 }
 
 /** This run's stream came to its end. */

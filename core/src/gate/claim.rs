@@ -47,13 +47,17 @@ impl<'a> Claim<'a> {
         change(&mut record);
         record.lease_until = marked_at + gate.lease.duration;
         record.book(&subject.bookkeeper());
+        // A mark that has had no record for this long may have been cleared.
+        let is_late = || host.now() >= marked_at + gate.lease.duration;
         subject.mark(found.record.booked_or(&record), version).await?;
+        if is_late() {
+            subject.mark(found.record.booked_or(&record), version).await?;
+        }
         let taken = Lease::take(host, record::key(id), gate.lease, Versioned { record, version });
         let Some(lease) = taken.await? else { return Ok(None) };
         let Versioned { record, version } = lease.latest();
-        // A mark that has had no record for this long may have been cleared.
-        let is_late = host.now() >= marked_at + gate.lease.duration;
-        if is_late || found.record.booking.state.is_some_and(|it| Some(it) != record.booking.state)
+        if is_late()
+            || found.record.booking.state.is_some_and(|it| Some(it) != record.booking.state)
         {
             subject.file(&record, version).await?;
         }
@@ -102,11 +106,11 @@ impl<'a> Claim<'a> {
             Err(LeaseError::Lost) => return None,
             Err(LeaseError::Store(error)) => {
                 let problem = store_problem(host, error);
-                if before.delivered_at.is_none() && after.delivered_at.is_some() {
+                if let (None, Some(delivered_at)) = (before.delivered_at, after.delivered_at) {
                     let (lease, once_only) = (after.attempt, after.work == Work::Spent);
                     self.subject.correct_later(match is_write_optional {
                         true => Unrecorded::Served { lease, once_only },
-                        false => Unrecorded::Withheld { lease },
+                        false => Unrecorded::Withheld { lease, delivered_at },
                     });
                 }
                 if !is_write_optional {

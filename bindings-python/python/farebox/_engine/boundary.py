@@ -532,6 +532,7 @@ class UnrecordedServed(TypedDict):
 class UnrecordedWithheld(TypedDict):
     kind: Literal["withheld"]
     lease: int
+    deliveredAt: int
 
 
 #: This run's stream came to its end.

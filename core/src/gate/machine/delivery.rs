@@ -60,7 +60,7 @@ pub enum Unrecorded {
     /// The result left, under this lease.
     Served { lease: u32, once_only: bool },
     /// The result was held back, though the write that calls it delivered may have landed.
-    Withheld { lease: u32 },
+    Withheld { lease: u32, delivered_at: Millis },
     /// This run's stream came to its end.
     Stream { attempt: u32 },
     /// The transport refused this run's result.
@@ -89,14 +89,18 @@ pub fn correct(
             record.deliver(Work::finished(once_only), at.now);
         }
         // The write may still be on its way. After this one, it can no longer land.
-        Unrecorded::Withheld { lease }
+        Unrecorded::Withheld { lease, .. }
             if lease == record.attempt && !is_delivered && record.is_held() =>
         {
             return Some(lapse(record));
         }
-        Unrecorded::Withheld { lease }
-            if lease == record.attempt && is_delivered && !may_be_collected =>
+        Unrecorded::Withheld { delivered_at, .. }
+            if record.delivered_at == Some(delivered_at)
+                && !record.was_resent
+                && !may_be_collected =>
         {
+            // A copy that has taken the payment over since must not write over this.
+            record.attempt = record.attempt.saturating_add(1);
             record.leave_to_collect();
             record.delivered_at = None;
         }

@@ -599,6 +599,21 @@ mod delivering {
     }
 
     #[test]
+    fn a_withheld_result_is_taken_back_unless_another_has_left_since() {
+        let at = Context { has_refunds: true, ..by(Caller::Seller) };
+        let undo =
+            |record| correct(record, Unrecorded::Withheld { lease: 1, delivered_at: NOW }, &at);
+        let taken_over =
+            PaymentRecord { delivered_at: Some(NOW), ..held(paid(), Work::Running, 2) };
+        assert_eq!(undo(taken_over), fenced(free(paid(), Work::Done, 2)));
+        assert_eq!(undo(PaymentRecord { was_resent: true, ..delivered(Work::Done, 1) }), None);
+        assert_eq!(
+            undo(PaymentRecord { delivered_at: Some(NOW + 1), ..delivered(Work::Done, 2) }),
+            None
+        );
+    }
+
+    #[test]
     fn a_rejected_result_makes_a_failed_run_of_the_latest_only() {
         assert_eq!(reject_result(delivered(Work::Done, 1), 1), Some(free(paid(), RETRY_NOW, 1)));
         assert_eq!(reject_result(delivered(Work::Done, 2), 1), None);
