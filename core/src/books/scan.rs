@@ -12,12 +12,14 @@ pub struct Scan {
     filter: Filter,
     /// Everything from this place up has been read. `None` once all has.
     place: Option<(String, String)>,
-    rounds: u32,
+    has_begun: bool,
+    /// Rounds in a row that found few sales. Each makes the next batch larger.
+    lean_rounds: u32,
 }
 
 impl Scan {
     pub fn new(filter: Filter) -> Self {
-        Self { place: Some(filter.end()), filter, rounds: 0 }
+        Self { place: Some(filter.end()), filter, has_begun: false, lean_rounds: 0 }
     }
 
     pub(super) fn skip_to(&mut self, place: (String, String)) {
@@ -31,7 +33,7 @@ impl Scan {
         wanted: usize,
     ) -> Result<Option<Vec<Sale>>, StoreError> {
         let Some(end) = self.place.take() else { return Ok(None) };
-        if self.rounds > 0 {
+        if core::mem::replace(&mut self.has_begun, true) {
             // A store that answers at once would otherwise keep payments waiting.
             host.sleep(0).await;
         }
@@ -41,7 +43,7 @@ impl Scan {
         } else {
             // Ids are random, so each part holds about its share.
             let share = wanted.min((2 * wanted).div_ceil(parts(host).into()) + 4);
-            let limit = (share << (2 * self.rounds).min(10)).min(MAX_BATCH);
+            let limit = (share << (2 * self.lean_rounds).min(10)).min(MAX_BATCH);
             let read = |part| read_part(host, part, filter, &end, limit);
             let batches = from_each_part(host, read).await?;
             // Below the last sale of a full batch, that part may hold more.
@@ -49,11 +51,11 @@ impl Scan {
             self.place = full.filter_map(|batch| batch.last().map(Sale::place)).max();
             batches.into_iter().flatten().collect()
         };
-        self.rounds += 1;
         sales.retain(|sale| {
             let place = sale.place();
             filter.admits(sale) && place.0 >= since && place < end && Some(place) >= self.place
         });
+        self.lean_rounds = if 2 * sales.len() < wanted { (self.lean_rounds + 1).min(5) } else { 0 };
         sales.sort_unstable_by(|a, b| (&b.created_at, &b.id).cmp(&(&a.created_at, &a.id)));
         Ok(Some(sales))
     }

@@ -4,8 +4,9 @@ use super::{Ending, csv, print, sales_table, words};
 use crate::books::{self, Sale, SalesPage, SalesQuery, TotalsQuery};
 use crate::common::*;
 
-/// How many sales an export holds at a time.
-const BATCH: usize = 500;
+/// How many sales an export holds at a time. Their text stays below the size at which V8 sets a
+/// string apart, and frees it late.
+const BATCH: usize = 128;
 
 /// What to print, and how.
 #[apply(from_binding!)]

@@ -3,7 +3,7 @@
 use super::Gate;
 use super::booking::FIRST_PAUSE;
 use super::machine::Unrecorded;
-use super::record::PaymentRecord;
+use super::record::{Money, PaymentRecord};
 use super::subject::Subject;
 use crate::common::*;
 use crate::rail::Background;
@@ -120,7 +120,9 @@ impl Subject<'_> {
     /// delivers its events here, before the answer.
     pub async fn follow_up(&self, record: &PaymentRecord) {
         let Subject { gate, host, id, .. } = *self;
-        let is_urgent = record.booking.look_at.is_some_and(|at| at <= host.now());
+        // Its event waits for the amount that arrived.
+        let is_urgent = matches!(record.money, Money::Short { .. })
+            && record.booking.look_at.is_some_and(|at| at <= host.now());
         if record.is_held() {
             return;
         } else if is_urgent || record.booking.outbox.has_any_for(self.listeners()) {

@@ -97,7 +97,7 @@ impl World {
         let caller = Caller { request, effect: id };
         let is_resolve = matches!(self.chore_of(request), Some(Chore::Resolve(_)));
         if is_resolve && effect.listener().is_none() && effect.acts() {
-            return self.history.violations.push(Violation::ResolveActed);
+            self.history.violations.push(Violation::ResolveActed);
         }
         match (effect.ms, effect.name.as_deref()) {
             (Some(ms), _) => self.after(ms, move |world| world.reply(caller, Ok("null".into()))),

@@ -50,9 +50,12 @@ impl Pass<'_> {
         self.count(|done| done.checked += 1);
 
         let (version, before) = (found.version, found.record.clone());
-        // A request has only just tried what a retry would.
         let horizon = if listed_at.is_some() { self.horizon() } else { host.now() };
-        let mut written = self.move_money(subject, found, horizon).await?;
+        // A request has only just tried what a retry would, and may be waiting for this.
+        let mut written = match listed_at.is_some() || matches!(before.money, Money::Short { .. }) {
+            true => self.move_money(subject, found, horizon).await?,
+            false => None,
+        };
         let mut record = written.clone().unwrap_or(before.clone());
         self.count_change(&before, &record);
         while record.booking.outbox.has_any_for(subject.listeners())
