@@ -9,7 +9,7 @@ import { startWorker } from '../tests/rig/worker.mjs'
 import { median } from './timing.mjs'
 import { env, printTable, python, round, script } from './tools.mjs'
 
-export const GROWTH_PAYMENTS = 100_000
+export const GROWTH_PAYMENTS = 50_000
 const WINDOW = 10_000
 const IN_FLIGHT = 16
 
@@ -76,5 +76,5 @@ export async function measureGrowth(path) {
       `${round(grewBy / 2 ** 20)} MiB`,
     ])
   }
-  printTable(['Engine', 'Payments 1 to 10,000', '90,001 to 100,000', 'Memory added'], rows)
+  printTable(['Engine', 'Payments 1 to 10,000', '40,001 to 50,000', 'Memory added'], rows)
 }

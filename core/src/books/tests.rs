@@ -9,6 +9,8 @@ use pollster::block_on;
 const NOW: Millis = 1_769_860_800_000;
 const DAY: Millis = 86_400_000;
 
+type Fits = fn(&Sale) -> bool;
+
 /// Books in one memory store, or in one for each part.
 struct Shelves(Vec<MemoryStore>);
 
@@ -111,7 +113,7 @@ fn pages_hold_each_matching_sale_once_and_newest_first() {
         let host = Shelves::holding(&wanted, [1, 16][seed as usize % 2]);
         let limit = [1, 7, 50, 1_000][rng.usize(..4)];
         let mut query = json!({"limit": limit});
-        let filters: [(_, Value, fn(&Sale) -> bool); 6] = [
+        let filters: [(_, Value, Fits); 6] = [
             ("state", " Owed".into(), |it| it.state == SaleState::Owed),
             ("tool", "b".into(), |it| it.tool.as_deref() == Some("b")),
             ("payer", account(1).to_uppercase().into(), |it| it.payer == account(1)),

@@ -7,6 +7,8 @@ use SaleState::*;
 
 const NOW: Millis = 1_800_000_000_000;
 
+type Change = fn(&mut PaymentRecord);
+
 fn keeper(now: Millis) -> Bookkeeper {
     Bookkeeper { id: B256::ZERO, now, listeners: 0, keep_for: None, redelivery: HOUR }
 }
@@ -55,7 +57,7 @@ fn refund(record: &mut PaymentRecord, amount: U256, transaction: Option<&str>) {
 #[test]
 fn each_record_has_its_state() {
     let short = || Money::Short { transaction: None };
-    let rows: [(Money, fn(&mut PaymentRecord), SaleState); 17] = [
+    let rows: [(Money, Change, SaleState); 17] = [
         (Money::Pending, |_| {}, Pending),
         (Money::Untouched, hold, Pending),
         (Money::Untouched, |_| {}, Failed),
