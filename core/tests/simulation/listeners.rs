@@ -84,8 +84,11 @@ impl SaleLog {
         let given = events.iter().zip([books.has_on_event, books.has_webhook]);
         let is_misheard = given.into_iter().any(|(it, is_given)| is_given && !self.is_told_by(it));
         let is_unstable = events.iter().flatten().any(|one| {
-            let mut all = events.iter().flatten();
-            all.any(|other| (one.id == other.id) != (one.sale == other.sale))
+            let alike = || events.iter().flatten().filter(|other| other.sale == one.sale);
+            let ids: std::collections::BTreeSet<_> = alike().map(|it| &it.id).collect();
+            // By two gates' clocks, two changes to one state can have the same time.
+            ids.len() > self.changes().filter(|it| it.sale == one.sale).count().max(1)
+                || events.iter().flatten().any(|it| it.id == one.id && it.sale != one.sale)
         });
         let debt = self.first_in(SaleState::Owed).filter(|it| it.sale.refund.is_none());
         let is_debt_heard = match debt.filter(|_| books.has_observers) {
