@@ -107,7 +107,7 @@ test('a wake is honoured after the sweep under way, and by a newer gate', async 
 test('a store that stays closed is reported once, and is left alone after a day', async () => {
   const store = Object.assign(watchedStore(), { isClosed: true })
   const { seen } = openShop(farebox, { store })
-  await pass(48 * 60 * MINUTE, 10 * MINUTE)
+  await pass(48 * 60 * MINUTE, 2 * MINUTE)
   const { sweeps } = store
   assert.ok(sweeps > 100, `${sweeps}`)
   await pass(48 * 60 * MINUTE, 60 * MINUTE)
