@@ -41,6 +41,7 @@ fn a_payment_that_cannot_come_back_reaches_on_failed_once_with_its_receipt() {
         let [failure] = &shop.failures[..] else { panic!("{:?}", shop.failures) };
         assert_eq!(failure["code"], "payment_reversed");
         assert_eq!(failure["receipt"]["payer"], address(1).to_string());
+        assert_eq!(shop.reversed(), [address(1).to_string()]);
         assert_eq!(shop.faults.iter().filter(|it| *it == "payment_reversed").count(), 1);
         assert_eq!(shop.node.transfers(), 1);
     }

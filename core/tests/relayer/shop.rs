@@ -152,6 +152,13 @@ impl Shop {
         self.asked.iter().filter(|it| *it == method).count()
     }
 
+    /// The payers of the sales that the books show as reversed.
+    pub fn reversed(&self) -> Vec<Value> {
+        let list = json!({"op": "list", "part": 0, "index": "state", "value": "reversed", "since": "", "before": "9", "beforeId": "", "limit": 9});
+        let sales = self.store.books(&serde_json::from_value(list).unwrap(), self.now);
+        sales.iter().map(|sale| sale.parse::<Value>().unwrap()["payer"].take()).collect()
+    }
+
     pub fn is_idle(&self) -> bool {
         self.tasks.iter().all(|(_, _, value)| value.is_some())
     }
@@ -199,6 +206,8 @@ impl Shop {
                     self.faults.push(effect["code"].as_str().unwrap().into());
                     continue;
                 }
+                // These tests are of what happens with no reconciler.
+                _ if effect["name"] == "wake" => continue,
                 _ if effect["name"] == "watch" => {
                     self.begin(replica, "watch", &json!({}));
                     continue;
