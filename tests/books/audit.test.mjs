@@ -75,22 +75,26 @@ describe('every transfer is one sale, and every debt is repaid once', { concurre
       async function audit(sent, states) {
         const atRest = async () => {
           await cron?.(await replicas[0].up)
-          const [sales, transfers] = [
-            await allSales(),
-            await chain.transfers({ to: options.payTo }),
-          ]
+          // A reconciler may settle a pending payment at any moment, so the readings count only if
+          // no money moved between the first and the last.
+          const moves = await chain.transfers()
+          const sales = await allSales()
+          const [total] = await ask('totals')
+          const balance = await chain.balanceOf(options.payTo)
+          if ((await chain.transfers()).length > moves.length) return false
+          const transfers = moves.filter(({ to }) => to === options.payTo)
           const paid = sales.filter(({ state }) => !['pending', 'failed'].includes(state))
           const isDone =
             paid.length >= transfers.length && paid.every((it) => states.includes(it.state))
-          return isDone && { paid, transfers }
+          return isDone && { paid, moves, transfers, total, balance }
         }
-        const { paid, transfers } = await until(atRest, { everyMs: 500, timeoutMs: 300_000 })
+        const seen = await until(atRest, { everyMs: 500, timeoutMs: 300_000 })
+        const { paid, moves, transfers, total, balance } = seen
         assert.deepEqual(
           sorted(paid.map((sale) => [sale.transaction, sale.payer, sale.amount, sale.tool])),
           sorted(transfers.map((it) => [it.transaction, it.from, it.value, 'GET /work'])),
         )
-        const [total] = await ask('totals')
-        assert.equal(BigInt(total.amount), await chain.balanceOf(options.payTo))
+        assert.equal(BigInt(total.amount), balance)
 
         const { address, abi } = chain.token
         const query = { address, abi, eventName: 'AuthorizationUsed', fromBlock: 0n }
@@ -111,7 +115,7 @@ describe('every transfer is one sale, and every debt is repaid once', { concurre
             `${cutShort} cut after delivery, ${kills} kills`,
         )
         assert.ok(debts.length > 0)
-        return { debts, total }
+        return { debts, total, moves }
       }
 
       const sent = await storm({ ...weather, count })
@@ -123,8 +127,8 @@ describe('every transfer is one sale, and every debt is repaid once', { concurre
       options.refunds = { key: wallet.key, afterSeconds: 0 }
       await Promise.all(replicas.map((it) => it.kill()))
       sent.push(...(await storm({ ...weather, count: Math.ceil(count / 4) })))
-      const { debts, total } = await audit(sent, ['delivered', 'refunded'])
-      const refunds = await chain.transfers({ from: wallet.address })
+      const { debts, total, moves } = await audit(sent, ['delivered', 'refunded'])
+      const refunds = moves.filter(({ from }) => from === wallet.address)
       assert.deepEqual(
         sorted(debts.map(({ refund, payer, amount }) => [refund.transaction, payer, amount])),
         sorted(refunds.map(({ transaction, to, value }) => [transaction, to, value])),
