@@ -1,6 +1,10 @@
-//! Times as text.
+//! Lengths of time in milliseconds, and times as text.
 
 use crate::prelude::*;
+
+pub const MINUTE: u64 = 60 * 1000;
+pub const HOUR: u64 = 60 * MINUTE;
+pub const DAY: u64 = 24 * HOUR;
 
 /// Unix milliseconds, as JavaScript's `toISOString` prints them.
 pub fn iso_time(millis: u64) -> String {

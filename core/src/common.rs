@@ -2,6 +2,7 @@
 
 pub(crate) use crate::amount;
 pub use crate::clock::iso_time;
+pub(crate) use crate::clock::{DAY, HOUR, MINUTE};
 pub use crate::codes::{PaymentError, Problem, ProblemKind, Reason, Refusal};
 pub use crate::error::Error;
 pub(crate) use crate::hash::hash_parts;

@@ -4,7 +4,6 @@ use crate::common::*;
 use time::OffsetDateTime;
 use time::format_description::well_known::Rfc3339;
 
-const DAY: Millis = 24 * 60 * 60 * 1000;
 /// As milliseconds this is 1973, and as seconds it is far ahead, so a smaller number is seconds.
 const SMALLEST_MILLIS: Millis = 100_000_000_000;
 /// The end of the year 9999, past which times no longer sort as text.

@@ -7,7 +7,6 @@ use pollster::block_on;
 
 /// 2026-01-31T12:00:00Z.
 const NOW: Millis = 1_769_860_800_000;
-const DAY: Millis = 86_400_000;
 
 type Fits = fn(&Sale) -> bool;
 

@@ -5,7 +5,6 @@ use crate::books::Total;
 use crate::common::*;
 use maud::{Markup, html};
 
-pub const DAY: Millis = 24 * 60 * 60 * 1000;
 const MONTHS: [&str; 12] =
     ["Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"];
 const MAX_GRID_LINES: u64 = 4;

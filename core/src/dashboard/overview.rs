@@ -1,7 +1,7 @@
 //! The first page: what was earned, from what and whom, and what is unfinished.
 
 use super::Query;
-use super::chart::{DAY, chart};
+use super::chart::chart;
 use super::figures::{Revenue, Unfinished};
 use super::layout::Page;
 use super::parts::{self, count_of_sales, grouped, link, number, percent};

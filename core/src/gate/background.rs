@@ -133,7 +133,7 @@ impl Subject<'_> {
             }
         }
         let look_at = record.booking.look_at.filter(|_| !is_urgent);
-        let refund_at = record.sale().and_then(|sale| gate.refund_at(&sale));
+        let refund_at = gate.refund_time_of(record);
         look_at.into_iter().chain(refund_at).for_each(|at| gate.wake_at(host, at));
     }
 

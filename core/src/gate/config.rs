@@ -1,6 +1,5 @@
 //! Builds a gate from a user's options.
 
-use super::booking::{DAY, HOUR};
 use super::offer::{Offer, Price};
 use super::refund::{Refunds, Wallet};
 use super::webhook::Webhook;

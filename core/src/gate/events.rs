@@ -1,7 +1,6 @@
 //! Delivers a sale's outbox, in order and at least once. It takes no lease, so a slow listener
 //! never keeps a buyer from collecting.
 
-use super::booking::MINUTE;
 use super::outbox::{Listeners, Notice, ON_EVENT, ON_FAILED, ON_PAID, WEBHOOK};
 use super::record::PaymentRecord;
 use super::subject::Subject;

@@ -1,7 +1,7 @@
 //! The changes of a sale that the seller has yet to hear of. They are stored in the write that
 //! makes them, so no crash can lose one.
 
-use super::booking::{DAY, FIRST_PAUSE, HOUR};
+use super::booking::FIRST_PAUSE;
 use super::record::PaymentRecord;
 use crate::books::{Sale, SaleState, millis_of};
 use crate::common::*;

@@ -1,7 +1,6 @@
 //! Whose a sale is, when sellers share a store or one changes its `payTo`.
 
 use super::Gate;
-use super::booking::{DAY, MINUTE};
 use super::record::PaymentRecord;
 use crate::common::*;
 

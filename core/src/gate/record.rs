@@ -1,7 +1,7 @@
 //! What is stored about a payment.
 
 use super::Likeness;
-use super::booking::{Booking, DAY};
+use super::booking::Booking;
 use crate::books::SaleState;
 use crate::common::*;
 use crate::rail::Evidence;

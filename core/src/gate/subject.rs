@@ -93,6 +93,15 @@ impl<'a> Subject<'a> {
         self.revise_version(|found| ready(change(found.record))).await
     }
 
+    /// Writes `record`, unless someone has written since `version`.
+    pub async fn replace(
+        &self,
+        version: u64,
+        record: PaymentRecord,
+    ) -> Result<Option<PaymentRecord>, StoreError> {
+        self.revise_version(|it| ready((it.version == version).then(|| record.clone()))).await
+    }
+
     /// [`Subject::revise`], for a change that awaits something or looks at the version.
     pub async fn revise_version<F: Future<Output = Option<PaymentRecord>>>(
         &self,

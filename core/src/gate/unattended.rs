@@ -154,11 +154,7 @@ impl Subject<'_> {
             return Ok(Some(PaymentRecord::clone(&claim.lease.record())));
         }
         let may_settle = !matches!(said, Some(Settlement::Failed(_)));
-        let note = |it: Found| {
-            (it.version == version)
-                .then(|| PaymentRecord { may_settle, ..machine::lapse(it.record) })
-        };
-        self.revise_version(|it| ready(note(it))).await
+        self.replace(version, PaymentRecord { may_settle, ..machine::lapse(found.record) }).await
     }
 
     /// Learns how much a short transfer brought, which is all that can be refunded.

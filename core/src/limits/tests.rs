@@ -9,7 +9,6 @@ use futures_lite::future::yield_now;
 use serde_json::value::RawValue;
 use spin::Mutex;
 
-const DAY: Millis = 86_400_000;
 /// Thursday 29 February 2024, noon.
 const LEAP_DAY: Millis = 1_709_208_000_000;
 

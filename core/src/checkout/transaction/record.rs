@@ -10,7 +10,6 @@ use crate::common::*;
 use crate::store::Leased;
 use alloy_primitives::B64;
 
-const HOUR: Millis = 3_600_000;
 const KEEP_FINISHED: Millis = 90 * 24 * HOUR;
 /// After this long without a change, only a repeated request rereads the merchant.
 const WATCH_FOR: Millis = 30 * 24 * HOUR;

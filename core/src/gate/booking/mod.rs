@@ -7,9 +7,6 @@ use crate::common::*;
 use crate::rail::Evidence;
 use crate::settle::CLOCK_SKEW;
 
-pub const MINUTE: Millis = 60 * 1000;
-pub const HOUR: Millis = 60 * MINUTE;
-pub const DAY: Millis = 24 * HOUR;
 /// The shortest pause between two looks at the chain for one sale.
 pub const FIRST_PAUSE: Millis = 5_000;
 /// How long after a lease lapsed its holder may turn out to have been only slow.

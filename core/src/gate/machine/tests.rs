@@ -6,7 +6,6 @@ use crate::settle::History;
 use crate::store::{self, Liveness};
 
 const NOW: Millis = 1_000_000;
-const HOUR: Millis = 3_600_000;
 const HELD: Millis = NOW + 20_000;
 
 /// Format 1, as a release wrote it.

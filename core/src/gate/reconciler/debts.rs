@@ -3,7 +3,6 @@
 use super::Pass;
 use crate::books::{Filter, Sale, SaleState, Scan};
 use crate::common::*;
-use crate::gate::booking::{HOUR, MINUTE};
 use crate::gate::refund::{RefundError, RefundRequest};
 use crate::gate::subject::Subject;
 

@@ -8,7 +8,7 @@ mod sale;
 
 use super::Gate;
 use super::background::FollowUp;
-use super::booking::{FIRST_PAUSE, HOUR, MINUTE};
+use super::booking::FIRST_PAUSE;
 use super::machine;
 use super::subject::Subject;
 use crate::books::{self, Due};

@@ -3,7 +3,7 @@
 use super::Pass;
 use crate::books::{self, Due, SaleState};
 use crate::common::*;
-use crate::gate::booking::{DAY, FIRST_PAUSE, MINUTE};
+use crate::gate::booking::FIRST_PAUSE;
 use crate::gate::machine;
 use crate::gate::record::{Money, PaymentRecord};
 use crate::gate::subject::Subject;
@@ -75,12 +75,8 @@ impl Pass<'_> {
         }
         // What is still due is for a gate with other listeners, or waits for one that has stalled.
         let next = |at: Millis| if at > host.now() { at } else { host.now() + MINUTE };
-        record.due_at().into_iter().for_each(|at| self.come_back(next(at)));
-        record
-            .sale()
-            .and_then(|sale| gate.refund_at(&sale))
-            .into_iter()
-            .for_each(|at| self.come_back(at));
+        let times = record.due_at().map(next).into_iter().chain(gate.refund_time_of(&record));
+        times.for_each(|at| self.come_back(at));
         Ok(())
     }
 
@@ -138,12 +134,7 @@ impl Pass<'_> {
             }
             Money::Failed if is_due && record.may_settle => subject.look_again(found).await,
             Money::Short { .. } if is_due_by(horizon) => subject.measure_shortfall(found).await,
-            _ if is_due => {
-                let lapse = |it: Found| {
-                    ready((it.version == found.version).then(|| machine::lapse(it.record)))
-                };
-                subject.revise_version(lapse).await
-            }
+            _ if is_due => subject.replace(found.version, machine::lapse(found.record)).await,
             _ => Ok(None),
         }
     }
@@ -172,8 +163,7 @@ impl Pass<'_> {
             return Ok(record);
         }
         // Otherwise the books hold a mark whose write never came. This write keeps it from coming.
-        let write = |it: Found| ready((it.version == version).then(|| record.clone()));
-        let written = subject.revise_version(write).await?;
+        let written = subject.replace(version, record).await?;
         if has_dropped && written.is_some() {
             subject.report_dropped_events();
         }

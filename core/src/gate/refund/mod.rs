@@ -7,7 +7,7 @@ mod sending;
 
 pub use options::{RefundArguments, RefundOptions, RefundRequest, Refunds, Wallet};
 
-use super::booking::{DAY, FIRST_PAUSE, RefundRecord};
+use super::booking::{FIRST_PAUSE, RefundRecord};
 use super::claim::Claim;
 use super::record::{Money, PaymentRecord};
 use super::subject::Subject;

@@ -4,8 +4,9 @@ use crate::books::{Sale, SaleState, millis_of};
 use crate::chain::options::Keys;
 use crate::common::*;
 use crate::gate::Gate;
-use crate::gate::booking::{HOUR, RefundRecord};
+use crate::gate::booking::RefundRecord;
 use crate::gate::offer::without_currency;
+use crate::gate::record::PaymentRecord;
 use crate::options::Money;
 use crate::rail::{Refunder, Route};
 
@@ -185,5 +186,11 @@ impl Gate {
         let wallet = self.wallet_for(&sale.network, &sale.asset)?;
         let is_debt = sale.state == SaleState::Owed && !sale.owed().is_zero();
         (is_debt && wallet.route.pay_to == sale.pay_to).then(|| millis_of(&sale.updated_at) + after)
+    }
+
+    /// [`Gate::refund_at`] for a record. Building its sale is spared where nothing is owed.
+    pub(in crate::gate) fn refund_time_of(&self, record: &PaymentRecord) -> Option<Millis> {
+        let is_owed = record.booking.state == Some(SaleState::Owed);
+        self.refund_at(&is_owed.then(|| record.sale())??)
     }
 }

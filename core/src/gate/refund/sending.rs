@@ -88,7 +88,6 @@ impl Claim<'_> {
         });
         if let Err(store::LeaseError::Store(error)) = written.await {
             store_problem(host, error);
-            self.subject.gate.after_payment(host);
         }
         PaymentRecord::clone(&self.lease.record())
     }

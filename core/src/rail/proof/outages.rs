@@ -6,8 +6,6 @@
 use super::MAX_AGE;
 use crate::common::*;
 
-const MINUTE: Millis = 60_000;
-
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 struct OutageRecord {
     minutes: BTreeSet<u64>,

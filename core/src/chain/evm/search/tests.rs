@@ -8,6 +8,7 @@ use crate::chain::evm::grant::Grant;
 use crate::chain::evm::permit_evidence::{Draw, UnorderedNonceInvalidation};
 use crate::chain::evm::permit2::{EXACT_PROXY, PERMIT2, Permit, Permitted, Witness};
 use crate::chain::evm::{Node, Transfer};
+use crate::clock::HOUR;
 use crate::host::{BoxFuture, Effect, Host, HttpRequest, HttpResponse, Millis, Report, Stored};
 use crate::prelude::*;
 use crate::store::MemoryStore;
@@ -25,7 +26,6 @@ const PRICE: U256 = U256::from_limbs([50_000, 0, 0, 0]);
 /// The payment is claimed at this block and time.
 const CLAIM_BLOCK: u64 = 40_000_000;
 const CLAIMED: Millis = 1_800_000_000_000;
-const HOUR: Millis = 3_600_000;
 
 /// The payment's nonce. A transaction's hash is its place in `Model::acts`.
 const OURS: u8 = 7;
