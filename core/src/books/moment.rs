@@ -40,7 +40,7 @@ impl Moment {
 }
 
 fn age(text: &str) -> Option<Millis> {
-    let units = [("H", DAY / 24), ("D", DAY), ("W", 7 * DAY)];
+    let units = [("H", HOUR), ("D", DAY), ("W", 7 * DAY)];
     let in_unit = |(name, unit)| {
         text.strip_suffix::<&str>(name)?.trim().parse::<u64>().ok()?.checked_mul(unit)
     };

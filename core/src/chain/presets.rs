@@ -53,6 +53,11 @@ pub fn by_id(id: u64) -> Option<&'static ChainPreset> {
     CHAINS.iter().find(|chain| chain.id == id)
 }
 
+/// Takes a CAIP-2 id.
+pub fn by_network(network: &str) -> Option<&'static ChainPreset> {
+    by_id(network.strip_prefix("eip155:")?.parse().ok()?)
+}
+
 /// Ignores letter case, spaces, hyphens and underscores.
 pub fn by_name(name: &str) -> Option<&'static ChainPreset> {
     let name = fold(name);

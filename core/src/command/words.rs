@@ -14,17 +14,13 @@ pub fn shortened(text: &str) -> String {
     }
 }
 
-fn preset(network: &str) -> Option<&'static presets::ChainPreset> {
-    presets::by_id(network.strip_prefix("eip155:")?.parse().ok()?)
-}
-
 pub fn network(network: &str) -> String {
-    let name = preset(network).map(|it| it.name).or_else(|| presets::v1_name(network));
+    let name = presets::by_network(network).map(|it| it.name).or_else(|| presets::v1_name(network));
     visible(name.unwrap_or(network))
 }
 
 pub fn is_testnet(network: &str) -> bool {
-    network == SOLANA_DEVNET || preset(network).is_some_and(|it| it.testnet)
+    network == SOLANA_DEVNET || presets::by_network(network).is_some_and(|it| it.testnet)
 }
 
 pub fn token(symbol: Option<&str>, asset: &str) -> String {

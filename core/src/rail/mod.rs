@@ -21,7 +21,7 @@ pub use family::AcceptEntry;
 #[cfg(feature = "other-chains")]
 pub use foreign::Driver;
 pub use options::*;
-pub use refund::{Journal, RefundFault, RefundOrder, Refunder};
+pub use refund::{Journal, RefundFault, RefundOrder, Refunder, report_delay};
 pub use registry::{RailOptions, identify_retired, rails_for, refunder_for, relay_for, warnings};
 pub use relay::{Relay, RelayEntry, Relaying};
 pub use route::{Abilities, Route};

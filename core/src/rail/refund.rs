@@ -23,7 +23,7 @@ pub trait Refunder: Send + Sync {
     async fn check(&self, host: &dyn Host, order: &RefundOrder<'_>) -> Result<(), RefundFault>;
 
     /// Takes a refund as far as it can go in about half a minute, and gives its transaction once
-    /// that has landed. It tells the operator of any fault.
+    /// that has landed.
     ///
     /// It is called until then, by any replica, after any crash and perhaps with another wallet.
     /// Across all those calls money must move once. So nothing is signed away or sent before the
@@ -33,7 +33,7 @@ pub trait Refunder: Send + Sync {
         host: &dyn Host,
         order: &RefundOrder<'_>,
         journal: &dyn Journal,
-    ) -> Option<String>;
+    ) -> Result<Option<String>, RefundFault>;
 
     /// Whether the wallet could make a refund, for the self-test.
     async fn self_test(&self, _host: &dyn Host) -> Vec<Check> {
@@ -122,7 +122,7 @@ pub(super) fn unreadable() -> RefundFault {
 }
 
 /// Tells the operator why a refund that has begun has not landed.
-pub(super) fn delayed(host: &dyn Host, order: &RefundOrder, fault: RefundFault) {
+pub fn report_delay(host: &dyn Host, order: &RefundOrder, fault: RefundFault) {
     let message = |why| format!("The refund of payment {} is waiting. {why}", order.transaction);
     host.report(match fault {
         RefundFault::Unfunded(why) => Report::new("refund_wallet_empty", message(why)),

@@ -81,8 +81,7 @@ fn differ_only_in_scheme(a: &Terms, b: &Terms) -> bool {
 }
 
 fn network_name(network: &str) -> String {
-    let id = network.strip_prefix("eip155:").and_then(|id| id.parse().ok());
-    match id.and_then(presets::by_id) {
+    match presets::by_network(network) {
         Some(chain) if chain.testnet => format!("{} ({network}), a test network", chain.name),
         Some(chain) => format!("{} ({network})", chain.name),
         None => network.into(),

@@ -46,9 +46,7 @@ enum Plan {
 impl Gate {
     /// The sale that has this id, read from its record.
     pub(crate) async fn sale(host: &dyn Host, id: B256) -> Result<Sale, Error> {
-        let found = store::read::<PaymentRecord>(host, &super::record::key(id)).await;
-        let mut record =
-            found.map_err(|it| books::store_error(host, it))?.ok_or_else(|| no_sale(id))?;
+        let mut record = record_of(host, id).await?;
         if record.booking.state.is_none() {
             record.book(&super::booking::Bookkeeper {
                 id,
@@ -290,6 +288,11 @@ fn plan(
         }
         _ => Ok(Plan::Begin(asked.unwrap_or(left))),
     }
+}
+
+async fn record_of(host: &dyn Host, id: B256) -> Result<PaymentRecord, Error> {
+    let found = store::read(host, &super::record::key(id)).await;
+    found.map_err(|it| books::store_error(host, it))?.ok_or_else(|| no_sale(id))
 }
 
 fn no_sale(id: B256) -> Error {

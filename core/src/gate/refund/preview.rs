@@ -1,10 +1,9 @@
 //! What a refund would do, so that a person can be asked first.
 
-use super::{Plan, RefundArguments, RefundRequest, no_sale, no_wallet, plan};
+use super::{Plan, RefundArguments, RefundRequest, no_wallet, plan, record_of};
 use crate::books;
 use crate::common::*;
 use crate::gate::Gate;
-use crate::gate::subject::Subject;
 
 /// A refund that has not begun.
 pub struct NewRefund {
@@ -23,9 +22,7 @@ impl Gate {
         given: RefundArguments,
     ) -> Result<Option<NewRefund>, Error> {
         let request = RefundRequest::read(given).map_err(books::as_argument)?;
-        let found = Subject::new(self, host, id).load().await;
-        let found = found.map_err(|it| books::store_error(host, it))?;
-        let record = found.ok_or_else(|| no_sale(id))?.record;
+        let record = record_of(host, id).await?;
         let request = request.beside(record.transaction())?;
         let wallet = self.wallet_for(&record.terms.network, &record.terms.asset);
         let account = match request.made_in {

@@ -6,7 +6,7 @@ use crate::gate::booking::RefundRecord;
 use crate::gate::claim::Claim;
 use crate::gate::record::PaymentRecord;
 use crate::gate::subject::Subject;
-use crate::rail::{Evidence, Journal, RefundOrder};
+use crate::rail::{Evidence, Journal, RefundOrder, report_delay};
 use crate::store::Fence;
 
 pub fn paid_terms(record: &PaymentRecord) -> Terms {
@@ -71,7 +71,10 @@ impl Claim<'_> {
         if let Some(refund) = record.booking.refund_under_way() {
             let terms = paid_terms(&record);
             let order = order(id, &record, &terms, record.booking.refunds.len() - 1, refund);
-            landed = self.lease.renewing(wallet.refunder.send(host, &order, self)).await;
+            match self.lease.renewing(wallet.refunder.send(host, &order, self)).await {
+                Ok(transaction) => landed = transaction,
+                Err(fault) => report_delay(host, &order, fault),
+            }
         }
         self.end_refund(landed).await
     }

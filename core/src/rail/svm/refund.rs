@@ -61,32 +61,6 @@ impl Refunder for SvmRefunder {
         host: &dyn Host,
         order: &RefundOrder<'_>,
         journal: &dyn Journal,
-    ) -> Option<String> {
-        self.try_send(host, order, journal).await.unwrap_or_else(|fault| {
-            refund::delayed(host, order, fault);
-            None
-        })
-    }
-
-    async fn self_test(&self, host: &dyn Host) -> Vec<Check> {
-        let check = async {
-            if let Some(mint) = &self.target.mint {
-                self.check_tokens(host, mint, 1).await?;
-            }
-            // An account with no lamports does not exist.
-            let exists = self.target.cluster.node.exists(host, self.signer.address()).await;
-            if exists.reported(host)? { Ok(()) } else { Err(self.lacks_sol()) }
-        };
-        vec![refund::self_test(check.await)]
-    }
-}
-
-impl SvmRefunder {
-    async fn try_send(
-        &self,
-        host: &dyn Host,
-        order: &RefundOrder<'_>,
-        journal: &dyn Journal,
     ) -> Result<Option<String>, RefundFault> {
         let mut entry = refund::read_entry::<Entry>(journal)?;
         for _ in 0..MAX_ROUNDS {
@@ -104,6 +78,20 @@ impl SvmRefunder {
         Ok(None)
     }
 
+    async fn self_test(&self, host: &dyn Host) -> Vec<Check> {
+        let check = async {
+            if let Some(mint) = &self.target.mint {
+                self.check_tokens(host, mint, 1).await?;
+            }
+            // An account with no lamports does not exist.
+            let exists = self.target.cluster.node.exists(host, self.signer.address()).await;
+            if exists.reported(host)? { Ok(()) } else { Err(self.lacks_sol()) }
+        };
+        vec![refund::self_test(check.await)]
+    }
+}
+
+impl SvmRefunder {
     async fn sign(
         &self,
         host: &dyn Host,

@@ -11,7 +11,7 @@ use super::signed::SettledBy;
 use crate::chain::evm::{Chain, Domain, Signer, Token, public_accounts};
 use crate::chain::{Confirmations, EVM, RpcError};
 use crate::common::*;
-use crate::rail::refund::{self, MAX_ROUNDS, Progress, delayed};
+use crate::rail::refund::{self, MAX_ROUNDS, Progress};
 use crate::rail::{Evidence, Journal, RefundFault, RefundOrder, Refunder, Route, Setup};
 use crate::settle::{Payout, Relayer};
 use alloy_primitives::Address;
@@ -94,13 +94,9 @@ impl Refunder for EvmRefunder {
         host: &dyn Host,
         order: &RefundOrder<'_>,
         journal: &dyn Journal,
-    ) -> Option<String> {
-        let refund =
-            Refund { wallet: self, host, order, journal, payer: order.payer.parse().ok()? };
-        refund.send().await.unwrap_or_else(|fault| {
-            delayed(host, order, fault);
-            None
-        })
+    ) -> Result<Option<String>, RefundFault> {
+        let Ok(payer) = order.payer.parse() else { return Ok(None) };
+        Refund { wallet: self, host, order, journal, payer }.send().await
     }
 
     async fn self_test(&self, host: &dyn Host) -> Vec<Check> {
