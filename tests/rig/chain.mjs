@@ -16,6 +16,7 @@ import {
 import { generatePrivateKey, privateKeyToAccount } from 'viem/accounts'
 import { permit2Code } from '../../bindings-js/build/contracts.mjs'
 import { startAnvil } from './anvil.mjs'
+import { placeChannels } from './channels/contract.mjs'
 
 const MULTICALL3 = '0xcA11bde05977b3631167028862bE2a173976CA11'
 const PRESETS = {
@@ -34,11 +35,13 @@ export async function startChain({ chainId = 84532, token: custom, startsAt } = 
   const anvil = await startAnvil(chainId, startsAt)
   const { client } = anvil
   let token
+  let channels
   try {
     await anvil.place('Multicall', MULTICALL3)
     await client.setCode({ address: PERMIT2_ADDRESS, bytecode: permit2Code() })
     await anvil.place('ExactProxy', x402ExactPermit2ProxyAddress)
     await anvil.place('UptoProxy', x402UptoPermit2ProxyAddress)
+    channels = await placeChannels(anvil, sendAs)
     token = await anvil.place('TestUsdc', address)
     await token.write('initialize', name, version, decimals)
   } catch (error) {
@@ -103,11 +106,23 @@ export async function startChain({ chainId = 84532, token: custom, startsAt } = 
     return token.write('cancelAuthorization', buyer.address, nonce, signature)
   }
 
+  /** Buyers sign by the real clock, so what they sign is expired until `resetTime`. */
+  async function passTime(seconds) {
+    await client.increaseTime({ seconds })
+    await client.request({ method: 'evm_mine' })
+  }
+
+  async function resetTime() {
+    await client.request({ method: 'evm_setTime', params: [Math.floor(Date.now() / 1000)] })
+    await client.request({ method: 'evm_mine' })
+  }
+
   return {
     ...anvil,
     preset,
     network: `eip155:${chainId}`,
     token: { ...token, name, version, decimals, domain },
+    channels,
     newBuyer,
     sendAs,
     approvePermit2,
@@ -115,6 +130,8 @@ export async function startChain({ chainId = 84532, token: custom, startsAt } = 
     transfers,
     submit,
     cancel,
+    passTime,
+    resetTime,
     mine: (blocks = 1) => client.mine({ blocks, interval: 0 }),
   }
 }

@@ -1,8 +1,10 @@
 import { json } from 'node:stream/consumers'
 import { x402Facilitator } from '@x402/core/facilitator'
+import { BatchSettlementEvmScheme } from '@x402/evm/batch-settlement/facilitator'
 import { registerExactEvmScheme } from '@x402/evm/exact/facilitator'
 import { UptoEvmScheme } from '@x402/evm/upto/facilitator'
 import { concat, encodeFunctionData } from 'viem'
+import { generatePrivateKey, privateKeyToAccount } from 'viem/accounts'
 import { listen, sendJson } from './http.mjs'
 
 const serverError = { status: 500, body: { error: 'Internal Server Error' } }
@@ -20,13 +22,18 @@ export const faults = {
   }),
 }
 
-/** Serves the official facilitator on loopback, settling `exact` (v2 and v1) and `upto` on `chain`. */
-export async function startFacilitator(chain) {
+/**
+ * Serves the official facilitator on loopback, for `exact` (v2 and v1), `upto` and channels. With
+ * `authorizer: true` it has a key of its own, and signs claims and refunds for sellers.
+ */
+export async function startFacilitator(chain, options = {}) {
+  const authorizer = options.authorizer ? privateKeyToAccount(generatePrivateKey()) : undefined
   const signer = signerFor(chain)
   const official = new x402Facilitator()
   registerExactEvmScheme(official, { signer, networks: chain.network, simulateInSettle: true })
   official.register(chain.network, new UptoEvmScheme(signer))
-  return { ...(await serveFacilitator(official)), signer }
+  official.register(chain.network, new BatchSettlementEvmScheme(signer, authorizer))
+  return { ...(await serveFacilitator(official)), signer, authorizer }
 }
 
 /** Serves an `x402Facilitator` on loopback, with faults to inject. */

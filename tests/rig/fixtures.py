@@ -8,6 +8,8 @@ from pathlib import Path
 import httpx
 import pytest
 
+from rig.channels.fixtures import Channels
+
 
 @dataclass(frozen=True)
 class Buyer:
@@ -23,6 +25,7 @@ class Rig:
         self.token = started["token"]
         self._control_url = started["controlUrl"]
         self._control = control
+        self.channels = Channels(self._call)
 
     def _call(self, command, *args):
         response = self._control.post(f"{self._control_url}/{command}", json=args)
@@ -52,6 +55,16 @@ class Rig:
 
     def mine(self, blocks=1):
         self._call("mine", blocks)
+
+    def block_number(self):
+        return int(self._call("blockNumber"))
+
+    def pass_time(self, seconds):
+        """Moves the clock of the chain, which the session shares: call `reset_time` afterwards."""
+        self._call("passTime", seconds)
+
+    def reset_time(self):
+        self._call("resetTime")
 
     def requests_to(self, endpoint):
         return self._call("requestsTo", endpoint)

@@ -15,9 +15,9 @@ export { until } from './wait.mjs'
 export { bundleWorker, startWorker } from './worker.mjs'
 
 /** Starts a chain and a facilitator for it. */
-export async function startRig(chainOptions) {
+export async function startRig({ authorizer, ...chainOptions } = {}) {
   const chain = await startChain(chainOptions)
-  const facilitator = await startFacilitator(chain)
+  const facilitator = await startFacilitator(chain, { authorizer })
   return {
     chain,
     facilitator,

@@ -2,6 +2,7 @@
 // POST a JSON array of arguments to `<controlUrl>/<command>` to drive it.
 import { json } from 'node:stream/consumers'
 import { privateKeyToAccount } from 'viem/accounts'
+import { channelCommands } from './channels/commands.mjs'
 import { faults, listen, sendJson, sign, startPostgres, startRedis, startRig } from './index.mjs'
 
 const { chain, facilitator, gateOptions } = await startRig({
@@ -21,6 +22,10 @@ const commands = {
   balanceOf: chain.balanceOf,
   transfers: chain.transfers,
   mine: chain.mine,
+  blockNumber: () => chain.client.getBlockNumber(),
+  passTime: chain.passTime,
+  resetTime: chain.resetTime,
+  ...channelCommands(chain, facilitator),
   requestsTo: facilitator.requestsTo,
   reset: facilitator.reset,
   inject: (fault, options) =>
