@@ -5,6 +5,7 @@
 import type {
   AuthorizationVerdict,
   Budget,
+  ChannelPayout,
   PaymentEntry,
   Quote,
   ReconcileReport,
@@ -41,6 +42,8 @@ export type AgentRun = {
   attempt: number
   /** The most that the run may charge, on a gate that meters. */
   maxAmount?: string
+  /** In Unix milliseconds, by when a run that is paid for afterwards should end. */
+  deadline?: number
   message: Record<string, unknown>
   taskId: string
   contextId: string
@@ -357,6 +360,8 @@ export type Environment = {
    * file.
    */
   memorySince?: number | null
+  /** The store is the data file that a `ConfigError` named. */
+  dataFile?: boolean
   /** How the store keeps books. */
   bookkeeping?: Bookkeeping
   /** The binding starts no background work, as for a command that ends when it has answered. */
@@ -545,6 +550,12 @@ export type Listing = {
   csv: boolean
   /** The terminal's columns. Null if the output goes elsewhere. */
   width?: number | null
+}
+
+/** What `settleAmount` is told of a request. */
+export type MeteredRequest = {
+  url: string
+  arguments: string
 }
 
 export type NewKey = {
@@ -773,6 +784,11 @@ export type Stream = {
   attempt: number
   status: number
   headers: [string, string][]
+  /**
+   * Present if it is charged at its end. The binding then runs `meterStream` at once, and
+   * never `endStream`.
+   */
+  metered?: MeteredRequest
 }
 
 /** This is also the form in which a response is stored. Header names are in lower case. */
@@ -794,6 +810,8 @@ export type RunContext = {
   attempt: number
   /** The most that the run may charge, on a gate that meters. */
   maxAmount?: string
+  /** In Unix milliseconds, by when a run that is paid for afterwards should end. */
+  deadline?: number
 }
 
 /** What the `signJwt` callback and function take. They give the signature in base64. */
@@ -853,8 +871,16 @@ export type Stored = {
 /** `left` is the buyer's doing, and `failed` the handler's. */
 export type StreamEnding = 'complete' | 'left' | 'failed'
 
+/** How a stream stopped. */
 export type StreamReport = {
   stream: Stream
+  end: StreamEnding
+  /** Base64 of a complete stream of at most `maxHeldBytes`. */
+  body?: string | null
+}
+
+/** How a stream stopped. */
+export type StreamStop = {
   end: StreamEnding
   /** Base64 of a complete stream of at most `maxHeldBytes`. */
   body?: string | null
@@ -970,6 +996,12 @@ export type RouteHttpCallbacks = {
   buyerLeft: () => boolean | PromiseLike<boolean>
 }
 
+export type RouteMeterStreamCallbacks = {
+  ended: () => StreamStop | PromiseLike<StreamStop>
+  charged: (argument: number) => unknown
+  cut: () => unknown
+}
+
 export type AgentMessageCallbacks = {
   run?: (argument: AgentRun) => unknown
   onStatus?: (argument: Record<string, unknown>) => unknown
@@ -1060,6 +1092,8 @@ export type Services = {
     refund: { input: RefundCall; output: Sale }
     /** One pass of the reconciler, now. */
     reconcile: { input: null; output: ReconcileReport }
+    /** Claims every voucher now, and pays it out. */
+    claimChannels: { input: null; output: ChannelPayout[] }
     /** The pass that `wake` asks for. It fails only through `onError`. */
     sweep: { input: null; output: null }
     /** What a request has left to be done for its sale. */
@@ -1096,6 +1130,11 @@ export type Services = {
     http: { input: RequestHead; output: RouteReply; callbacks: RouteHttpCallbacks }
     /** For a reply with a `stream`. It must come before the end of the response. */
     endStream: { input: StreamReport; output: null }
+    /**
+     * For a reply whose `stream` is `metered`: run it as the head leaves, and end the response
+     * only after it. `charged` is that of the request's `run`, and takes how long to wait.
+     */
+    meterStream: { input: Stream; output: null; callbacks: RouteMeterStreamCallbacks }
   }
   /** An A2A agent behind a gate. */
   agent: {

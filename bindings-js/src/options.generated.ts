@@ -184,6 +184,22 @@ export interface UptoOptions {
   settleAmount?: Native.SettleAmount | undefined
 }
 
+/** Payment channels: a buyer deposits once, and its calls then need no transaction. */
+export interface ChannelOptions {
+  /**
+   * How long a buyer must wait to take its money out by itself. Vouchers are safe for as
+   * long as the seller is never down for half of it. Default: a day.
+   */
+  withdrawDelaySeconds?: number | undefined
+  /** How long a voucher waits to be claimed with others. Default: 3600. */
+  claimEverySeconds?: number | undefined
+  /**
+   * The deposit that buyers are asked for, in whole tokens. Default: ten times the price,
+   * and at least $1 of a dollar token.
+   */
+  minDeposit?: Money | undefined
+}
+
 /** Proofs of a transfer. */
 export interface ProofOptions {
   /** Also take PipRail's proofs, with which whoever presents the hash first is served. */
@@ -290,6 +306,11 @@ export interface GateOptions {
   exact?: boolean | ExactOptions | undefined
   /** Makes `amount` a ceiling: the run comes first, and is charged what it gives to `charge`. */
   upto?: boolean | UptoOptions | undefined
+  /**
+   * Offers payment channels too: a buyer deposits once, and its calls then need no
+   * transaction.
+   */
+  channels?: boolean | ChannelOptions | undefined
   /**
    * The rail where the buyer transfers first, and then presents the hash. Default: on if no
    * `facilitator` or `relayer` is named, or if nothing else can be offered.

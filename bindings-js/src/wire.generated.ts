@@ -1,6 +1,13 @@
 // Generated from the Rust types by `cargo xtask types`. Do not edit.
 // biome-ignore-all format: generated
 
+/** The payment channel on which a voucher was charged. */
+export type ReceiptChannel = {
+  id: string
+  /** All that the channel has been charged, this payment included. */
+  total: string
+}
+
 /** The seller's full record of a settled payment. */
 export type X402Receipt = {
   scheme: string
@@ -14,6 +21,8 @@ export type X402Receipt = {
   payTo: string
   /** RFC 3339, in UTC. */
   verifiedAt: string
+  /** Present for a payment by voucher, which has no transaction of its own. */
+  channel?: ReceiptChannel
 }
 
 /** A payer's permission to move tokens once. Times are Unix seconds. */
@@ -105,6 +114,22 @@ export type X402Challenge = {
   accepts: PaymentRequirements[]
   error?: string
   extensions?: Record<string, unknown>
+}
+
+/** What `claimChannels` did for one token. Amounts are in its smallest unit. */
+export type ChannelPayout = {
+  /** A CAIP-2 id. */
+  network: string
+  /** The token's address. */
+  asset: string
+  /** How many channels were paid out. */
+  channels: number
+  /** What reached `payTo`. */
+  amount: string
+  /** In whole tokens. */
+  amountFormatted: string
+  /** The claims, and then the payout. */
+  transactions: string[]
 }
 
 /** Why the policy will not pay. */
@@ -200,6 +225,8 @@ export type PaidEvent = {
   payTo: string
   /** RFC 3339, in UTC. */
   verifiedAt: string
+  /** Present for a payment by voucher, which has no transaction of its own. */
+  channel?: ReceiptChannel
   decimals: number
   symbol?: string
   amountFormatted: string
@@ -305,6 +332,18 @@ export type SaleState =
   | 'reversed'
   | 'failed'
 
+/** The payment channel on which a sale was paid. Amounts are in the token's smallest unit. */
+export type SaleChannel = {
+  /** As the contract knows it. */
+  id: string
+  /** All that the channel had been charged, up to this sale and with it. */
+  total: string
+  /** How much of this sale is earned, and has yet to reach `payTo`. */
+  unclaimed: string
+  /** How much of it the payer withdrew before it was claimed. */
+  lost: string
+}
+
 /** One payment in the books. */
 export type Sale = {
   /** The payment's `idempotencyKey`. */
@@ -337,6 +376,8 @@ export type Sale = {
   transaction: string | null
   /** Present once a refund has begun. */
   refund?: Refund
+  /** Present for a sale that was paid by voucher. */
+  channel?: SaleChannel
 }
 
 /** Given to `onEvent`, and posted to `webhook`, for each change of a sale's state. */
@@ -368,6 +409,8 @@ export type SettleOutcome = {
   amount?: string
   errorReason?: string
   errorMessage?: string
+  /** For a payment channel, what was charged and how the channel stands. */
+  extra?: Record<string, unknown>
 }
 
 /** Why a payment was neither served nor refused, for a buyer's program to act on. */
@@ -394,7 +437,7 @@ export type Total = {
   decimals: number
   /** The sales that were paid: `delivered`, `owed`, `refunding` or `refunded`. */
   count: number
-  /** What they brought to `payTo`. */
+  /** What they were charged. All but `unclaimed` and `lost` has reached `payTo`. */
   amount: string
   amountFormatted: string
   /** What has been sent back. */
@@ -403,7 +446,13 @@ export type Total = {
   /** What buyers are still to get, as a result or as a refund. */
   owed: string
   owedFormatted: string
-  /** What was earned: `amount`, less `refunded` and `owed`. */
+  /** What vouchers have earned, and has yet to reach `payTo`. */
+  unclaimed: string
+  unclaimedFormatted: string
+  /** What payers withdrew from their channels before it was claimed. */
+  lost: string
+  lostFormatted: string
+  /** What was earned: `amount`, less `refunded`, `owed` and `lost`. */
   net: string
   netFormatted: string
 }
@@ -414,4 +463,6 @@ export type VerifyResponse = {
   invalidReason?: string
   invalidMessage?: string
   payer?: string
+  /** For a payment channel, its state on chain. */
+  extra?: Record<string, unknown>
 }

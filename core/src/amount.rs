@@ -78,6 +78,22 @@ pub mod decimal {
         parse_units(&String::deserialize(deserializer)?)
             .ok_or_else(|| D::Error::custom("not a decimal integer"))
     }
+
+    /// The same, for one that may be absent.
+    pub mod optional {
+        use super::*;
+
+        #[derive(Serialize, Deserialize)]
+        struct Decimal(#[serde(with = "super")] U256);
+
+        pub fn serialize<S: Serializer>(value: &Option<U256>, to: S) -> Result<S::Ok, S::Error> {
+            value.map(Decimal).serialize(to)
+        }
+
+        pub fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<Option<U256>, D::Error> {
+            Ok(Option::<Decimal>::deserialize(from)?.map(|it| it.0))
+        }
+    }
 }
 
 #[cfg(test)]

@@ -62,6 +62,18 @@ reasons! {
     WrongMemo = "wrong_memo", "The transaction's only memo must be the offer's.";
     FeeTooHigh = "fee_too_high", "The transaction's fee is more than its fee payer allows.";
     PayloadInvalid = "payload_invalid", "The payload is not a payment on this network.";
+    WrongTotal = "invalid_batch_settlement_evm_cumulative_amount_mismatch", "The voucher is not for all that the channel has been charged, plus the price. The offer says how the channel stands.";
+    ChannelBusy = "invalid_batch_settlement_evm_channel_busy", "Another call on this channel is still running. Wait for it, or use a channel with another salt.";
+    OverBalance = "invalid_batch_settlement_evm_cumulative_exceeds_balance", "The voucher is for more than the channel holds. Send a deposit with it.";
+    VoucherSignature = "invalid_batch_settlement_evm_voucher_signature", "The voucher is not signed by the channel's payerAuthorizer.";
+    NoVoucherKey = "invalid_batch_settlement_evm_voucher_signature", "The channel needs a payerAuthorizer. A wallet could take back its own signature before the claim.";
+    WrongChannelId = "invalid_batch_settlement_evm_channel_id_mismatch", "The voucher's channelId is not that of its channelConfig.";
+    WrongReceiver = "invalid_batch_settlement_evm_receiver_mismatch", "The channel's receiver is not the seller.";
+    WrongChannelToken = "invalid_batch_settlement_evm_token_mismatch", "The channel is for another token than the offer.";
+    WrongAuthorizer = "invalid_batch_settlement_evm_receiver_authorizer_mismatch", "The channel's receiverAuthorizer is not the offer's.";
+    WrongDelay = "invalid_batch_settlement_evm_withdraw_delay_mismatch", "The channel's withdrawDelay is not the offer's.";
+    Withdrawing = "invalid_batch_settlement_evm_withdrawal_pending", "The channel takes no voucher while its payer is withdrawing from it.";
+    NothingLeft = "invalid_batch_settlement_evm_refund_no_balance", "The channel holds nothing that could be given back.";
     SettlementRefused = "settlement_refused", "The payment was refused at settlement, and no money moved.";
 }
 
@@ -143,6 +155,8 @@ problems! {
     RequestIncomplete = "request_incomplete", 400, Some(0), "The request's body was cut short, so this call charged nothing. Send the same payment again.";
     RequestUnreadable = "request_unreadable", 500, None, "The seller could not read the request's body, so this call charged nothing.";
     TooManyUnsettled = "too_many_unsettled_runs", 429, Some(10), "This payer has too many runs that are not settled, so this call charged nothing. Send the same payment again later.";
+    TooManyTransfers = "too_many_channel_transfers", 429, Some(600), "This payer has made too many deposits and refunds that bought nothing, so this call charged nothing. Try again later.";
+    ChannelRefunded = "channel_refunded", 200, None, "The money has gone from the channel back to its payer. Nothing was run or charged.";
     IdentifierConflict = "payment_identifier_conflict", 409, None, "This payment-identifier belongs to another payment, so this one was not charged. Send that payment again to collect its result.";
     RunFailed = "fulfill_failed", 500, Some(0), "Serving the request failed. Send the same payment again to retry at no further charge.";
     RunBackingOff = "retry_later", 429, Some(1), "Serving the request failed a moment ago. Wait, then send the same payment again to retry at no further charge.";

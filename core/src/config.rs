@@ -5,6 +5,7 @@ pub use crate::gate::options::*;
 #[cfg(feature = "other-chains")]
 pub use crate::rail::Driver;
 pub use crate::rail::{
-    ExactOptions, FacilitatedOptions, RailOptions, SettleOption, TransferMethod, UptoOptions,
+    ChannelOptions, ExactOptions, FacilitatedOptions, RailOptions, SettleOption, TransferMethod,
+    UptoOptions,
 };
 pub use crate::settle::options::*;

@@ -15,6 +15,7 @@ expose! {
     wire: wire,
     presets: chain::presets,
     transfer: chain::transfer,
+    channel: chain::evm::channel,
     evidence: chain::evm::evidence,
     grant: chain::evm::grant,
     permit2: chain::evm::permit2,

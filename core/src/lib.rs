@@ -20,6 +20,8 @@ mod amount;
 #[cfg(feature = "seller")]
 pub mod books;
 pub mod chain;
+#[cfg(feature = "seller")]
+mod channel;
 #[cfg(feature = "checkout")]
 mod checkout;
 mod clock;

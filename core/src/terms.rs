@@ -109,4 +109,71 @@ pub struct Receipt {
     pub pay_to: String,
     /// RFC 3339, in UTC.
     pub verified_at: String,
+    /// Present for a payment by voucher, which has no transaction of its own.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub channel: Option<Box<ReceiptChannel>>,
+    /// A metered stream has begun, and is charged at its end. Only its buyer gets such a receipt.
+    #[serde(skip)]
+    pub is_open: bool,
+}
+
+impl Receipt {
+    /// For the whole amount of `terms`, with no transaction.
+    pub(crate) fn new(terms: &Terms, payer: &str, at: Millis) -> Self {
+        Self {
+            scheme: terms.scheme.clone(),
+            success: true,
+            network: terms.network.clone(),
+            transaction: String::new(),
+            asset: terms.asset.clone(),
+            amount: terms.amount,
+            payer: payer.into(),
+            pay_to: terms.pay_to.clone(),
+            verified_at: crate::clock::iso_time(at),
+            channel: None,
+            is_open: false,
+        }
+    }
+}
+
+/// The payment channel on which a voucher was charged.
+#[apply(to_binding!)]
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[cfg_attr(feature = "schema", schemars(extend("x-ours" = true)))]
+pub struct ReceiptChannel {
+    pub id: String,
+    /// All that the channel has been charged, this payment included.
+    #[serde(with = "decimal")]
+    #[cfg_attr(feature = "schema", schemars(with = "String"))]
+    pub total: U256,
+    #[serde(skip)]
+    pub state: ChannelState,
+    #[serde(skip)]
+    pub transfer: Option<ChannelTransfer>,
+}
+
+/// Money that a request moved between a payer and its channel.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ChannelTransfer {
+    /// Empty if only the chain's state showed it.
+    pub transaction: String,
+    pub amount: U256,
+    #[serde(default, skip_serializing_if = "core::ops::Not::not")]
+    pub is_refund: bool,
+}
+
+/// What a chain holds of one payment channel.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct ChannelState {
+    /// All deposits, less refunds and withdrawals. It includes what has been claimed.
+    #[serde(with = "decimal")]
+    pub balance: U256,
+    #[serde(with = "decimal")]
+    pub total_claimed: U256,
+    /// In Unix seconds. Zero if no withdrawal is pending.
+    pub withdraw_requested_at: u64,
+    #[serde(with = "decimal")]
+    pub refund_nonce: U256,
 }

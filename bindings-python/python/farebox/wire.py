@@ -5,8 +5,14 @@
 from typing import Any, Literal, TypedDict
 
 
-#: The seller's full record of a settled payment.
-class X402Receipt(TypedDict):
+#: The payment channel on which a voucher was charged.
+class ReceiptChannel(TypedDict):
+    id: str
+    #: All that the channel has been charged, this payment included.
+    total: str
+
+
+class _X402Receipt(TypedDict):
     scheme: str
     success: bool
     network: str
@@ -18,6 +24,12 @@ class X402Receipt(TypedDict):
     payTo: str
     #: RFC 3339, in UTC.
     verifiedAt: str
+
+
+#: The seller's full record of a settled payment.
+class X402Receipt(_X402Receipt, total=False):
+    #: Present for a payment by voucher, which has no transaction of its own.
+    channel: ReceiptChannel
 
 
 #: A payer's permission to move tokens once. Times are Unix seconds.
@@ -127,6 +139,22 @@ class _X402Challenge(TypedDict):
 class X402Challenge(_X402Challenge, total=False):
     error: str
     extensions: dict[str, Any]
+
+
+#: What `claimChannels` did for one token. Amounts are in its smallest unit.
+class ChannelPayout(TypedDict):
+    #: A CAIP-2 id.
+    network: str
+    #: The token's address.
+    asset: str
+    #: How many channels were paid out.
+    channels: int
+    #: What reached `payTo`.
+    amount: str
+    #: In whole tokens.
+    amount_formatted: str
+    #: The claims, and then the payout.
+    transactions: list[str]
 
 
 class _PolicyRefusal(TypedDict):
@@ -239,6 +267,8 @@ class _PaidEvent(TypedDict):
 
 #: Given to `onPaid`, at most once for each payment.
 class PaidEvent(_PaidEvent, total=False):
+    #: Present for a payment by voucher, which has no transaction of its own.
+    channel: ReceiptChannel
     symbol: str
     #: As in the books.
     tool: str
@@ -348,6 +378,18 @@ SaleState = (
 )
 
 
+#: The payment channel on which a sale was paid. Amounts are in the token's smallest unit.
+class SaleChannel(TypedDict):
+    #: As the contract knows it.
+    id: str
+    #: All that the channel had been charged, up to this sale and with it.
+    total: str
+    #: How much of this sale is earned, and has yet to reach `payTo`.
+    unclaimed: str
+    #: How much of it the payer withdrew before it was claimed.
+    lost: str
+
+
 class _Sale(TypedDict):
     #: The payment's `idempotencyKey`.
     id: str
@@ -383,6 +425,8 @@ class _Sale(TypedDict):
 class Sale(_Sale, total=False):
     #: Present once a refund has begun.
     refund: Refund
+    #: Present for a sale that was paid by voucher.
+    channel: SaleChannel
 
 
 #: Given to `onEvent`, and posted to `webhook`, for each change of a sale's state.
@@ -417,6 +461,8 @@ class SettleOutcome(_SettleOutcome, total=False):
     amount: str
     errorReason: str
     errorMessage: str
+    #: For a payment channel, what was charged and how the channel stands.
+    extra: dict[str, Any]
 
 
 class _Status(TypedDict):
@@ -440,7 +486,7 @@ class _Total(TypedDict):
     decimals: int
     #: The sales that were paid: `delivered`, `owed`, `refunding` or `refunded`.
     count: int
-    #: What they brought to `payTo`.
+    #: What they were charged. All but `unclaimed` and `lost` has reached `payTo`.
     amount: str
     amount_formatted: str
     #: What has been sent back.
@@ -449,7 +495,13 @@ class _Total(TypedDict):
     #: What buyers are still to get, as a result or as a refund.
     owed: str
     owed_formatted: str
-    #: What was earned: `amount`, less `refunded` and `owed`.
+    #: What vouchers have earned, and has yet to reach `payTo`.
+    unclaimed: str
+    unclaimed_formatted: str
+    #: What payers withdrew from their channels before it was claimed.
+    lost: str
+    lost_formatted: str
+    #: What was earned: `amount`, less `refunded`, `owed` and `lost`.
     net: str
     net_formatted: str
 
@@ -472,3 +524,5 @@ class VerifyResponse(_VerifyResponse, total=False):
     invalidReason: str
     invalidMessage: str
     payer: str
+    #: For a payment channel, its state on chain.
+    extra: dict[str, Any]

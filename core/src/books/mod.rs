@@ -4,6 +4,7 @@
 //! is. This module files it, in whichever way the store allows, and reads it back.
 
 mod agenda;
+mod channel;
 mod filing;
 mod moment;
 mod query;
@@ -11,6 +12,8 @@ mod sale;
 mod scan;
 mod totals;
 
+pub(crate) use channel::Claims;
+pub use channel::SaleChannel;
 pub(crate) use filing::{Due, Filing, due, remove};
 pub use moment::Moment;
 pub(crate) use moment::millis_of;

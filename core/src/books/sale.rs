@@ -42,6 +42,9 @@ pub struct Sale {
     /// Present once a refund has begun.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub refund: Option<Refund>,
+    /// Present for a sale that was paid by voucher.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub channel: Option<super::SaleChannel>,
 }
 
 /// Where a sale stands.

@@ -1,6 +1,6 @@
 //! Reads the sales that fit a filter, newest first, from however many parts the books have.
 
-use super::{Filter, Sale, agenda, ask, from_each_part, parts};
+use super::{Claims, Filter, Sale, agenda, ask, from_each_part, parts};
 use crate::common::*;
 use crate::host::{Bookkeeping, BooksRequest};
 
@@ -15,11 +15,18 @@ pub struct Scan {
     has_begun: bool,
     /// Rounds in a row that found few sales. Each makes the next batch larger.
     lean_rounds: u32,
+    claims: Claims,
 }
 
 impl Scan {
     pub fn new(filter: Filter) -> Self {
-        Self { place: Some(filter.end()), filter, has_begun: false, lean_rounds: 0 }
+        Self {
+            place: Some(filter.end()),
+            filter,
+            has_begun: false,
+            lean_rounds: 0,
+            claims: Claims::default(),
+        }
     }
 
     pub(super) fn skip_to(&mut self, place: (String, String)) {
@@ -57,6 +64,7 @@ impl Scan {
         });
         self.lean_rounds = if 2 * sales.len() < wanted { (self.lean_rounds + 1).min(5) } else { 0 };
         sales.sort_unstable_by(|a, b| (&b.created_at, &b.id).cmp(&(&a.created_at, &a.id)));
+        self.claims.apply(host, &mut sales).await?;
         Ok(Some(sales))
     }
 }

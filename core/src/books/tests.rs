@@ -80,6 +80,7 @@ fn random_sales(rng: &mut fastrand::Rng) -> Vec<Sale> {
             parts: vec![part],
         });
         Sale {
+            channel: None,
             id: keccak256(rng.u64(..).to_be_bytes()).to_string(),
             created_at: at.clone(),
             updated_at: at,

@@ -58,7 +58,7 @@ pub struct Total {
     pub decimals: u8,
     /// The sales that were paid: `delivered`, `owed`, `refunding` or `refunded`.
     pub count: u64,
-    /// What they brought to `payTo`.
+    /// What they were charged. All but `unclaimed` and `lost` has reached `payTo`.
     #[serde(with = "decimal")]
     #[cfg_attr(feature = "schema", schemars(with = "String"))]
     pub amount: U256,
@@ -73,7 +73,17 @@ pub struct Total {
     #[cfg_attr(feature = "schema", schemars(with = "String"))]
     pub owed: U256,
     pub owed_formatted: String,
-    /// What was earned: `amount`, less `refunded` and `owed`.
+    /// What vouchers have earned, and has yet to reach `payTo`.
+    #[serde(with = "decimal")]
+    #[cfg_attr(feature = "schema", schemars(with = "String"))]
+    pub unclaimed: U256,
+    pub unclaimed_formatted: String,
+    /// What payers withdrew from their channels before it was claimed.
+    #[serde(with = "decimal")]
+    #[cfg_attr(feature = "schema", schemars(with = "String"))]
+    pub lost: U256,
+    pub lost_formatted: String,
+    /// What was earned: `amount`, less `refunded`, `owed` and `lost`.
     #[serde(with = "decimal")]
     #[cfg_attr(feature = "schema", schemars(with = "String"))]
     pub net: U256,
@@ -113,12 +123,18 @@ impl Tally {
         }
         total.refunded = total.refunded.saturating_add(sale.refunded());
         total.owed = total.owed.saturating_add(sale.owed());
+        if let Some(channel) = &sale.channel {
+            total.unclaimed = total.unclaimed.saturating_add(channel.unclaimed);
+            total.lost = total.lost.saturating_add(channel.lost);
+        }
     }
 
     pub fn finish(self) -> Vec<Total> {
         let finish = |([group, network, asset], total): ([String; 3], Total)| {
             let named = |by| (self.by == Some(by)).then(|| group.clone());
-            let net = total.amount.saturating_sub(total.refunded).saturating_sub(total.owed);
+            let net = [total.refunded, total.owed, total.lost]
+                .into_iter()
+                .fold(total.amount, U256::saturating_sub);
             let formatted = |units| amount::format(units, total.decimals);
             Total {
                 day: named(Grouping::Day),
@@ -127,6 +143,8 @@ impl Tally {
                 amount_formatted: formatted(total.amount),
                 refunded_formatted: formatted(total.refunded),
                 owed_formatted: formatted(total.owed),
+                unclaimed_formatted: formatted(total.unclaimed),
+                lost_formatted: formatted(total.lost),
                 net_formatted: formatted(net),
                 network,
                 asset,

@@ -16,6 +16,8 @@ pub(super) struct Environment {
     pub default_store: bool,
     /// When the store was created, if replicas elsewhere cannot see it: memory, or the data file.
     pub memory_since: Option<Millis>,
+    /// The store is the data file that a `ConfigError` named.
+    pub data_file: bool,
     /// How the store keeps books.
     pub bookkeeping: crate::host::Bookkeeping,
     /// The binding starts no background work, as for a command that ends when it has answered.
@@ -40,8 +42,13 @@ pub(super) enum Runtime {
 
 impl Environment {
     pub fn deployment(&self) -> Deployment {
-        let Self { memory_since, default_store, .. } = *self;
-        Deployment { memory_since, default_store, workerd: self.runtime == Some(Runtime::Workerd) }
+        let Self { memory_since, default_store, data_file, .. } = *self;
+        Deployment {
+            memory_since,
+            default_store,
+            data_file,
+            workerd: self.runtime == Some(Runtime::Workerd),
+        }
     }
 
     /// Only our own bindings know how to start `watch`, `follow` and `sweep`.

@@ -47,6 +47,8 @@ operations! {
         Refund(RefundCall) -> crate::books::Sale,
         /// One pass of the reconciler, now.
         Reconcile() -> crate::gate::ReconcileReport,
+        /// Claims every voucher now, and pays it out.
+        ClaimChannels() -> Vec<crate::gate::ChannelPayout>,
         /// The pass that `wake` asks for. It fails only through `onError`.
         Sweep() -> (),
         /// What a request has left to be done for its sale.
@@ -58,6 +60,7 @@ operations! {
         crate::wire::X402Challenge, crate::terms::Receipt, crate::codes::Status,
         crate::gate::observers::PaidEvent, crate::gate::observers::FailedEvent, crate::gate::observers::PendingEvent,
         crate::gate::events::SaleEvent, crate::books::SalesPage, crate::books::Total, crate::gate::ReconcileReport,
+        crate::gate::ChannelPayout,
     }
 }
 
@@ -170,6 +173,7 @@ impl Serve for Gate {
                 returns.value(self.refund(host, id, books::read_argument(&options)?).await?)
             }
             Reconcile(returns) => returns.value(self.reconcile(host).await?),
+            ClaimChannels(returns) => returns.value(self.claim_channels(host).await?),
             Sweep(returns) => returns.after(self.sweep(host)).await,
             Follow(follow_up, returns) => returns.after(self.follow(host, follow_up)).await,
             Watch(returns) => returns.after(self.keep_watch(host)).await,

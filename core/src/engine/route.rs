@@ -3,7 +3,7 @@
 use super::gate::Prepared;
 use super::{Returned, Serve};
 use crate::common::*;
-use crate::transport::http::{HttpRoute, Reply, RequestHead, RouteLimits, StreamReport};
+use crate::transport::http::{HttpRoute, Reply, RequestHead, RouteLimits, Stream, StreamReport};
 #[cfg(feature = "schema")]
 use crate::transport::http::{hold, request};
 
@@ -22,6 +22,13 @@ operations! {
         },
         /// For a reply with a `stream`. It must come before the end of the response.
         EndStream(StreamReport) -> (),
+        /// For a reply whose `stream` is `metered`: run it as the head leaves, and end the response
+        /// only after it. `charged` is that of the request's `run`, and takes how long to wait.
+        MeterStream(Stream) -> () where calls {
+            ended(()) -> crate::transport::http::StreamStop,
+            charged(Millis) -> Value,
+            cut(()) -> (),
+        },
     }
 }
 
@@ -38,6 +45,7 @@ impl Serve for Prepared<HttpRoute> {
         Ok(match operation {
             Limits(returns) => returns.value(RouteLimits::of(gate)),
             Http(request, returns) => returns.value(route.handle(gate, host, &request).await),
+            MeterStream(stream, returns) => returns.after(stream.meter(gate, host)).await,
             EndStream(report, returns) => returns.after(report.record(gate, host)).await,
         })
     }

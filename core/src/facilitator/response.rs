@@ -96,7 +96,13 @@ impl FacilitatorService {
         };
         let words = judged.as_ref().err().map(|it| it.words(&network, "unexpected_verify_error"));
         let (is_valid, (invalid_reason, invalid_message)) = (judged.is_ok(), words.unzip());
-        VerifyResponse { is_valid, invalid_reason, invalid_message, payer: judged.ok() }
+        VerifyResponse {
+            extra: None,
+            is_valid,
+            invalid_reason,
+            invalid_message,
+            payer: judged.ok(),
+        }
     }
 
     /// A payment succeeds once. Sellers that keep no records serve every success that they hear of.
@@ -121,6 +127,7 @@ impl FacilitatorService {
             payer: record.map(|record| record.payer),
             error_reason,
             error_message,
+            extra: None,
         }
     }
 }

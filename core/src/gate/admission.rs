@@ -12,7 +12,8 @@ impl Visit<'_> {
     pub async fn admit(&self) -> Result<PaymentRecord, PaymentError> {
         let (gate, host, Matched { offer, payment }) = (self.gate, self.host, self.matched()?);
         offer.admits(self.credential)?;
-        if offer.route().abilities.meters && self.order.job.is_none() {
+        let abilities = &offer.route().abilities;
+        if abilities.meters && !abilities.has_fixed_price && self.order.job.is_none() {
             return Err(Reason::NotMetered.into());
         }
         if let Some(flaw) = self.credential.flaw {
@@ -23,6 +24,10 @@ impl Visit<'_> {
         if gate.used_list.is_used(host, self.id).await? {
             return Err(Reason::AlreadyUsed.into());
         }
+        let channel = match payment.prepaid() {
+            Some(prepaid) => Some(self.admit_voucher(prepaid, terms.amount).await?),
+            None => None,
+        };
         Ok(PaymentRecord {
             buyer: self.buyer.clone(),
             terms,
@@ -46,6 +51,8 @@ impl Visit<'_> {
             may_settle: false,
             was_resent: false,
             streams: BTreeMap::new(),
+            channel,
+            tab: None,
             booking: Booking { tool: self.order.item.tool(), ..Booking::default() },
         })
     }

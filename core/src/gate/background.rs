@@ -41,6 +41,7 @@ pub struct Alarm {
     doubt_until: Millis,
     /// How many passes in a row could not read the books.
     outages: u32,
+    has_made_round: bool,
 }
 
 impl Gate {
@@ -89,6 +90,10 @@ impl Gate {
         (*outages <= MAX_OUTAGES).then(|| now + SWEEP_EVERY * Millis::from(outages.div_ceil(4)))
     }
 
+    pub(super) fn is_first_round(&self) -> bool {
+        !core::mem::replace(&mut self.alarm.lock().has_made_round, true)
+    }
+
     pub(super) fn end_outage(&self) {
         self.alarm.lock().outages = 0;
     }
@@ -108,7 +113,9 @@ impl Gate {
             }
             Background::Lasting => {
                 self.end_outage();
-                self.wake_at(host, now + SWEEP_EVERY);
+                let soonest =
+                    self.escrows().map(|it| it.claim_every()).fold(SWEEP_EVERY, Millis::min);
+                self.wake_at(host, now + soonest);
             }
             _ => {}
         }

@@ -6,7 +6,8 @@ use super::record::{self, Money, PaymentRecord, Work};
 use super::subject::Subject;
 use super::unsettled;
 use crate::common::*;
-use crate::settle::{Attempt, History};
+use crate::rail::Payment;
+use crate::settle::{Attempt, History, Settlement};
 use crate::store::{Fence, Lease, LeaseError};
 
 pub struct Claim<'a> {
@@ -26,6 +27,12 @@ impl<'a> Claim<'a> {
         let claim =
             Self::hold(subject, found, |record| history = machine::claim(record, at)).await?;
         Ok(claim.map(|claim| Self { history, ..claim }))
+    }
+
+    /// Goes on with the lease under which a request opened its tab.
+    pub fn resume(subject: Subject<'a>, found: Versioned<PaymentRecord>) -> Self {
+        let lease = Lease::resume(subject.host, record::key(subject.id), subject.gate.lease, found);
+        Self { subject, history: History::Fresh, lease }
     }
 
     /// Takes the lease and makes `change` in one write, with the sale on the books before it.
@@ -114,11 +121,36 @@ impl<'a> Claim<'a> {
                     });
                 }
                 if !is_write_optional {
+                    // A voucher is charged by this very write, which may have landed.
+                    let may_be_charged = after.is_paid() && !before.is_paid();
+                    let problem =
+                        if may_be_charged { ProblemKind::Pending.into() } else { problem };
                     return Some(Action::End(machine::unrecorded(&before, problem)));
                 }
             }
         }
         Some(action)
+    }
+
+    /// Has the rail move the money. With no `payment`, its offer has been withdrawn.
+    pub async fn settle(
+        &self,
+        payment: Option<&dyn Payment>,
+        record: &PaymentRecord,
+        is_in_doubt: bool,
+    ) -> Settlement {
+        let Subject { gate, host, id, .. } = self.subject;
+        let history = if is_in_doubt { History::InDoubt } else { self.history };
+        let attempt = Attempt { history, ..self.attempt(record) };
+        let settlement = match payment {
+            Some(payment) => payment.settle(host, &record.settling_terms(), &attempt).await,
+            None => Settlement::pending(None),
+        };
+        if let Settlement::Pending { transaction, cause } = &settlement {
+            let transaction = transaction.clone().or(record.awaited.clone());
+            gate.observers.pending(host, id, record, transaction, *cause);
+        }
+        settlement
     }
 
     /// What a rail is told as it settles or resolves.
@@ -130,7 +162,9 @@ impl<'a> Claim<'a> {
     async fn announce(&self, before: &PaymentRecord, after: &PaymentRecord, action: &Action) {
         let Subject { gate, host, id, is_ours: true, .. } = self.subject else { return };
         match (&before.money, &after.money, action) {
-            (Money::Pending, Money::Paid { .. }, _) => self.announce_payment(before, after).await,
+            (Money::Pending | Money::Untouched, Money::Paid { .. }, _) => {
+                self.announce_payment(before, after).await
+            }
             (Money::Pending, Money::Short { .. }, _) => {
                 gate.observers.short(host, id, after);
             }
@@ -152,7 +186,7 @@ impl<'a> Claim<'a> {
         let Subject { gate, host, id, .. } = self.subject;
         gate.observers.paid(host, id, after);
         gate.used_list.mark(host, id).await;
-        if before.runs > 0 {
+        if before.runs > 0 && before.channel.is_none() {
             unsettled::remove(host, id, before).await;
         }
     }

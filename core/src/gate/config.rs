@@ -48,7 +48,27 @@ impl Gate {
         if deployment.default_store && gate.routes().any(|route| !route.testnet) {
             return Err(DataFile::Payments.required());
         }
+        if setup.channels.is_some() {
+            gate.check_channels()?;
+        }
         Ok(gate)
+    }
+
+    /// An unclaimed voucher is money, and the store is the only place that it is in.
+    fn check_channels(&self) -> Result<(), Error> {
+        let is_real = self.escrows().any(|it| !it.route().testnet);
+        Err(Error::config(match self.deployment {
+            _ if self.escrows().next().is_none() => {
+                "`channels` needs a token on an EVM chain, such as USDC on Base."
+            }
+            it if it.is_per_isolate() => {
+                "`channels` needs a `store`, such as a Durable Object. Each isolate has its own memory, and would lose vouchers."
+            }
+            it if is_real && !it.is_durable() => {
+                "`channels` on a mainnet needs a durable `store`. In memory, a restart would lose every voucher that is not yet claimed."
+            }
+            _ => return Ok(()),
+        }))
     }
 
     /// What the operator should hear once, at start-up.
@@ -61,6 +81,9 @@ impl Gate {
                  replicas share."
                     .into(),
             );
+        }
+        if self.deployment.workerd && self.escrows().next().is_some() {
+            warnings.push("A Worker claims vouchers only while it runs. Have a cron trigger call the gate's reconcile every few minutes, or a buyer could withdraw what it has spent.".into());
         }
         warnings.extend(rail::warnings(&Vec::from_iter(self.routes())));
         warnings

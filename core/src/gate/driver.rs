@@ -1,20 +1,25 @@
 //! Drives a claimed payment to its end: the state machine decides, and this acts.
 
 use super::claim::Claim;
-use super::machine::{self, Action, Context, Delivery, Event};
-use super::record::PaymentRecord;
+use super::machine::{self, Action, Caller, Context, Delivery, Event};
+use super::record::{Money, PaymentRecord};
 use super::subject::Subject;
+use super::tab::Tab;
 use super::visit::Visit;
 use super::{Answer, Handover, Output, Run, results, unsettled};
 use crate::common::*;
 use crate::settle::Settlement;
 use crate::store::LeaseError;
+use futures_lite::future::{or, zip};
 
 /// A store that is always slow must not keep the run from starting.
 const MAX_RENEWALS: usize = 5;
 
 /// The official MCP client answers ten in one call, and a person may start the call again.
 const MAX_QUESTIONS: u32 = 30;
+
+/// Even a payment that is about to expire leaves a quick run time to fail at no charge.
+const SHORTEST_RUN: Millis = 1_000;
 
 struct ClaimDriver<'a> {
     visit: &'a Visit<'a>,
@@ -23,6 +28,8 @@ struct ClaimDriver<'a> {
     output: Option<Output>,
     /// A run on credit counts against the payer, and has not yet given a result.
     is_counted: bool,
+    /// This request has asked for a settlement already, and did not learn its outcome.
+    is_in_doubt: bool,
 }
 
 /// `None` if another request took the payment over, whose result is then the one that counts.
@@ -31,7 +38,8 @@ pub async fn drive(
     claim: &Claim<'_>,
     at: &mut Context,
 ) -> Option<Result<Answer, PaymentError>> {
-    let mut driver = ClaimDriver { visit, claim, output: None, is_counted: false };
+    let mut driver =
+        ClaimDriver { visit, claim, output: None, is_counted: false, is_in_doubt: false };
     let mut event = Event::Claimed;
     let ending = loop {
         let Some(action) = claim.apply(event, at).await else { break None };
@@ -39,8 +47,16 @@ pub async fn drive(
         event = match action {
             Action::LoadResult => driver.load_result(&record).await,
             Action::Verify => driver.verify(&record).await,
+            Action::TakeTurn => {
+                visit.take_turn(&record).await.map_or_else(Event::Unverified, Event::TurnTaken)
+            }
+            Action::Resume => break None,
             Action::Run => match driver.refresh_lease().await {
-                Ok(()) => driver.run(&record).await,
+                Ok(()) => match driver.run_in_time(&record, at).await {
+                    (run, Some(Action::Resume)) => driver.after_run(run, at).await,
+                    (_, Some(Action::End(ending))) => break Some(ending),
+                    _ => break None,
+                },
                 Err(LeaseError::Lost) => break None,
                 Err(LeaseError::Store(error)) => {
                     break Some(machine::unrecorded(&record, store_problem(visit.host, error)));
@@ -48,7 +64,19 @@ pub async fn drive(
             },
             Action::Meter => driver.meter(&record).await,
             Action::SaveResult => driver.save_result(&record).await,
-            Action::Settle => driver.settle(&record).await,
+            Action::Charge(charge) => {
+                driver.save_result(&record).await;
+                Event::Charged(charge, driver.delivery().await)
+            }
+            Action::Settle => {
+                let settlement = driver.settle(&record).await;
+                let has_result =
+                    matches!(settlement, Settlement::Paid { .. }) && driver.output.is_some();
+                Event::Settled(
+                    settlement,
+                    if has_result { Some(driver.delivery().await) } else { None },
+                )
+            }
             Action::HandOver => Event::HandedOver(driver.delivery().await),
             Action::End(ending) => break Some(ending),
         };
@@ -91,13 +119,69 @@ impl ClaimDriver<'_> {
         Ok(())
     }
 
-    async fn run(&mut self, record: &PaymentRecord) -> Event {
-        let host = self.visit.host;
-        let Some(job) = self.visit.order.job else { return Event::RunFailed(None) };
-        match job.tool.run(host, self.visit.run_context(record)).await {
+    /// Gives the run, and `Resume` unless the payment has ended meanwhile.
+    async fn run_in_time(&self, record: &PaymentRecord, at: &mut Context) -> (Run, Option<Action>) {
+        let (host, context) = (self.visit.host, self.visit.run_context(record));
+        let Some(job) = self.visit.order.job else {
+            return (Run::Failed(None), Some(Action::Resume));
+        };
+        // A voucher does not expire, so nothing would be gained by charging it early.
+        let deadline = context.deadline.filter(|_| record.channel.is_none());
+        let mut run = job.tool.run(host, context);
+        let Some(deadline) = deadline else { return (run.await, Some(Action::Resume)) };
+        let timer = async {
+            host.sleep(deadline.saturating_sub(host.now()).max(SHORTEST_RUN)).await;
+            None
+        };
+        match or(async { Some((&mut run).await) }, timer).await {
+            Some(run) => (run, Some(Action::Resume)),
+            None => zip(run, self.settle_early(record, at)).await,
+        }
+    }
+
+    /// Takes the money while the payment is still good. A metered run pays for what it has used so far.
+    async fn settle_early(&self, record: &PaymentRecord, at: &mut Context) -> Option<Action> {
+        let (Subject { host, id, .. }, is_metered) = (**self.visit, at.caller == Caller::Metered);
+        let charge = match self.visit.meter(record) {
+            Some(meter) if is_metered => meter.so_far().await,
+            _ => None,
+        };
+        let outcome = match (is_metered, charge) {
+            (true, None) => "has not called charge, so it will earn nothing once that expires",
+            (true, Some(_)) => "pays for what it has used so far",
+            (false, _) => "is paid for now, and owed if it fails",
+        };
+        let message = format!(
+            "The run of payment {id} is about to outlast its authorization, and {outcome}. Raise `maxTimeoutSeconds`."
+        );
+        host.report(Report::new("run_overdue", message));
+        if is_metered && charge.is_none() {
+            return Some(Action::Resume);
+        }
+        match self.claim.apply(Event::Overdue(charge), at).await? {
+            Action::Settle => {
+                let settlement = self.settle(&self.claim.lease.record()).await;
+                self.claim.apply(Event::SettledEarly(settlement), at).await
+            }
+            action => Some(action),
+        }
+    }
+
+    async fn after_run(&mut self, run: Run, at: &Context) -> Event {
+        let (host, record) = (self.visit.host, self.claim.lease.record());
+        self.is_in_doubt = record.money == Money::Pending;
+        let is_open = at.caller == Caller::Metered && record.money == Money::Untouched;
+        match run {
             Run::Done(output) => {
                 self.output = Some(output);
-                Event::RunDone
+                if !(is_open && self.visit.order.job.is_some_and(|job| job.tool.is_still_writing()))
+                {
+                    return Event::RunDone;
+                } else if self.delivery().await.handover == Handover::Missed {
+                    return Event::RunFailed(None);
+                }
+                self.is_counted = false;
+                Event::StreamBegun(Tab::new(&record, self.visit.credential))
             }
             Run::Failed(output) => Event::RunFailed(output),
             Run::Moved { to, output } => Event::RunMoved(to, output),
@@ -112,7 +196,10 @@ impl ClaimDriver<'_> {
 
     async fn meter(&self, record: &PaymentRecord) -> Event {
         let Subject { gate, host, id, .. } = **self.visit;
-        let charge = self.visit.meter(record.terms.amount).await;
+        let charge = match self.visit.meter(record) {
+            Some(meter) => meter.of_result().await,
+            None => Err(ProblemKind::PriceUnavailable.into()),
+        };
         Event::Metered(
             charge.inspect_err(|problem| gate.observers.failed(host, problem, id, record)),
         )
@@ -122,7 +209,7 @@ impl ClaimDriver<'_> {
         let Subject { gate, host, id, .. } = **self.visit;
         let Output { text, once_only } = self.output.get_or_insert_default();
         let (now, redelivery) = (host.now(), gate.redelivery());
-        let keep_until = match record.is_paid() {
+        let keep_until = match record.is_paid() || record.channel.is_some() {
             true => (redelivery > 0).then_some(now + redelivery),
             false => Some(record.valid_until.max(now).saturating_add(redelivery)),
         };
@@ -133,23 +220,9 @@ impl ClaimDriver<'_> {
         Event::ResultReady { once_only: *once_only }
     }
 
-    async fn settle(&self, record: &PaymentRecord) -> Event {
-        let Subject { gate, host, id, .. } = **self.visit;
-        let (terms, attempt) = (record.settling_terms(), self.claim.attempt(record));
-        let settlement = match self.visit.matched() {
-            Ok(matched) => matched.payment.settle(host, &terms, &attempt).await,
-            Err(_) => Settlement::pending(None),
-        };
-        let delivery = match &settlement {
-            Settlement::Paid { .. } if self.output.is_some() => Some(self.delivery().await),
-            Settlement::Pending { transaction, cause } => {
-                let transaction = transaction.clone().or(record.awaited.clone());
-                gate.observers.pending(host, id, record, transaction, *cause);
-                None
-            }
-            _ => None,
-        };
-        Event::Settled(settlement, delivery)
+    async fn settle(&self, record: &PaymentRecord) -> Settlement {
+        let payment = self.visit.matched().ok().map(|it| &*it.payment);
+        self.claim.settle(payment, record, self.is_in_doubt).await
     }
 
     async fn delivery(&self) -> Delivery {

@@ -1,6 +1,8 @@
 //! Works out what a metered payment is charged, from what its run reported.
 
-use super::offer::{ask_price, bad_price, priced_arguments, without_currency};
+use super::Item;
+use super::offer::{ask_price, bad_price, priced_arguments};
+use super::record::PaymentRecord;
 use super::visit::Visit;
 use crate::amount::{self, parse_units};
 use crate::common::*;
@@ -10,38 +12,108 @@ use alloy_primitives::U512;
 /// The name under which a binding gives what the run passed to `charge`, or null.
 const REPORTED: &str = "charged";
 
+/// What it gives in place of null while the run has not returned.
+const STILL_RUNNING: &str = "true";
+/// How long a handler may go on after its response, and still say what to charge.
+pub const LATE_CHARGE_WAIT: Millis = 5_000;
+/// Where most handlers never say, one that works on in the background must not hold its buyer up.
+const FIXED_PRICE_WAIT: Millis = 250;
 /// A percentage is read to this many decimal places.
 const PERCENT_PLACES: u8 = 6;
 
 /// JavaScript's integers are floats, and a larger one may have been rounded.
 const LARGEST_WHOLE_FLOAT: u64 = (1 << 53) - 1;
 
+pub struct Meter<'a> {
+    pub host: &'a dyn Host,
+    pub route: &'a Route,
+    pub item: &'a Item<'a>,
+    pub ceiling: U256,
+}
+
+/// What a run has passed to `charge`.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Said {
+    /// It may be above the ceiling.
+    Charge(U256),
+    Nothing,
+    /// Nothing, but the run has not returned, and may yet.
+    NotYet,
+}
+
 impl Visit<'_> {
-    /// A run that reports nothing is charged the ceiling, as in the official sellers.
-    pub async fn meter(&self, ceiling: U256) -> Result<U256, Problem> {
-        let host = self.host;
-        let route = self.matched().map_err(|_| ProblemKind::PriceUnavailable)?.offer.route();
-        let ask = |name, given| ask_price(host, name, given, "The charge could not be worked out.");
-        let reported = ask(REPORTED, to_raw(&())).await?;
-        let (reply, digits_are_units) = match &route.abilities.charge_function {
-            _ if reported != "null" => (reported, false),
-            Some(function) => (ask(function, to_raw(&self.usage(route, ceiling)?)).await?, true),
-            None => return Ok(ceiling),
-        };
-        let charge = read_charge(&reply, route, ceiling, digits_are_units)
-            .map_err(|problem| bad_price(host, &format!("of a metered run {problem}")))?;
-        if charge > ceiling {
-            let [charge, ceiling] = [charge, ceiling].map(|it| amount::format(it, route.decimals));
-            let message = format!("A run charged {charge}, more than its ceiling of {ceiling}.");
-            host.report(Report::new(ProblemKind::ChargeTooHigh.code(), message));
-            return Err(ProblemKind::ChargeTooHigh.into());
+    /// `None` if the offer has been withdrawn.
+    pub fn meter(&self, record: &PaymentRecord) -> Option<Meter<'_>> {
+        let (route, ceiling) = (self.rail?.route(), record.terms.amount);
+        Some(Meter { host: self.host, route, item: self.order.item, ceiling })
+    }
+}
+
+impl Meter<'_> {
+    /// The charge for a whole result. A run that returns and reports nothing is charged the ceiling,
+    /// as in the official sellers.
+    pub async fn of_result(&self) -> Result<U256, Problem> {
+        let is_fixed = self.route.abilities.has_fixed_price;
+        let said = self.said(if is_fixed { FIXED_PRICE_WAIT } else { LATE_CHARGE_WAIT }).await?;
+        match self.or_function(said).await? {
+            Said::Charge(charge) if charge > self.ceiling => Err(self.report_excess(charge)),
+            Said::Charge(charge) => Ok(charge),
+            Said::NotYet if !is_fixed => Err(bad_price(
+                self.host,
+                "of a metered run was not known 5 seconds after its response. Call charge sooner",
+            )),
+            Said::Nothing | Said::NotYet => Ok(self.ceiling),
         }
-        Ok(charge)
+    }
+
+    /// What a run that is still going has used, if that is known.
+    pub async fn so_far(&self) -> Option<U256> {
+        match self.or_function(self.said(0).await.ok()?).await.ok()? {
+            Said::Charge(charge) => Some(charge.min(self.ceiling)),
+            Said::Nothing | Said::NotYet => None,
+        }
+    }
+
+    /// Waits for the run to return, for at most `wait`.
+    pub async fn said(&self, wait: Millis) -> Result<Said, Problem> {
+        Ok(match self.ask(REPORTED, to_raw(&wait)).await?.as_str() {
+            "null" => Said::Nothing,
+            STILL_RUNNING => Said::NotYet,
+            reply => Said::Charge(self.read(reply, false)?),
+        })
+    }
+
+    /// Asks `settleAmount`, if the gate has one and the run has said nothing.
+    pub async fn or_function(&self, said: Said) -> Result<Said, Problem> {
+        match (said, &self.route.abilities.charge_function) {
+            (Said::Nothing | Said::NotYet, Some(function)) => {
+                let reply = self.ask(function, to_raw(&self.usage()?)).await?;
+                self.read(&reply, true).map(Said::Charge)
+            }
+            _ => Ok(said),
+        }
+    }
+
+    pub fn report_excess(&self, charge: U256) -> Problem {
+        let [charge, ceiling] =
+            [charge, self.ceiling].map(|it| amount::format(it, self.route.decimals));
+        let message = format!("A run charged {charge}, more than its ceiling of {ceiling}.");
+        self.host.report(Report::new(ProblemKind::ChargeTooHigh.code(), message));
+        ProblemKind::ChargeTooHigh.into()
+    }
+
+    async fn ask(&self, name: &str, argument: Box<RawValue>) -> Result<String, Problem> {
+        ask_price(self.host, name, argument, "The charge could not be worked out.").await
+    }
+
+    fn read(&self, json: &str, digits_are_units: bool) -> Result<U256, Problem> {
+        read_charge(json, self.route, self.ceiling, digits_are_units)
+            .map_err(|problem| bad_price(self.host, &format!("of a metered run {problem}")))
     }
 
     /// The argument of `settleAmount`.
-    fn usage(&self, route: &Route, ceiling: U256) -> Result<RawObject, Problem> {
-        let item = self.order.item;
+    fn usage(&self) -> Result<RawObject, Problem> {
+        let Self { route, item, ceiling, .. } = self;
         let arguments = priced_arguments(self.host, item.arguments.filter(|it| *it != "null"))?;
         let request = RawObject::default().with("url", item.url).with("arguments", &arguments);
         Ok(RawObject::default()
@@ -53,8 +125,9 @@ impl Visit<'_> {
     }
 }
 
-/// Reads JSON text: an integer, `{ units }` or `{ float }` in the smallest unit, or a string of
-/// whole tokens or of a percentage, rounded down. The error completes a sentence about the charge.
+/// Reads JSON text: an integer, `{ units }`, `{ float }` or `"5 units"` in the smallest unit, or a
+/// string of whole tokens or of a percentage, rounded down. The error completes a sentence about
+/// the charge.
 fn read_charge(
     json: &str,
     route: &Route,
@@ -66,15 +139,28 @@ fn read_charge(
     if let Some(units) = parse_units(digits.unwrap_or(json).trim()) {
         return Ok(units);
     }
-    let float = value["float"].as_str().and_then(parse_units);
+    let float =
+        value["float"].as_str().and_then(|it| parse_units(it.strip_suffix(".0").unwrap_or(it)));
     if let Some(units) = float.filter(|units| *units <= U256::from(LARGEST_WHOLE_FLOAT)) {
         return Ok(units);
     }
     let text = value.as_str().ok_or(
         "must be a string such as \"0.05\" or \"50%\", or a whole number of the smallest unit",
     )?;
-    let Some(percent) = text.trim().strip_suffix('%') else {
-        return rounded_down(&without_currency(text, route)?, route.decimals);
+    let text = text.trim().to_ascii_lowercase();
+    let in_units = text.trim_end_matches('s').strip_suffix("unit");
+    if let Some(units) = in_units.and_then(|digits| parse_units(digits.trim())) {
+        return Ok(units);
+    }
+    // As a number these digits would be the smallest unit, and as a price whole tokens.
+    if let Some(count) = parse_units(&text).filter(|count| !count.is_zero() && route.decimals > 0) {
+        let small = route.tokens(count);
+        return Err(format!(
+            "is \"{count}\", which is ambiguous. Write \"{count}.0\" for whole tokens, or \"{count} units\" for {small}"
+        ));
+    }
+    let Some(percent) = text.strip_suffix('%') else {
+        return rounded_down(&route.without_currency(&text)?, route.decimals);
     };
     let share = U512::from(rounded_down(percent, PERCENT_PLACES)?);
     let whole = U512::from(100 * 10u64.pow(PERCENT_PLACES.into()));

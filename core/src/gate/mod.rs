@@ -7,6 +7,7 @@
 mod admission;
 mod background;
 mod booking;
+mod channel;
 mod claim;
 mod config;
 mod discovery;
@@ -29,6 +30,7 @@ mod refund;
 mod results;
 mod self_test;
 mod subject;
+mod tab;
 mod unattended;
 mod unsettled;
 mod used_list;
@@ -37,6 +39,7 @@ mod webhook;
 
 pub use crate::host::Deployment;
 pub(crate) use background::FollowUp;
+pub use channel::ChannelPayout;
 pub(crate) use discovery::Endpoint;
 pub(crate) use likeness::Likeness;
 pub(crate) use offer::Price;

@@ -3,7 +3,7 @@
 use super::{Challenge, Flow, Gate, Item};
 use crate::common::*;
 use crate::json::reserved::mark;
-use crate::rail::{Abilities, Rail, Route};
+use crate::rail::{Abilities, Escrow, Rail, Route};
 
 const PRICE_TIMEOUT: Millis = 10_000;
 
@@ -73,7 +73,7 @@ impl Offer {
     /// The error completes a sentence about the price.
     pub fn new(rail: Box<dyn Rail>, price: Price) -> Result<Self, String> {
         if let Price::Decimal(text) = &price {
-            units(text, rail.route())?;
+            rail.route().units(text)?;
         }
         Ok(Self { rail, price })
     }
@@ -85,7 +85,7 @@ impl Offer {
     /// The price in the token's smallest unit, unless a function gives it.
     pub fn fixed_amount(&self, instead: Option<&Price>) -> Option<U256> {
         match instead.unwrap_or(&self.price) {
-            Price::Decimal(text) => units(text, self.route()).ok(),
+            Price::Decimal(text) => self.route().units(text).ok(),
             Price::Function(_) => None,
         }
     }
@@ -93,7 +93,7 @@ impl Offer {
     /// Equal for equal fixed prices, however they are written.
     pub fn price_label(&self) -> String {
         match &self.price {
-            Price::Decimal(text) => units(text, self.route()).unwrap_or_default().to_string(),
+            Price::Decimal(text) => self.route().units(text).unwrap_or_default().to_string(),
             Price::Function(name) => name.clone(),
         }
     }
@@ -111,34 +111,13 @@ impl Offer {
     }
 }
 
-/// A price in the token's smallest unit.
-fn units(text: &str, route: &Route) -> Result<U256, String> {
-    let number = without_currency(text, route)?;
-    match amount::parse(&number, route.decimals).map_err(|error| error.to_string())? {
-        U256::ZERO => Err("must be more than zero. Leave a free tool outside the gate".into()),
-        units => Ok(units),
-    }
-}
-
-/// Drops the token's symbol from an amount, and refuses dollars for a token that is not one.
-pub(super) fn without_currency(text: &str, route: &Route) -> Result<String, String> {
-    let symbol = route.symbol.as_deref().unwrap_or_default().to_ascii_uppercase();
-    let text = text.trim().to_ascii_uppercase();
-    if text.starts_with('$') && !(symbol.is_empty() || symbol == "U" || symbol.contains("USD")) {
-        return Err(format!(
-            "is in dollars, but the token is {symbol}. Write it in {symbol}, without $"
-        ));
-    }
-    Ok(text.strip_suffix(&symbol).unwrap_or(&text).into())
-}
-
 impl Gate {
     /// Checks a price against every token on offer.
     pub(crate) fn check_price(&self, setting: &Setting) -> Result<Price, Error> {
         let price = Price::read(setting)?;
         if let Price::Decimal(text) = &price {
             for offer in &self.offers {
-                units(text, offer.route()).map_err(|problem| setting.error(problem))?;
+                offer.route().units(text).map_err(|problem| setting.error(problem))?;
             }
         }
         Ok(price)
@@ -174,9 +153,10 @@ impl Gate {
         let route = offer.route();
         let price = item.price.as_ref().unwrap_or(&offer.price);
         let price = price.decimal(host, item.arguments).await?;
-        let amount = units(&price, route).map_err(|problem| bad_price(host, &problem))?;
-        let (is_upfront, extra) =
+        let amount = route.units(&price).map_err(|problem| bad_price(host, &problem))?;
+        let (is_upfront, mut extra) =
             (self.settles_first(&route.abilities), offer.rail.extra(host).await?);
+        offer.rail.escrow().inspect(|it| it.price_offer(amount, &mut extra));
         Ok(route.terms(amount, self.max_timeout_seconds, is_upfront, extra))
     }
 
@@ -186,6 +166,10 @@ impl Gate {
 
     pub(super) fn routes(&self) -> impl Iterator<Item = &Route> {
         self.offers.iter().map(Offer::route)
+    }
+
+    pub(super) fn escrows(&self) -> impl Iterator<Item = &dyn Escrow> {
+        self.offers.iter().filter_map(|offer| offer.rail.escrow())
     }
 
     /// The credential picks an offer, and nothing else in it is believed. The offer may be for
@@ -207,8 +191,6 @@ impl Gate {
 
     /// The rail that made these terms, if it is still on offer, whichever address it pays now.
     pub(super) fn rail_of(&self, terms: &Terms) -> Option<&dyn Rail> {
-        let wanted = (&terms.scheme, &terms.network, &terms.asset);
-        let fits = |it: &Route| (&it.scheme, &it.network, &it.asset) == wanted;
-        self.offers.iter().find(|offer| fits(offer.route())).map(|offer| &*offer.rail)
+        self.offers.iter().find(|offer| offer.route().made(terms)).map(|offer| &*offer.rail)
     }
 }

@@ -69,6 +69,11 @@ pub trait Tool: Sync {
         false
     }
 
+    /// Whether its result is a stream that the transport can meter with [`super::Gate::meter_stream`].
+    fn is_still_writing(&self) -> bool {
+        false
+    }
+
     /// Asked just before a result is recorded as delivered.
     async fn handover(&self, host: &dyn Host, output: &Output) -> Handover;
 
@@ -90,6 +95,9 @@ pub struct RunContext {
     /// The most that the run may charge, on a gate that meters.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub max_amount: Option<String>,
+    /// In Unix milliseconds, by when a run that is paid for afterwards should end.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub deadline: Option<Millis>,
 }
 
 pub enum Run {
@@ -131,6 +139,16 @@ pub enum StreamEnd {
     Failed,
 }
 
+/// A metered stream, while it flows.
+#[async_trait]
+pub trait Outflow: Sync {
+    /// Waits until it has stopped.
+    async fn ended(&self, host: &dyn Host) -> StreamEnd;
+
+    /// Breaks it off, so that its buyer can tell that it is incomplete.
+    async fn cut(&self, host: &dyn Host);
+}
+
 /// A request for payment.
 pub struct Challenge {
     pub offers: Vec<Terms>,
@@ -170,9 +188,10 @@ impl Answer {
     ) -> Result<Self, PaymentError> {
         let receipt = record.receipt();
         match ending {
-            Ending::Served => {
-                Ok(Self::Served { receipt: receipt.ok_or(ProblemKind::Pending)?, output })
-            }
+            Ending::Served => Ok(Self::Served {
+                receipt: receipt.or_else(|| record.open_receipt()).ok_or(ProblemKind::Pending)?,
+                output,
+            }),
             Ending::Unserved(output, problem) => Ok(Self::Unserved { receipt, output, problem }),
             Ending::Error(error) => Err(error),
         }

@@ -2,10 +2,13 @@
 
 use super::Likeness;
 use super::booking::Booking;
+use super::channel::ChannelPart;
+use super::tab::Tab;
 use crate::books::SaleState;
 use crate::common::*;
 use crate::rail::Evidence;
 use crate::store::Leased;
+use crate::terms::ReceiptChannel;
 use alloy_primitives::B64;
 
 /// Covers differences between the clocks of replicas, the store and the chain.
@@ -14,13 +17,15 @@ pub const KEEP_MARGIN: Millis = 5 * 60 * 1000;
 /// How long a buyer who returns is told of a refund or a reversal, at least.
 const KEEP_UNDELIVERED: Millis = 24 * 60 * 60 * 1000;
 
+/// What is left for a settlement after a run. Facilitators refuse a payment six seconds early.
+const SETTLING_TIME: RangeInclusive<Millis> = 8_000..=45_000;
 const KEEP_IDENTIFIER: Millis = 24 * 60 * 60 * 1000;
 
 pub fn key(id: B256) -> String {
     format!("{}{id:x}", store::PAYMENT_PREFIX)
 }
 
-/// A payment's record. It holds hashes of the ticket and the signature, never their values.
+/// A payment's record. It holds hashes of the ticket and the signature, and only a tab holds more.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct PaymentRecord {
@@ -72,6 +77,12 @@ pub struct PaymentRecord {
     /// When each try's stream began, until it is known to have ended.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub streams: BTreeMap<u32, Millis>,
+    /// Present for a payment by voucher.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub channel: Option<ChannelPart>,
+    /// Present from the start of a metered stream until its charge is paid, or never can be.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tab: Option<Tab>,
     #[serde(default, skip_serializing_if = "Booking::is_empty")]
     pub booking: Booking,
 }
@@ -192,18 +203,35 @@ impl PaymentRecord {
         Some(Receipt { success: false, ..receipt })
     }
 
+    /// For the head of a metered stream.
+    pub fn open_receipt(&self) -> Option<Receipt> {
+        self.tab.as_ref().map(|_| Receipt { is_open: true, ..self.receipt_of("", self.claimed_at) })
+    }
+
     fn receipt_of(&self, transaction: &str, at: Millis) -> Receipt {
+        let channel = self.channel.as_ref().map(|it| ReceiptChannel {
+            id: it.id.to_string(),
+            total: it.before.saturating_add(self.amount()),
+            state: it.state,
+            transfer: it.deposit.clone(),
+        });
+        let (transaction, amount) = (transaction.into(), self.received());
         Receipt {
-            scheme: self.terms.scheme.clone(),
-            success: true,
-            network: self.terms.network.clone(),
-            transaction: transaction.into(),
-            asset: self.terms.asset.clone(),
-            amount: self.received(),
-            payer: self.payer.clone(),
-            pay_to: self.terms.pay_to.clone(),
-            verified_at: iso_time(at),
+            transaction,
+            amount,
+            channel: channel.map(Box::new),
+            ..Receipt::new(&self.terms, &self.payer, at)
         }
+    }
+
+    /// By when a run on credit must end, for its payment still to be collected. `lasts_for` is its rail's.
+    pub fn deadline(&self, lasts_for: Option<Millis>) -> Option<Millis> {
+        let life =
+            self.valid_until.saturating_sub(self.claimed_at).min(lasts_for.unwrap_or(Millis::MAX));
+        let margin = (life / 4).clamp(*SETTLING_TIME.start(), *SETTLING_TIME.end());
+        let own = self.claimed_at + life.saturating_sub(margin);
+        (self.money == Money::Untouched)
+            .then(|| self.channel.as_ref().map_or(own, |it| it.deadline))
     }
 
     /// Whether this is its buyer, who has not yet had all that the payment bought.
@@ -245,7 +273,15 @@ impl PaymentRecord {
             Some(_) if !self.is_paid() => self.identifier_until(redelivery),
             _ => 0,
         };
-        let until = wanted_until.max(identifier_until).max(self.valid_until).max(self.lease_until);
+        let unread_until = match (&self.channel, &self.money) {
+            (Some(channel), Money::Paid { at, .. }) => at.saturating_add(channel.keep_for),
+            _ => 0,
+        };
+        let until = wanted_until
+            .max(identifier_until)
+            .max(unread_until)
+            .max(self.valid_until)
+            .max(self.lease_until);
         until.saturating_add(KEEP_MARGIN)
     }
 

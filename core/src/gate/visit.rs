@@ -7,8 +7,9 @@ use super::offer::Offer;
 use super::record::{Buyer, Money, PaymentRecord};
 use super::subject::Subject;
 use super::{Answer, Gate, Order, Patience, RunContext, identifier, results};
+use crate::channel::ChannelRecord;
 use crate::common::*;
-use crate::rail::{Identity, Payment, identify_retired};
+use crate::rail::{Identity, Intent, Payment, identify_retired, is_voucher};
 use crate::store::{HolderWatch, Liveness};
 
 /// A refusal older than this is checked against the record again before it leaves.
@@ -25,6 +26,8 @@ pub struct Visit<'a> {
     pub buyer: Buyer,
     /// The reason says why the gate has no offer for the payment, which may still have a record.
     matched: Result<Matched<'a>, Reason>,
+    /// A voucher's channel as its admission found it, which saves taking the turn a read.
+    pub admitted_on: Mutex<Option<Versioned<ChannelRecord>>>,
 }
 
 /// An offer, and the payment as that offer's rail has read it.
@@ -101,17 +104,29 @@ impl Gate {
             identifier: credential.identifier.as_ref().map(keccak256),
             likeness: order.job.and_then(|job| job.tool.likeness().cloned()),
         };
+        let ticket = buyer.ticket.unwrap_or_default();
+        let id = match is_voucher(credential) {
+            true => hash_parts(&[&id[..], &ticket[..], &buyer.fingerprint[..]]),
+            false => id,
+        };
         let rail = matched.as_ref().ok().map(|it| &*it.offer.rail);
         let subject =
             Subject { gate: self, host, id, rail, credential: Some(credential), is_ours: true };
-        Ok(Some(Visit { subject, order, credential, buyer, matched }))
+        Ok(Some(Visit {
+            subject,
+            order,
+            credential,
+            buyer,
+            matched,
+            admitted_on: Mutex::default(),
+        }))
     }
 }
 
 impl Visit<'_> {
-    async fn answer(&self) -> Answer {
+    async fn answer(mut self) -> Answer {
         let started_at = self.host.now();
-        let answer = match self.serve().await {
+        let answer = match self.serve_or_correct().await {
             Ok(answer) => answer,
             Err(error) => self.gate.refuse(self.host, self.order, error).await,
         };
@@ -121,6 +136,30 @@ impl Visit<'_> {
                 self.recheck(started_at).await.map_or_else(Answer::Problem, |()| answer)
             }
             answer => answer,
+        }
+    }
+
+    /// A voucher that is behind its channel may be another try of the purchase that is ahead of it.
+    async fn serve_or_correct(&mut self) -> Result<Answer, PaymentError> {
+        let served = match self.prepaid().map(|it| (it, it.draft().intent)) {
+            Some((prepaid, Intent::Refund { amount })) => {
+                self.refund_channel(prepaid, amount).await
+            }
+            _ => self.serve().await,
+        };
+        let Err(error) = served else { return served };
+        let Some(channel) = self.channel_ahead(&error).await? else { return Err(error) };
+        if let Some(earlier) = self.earlier_try(&channel).await? {
+            (self.subject.id, self.buyer) = earlier;
+            *self.admitted_on.get_mut() = None;
+            match self.serve().await {
+                Err(PaymentError::Refused(_)) => {}
+                served => return served,
+            }
+        }
+        match error == Reason::ChannelBusy.into() {
+            true => Err(error),
+            false => Ok(self.correct(&channel).await),
         }
     }
 
@@ -278,6 +317,7 @@ impl Visit<'_> {
             idempotency_key: self.id.to_string(),
             attempt: record.tries(),
             max_amount: can_meter.then(|| record.terms.amount.to_string()),
+            deadline: record.deadline(self.rail.and_then(|it| it.route().abilities.lasts_for)),
         }
     }
 }

@@ -99,11 +99,18 @@ pub struct Deployment {
     pub memory_since: Option<Millis>,
     /// The user named no store, and the binding has opened no data file.
     pub default_store: bool,
+    /// The store is the data file, which outlives the process.
+    pub data_file: bool,
     /// Each isolate has its own memory, and may be discarded at any time.
     pub workerd: bool,
 }
 
 impl Deployment {
+    /// A restart loses nothing that the store holds.
+    pub(crate) fn is_durable(self) -> bool {
+        self.memory_since.is_none() || self.data_file
+    }
+
     /// The default store in workerd, which any request may find empty.
     pub(crate) fn is_per_isolate(self) -> bool {
         self.workerd && self.default_store

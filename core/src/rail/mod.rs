@@ -1,6 +1,7 @@
 //! Ways to pay. A [`Rail`] is one scheme on one token, and reads each credential into a
 //! [`Payment`]. The gate knows them only by these traits and their [`Abilities`].
 
+mod channel;
 mod checks;
 mod evm;
 mod family;
@@ -17,12 +18,15 @@ mod supported;
 mod svm;
 mod watch;
 
+pub use channel::{ChannelOptions, Draft, Escrow, Intent, Prepaid};
 pub use family::AcceptEntry;
 #[cfg(feature = "other-chains")]
 pub use foreign::Driver;
 pub use options::*;
 pub use refund::{Journal, RefundFault, RefundOrder, Refunder, report_delay};
-pub use registry::{RailOptions, identify_retired, rails_for, refunder_for, relay_for, warnings};
+pub use registry::{
+    RailOptions, identify_retired, is_voucher, rails_for, refunder_for, relay_for, warnings,
+};
 pub use relay::{Relay, RelayEntry, Relaying};
 pub use route::{Abilities, Route};
 pub use watch::{Background, Finding, Findings, Notice, ReorgWatch};
@@ -87,6 +91,11 @@ pub trait Rail: Send + Sync {
         None
     }
 
+    /// Present on a rail whose buyers pay by voucher.
+    fn escrow(&self) -> Option<&dyn Escrow> {
+        None
+    }
+
     /// The node at which settled payments are watched, where blocks can be replaced.
     fn watched_node(&self) -> Option<&Node> {
         None
@@ -101,6 +110,11 @@ pub trait Payment: Send + Sync {
 
     /// The most that it can be charged, on a rail that meters.
     fn ceiling(&self) -> Option<U256> {
+        None
+    }
+
+    /// Present on a rail whose buyers pay by voucher.
+    fn prepaid(&self) -> Option<&dyn Prepaid> {
         None
     }
 

@@ -82,6 +82,7 @@ pub struct Setup<'a> {
     /// `None` if the scheme is not offered.
     pub exact: Option<ExactOptions>,
     pub upto: Option<&'a UptoOptions>,
+    pub channels: Option<&'a super::ChannelOptions>,
     pub policy: RelayerPolicy,
     pub confirmations: Confirmations,
 }
@@ -135,6 +136,7 @@ impl<'a> Setup<'a> {
             keyless,
             exact,
             upto,
+            channels: options.channels.as_ref().and_then(|it| it.0.as_ref()),
         })
     }
 

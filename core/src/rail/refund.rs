@@ -53,8 +53,8 @@ pub struct RefundOrder<'a> {
     /// The payment's terms, with the amount that arrived.
     pub terms: &'a Terms,
     pub payer: &'a str,
-    /// The payment's transaction.
-    pub transaction: &'a str,
+    /// The payment's transaction. `None` for a voucher, whose claim the gate has seen.
+    pub transaction: Option<&'a str>,
     /// The payment's [`super::Identity::id`], which tells it from others of the same amount.
     pub sale: B256,
 }
@@ -123,7 +123,8 @@ pub(super) fn unreadable() -> RefundFault {
 
 /// Tells the operator why a refund that has begun has not landed.
 pub fn report_delay(host: &dyn Host, order: &RefundOrder, fault: RefundFault) {
-    let message = |why| format!("The refund of payment {} is waiting. {why}", order.transaction);
+    let payment = order.transaction.map_or(order.sale.to_string(), String::from);
+    let message = |why| format!("The refund of payment {payment} is waiting. {why}");
     host.report(match fault {
         RefundFault::Unfunded(why) => Report::new("refund_wallet_empty", message(why)),
         RefundFault::Refused(why) => Report::new("refund_delayed", message(why)),
@@ -140,7 +141,7 @@ pub(super) fn self_test(found: Result<(), RefundFault>) -> Check {
 }
 
 pub(super) fn not_shown(order: &RefundOrder) -> RefundFault {
-    let RefundOrder { transaction, terms: Terms { network, .. }, .. } = order;
+    let (transaction, network) = (order.transaction.unwrap_or_default(), &order.terms.network);
     RefundFault::Refused(format!(
         "The chain {network} does not show its payment in transaction {transaction}."
     ))

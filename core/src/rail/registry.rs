@@ -20,6 +20,7 @@ static FAMILIES: &[&dyn AnyFamily] = &[
         read: evm::Target::read,
         rails: &[
             evm::SIGNED,
+            evm::CHANNELS,
             #[cfg(feature = "proofs")]
             evm::PROOFS,
         ],
@@ -54,6 +55,8 @@ options! {
         exact: Option<Switch<ExactOptions>>,
         /// Makes `amount` a ceiling: the run comes first, and is charged what it gives to `charge`.
         upto: Option<Switch<UptoOptions>>,
+        /// Offers payment channels too: a buyer deposits once, and its calls then need no transaction.
+        channels: Option<Switch<super::ChannelOptions>>,
         /// The rail where the buyer transfers first, and then presents the hash. Default: on if no
         /// `facilitator` or `relayer` is named, or if nothing else can be offered.
         onchain_proof: Option<Switch<ProofOptions>>,
@@ -119,6 +122,11 @@ pub fn identify_retired(credential: &Credential) -> Option<Identity> {
         #[cfg(not(feature = "other-chains"))]
         None => None,
     }
+}
+
+/// Two purchases can bring the same voucher, so its identity alone does not name a payment.
+pub fn is_voucher(credential: &Credential) -> bool {
+    credential.scheme == crate::wire::channel::BATCH_SETTLEMENT
 }
 
 /// For a chain of no family that can be relayed, it is the EVM's, which refuses it by name.

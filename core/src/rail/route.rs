@@ -24,6 +24,10 @@ pub struct Route {
 pub struct Abilities {
     /// The price is a ceiling. The run comes first, and says how much to charge.
     pub meters: bool,
+    /// On a rail that meters, a run that reports nothing has most likely been sold at a fixed price.
+    pub has_fixed_price: bool,
+    /// How soon a payment may stop being good, where its record must assume a longer time.
+    pub lasts_for: Option<Millis>,
     /// The seller's function that gives the charge of a metered run that reported none.
     pub charge_function: Option<String>,
     /// Nothing runs on credit, whatever the gate's flow.
@@ -39,9 +43,51 @@ impl Route {
         given == ours || (ours.starts_with("0x") && given.eq_ignore_ascii_case(ours))
     }
 
+    /// Whether these terms are of this route, whichever address they pay.
+    pub fn made(&self, terms: &Terms) -> bool {
+        (&self.scheme, &self.network, &self.asset) == (&terms.scheme, &terms.network, &terms.asset)
+    }
+
     /// A new payment must use the method that is offered now.
     pub fn takes_method(&self, given: Option<&str>) -> bool {
         given.zip(self.method).is_none_or(|(given, ours)| given == ours)
+    }
+
+    /// A price in the token's smallest unit. The error completes a sentence about the price.
+    pub fn units(&self, text: &str) -> Result<U256, String> {
+        let number = self.without_currency(text)?;
+        match amount::parse(&number, self.decimals).map_err(|error| error.to_string())? {
+            U256::ZERO => Err("must be more than zero. Leave a free tool outside the gate".into()),
+            units => Ok(units),
+        }
+    }
+
+    /// Drops the token's symbol from an amount, and refuses dollars for a token that is not one.
+    pub fn without_currency(&self, text: &str) -> Result<String, String> {
+        let symbol = self.symbol.as_deref().unwrap_or_default().to_ascii_uppercase();
+        let text = text.trim().to_ascii_uppercase();
+        if text.starts_with('$') && !symbol.is_empty() && self.dollar().is_none() {
+            return Err(format!(
+                "is in dollars, but the token is {symbol}. Write it in {symbol}, without $"
+            ));
+        }
+        Ok(text.strip_suffix(&symbol).unwrap_or(&text).into())
+    }
+
+    /// An amount as a person reads it.
+    pub fn tokens(&self, units: U256) -> String {
+        format!(
+            "{} {}",
+            amount::format(units, self.decimals),
+            self.symbol.as_deref().unwrap_or("tokens")
+        )
+    }
+
+    /// One whole token, if that is a dollar.
+    pub fn dollar(&self) -> Option<U256> {
+        let symbol = self.symbol.as_deref()?.to_ascii_uppercase();
+        (symbol == "U" || symbol.contains("USD"))
+            .then(|| U256::from(10).saturating_pow(U256::from(self.decimals)))
     }
 
     /// The offer at a price. `extra` is the rail's own, and gains what describes any offer.

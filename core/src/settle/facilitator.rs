@@ -1,5 +1,6 @@
 //! The client of a facilitator: a URL, or the user's own functions.
 
+use super::channel::{Sent, read_sent};
 use super::coinbase::{self, ApiKey};
 use super::options::{HeadersRequest, OwnFacilitator, RemoteFacilitator};
 use super::redirect;
@@ -185,6 +186,15 @@ impl Facilitator {
             }
             Verdict::Unsettled(_) => Handover::Refused,
         }
+    }
+
+    /// Asks for a call of the channels contract.
+    pub async fn send_to_channels(
+        &self,
+        host: &dyn Host,
+        request: &FacilitatorRequest<'_>,
+    ) -> Sent {
+        read_sent(host, self.call(host, "settle", Some(request)).await)
     }
 
     fn responder(&self) -> Responder {

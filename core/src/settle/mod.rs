@@ -1,5 +1,6 @@
 //! Moving the money, and knowing whether it moved.
 
+mod channel;
 pub mod coinbase;
 mod error_reply;
 mod evm;
@@ -14,6 +15,7 @@ mod sponsor;
 mod successes;
 mod verdict;
 
+pub use channel::Sent;
 pub(crate) use evm::{EvmView, settlement_of};
 pub use facilitated::{ChainView, settle_through};
 pub use facilitator::{Facilitator, Handover};

@@ -176,7 +176,7 @@ fn unanswered(failure: Failure) -> Unsettled {
     Unsettled { error, spent: Spent::No, report: Some(no_answer(failure)) }
 }
 
-fn no_answer(failure: Failure) -> Report {
+pub(super) fn no_answer(failure: Failure) -> Report {
     fault(match failure.kind {
         FailureKind::Timeout => "The facilitator did not answer in time.",
         FailureKind::TooLarge => "The facilitator's answer was over the limit of 4 MiB.",
@@ -194,7 +194,7 @@ fn is_blank_transaction(raw: &str) -> bool {
     raw == "null" || raw.bytes().all(|byte| matches!(byte, b'"' | b'0' | b'x'))
 }
 
-fn is_transaction_id(text: &str) -> bool {
+pub(super) fn is_transaction_id(text: &str) -> bool {
     (1..=256).contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_graphic())
 }
 

@@ -116,6 +116,11 @@ impl<'a, R: Leased> Lease<'a, R> {
         Ok(Some(Self::new(host, key, terms, taken)))
     }
 
+    /// Goes on with a lease that another task of the same request took, and has stopped renewing.
+    pub fn resume(host: &'a dyn Host, key: String, terms: LeaseTerms, found: Versioned<R>) -> Self {
+        Self::new(host, key, terms, found)
+    }
+
     /// Reads the record and takes its lease. `None` if a live holder keeps it beyond `patience`.
     ///
     /// `prepare` is given the record once it is free, or `None`, and gives the record to hold.

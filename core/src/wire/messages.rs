@@ -70,6 +70,9 @@ pub struct VerifyResponse {
     pub invalid_reason: Option<String>,
     pub invalid_message: Option<String>,
     pub payer: Option<String>,
+    /// For a payment channel, its state on chain.
+    #[cfg_attr(feature = "schema", schemars(with = "Option<Object>"))]
+    pub extra: Option<Value>,
 }
 
 /// A facilitator's answer to `/settle`, and the receipt that a buyer sees.
@@ -84,17 +87,29 @@ pub struct SettleOutcome {
     pub amount: Option<String>,
     pub error_reason: Option<String>,
     pub error_message: Option<String>,
+    /// For a payment channel, what was charged and how the channel stands.
+    #[cfg_attr(feature = "schema", schemars(with = "Option<Object>"))]
+    pub extra: Option<Value>,
 }
 
 impl Receipt {
     /// The part of the receipt that goes to the buyer.
     pub fn outcome(&self) -> SettleOutcome {
+        let (transaction, amount) = match self.channel.as_ref().map(|it| &it.transfer) {
+            Some(Some(moved)) => (moved.transaction.clone(), Some(moved.amount.to_string())),
+            Some(None) => (String::new(), Some(String::new())),
+            None => {
+                let is_metered = self.scheme == super::UPTO && !self.is_open;
+                (self.transaction.clone(), is_metered.then(|| self.amount.to_string()))
+            }
+        };
         SettleOutcome {
             success: true,
-            transaction: Some(self.transaction.clone()),
+            transaction: Some(transaction),
             network: Some(self.network.clone()),
             payer: Some(self.payer.clone()),
-            amount: (self.scheme == super::UPTO).then(|| self.amount.to_string()),
+            amount,
+            extra: super::channel::ReceiptExtra::of(self).map(|it| json!(it)),
             ..SettleOutcome::default()
         }
     }

@@ -2,6 +2,7 @@
 
 pub mod a2a;
 pub mod arguments;
+pub mod channel;
 mod facilitator_reasons;
 pub mod mcp;
 mod messages;

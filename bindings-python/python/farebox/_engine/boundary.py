@@ -3,7 +3,7 @@
 # fmt: off
 # ruff: noqa: E501, I001, RUF100
 from typing import Any, Literal, TypedDict
-from ..wire import PaymentStatus, PolicyRefusal, PolicyRule, SaleState, X402Challenge, X402Receipt
+from ..wire import PaymentStatus, PolicyRefusal, PolicyRule, ReceiptChannel, SaleChannel, SaleState, X402Challenge, X402Receipt
 from .callback import Callback
 
 
@@ -37,6 +37,8 @@ class _AgentRun(TypedDict):
 class AgentRun(_AgentRun, total=False):
     #: The most that the run may charge, on a gate that meters.
     maxAmount: str
+    #: In Unix milliseconds, by when a run that is paid for afterwards should end.
+    deadline: int
 
 
 class _AuthorizationCheck(TypedDict):
@@ -188,6 +190,22 @@ class Challenge(TypedDict):
     challenge: X402Challenge
     #: The challenge as the value of the `payment-required` header.
     requiredHeader: str
+
+
+#: What `claimChannels` did for one token. Amounts are in its smallest unit.
+class ChannelPayout(TypedDict):
+    #: A CAIP-2 id.
+    network: str
+    #: The token's address.
+    asset: str
+    #: How many channels were paid out.
+    channels: int
+    #: What reached `payTo`.
+    amount: str
+    #: In whole tokens.
+    amountFormatted: str
+    #: The claims, and then the payout.
+    transactions: list[str]
 
 
 class _Check(TypedDict):
@@ -455,6 +473,8 @@ class Environment(TypedDict, total=False):
     #: When the store was created, if replicas elsewhere cannot see it: memory, or the data
     #: file.
     memorySince: int | None
+    #: The store is the data file that a `ConfigError` named.
+    dataFile: bool
     #: How the store keeps books.
     bookkeeping: Bookkeeping
     #: The binding starts no background work, as for a command that ends when it has answered.
@@ -683,6 +703,12 @@ class Listing(_Listing, total=False):
     width: int | None
 
 
+#: What `settleAmount` is told of a request.
+class MeteredRequest(TypedDict):
+    url: str
+    arguments: str
+
+
 class NewKey(TypedDict):
     id: str
     role: Literal["buyer"] | Literal["platform"]
@@ -735,6 +761,8 @@ class _PaidEvent(TypedDict):
 
 #: Given to `onPaid`, at most once for each payment.
 class PaidEvent(_PaidEvent, total=False):
+    #: Present for a payment by voucher, which has no transaction of its own.
+    channel: ReceiptChannel
     symbol: str
     #: As in the books.
     tool: str
@@ -1021,12 +1049,18 @@ class RouteLimits(TypedDict):
     maxOrphanMs: int
 
 
-#: Names a run, and has its head as it would be stored. A binding hands it back unread.
-class Stream(TypedDict):
+class _Stream(TypedDict):
     payment: str
     attempt: int
     status: int
     headers: list[tuple[str, str]]
+
+
+#: Names a run, and has its head as it would be stored. A binding hands it back unread.
+class Stream(_Stream, total=False):
+    #: Present if it is charged at its end. The binding then runs `meterStream` at once, and
+    #: never `endStream`.
+    metered: MeteredRequest
 
 
 class _RouteReply(TypedDict):
@@ -1054,6 +1088,8 @@ class _RunContext(TypedDict):
 class RunContext(_RunContext, total=False):
     #: The most that the run may charge, on a gate that meters.
     maxAmount: str
+    #: In Unix milliseconds, by when a run that is paid for afterwards should end.
+    deadline: int
 
 
 class _Sale(TypedDict):
@@ -1091,6 +1127,8 @@ class _Sale(TypedDict):
 class Sale(_Sale, total=False):
     #: Present once a refund has begun.
     refund: Refund
+    #: Present for a sale that was paid by voucher.
+    channel: SaleChannel
 
 
 #: Given to `onEvent`, and posted to `webhook`, for each change of a sale's state.
@@ -1183,7 +1221,18 @@ class _StreamReport(TypedDict):
     end: StreamEnding
 
 
+#: How a stream stopped.
 class StreamReport(_StreamReport, total=False):
+    #: Base64 of a complete stream of at most `maxHeldBytes`.
+    body: str | None
+
+
+class _StreamStop(TypedDict):
+    end: StreamEnding
+
+
+#: How a stream stopped.
+class StreamStop(_StreamStop, total=False):
     #: Base64 of a complete stream of at most `maxHeldBytes`.
     body: str | None
 
@@ -1221,7 +1270,7 @@ class _Total(TypedDict):
     decimals: int
     #: The sales that were paid: `delivered`, `owed`, `refunding` or `refunded`.
     count: int
-    #: What they brought to `payTo`.
+    #: What they were charged. All but `unclaimed` and `lost` has reached `payTo`.
     amount: str
     amountFormatted: str
     #: What has been sent back.
@@ -1230,7 +1279,13 @@ class _Total(TypedDict):
     #: What buyers are still to get, as a result or as a refund.
     owed: str
     owedFormatted: str
-    #: What was earned: `amount`, less `refunded` and `owed`.
+    #: What vouchers have earned, and has yet to reach `payTo`.
+    unclaimed: str
+    unclaimedFormatted: str
+    #: What payers withdrew from their channels before it was claimed.
+    lost: str
+    lostFormatted: str
+    #: What was earned: `amount`, less `refunded`, `owed` and `lost`.
     net: str
     netFormatted: str
 
@@ -1331,6 +1386,12 @@ class RouteHttpCallbacks(TypedDict):
     run: Callback
     hold: Callback
     buyerLeft: Callback
+
+
+class RouteMeterStreamCallbacks(TypedDict):
+    ended: Callback
+    charged: Callback
+    cut: Callback
 
 
 class AgentMessageCallbacks(TypedDict, total=False):

@@ -206,6 +206,18 @@ class UptoOptions(TypedDict, total=False):
     unit."""
 
 
+class ChannelOptions(TypedDict, total=False):
+    """Payment channels: a buyer deposits once, and its calls then need no transaction."""
+    withdraw_delay_seconds: int
+    """How long a buyer must wait to take its money out by itself. Vouchers are safe for as
+    long as the seller is never down for half of it. Default: a day."""
+    claim_every_seconds: int
+    """How long a voucher waits to be claimed with others. Default: 3600."""
+    min_deposit: Money
+    """The deposit that buyers are asked for, in whole tokens. Default: ten times the price,
+    and at least $1 of a dollar token."""
+
+
 class ProofOptions(TypedDict, total=False):
     """Proofs of a transfer."""
     allow_unsigned: bool
@@ -315,6 +327,9 @@ class GateOptions(TypedDict, total=False):
     """The fixed-price scheme. Default: on, unless `upto` is."""
     upto: bool | UptoOptions | Mapping[str, Any]
     """Makes `amount` a ceiling: the run comes first, and is charged what it gives to `charge`."""
+    channels: bool | ChannelOptions | Mapping[str, Any]
+    """Offers payment channels too: a buyer deposits once, and its calls then need no
+    transaction."""
     onchain_proof: bool | ProofOptions | Mapping[str, Any]
     """The rail where the buyer transfers first, and then presents the hash. Default: on if no
     `facilitator` or `relayer` is named, or if nothing else can be offered."""

@@ -10,7 +10,7 @@ from .service import Service
 
 if TYPE_CHECKING:
     from ..wire import ReconcileReport, SettleOutcome, VerifyResponse
-    from .boundary import AgentCall, AgentMessageCallbacks, Budget, Challenge, CheckoutCall, CliPayCallbacks, Consent, ConsentRequest, DashboardRequest, DashboardResponse, Ending, Enrolled, Enrolment, Excerpt, FacilitatorCall, FacilitatorReply, FollowUp, GateMcpCallbacks, GivenKey, HandlerCode, HistoryRange, Inspection, KeyHolder, KeyInfo, KeyRequest, Listing, NewKey, PageRequest, PageResponse, PayCall, PayerPayCallbacks, PaymentEntry, PresentedPayment, Printout, Quote, QuoteRequest, Reconciled, RefundCall, RejectedRun, Repayment, ReplyHead, RequestHead, ResourceUrl, RouteHttpCallbacks, RouteLimits, RouteReply, Sale, SalesPage, SellerCliRefundCallbacks, SellerCliSalesCallbacks, SellerCliTotalsCallbacks, StoreCheck, StreamReport, ToolCall, ToolCallCallbacks, ToolIdentity, Total, TypedRange, Verdict, WrappedCall
+    from .boundary import AgentCall, AgentMessageCallbacks, Budget, Challenge, ChannelPayout, CheckoutCall, CliPayCallbacks, Consent, ConsentRequest, DashboardRequest, DashboardResponse, Ending, Enrolled, Enrolment, Excerpt, FacilitatorCall, FacilitatorReply, FollowUp, GateMcpCallbacks, GivenKey, HandlerCode, HistoryRange, Inspection, KeyHolder, KeyInfo, KeyRequest, Listing, NewKey, PageRequest, PageResponse, PayCall, PayerPayCallbacks, PaymentEntry, PresentedPayment, Printout, Quote, QuoteRequest, Reconciled, RefundCall, RejectedRun, Repayment, ReplyHead, RequestHead, ResourceUrl, RouteHttpCallbacks, RouteLimits, RouteMeterStreamCallbacks, RouteReply, Sale, SalesPage, SellerCliRefundCallbacks, SellerCliSalesCallbacks, SellerCliTotalsCallbacks, StoreCheck, Stream, StreamReport, ToolCall, ToolCallCallbacks, ToolIdentity, Total, TypedRange, Verdict, WrappedCall
 
 
 #: A price, and the means to collect it. It prepares a `tool`, a `route` or an `agent`.
@@ -103,6 +103,13 @@ class GateService(Service):
 
     def reconcile_sync(self) -> ReconcileReport:
         return self._run_sync("reconcile", None)
+
+    #: Claims every voucher now, and pays it out.
+    async def claim_channels(self) -> list[ChannelPayout]:
+        return await self._run("claimChannels", None)
+
+    def claim_channels_sync(self) -> list[ChannelPayout]:
+        return self._run_sync("claimChannels", None)
 
     #: The pass that `wake` asks for. It fails only through `onError`.
     async def sweep(self) -> None:
@@ -206,6 +213,14 @@ class RouteService(Service):
 
     def end_stream_sync(self, input: StreamReport) -> None:
         return self._run_sync("endStream", input)
+
+    #: For a reply whose `stream` is `metered`: run it as the head leaves, and end the response
+    #: only after it. `charged` is that of the request's `run`, and takes how long to wait.
+    async def meter_stream(self, input: Stream, callbacks: RouteMeterStreamCallbacks) -> None:
+        return await self._run("meterStream", input, callbacks)
+
+    def meter_stream_sync(self, input: Stream, callbacks: RouteMeterStreamCallbacks) -> None:
+        return self._run_sync("meterStream", input, callbacks)
 
 
 #: An A2A agent behind a gate.

@@ -2,6 +2,7 @@
 //! succeeds and moves nothing, so none is taken for granted.
 
 use super::Chain;
+use super::channel::CHANNELS;
 use super::permit2::{EXACT_PROXY, PERMIT2};
 use crate::chain::RpcError;
 use crate::common::*;
@@ -30,11 +31,12 @@ pub fn can_have_proxies(chain_id: u64) -> bool {
     chain_id != ZKSYNC
 }
 
-/// What is known of Permit2 and x402's two proxies on one chain.
+/// What is known of Permit2 and x402's contracts on one chain.
 #[derive(Default)]
 pub struct Proxies {
     exact: Mutex<Absence>,
-    upto: Mutex<Absence>,
+    other: Mutex<Absence>,
+    channels: Mutex<Absence>,
 }
 
 /// The contract that was found missing, if any, and when to ask again.
@@ -48,19 +50,37 @@ impl Proxies {
         chain: &Chain,
         proxy: Address,
     ) -> Result<Option<Address>, RpcError> {
+        let known = if proxy == EXACT_PROXY { &self.exact } else { &self.other };
+        Self::first_missing(host, chain, known, &[proxy, PERMIT2]).await
+    }
+
+    /// The channels contract, if the chain lacks it.
+    pub async fn missing_channels(
+        &self,
+        host: &dyn Host,
+        chain: &Chain,
+    ) -> Result<Option<Address>, RpcError> {
+        Self::first_missing(host, chain, &self.channels, &[CHANNELS]).await
+    }
+
+    async fn first_missing(
+        host: &dyn Host,
+        chain: &Chain,
+        known: &Mutex<Absence>,
+        needed: &[Address],
+    ) -> Result<Option<Address>, RpcError> {
         let is_home = HOME_CHAINS.contains(&chain.id);
         // The user's own node may be a local chain under the same id.
         if is_home && !chain.own_node {
             return Ok(None);
         }
-        let known = if proxy == EXACT_PROXY { &self.exact } else { &self.upto };
         let (missing, until) = *known.lock();
         if host.now() < until {
             return Ok(missing);
         }
         let soon = host.now() + REMEMBER_ABSENCE;
         let mut found = (None, Millis::MAX);
-        for contract in [proxy, PERMIT2] {
+        for &contract in needed {
             found = match chain.node.has_code(host, contract).await {
                 Ok(true) => continue,
                 Ok(false) => (Some(contract), soon),

@@ -1,6 +1,7 @@
 //! Ethereum and the chains like it.
 
 pub mod authorization;
+pub(crate) mod channel;
 mod config;
 pub(crate) mod contracts;
 mod domain;

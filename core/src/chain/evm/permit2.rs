@@ -238,6 +238,6 @@ pub fn spent_by(to: Address, input: &[u8]) -> Option<Spending> {
     }
 }
 
-fn domain(chain_id: u64) -> Eip712Domain {
+pub(super) fn domain(chain_id: u64) -> Eip712Domain {
     Eip712Domain::new(Some("Permit2".into()), None, Some(U256::from(chain_id)), Some(PERMIT2), None)
 }

@@ -2,7 +2,7 @@
 
 use super::outbox::{Listeners, Outbox};
 use super::record::{Money, PaymentRecord, Work};
-use crate::books::{Refund, RefundPart, Sale, SaleState};
+use crate::books::{Refund, RefundPart, Sale, SaleChannel, SaleState};
 use crate::common::*;
 use crate::rail::Evidence;
 use crate::settle::CLOCK_SKEW;
@@ -166,6 +166,7 @@ impl PaymentRecord {
         let is_under_way = self.is_held() || self.waits_until.is_some_and(|until| until > now);
         let has_refund = !booking.refunds.is_empty();
         match self.money {
+            _ if self.tab.is_some() => Pending,
             Money::Pending => Pending,
             Money::Untouched if is_under_way => Pending,
             Money::Untouched | Money::Failed => Failed,
@@ -194,6 +195,7 @@ impl PaymentRecord {
             _ if let Some(refund) = self.booking.refund_under_way() => {
                 Some(later(refund.began_at, HOUR))
             }
+            _ if self.tab.is_some() => Some(later(self.delivered_at.unwrap_or(now), DAY)),
             Money::Pending if now < expired_at => Some(later(self.claimed_at, DAY).min(expired_at)),
             Money::Pending => Some(later(expired_at, DAY)),
             Money::Failed if self.may_settle => {
@@ -245,6 +247,12 @@ impl PaymentRecord {
             reason: last.reason.clone(),
             parts: booking.refunds.iter().map(part).collect(),
         });
+        let channel = self.channel.as_ref().map(|it| SaleChannel {
+            id: it.id.to_string(),
+            total: it.before.saturating_add(self.amount()),
+            unclaimed: if self.is_paid() { self.amount() } else { U256::ZERO },
+            lost: U256::ZERO,
+        });
         Some(Sale {
             id: booking.id?.to_string(),
             created_at: iso_time(self.claimed_at),
@@ -261,6 +269,7 @@ impl PaymentRecord {
             amount_formatted: amount::format(self.received(), decimals),
             transaction: self.transaction().map(Sale::spell),
             refund,
+            channel,
         })
     }
 

@@ -1,6 +1,6 @@
 //! What a request may do with a payment that already has a record.
 
-use super::{Context, Ending, error, shortfall};
+use super::{Caller, Context, Ending, error, is_out_of_tries, shortfall};
 use crate::common::*;
 use crate::gate::record::{Buyer, Money, PaymentRecord, Work};
 use crate::settle::History;
@@ -57,6 +57,8 @@ pub fn arrive(record: &PaymentRecord, arrival: &Arrival, at: &Context) -> Next {
         }
         _ if is_held => Next::Wait,
         _ if arrival.holder == Liveness::Unknown => Next::Watch,
+        // Its stream has left, and the reconciler charges for that.
+        _ if record.tab.is_some() => Next::End(pending),
         (Money::Paid { .. }, Work::Abandoned) => unserved(record.without_tries()),
         (_, Work::Abandoned) => Next::End(used),
         (Money::Pending, _) if arrival.has_rail => Next::Claim,
@@ -81,9 +83,16 @@ pub fn claim(record: &mut PaymentRecord, at: &Context) -> History {
         Money::Pending => History::InDoubt,
     };
     (record.waits_until, record.may_settle) = (None, false);
-    // It saves a write, since settling comes next.
-    if record.is_unpaid() && !at.caller.runs_first() {
-        record.money = Money::Pending;
+    // Each saves a write, since it is what comes next.
+    match (record.is_unpaid(), &record.channel, at.caller) {
+        (true, None, caller) if !caller.runs_first() => record.money = Money::Pending,
+        (true, Some(_), Caller::Metered) if at.has_tried || is_out_of_tries(record, at) => {
+            record.work = Work::NotStarted
+        }
+        (true, Some(_), Caller::Metered) => {
+            (record.work, record.runs) = (Work::Running, record.runs + 1)
+        }
+        _ => {}
     }
     history
 }

@@ -4,13 +4,16 @@
 //! lease, [`step`] takes each event to the next record and action.
 
 mod arrival;
+mod credit;
 mod delivery;
 
 pub use arrival::{Arrival, Next, arrive, claim};
 pub use delivery::{Unrecorded, correct, end_stream, lapse, reject_result};
 
 use super::Handover;
+use super::channel::ChannelPart;
 use super::record::{Money, PaymentRecord, Work};
+use super::tab::Tab;
 use crate::common::*;
 use crate::settle::Settlement;
 
@@ -74,6 +77,20 @@ pub enum Event {
     /// With what becomes of the result, if one is at hand and the money has moved.
     Settled(Settlement, Option<Delivery>),
     HandedOver(Delivery),
+    /// A voucher has its channel's turn.
+    TurnTaken(ChannelPart),
+    /// A voucher's run used this much, and its result is kept.
+    Charged(U256, Delivery),
+    /// A run on credit has reached its deadline, with this charge if it is metered.
+    Overdue(Option<U256>),
+    /// The run is still going.
+    SettledEarly(Settlement),
+    /// A metered run's result is a stream, whose head is ready to leave.
+    StreamBegun(Tab),
+    StreamEnded {
+        charge: U256,
+        is_kept: bool,
+    },
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -88,9 +105,15 @@ pub enum Action {
     LoadResult,
     /// Find out whether the payment would settle, and count a run on credit against its payer.
     Verify,
+    /// Take the channel's turn, and send the deposit if one is needed.
+    TakeTurn,
     Run,
+    /// Wait for the run that is under way.
+    Resume,
     Meter,
     SaveResult,
+    /// Keep a voucher's result, and ask the transport what becomes of it.
+    Charge(U256),
     Settle,
     /// Ask the transport what becomes of the result.
     HandOver,
@@ -117,11 +140,14 @@ pub fn step(record: &PaymentRecord, event: Event, at: &Context) -> Transition {
     let mut next = Machine { record: record.clone(), at, is_write_optional: false };
     let is_spent = |error: &PaymentError| *error == Reason::AlreadyUsed.into();
     let is_metered = at.caller == Caller::Metered;
+    let is_voucher = record.channel.is_some() && !record.is_paid();
     let action = match event {
+        Event::Claimed if is_voucher => Action::TakeTurn,
         // An earlier holder may have died between storing its result and recording that.
         Event::Claimed if matches!(record.work, Work::Running | Work::Done) => Action::LoadResult,
         Event::Claimed | Event::NoResult => next.without_result(),
         Event::Verified => next.try_to_run(),
+        Event::Unverified(error) if is_voucher => next.miss_turn(error),
         // Someone may have submitted it for the buyer. Settling asks the chain.
         Event::Unverified(error) if is_spent(&error) && at.shared_store && !is_metered => {
             next.settle()
@@ -133,6 +159,7 @@ pub fn step(record: &PaymentRecord, event: Event, at: &Context) -> Transition {
         Event::RunFailed(output) => next.fail_run(output),
         Event::RunAsked(question) => next.ask(question),
         Event::RunMoved(to, output) => next.redirect(to, output),
+        Event::Metered(Ok(charge)) if is_voucher => Action::Charge(charge),
         Event::Metered(Ok(charge)) => {
             next.record.charge = Some(charge);
             Action::SaveResult
@@ -148,6 +175,18 @@ pub fn step(record: &PaymentRecord, event: Event, at: &Context) -> Transition {
                 next.record.work = Work::finished(once_only);
             }
             next.settle()
+        }
+        Event::TurnTaken(part) => next.take_turn(part),
+        Event::Charged(charge, delivery) => next.charge(charge, delivery),
+        Event::Overdue(charge) => {
+            next.record.charge = charge;
+            next.settle()
+        }
+        Event::SettledEarly(settlement) => next.after_early_settlement(settlement),
+        Event::StreamBegun(tab) => next.open_tab(tab),
+        Event::StreamEnded { charge, is_kept } => next.close_tab(charge, is_kept),
+        Event::Settled(settlement, _) if record.tab.is_some() => {
+            next.after_tab_settlement(settlement)
         }
         Event::Settled(settlement, delivery) => next.after_settlement(settlement, delivery),
         Event::HandedOver(delivery) => {
@@ -174,6 +213,15 @@ fn shortfall(transaction: Option<&str>) -> Ending {
     let mut problem = Problem::from(ProblemKind::TransferMismatch);
     problem.message.extend(transaction.map(|id| format!(" The transaction is {id}.")));
     error(problem)
+}
+
+fn is_out_of_tries(record: &PaymentRecord, at: &Context) -> bool {
+    record.tries() >= if at.redelivery == 0 { 1 } else { MAX_RUNS }
+}
+
+/// The payment can never settle.
+fn is_final(why: &PaymentError) -> bool {
+    [Reason::AlreadyUsed, Reason::Canceled, Reason::Expired].map(PaymentError::from).contains(why)
 }
 
 struct Machine<'a> {
@@ -206,8 +254,7 @@ impl Machine<'_> {
     fn after_settlement(&mut self, settlement: Settlement, delivery: Option<Delivery>) -> Action {
         match settlement {
             Settlement::Paid { transaction } => {
-                self.record.money = Money::Paid { transaction, at: self.at.now };
-                (self.record.awaited, self.record.evidence) = (None, None);
+                self.note_paid(transaction);
                 match (delivery, self.at.caller) {
                     (Some(delivery), _) => self.hand_over(delivery),
                     (None, Caller::Bare) => self.hand_over(Delivery::BARE),
@@ -234,14 +281,16 @@ impl Machine<'_> {
             Settlement::Failed(why) => {
                 self.record.money = Money::Failed;
                 // Without a shared store, a later transfer may be one that another process served.
-                let is_final = [Reason::AlreadyUsed, Reason::Canceled, Reason::Expired]
-                    .map(PaymentError::from)
-                    .contains(&why);
                 self.record.may_settle =
-                    self.at.shared_store && self.record.evidence.is_some() && !is_final;
+                    self.at.shared_store && self.record.evidence.is_some() && !is_final(&why);
                 self.release(error(why))
             }
         }
+    }
+
+    fn note_paid(&mut self, transaction: String) {
+        self.record.money = Money::Paid { transaction, at: self.at.now };
+        (self.record.awaited, self.record.evidence) = (None, None);
     }
 
     fn try_to_run(&mut self) -> Action {
@@ -314,7 +363,7 @@ impl Machine<'_> {
     }
 
     fn is_out_of_tries(&self) -> bool {
-        self.record.tries() >= if self.at.redelivery == 0 { 1 } else { MAX_RUNS }
+        is_out_of_tries(&self.record, self.at)
     }
 
     /// Ends with something that is true only once it is on record.

@@ -9,6 +9,7 @@ mod sale;
 use super::Gate;
 use super::background::FollowUp;
 use super::booking::FIRST_PAUSE;
+use super::channel::Urge;
 use super::machine;
 use super::subject::Subject;
 use crate::books::{self, Due};
@@ -125,6 +126,20 @@ impl<'a> Pass<'a> {
     }
 
     async fn run(&self) {
+        // Neither may hold the other up: a claim waits for blocks, and a withdrawal does not wait.
+        futures_lite::future::zip(self.attend_to_sales(), self.tend_channels()).await;
+    }
+
+    /// A process that has just started may have been down for most of a withdrawal's delay.
+    async fn tend_channels(&self) {
+        let is_prompt = self.gate.is_first_round() || self.is_asked_for;
+        let urge = if is_prompt { Urge::Look } else { Urge::Timer };
+        let (next_at, error) = self.gate.tend_channels(self.host, urge).await;
+        next_at.into_iter().for_each(|at| self.come_back(at));
+        error.into_iter().for_each(|error| self.fail(error));
+    }
+
+    async fn attend_to_sales(&self) {
         self.gate.begin_pass(self.host.now());
         self.gate.doubt_after(self.host.now()).into_iter().for_each(|at| self.come_back(at));
         let work = async {

@@ -129,10 +129,13 @@ impl Pass<'_> {
             _ if may_retry && subject.can_send_refund(record) => {
                 subject.resume_refund(found, false).await
             }
+            _ if may_retry && subject.can_close_tab(record) => subject.close_tab(found).await,
             Money::Pending if may_retry && subject.can_resolve(record) => {
                 subject.resolve(found, true).await
             }
-            Money::Failed if is_due && record.may_settle => subject.look_again(found).await,
+            Money::Failed if is_due && record.may_settle && record.tab.is_none() => {
+                subject.look_again(found).await
+            }
             Money::Short { .. } if is_due_by(horizon) => subject.measure_shortfall(found).await,
             _ if is_due => subject.replace(found.version, machine::lapse(found.record)).await,
             _ => Ok(None),

@@ -12,7 +12,7 @@ use super::claim::Claim;
 use super::record::{Money, PaymentRecord};
 use super::subject::Subject;
 use super::{Gate, Patience};
-use crate::books::{self, Sale};
+use crate::books::{self, Claims, Sale};
 use crate::common::*;
 use crate::limits::{Ledger, LedgerError, Limit, Span, Spend};
 use crate::rail::RefundFault;
@@ -56,7 +56,8 @@ impl Gate {
                 redelivery: 0,
             });
         }
-        record.sale().ok_or_else(|| no_sale(id))
+        let sale = record.sale().ok_or_else(|| no_sale(id))?;
+        Claims::of(host, sale).await.map_err(|it| books::store_error(host, it))
     }
 
     /// Repays a sale, in whole or in part, and gives it as `refunded`, or as `refunding` if the
@@ -90,7 +91,8 @@ impl Gate {
             | RefundError::Unavailable(error) => error,
         })?;
         subject.follow_up(&record).await;
-        record.sale().ok_or_else(|| no_sale(id))
+        let sale = record.sale().ok_or_else(|| no_sale(id))?;
+        Ok(Claims::of(host, sale.clone()).await.unwrap_or(sale))
     }
 }
 
@@ -154,6 +156,11 @@ impl Subject<'_> {
         }
     }
 
+    async fn as_read(&self, record: &PaymentRecord) -> Result<Option<Sale>, StoreError> {
+        let Some(sale) = record.sale() else { return Ok(None) };
+        Claims::of(self.host, sale).await.map(Some)
+    }
+
     /// Records a refund that the seller has made itself. It takes the lease, to shut out a stalled run.
     async fn note_refund(
         &self,
@@ -181,6 +188,20 @@ impl Subject<'_> {
         let order = sending::order(id, &found.record, &terms, number, &refund);
         let not_sent =
             |code, why: &str| Error::fault(code, format!("Sale {id} was not refunded. {why}"));
+        // Until its voucher is claimed, the payer could take the same money out of the channel too.
+        let channel = self.as_read(&found.record).await?.and_then(|sale| sale.channel);
+        match channel {
+            Some(it) if !it.lost.is_zero() => {
+                return Err(RefundError::Refused(not_sent(
+                    "refund_refused",
+                    "Its payer withdrew the money before it was claimed.",
+                )));
+            }
+            Some(it) if !it.unclaimed.is_zero() && request.is_automatic => {
+                return Err(RefundError::Later(host.now() + MINUTE));
+            }
+            _ => {}
+        }
         wallet.refunder.check(host, &order).await.map_err(|fault| match fault {
             RefundFault::Unfunded(why) => {
                 RefundError::Wallet(not_sent("refund_wallet_empty", &why))
@@ -233,14 +254,7 @@ fn plan(
     let asked = request.amount.as_ref().map(|it| options::read_amount(it, route));
     let asked = asked.transpose().map_err(books::as_argument)?;
     let left = record.received().saturating_sub(booking.refunded());
-    let tokens = |units| {
-        format!(
-            "{} {}",
-            amount::format(units, route.decimals),
-            route.symbol.as_deref().unwrap_or("tokens")
-        )
-    };
-
+    let tokens = |units| route.tokens(units);
     // A call that is repeated, because the first failed or is slow, must not repay twice.
     let is_repeat = |it: &RefundRecord| match request.key {
         Some(key) => it.key == Some(key),

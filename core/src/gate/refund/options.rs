@@ -5,7 +5,7 @@ use crate::chain::options::Keys;
 use crate::common::*;
 use crate::gate::Gate;
 use crate::gate::booking::RefundRecord;
-use crate::gate::offer::without_currency;
+
 use crate::gate::record::PaymentRecord;
 use crate::options::Money;
 use crate::rail::{Refunder, Route};
@@ -98,7 +98,7 @@ pub fn read_amount(given: &Money, route: &Route) -> Result<U256, Error> {
     let text = given
         .text()
         .map_err(|_| given.error("must be a string in whole tokens, such as \"0.05\""))?;
-    let number = without_currency(&text, route).map_err(|problem| given.error(problem))?;
+    let number = route.without_currency(&text).map_err(|problem| given.error(problem))?;
     match amount::parse(&number, route.decimals).map_err(|problem| given.error(problem))? {
         U256::ZERO => Err(given.error("must be more than zero")),
         units => Ok(units),

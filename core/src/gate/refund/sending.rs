@@ -27,7 +27,7 @@ pub fn order<'a>(
         began_at: refund.began_at,
         terms,
         payer: &record.payer,
-        transaction: record.transaction().unwrap_or_default(),
+        transaction: record.channel.is_none().then(|| record.transaction().unwrap_or_default()),
         sale,
         is_automatic: refund.is_automatic,
     }

@@ -77,7 +77,7 @@ fn write(gate: &Gate, host: &dyn Host, item: &Item, challenge: Challenge) -> X40
         x402_version: 2,
         resource: gate.resource(item),
         accepts,
-        error: refusal.map(|refusal| refusal.to_string()),
+        error: refusal.as_ref().map(crate::wire::channel::error_text),
         extensions: Some(extensions(gate, item)).filter(|all| !all.is_empty()),
     }
 }

@@ -1,5 +1,6 @@
 //! The EVM's family of chains.
 
+mod channel;
 mod mined;
 mod offer;
 mod payload;
@@ -22,6 +23,8 @@ use alloy_primitives::Address;
 
 /// The payer signs and the seller's side sends: `exact` by EIP-3009 or Permit2, and `upto`.
 pub const SIGNED: RailKind<Target> = RailKind { add: setup::add, identify: payload::identify };
+/// The payer deposits, and then signs vouchers: `batch-settlement`.
+pub const CHANNELS: RailKind<Target> = RailKind { add: channel::add, identify: channel::identify };
 pub const PROOFS: RailKind<Target> = RailKind { add: proof::add, identify: proof::identify };
 
 /// Where an entry's money goes.

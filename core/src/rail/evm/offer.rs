@@ -2,6 +2,7 @@
 
 use super::signed::{SettledBy, SignedRail};
 use crate::chain::RpcError;
+use crate::chain::evm::channel::PERMIT2_COLLECTOR;
 use crate::chain::evm::contracts::{Proxies, absence};
 use crate::chain::evm::permit2::{self, EXACT_PROXY, FACILITATOR_ADDRESS, PERMIT2, UPTO_PROXY};
 use crate::chain::evm::{BlockTag, Domain};
@@ -9,6 +10,7 @@ use crate::common::*;
 use crate::rail::checks;
 use crate::rail::supported::Supported;
 use crate::store::conformance::Check;
+use crate::wire::channel::BATCH_SETTLEMENT;
 use crate::wire::{EIP3009, TRANSFER_METHOD, UPTO};
 use alloy_primitives::Address;
 use alloy_sol_types::sol;
@@ -29,7 +31,7 @@ pub struct OfferCache {
     /// When to ask again for a domain that a Permit2 offer went without.
     domain_due: Mutex<Millis>,
     decimals_agree: Once<()>,
-    proxies: Proxies,
+    pub proxies: Proxies,
     /// The facilitator's account for `upto`, if the user gave it.
     pub settler: Option<Address>,
     supported: Once<Supported>,
@@ -76,7 +78,11 @@ impl SignedRail {
     }
 
     fn proxy(&self) -> Address {
-        if self.route.scheme == UPTO { UPTO_PROXY } else { EXACT_PROXY }
+        match self.route.scheme.as_str() {
+            UPTO => UPTO_PROXY,
+            BATCH_SETTLEMENT => PERMIT2_COLLECTOR,
+            _ => EXACT_PROXY,
+        }
     }
 
     async fn require_proxy(&self, host: &dyn Host) -> Result<(), Problem> {

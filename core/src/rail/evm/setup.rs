@@ -112,6 +112,11 @@ pub(super) fn refund_settler(setup: &Setup, chain: &Chain) -> Result<Option<Sett
     if setup.exact.is_none() && setup.upto.is_none() && !setup.can_settle() {
         return Ok(None);
     }
+    any_settler(setup, chain)
+}
+
+/// Whoever settles for the gate, even if that is only for `upto`.
+pub(super) fn any_settler(setup: &Setup, chain: &Chain) -> Result<Option<SettledBy>, Error> {
     let for_upto = setup.upto.and_then(|upto| upto.relayer.as_deref().cloned());
     settler(setup, chain, setup.relayer_for(EVM)?.or(for_upto).as_ref())
 }

@@ -28,7 +28,7 @@ pub struct SignedRail {
     pub token: Token,
     pub settler: SettledBy,
     pub cache: OfferCache,
-    confirmations: Confirmations,
+    pub confirmations: Confirmations,
 }
 
 impl SignedRail {

@@ -20,6 +20,9 @@ use crate::settle::{Facilitator, Sponsor};
 use crate::wire::EXACT;
 use exact::{FeePayer, SponsoredRail};
 
+/// A blockhash lasts about a minute, and the buyer has used some of that.
+const BLOCKHASH_LIFE: Millis = 50_000;
+
 /// `exact`, in which the payer signs a transfer and the seller's side pays its fee.
 pub const SPONSORED: RailKind<Target> = RailKind { add, identify: exact::identify };
 pub const PROOFS: RailKind<Target> = RailKind { add: proof::add, identify: proof::identify };
@@ -68,7 +71,8 @@ fn add(target: &Target, setup: &Setup, rails: &mut Rails) -> Result<(), Error> {
     if let Some(mint) = target.mint.clone()
         && let Some(fee_payer) = fee_payer(setup, &target.route())?
     {
-        let (route, target) = (target.route(), target.clone());
+        let (mut route, target) = (target.route(), target.clone());
+        route.abilities.lasts_for = Some(BLOCKHASH_LIFE);
         rails.push(Box::new(SponsoredRail { route, target, mint, fee_payer }));
     }
     Ok(())

@@ -162,7 +162,8 @@ impl SvmRefunder {
         order: &RefundOrder<'_>,
     ) -> Result<(), RefundFault> {
         let Target { cluster, commitment, mint, .. } = &self.target;
-        let (Ok(id), Ok(recipient)) = (order.transaction.parse(), order.terms.pay_to.parse())
+        let (Ok(id), Ok(recipient)) =
+            (order.transaction.unwrap_or_default().parse(), order.terms.pay_to.parse())
         else {
             return Err(not_shown(order));
         };

@@ -1,5 +1,6 @@
 //! Settles on an EVM chain with the seller's own account: simulate, sign, record, send, confirm.
 
+mod channel;
 mod follow;
 mod nonces;
 mod payout;
@@ -21,6 +22,7 @@ use crate::chain::evm::transaction::{Call, Transaction};
 use crate::chain::evm::{BlockTag, Node, Signer};
 use crate::chain::{Confirmations, RpcError};
 use crate::common::*;
+use crate::store::Fence;
 use alloy_primitives::Address;
 use follow::SendOutcome;
 use nonces::{Nonce, Nonces, RelayJob};
@@ -201,7 +203,9 @@ impl Submission<'_> {
                 Some(nonce) => nonce,
                 None => {
                     let unsigned = self.prepare(job.id).await?;
-                    self.sign_and_record(unsigned, &mut job, attempt, send_by).await?
+                    self.sender()
+                        .sign_and_record(unsigned, &mut job, attempt.lease, send_by)
+                        .await?
                 }
             };
             self.transaction = nonce.hash();
@@ -243,12 +247,23 @@ impl Submission<'_> {
         Err(RelayError::InDoubt)
     }
 
+    fn inquiry(&self) -> Inquiry<'_> {
+        let (host, token, authorization) = (self.host, self.transfer.token, &self.transfer.grant);
+        Inquiry { host, node: &self.node, token, authorization, confirmations: self.confirmations }
+    }
+
+    fn sender(&self) -> Sender<'_> {
+        Sender { relayer: self.relayer, host: self.host }
+    }
+}
+
+impl Sender<'_> {
     /// Takes a nonce and signs. Nothing is sent until the signed transaction is in the store.
     async fn sign_and_record(
         &self,
         mut transaction: Transaction,
         job: &mut RelayJob,
-        attempt: &Attempt<'_>,
+        lease: &dyn Fence,
         send_by: Millis,
     ) -> Result<Nonce, RelayError> {
         let host = self.host;
@@ -268,8 +283,8 @@ impl Submission<'_> {
                 let signed = signed.map_err(|error| fault(host, error.to_report()))?;
                 // In this order, a request that takes the payment over either finds our nonce, or
                 // makes one of these two writes fail.
-                let is_ours = self.nonces.save_job(host, job, nonce.number).await?
-                    && attempt.lease.confirm().await;
+                let is_ours =
+                    self.nonces.save_job(host, job, nonce.number).await? && lease.confirm().await;
                 if is_ours { Ok(signed) } else { Err(RelayError::InDoubt) }
             };
             match signed.await {
@@ -288,17 +303,6 @@ impl Submission<'_> {
         Err(fault(host, Report::new("signer_failed", message)).into())
     }
 
-    fn inquiry(&self) -> Inquiry<'_> {
-        let (host, token, authorization) = (self.host, self.transfer.token, &self.transfer.grant);
-        Inquiry { host, node: &self.node, token, authorization, confirmations: self.confirmations }
-    }
-
-    fn sender(&self) -> Sender<'_> {
-        Sender { relayer: self.relayer, host: self.host }
-    }
-}
-
-impl Sender<'_> {
     fn unfunded(&self) -> Problem {
         fault(self.host, Report::new("relayer_unfunded", self.unfunded_message()))
     }

@@ -1,6 +1,6 @@
 //! Everything that is found out before any gas is spent.
 
-use super::{Submission, fault, node_fault};
+use super::{Sender, Submission, fault, node_fault};
 use crate::chain::RpcError;
 use crate::chain::evm::contracts::multicall3;
 use crate::chain::evm::permit2::{PERMIT2, allowanceCall};
@@ -33,7 +33,7 @@ impl Submission<'_> {
             let (call, gas) = self.estimate_gas().await?;
             // After the simulation, so that a payment which has been spent is still known as such.
             self.check_waste().await?;
-            self.price(call, gas).await
+            self.sender().price(call, gas).await
         };
         // A settlement has one code for all of the seller's faults.
         simulated.await.map_err(|error| match error {
@@ -64,7 +64,7 @@ impl Submission<'_> {
         let (host, it) = (self.host, self.transfer);
         let (deployment, signature) = self.unwrap_signature().await?;
         let call = it.call(signature);
-        self.require_code(call.to).await?;
+        self.sender().require_code(call.to).await?;
         let call = deployment
             .iter()
             .fold(call, |call, deployment| deployment.then(self.node.chain_id(), call));
@@ -79,21 +79,8 @@ impl Submission<'_> {
         {
             return Err(Reason::AlreadyUsed.into());
         }
-        if gas > self.policy.max_gas {
-            let message = format!("A settlement needs {gas} gas, more than `relaying.maxGas`.");
-            host.report(Report::new(Reason::TooMuchGas.code(), message));
-            return Err(Reason::TooMuchGas.into());
-        }
+        self.sender().check_gas(gas)?;
         Ok((call, gas))
-    }
-
-    async fn price(&self, call: Call, gas: u64) -> Result<Transaction, PaymentError> {
-        let transaction = self.at_market(self.host, call, gas).await?;
-        let balance = self.shared.balance(self.host, self.address()).await.reported(self.host)?;
-        if balance < transaction.greatest_cost() {
-            return Err(self.sender().unfunded().into());
-        }
-        Ok(transaction)
     }
 
     /// The wallet's own signature, and its deployment if that is needed and allowed.
@@ -113,22 +100,8 @@ impl Submission<'_> {
         if !self.policy.factories.contains(&deployment.factory) {
             return Err(Reason::FactoryNotAllowed.into());
         }
-        self.require_code(multicall3(self.node.chain_id())).await?;
+        self.sender().require_code(multicall3(self.node.chain_id())).await?;
         Ok((Some(deployment), own))
-    }
-
-    /// A call of an address without code succeeds, costs gas and moves nothing.
-    async fn require_code(&self, contract: Address) -> Result<(), Problem> {
-        if self.deployed.lock().contains(&contract) {
-            return Ok(());
-        }
-        if !self.node.has_code(self.host, contract).await.reported(self.host)? {
-            let chain = self.node.chain_id();
-            let message = format!("No contract is deployed at {contract} on eip155:{chain}.");
-            return Err(fault(self.host, Report::new("contract_missing", message)));
-        }
-        self.deployed.lock().push(contract);
-        Ok(())
     }
 
     /// Why the transfer reverts. Revert texts differ between tokens, so the state is read instead.
@@ -174,5 +147,39 @@ impl Submission<'_> {
     async fn payers_balance(&self, node: &Node) -> Result<U256, RpcError> {
         let question = balanceOfCall { owner: self.transfer.payer() };
         node.call(self.host, self.transfer.token, question, BlockTag::Latest).await
+    }
+}
+
+impl Sender<'_> {
+    pub(super) async fn price(&self, call: Call, gas: u64) -> Result<Transaction, PaymentError> {
+        let transaction = self.at_market(self.host, call, gas).await?;
+        let balance = self.shared.balance(self.host, self.address()).await.reported(self.host)?;
+        if balance < transaction.greatest_cost() {
+            return Err(self.unfunded().into());
+        }
+        Ok(transaction)
+    }
+
+    /// A call of an address without code succeeds, costs gas and moves nothing.
+    pub(super) async fn require_code(&self, contract: Address) -> Result<(), Problem> {
+        if self.deployed.lock().contains(&contract) {
+            return Ok(());
+        }
+        if !self.node.has_code(self.host, contract).await.reported(self.host)? {
+            let chain = self.node.chain_id();
+            let message = format!("No contract is deployed at {contract} on eip155:{chain}.");
+            return Err(fault(self.host, Report::new("contract_missing", message)));
+        }
+        self.deployed.lock().push(contract);
+        Ok(())
+    }
+
+    pub(super) fn check_gas(&self, gas: u64) -> Result<(), Reason> {
+        if gas > self.policy.max_gas {
+            let message = format!("A settlement needs {gas} gas, more than `relaying.maxGas`.");
+            self.host.report(Report::new(Reason::TooMuchGas.code(), message));
+            return Err(Reason::TooMuchGas);
+        }
+        Ok(())
     }
 }

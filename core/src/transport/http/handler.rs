@@ -83,7 +83,7 @@ impl<'a> Handler<'a> {
         if is_stream && !is_failure(&response) && download.is_none() {
             let RunContext { idempotency_key: payment, attempt, .. } = context;
             let (status, headers) = (kept.status, kept.headers.clone());
-            response.stream = Some(Stream { payment, attempt, status, headers });
+            response.stream = Some(Stream { payment, attempt, status, headers, metered: None });
         }
         // With no text the gate keeps nothing.
         let stored = download.or(Some(kept).filter(|kept| kept.body.is_some()));
@@ -134,6 +134,11 @@ impl Tool for Handler<'_> {
             false if is_failure(reply) => Run::Failed(Some(text)),
             false => Run::Done(Output { text, once_only: reply.stream.is_some() }),
         }
+    }
+
+    /// Nothing tells when a WebSocket ends.
+    fn is_still_writing(&self) -> bool {
+        matches!(self.ran.get(), Some(Ok(Ran { reply, .. })) if reply.stream.is_some() && reply.status != 101)
     }
 
     async fn handover(&self, host: &dyn Host, output: &Output) -> Handover {

@@ -80,7 +80,12 @@ pub(super) async fn run(
         101 => Held { until: HoldEnd::GaveUp, body: None, disconnected },
         _ => hold(host, &headers).await.ok_or(NoResponse::Fault)?,
     };
-    let is_stream = held.until == HoldEnd::GaveUp;
+    // A metered handler that has been stopped at the limit has yet to say what it used.
+    let is_unmeasured = context.max_amount.is_some()
+        && context.receipt.is_none()
+        && header(&headers, "content-length").is_none();
+    let is_stream =
+        held.until == HoldEnd::GaveUp || (held.until == HoldEnd::Limit && is_unmeasured);
     match status {
         // A stream that nobody reads has no end to keep.
         _ if is_stream && held.disconnected => Err(NoResponse::BuyerLeft),

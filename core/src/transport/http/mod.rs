@@ -16,7 +16,8 @@ pub use reply::Reply;
 use request::BodyRead;
 pub use request::RequestHead;
 pub use route::{HttpRoute, RouteLimits};
-pub use stream::StreamReport;
+use stream::MeteredRequest;
+pub use stream::{Stream, StreamReport, StreamStop};
 
 use super::{header, landing, payment_header};
 use crate::common::*;
@@ -82,8 +83,12 @@ impl HttpRoute {
             Answer::Served { receipt, output } => {
                 let failed =
                     || handler.has_run().then(|| Reply::problem(&ProblemKind::RunFailed.into()));
-                let reply = handler.reply(&output).or_else(failed);
-                Ok(reply.ok_or(ProblemKind::StoreUnreadable)?.with_receipt(Some(&receipt)))
+                let mut reply =
+                    handler.reply(&output).or_else(failed).ok_or(ProblemKind::StoreUnreadable)?;
+                if let Some(stream) = reply.stream.as_mut().filter(|_| receipt.is_open) {
+                    stream.metered = Some(MeteredRequest { url, arguments });
+                }
+                Ok(reply.with_receipt(Some(&receipt)))
             }
             Answer::Unserved { receipt, output, problem } => {
                 let reply = match output.and_then(|output| handler.reply(&output)) {

@@ -140,7 +140,11 @@ fn challenged(challenge: &X402Challenge, text_only: bool) -> RawObject {
 /// is the exception: its runtime would replace a success that has no `structuredContent`.
 fn settled_note(receipt: &Receipt, problem: &Problem, has_output_schema: bool) -> RawObject {
     let Problem { kind, message, .. } = problem;
-    let text = format!("Payment settled (tx {}). {message} ({})", receipt.transaction, kind.code());
+    let text = match receipt.transaction.as_str() {
+        _ if *kind == ProblemKind::ChannelRefunded => format!("{message} ({})", kind.code()),
+        "" => format!("Payment settled. {message} ({})", kind.code()),
+        transaction => format!("Payment settled (tx {transaction}). {message} ({})", kind.code()),
+    };
     match has_output_schema {
         true => error_result(&text),
         false => RawObject::default().with("content", &text_content(&text)),

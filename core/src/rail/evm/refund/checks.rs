@@ -24,7 +24,8 @@ impl EvmRefunder {
         payer: Address,
     ) -> Result<(), RefundFault> {
         let node = &self.chain.node;
-        let hash = order.transaction.parse().map_err(|_| not_shown(order))?;
+        let Some(transaction) = order.transaction else { return Ok(()) };
+        let hash = transaction.parse().map_err(|_| not_shown(order))?;
         let mut fault = not_shown(order);
         for pause in PAUSES_FOR_PAYMENT {
             host.sleep(pause).await;
