@@ -27,6 +27,7 @@ from .errors import ConfigError, FareboxError, PaymentDeclinedError, PaymentErro
 from .facilitator import Facilitator, FacilitatorOptions, create_facilitator
 from .gate import (
     Challenge,
+    ChannelOptions,
     ErrorInfo,
     GateOptions,
     PaymentGate,
@@ -63,6 +64,7 @@ __all__ = [
     "A2APaymentHandler",
     "Books",
     "Challenge",
+    "ChannelOptions",
     "ConfigError",
     "ErrorInfo",
     "Facilitator",

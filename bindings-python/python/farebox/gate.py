@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypedDict, cast
 
 from ._engine.callback import Callback
 from ._engine.host import as_argument, member
+from ._engine.options import ChannelOptions as ChannelOptions
 from ._engine.options import PriceOptions as PriceOptions
 from ._engine.options import RefundArguments as RefundArguments
 from ._engine.services import GateService
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
     from typing_extensions import Unpack
 
     from ._engine.boundary import PresentedPayment, RefundCall
-    from .wire import ReconcileReport, Sale, X402Challenge, X402Receipt
+    from .wire import ChannelPayout, ReconcileReport, Sale, X402Challenge, X402Receipt
 
 
 class Challenge(TypedDict):
@@ -127,6 +128,13 @@ class PaymentGate(Books):
 
     def reconcile_sync(self) -> ReconcileReport:
         return self._service.reconcile_sync()
+
+    async def claim_channels(self) -> list[ChannelPayout]:
+        """Claims every voucher now and pays it out, as the gate does from time to time."""
+        return cast("list[ChannelPayout]", respell(await self._service.claim_channels()))
+
+    def claim_channels_sync(self) -> list[ChannelPayout]:
+        return cast("list[ChannelPayout]", respell(self._service.claim_channels_sync()))
 
 
 def create_payment_gate(**options: Unpack[GateOptions]) -> PaymentGate:

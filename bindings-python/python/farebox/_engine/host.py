@@ -104,6 +104,7 @@ class Host:
             store = open_data_file(name, refusal.message)
         self._use(store)
         self.environment |= {"defaultStore": False, "memorySince": store.created_at}
+        self.environment["dataFile"] = True
         return create()
 
     def entropy(self) -> bytes:
