@@ -7,6 +7,7 @@ import { badOption } from './errors.js'
 import type { Flow, PaymentGateOptions, RefundArguments } from './options.js'
 import type { PriceTag, SelfTest } from './self-test.js'
 import type {
+  ChannelPayout,
   PaymentRequirements,
   ReconcileReport,
   Resource,
@@ -64,6 +65,8 @@ export interface PaymentGate<F extends Flow = Flow> extends Books {
   refund(id: string, options?: RefundArguments): Promise<Sale>
   /** Does now what the gate does in the background: one pass over the sales that are unfinished. */
   reconcile(): Promise<ReconcileReport>
+  /** Claims every channel's vouchers now, and pays them out. Gives one payout for each token. */
+  claimChannels(): Promise<ChannelPayout[]>
 }
 
 /** Give a `gate`, or the options with which to make one. */
@@ -116,6 +119,7 @@ export function createGate<F extends Flow>(
     refund: (id, options) =>
       service.run('refund', { id: encodeArgument(id), options: encodeArgument(options) }),
     reconcile: () => service.run('reconcile', null),
+    claimChannels: () => service.run('claimChannels', null),
   }
   return Object.assign(gate, { [SERVICE]: service })
 }

@@ -8,6 +8,7 @@ export type { FacilitatorHeaders } from './option-values.js'
 export type {
   BeforePay,
   ChainOption as Chain,
+  ChannelOptions,
   Discovery as DiscoveryOptions,
   ExactOptions,
   Flow,

@@ -41,6 +41,7 @@ export function withDefaultStore<T>(
   host.books = booksOf(host.store)
   environment.bookkeeping = host.books?.bookkeeping ?? 'none'
   environment.defaultStore = false
+  environment.dataFile = true
   environment.memorySince = host.store.memorySince
   return create()
 }

@@ -32,15 +32,17 @@ const sqliteModule = () => process.getBuiltinModule?.('node:sqlite')
 
 export const hasSqlite = (): boolean => sqliteModule() !== undefined
 
-export function openSqlite(path: string): SqliteStore & { createdAt: number } {
+export function openSqlite(path: string): SqliteStore & { createdAt: number; isFile: boolean } {
   if (path !== ':memory:') createPrivately(path)
   const database = new (sqliteModule().DatabaseSync)(path)
   try {
     prepareFile(database)
     const file = database.prepare(sql.CREATED_AT).get()
+    // Memory and temporary files have several spellings, such as "file::memory:".
+    const isFile = Boolean(database.prepare('PRAGMA database_list').get()?.file)
     // SQLite's own wait for a lock would stop the event loop.
     database.exec('PRAGMA busy_timeout = 0')
-    return { ...storeIn(database), createdAt: Number(file?.created_at) }
+    return { ...storeIn(database), createdAt: Number(file?.created_at), isFile }
   } catch (error) {
     database.close()
     throw error

@@ -11,8 +11,8 @@ export function sqliteStore(given: string | URL): SqliteStore {
   if (!path) throw badOption('path', 'is missing. Set it to a file, such as "payments.db"')
   if (!hasSqlite()) throw badOption('sqliteStore', 'needs node:sqlite. Use Node 22.13 or later')
   try {
-    const { createdAt, ...store } = openSqlite(path)
-    return { ...store, memorySince: path === ':memory:' ? createdAt : undefined }
+    const { createdAt, isFile, ...store } = openSqlite(path)
+    return { ...store, memorySince: isFile ? undefined : createdAt }
   } catch (error) {
     throw badOption('path', `could not be opened (${path}): ${(error as Error).message}`, error)
   }
