@@ -6,10 +6,11 @@ import hashlib
 from base64 import b64decode, b64encode
 from collections.abc import Callable, Iterator, Mapping, MutableMapping
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, NamedTuple, TypedDict
+from typing import TYPE_CHECKING, Any, NamedTuple, TypedDict, cast
 
 from ._engine.callback import Callback
 from ._engine.departure import buyer_left
+from ._engine.meter import Meter
 from ._engine.options import RouteOptions as RouteOptions
 from ._engine.services import RouteService
 from .decorator import service_of
@@ -21,12 +22,13 @@ if TYPE_CHECKING:
         BodyWanted,
         Hold,
         RequestHead,
+        ResponseHead,
         RouteHttpCallbacks,
         RouteReply,
         RunContext,
         Stream,
         StreamEnding,
-        StreamReport,
+        StreamStop,
     )
 
 Headers = list[tuple[str, str]]
@@ -50,12 +52,14 @@ class Exchange(NamedTuple):
     run: Callable[[RunContext], object]
     hold: Callable[[Hold], object]
     has_hung_up: Callable[[], bool]
+    meter: Meter
 
     def callbacks(self, left: Callback) -> RouteHttpCallbacks:
         body, run, hold = (
             Callback(it, left.is_async, 1) for it in (self.body, self.run, self.hold)
         )
-        return {"body": body, "run": run, "hold": hold, "buyerLeft": left}
+        callbacks = {"body": body, "run": run, "hold": hold, "buyerLeft": left}
+        return cast("RouteHttpCallbacks", self.meter.attach(callbacks))
 
 
 class StreamCopy:
@@ -73,6 +77,10 @@ class StreamCopy:
     def is_open(self) -> bool:
         return self._stream is not None
 
+    @property
+    def is_metered(self) -> bool:
+        return self._stream is not None and "metered" in self._stream
+
     def add(self, chunk: bytes) -> None:
         if self._body is not None and len(self._body) + len(chunk) <= self._max_bytes:
             self._body += chunk
@@ -80,17 +88,30 @@ class StreamCopy:
             self._body = None
 
     async def end(self, end: StreamEnding) -> None:
-        if self._stream:
-            await self._service.end_stream(self._report(self._stream, end))
+        if stream := self._stream:
+            await self._service.end_stream({"stream": stream, **self.stop(end)})
 
     def end_sync(self, end: StreamEnding) -> None:
-        if self._stream:
-            self._service.end_stream_sync(self._report(self._stream, end))
+        if stream := self._stream:
+            self._service.end_stream_sync({"stream": stream, **self.stop(end)})
 
-    def _report(self, stream: Stream, end: StreamEnding) -> StreamReport:
+    async def meter(self, ended: Callback, charged: Callback, cut: Callback) -> None:
+        """For a metered stream, from its start, and in place of `end`."""
+        if stream := self._stream:
+            await self._service.meter_stream(
+                stream, {"ended": ended, "charged": charged, "cut": cut}
+            )
+
+    def meter_sync(self, ended: Callback, charged: Callback, cut: Callback) -> None:
+        if stream := self._stream:
+            self._service.meter_stream_sync(
+                stream, {"ended": ended, "charged": charged, "cut": cut}
+            )
+
+    def stop(self, end: StreamEnding) -> StreamStop:
         body, self._stream, self._body = self._body, None, None
         whole = to_base64(bytes(body)) if end == "complete" and body is not None else None
-        return {"stream": stream, "end": end, "body": whole}
+        return {"end": end, "body": whole}
 
 
 class Reply(NamedTuple):
@@ -128,6 +149,23 @@ def behind_gate(request: MutableMapping[str, Any]) -> Iterator[None]:
         yield
     finally:
         request.pop(BEHIND_GATE, None)
+
+
+def may_be_metered(context: RunContext) -> bool:
+    return "maxAmount" in context and context["receipt"] is None
+
+
+def header_of(head: ResponseHead | None, name: str) -> str | None:
+    pairs = head["headers"] if head else []
+    return next((text for key, text in pairs if key.lower() == name), None)
+
+
+def note_held_back(meter: Meter, head: ResponseHead | None) -> None:
+    """The app is stopped in mid-body. If that is a file, its handler has returned already."""
+    meter.is_held_back = True
+    is_versioned = header_of(head, "etag") or header_of(head, "last-modified")
+    if is_versioned and header_of(head, "content-length"):
+        meter.note_return()
 
 
 def describe_body(body: bytes, wanted: BodyWanted) -> BodyRead:

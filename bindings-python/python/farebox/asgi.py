@@ -9,7 +9,9 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
 from ._engine.lasting import LastingTask
+from ._engine.meter import Meter
 from ._engine.text import url_text
+from ._metered.asgi import TURN_SECONDS, MeteredStream
 from ._patterns import starlette_pattern
 from ._route import (
     BEHIND_GATE,
@@ -20,6 +22,8 @@ from ._route import (
     RouteOptions,
     behind_gate,
     describe_body,
+    may_be_metered,
+    note_held_back,
     to_base64,
 )
 from ._unrouted import is_starlettes_refusal, is_unrouted_in_starlette
@@ -98,12 +102,11 @@ async def charge_for(app: App, route: Route, scope: Scope, receive: Receive, sen
 
     async def run(context: RunContext) -> Started:
         with running_for(context), behind_gate(scope):
-            return await response.start(app, _with_plain_responses(scope))
+            return await response.start(app, _with_plain_responses(scope), may_be_metered(context))
 
     try:
-        reply = await route.serve(
-            _head(app, scope), Exchange(request.describe, run, response.hold, request.has_left)
-        )
+        exchange = Exchange(request.describe, run, response.hold, request.has_left, response.meter)
+        reply = await route.serve(_head(app, scope), exchange)
         await response.answer(reply, send)
     finally:
         response.discard()
@@ -117,7 +120,9 @@ class _Request:
         self._receive = receive
         self._read: deque[Message] = deque()
         #: After the body, the only message is that the buyer has left.
-        self._departure: asyncio.Future[Message] | None = None
+        self.departure: asyncio.Future[Message] | None = None
+        #: Delays that message.
+        self.before_telling: Callable[[], Awaitable[None]] | None = None
         self._is_closed = False
 
     async def describe(self, wanted: BodyWanted) -> BodyRead | None:
@@ -131,18 +136,20 @@ class _Request:
                 break
         self._read.append({"type": "http.request", "body": bytes(body), "more_body": False})
         if not self._is_closed:
-            self._departure = asyncio.ensure_future(self._receive())
+            self.departure = asyncio.ensure_future(self._receive())
         return describe_body(self._read[0]["body"], wanted)
 
     async def receive(self) -> Message:
         if self._read:
             return self._read.popleft()
-        if self._departure:
-            await asyncio.wait([self._departure])
+        if self.departure:
+            await asyncio.wait([self.departure])
+        if self.before_telling:
+            await self.before_telling()
         return {"type": "http.disconnect"}
 
     def has_left(self) -> bool:
-        departure = self._departure
+        departure = self.departure
         if departure is None or not departure.done():
             return departure is None
         if departure.cancelled() or departure.exception():
@@ -151,8 +158,8 @@ class _Request:
 
     def close(self) -> None:
         self._is_closed = True
-        if self._departure:
-            self._departure.cancel()
+        if self.departure:
+            self.departure.cancel()
 
 
 class _HeldResponse:
@@ -168,12 +175,34 @@ class _HeldResponse:
         self._answered = asyncio.Event()
         self._send: Send | None = None
         self._app: LastingTask | None = None
+        self.meter = Meter()
+        self._may_be_metered = False
+        self._metered: MeteredStream | None = None
 
-    async def start(self, app: App, scope: Scope) -> Started:
+    async def start(self, app: App, scope: Scope, may_be_metered: bool) -> Started:
         """Runs the app until it has sent its head, or has ended."""
-        self._app = LastingTask(lambda: app(scope, self._request.receive, self._take))
+        self._may_be_metered = may_be_metered
+        self._app = LastingTask(lambda: self._run(app, scope))
         await self._wait_for(self._started, None)
         return {"head": self._head, "disconnected": self._request.has_left()}
+
+    async def _run(self, app: App, scope: Scope) -> None:
+        try:
+            try:
+                await app(scope, self._request.receive, self._take)
+            except (Exception, asyncio.CancelledError) as error:
+                # Its traceback would keep the app's generator open, and its `finally` from running.
+                if not (self._is_broken_off() and _is_interruption(error)):
+                    raise
+            if self._is_broken_off():
+                await asyncio.sleep(TURN_SECONDS)
+        except BaseException:
+            self.meter.note_return(has_raised=True)
+            raise
+        self.meter.note_return()
+
+    def _is_broken_off(self) -> bool:
+        return self._metered is not None and self._metered.is_broken_off
 
     async def hold(self, hold: Hold) -> Held:
         await self._wait_for(self._held, None if hold["waitMs"] is None else hold["waitMs"] / 1000)
@@ -201,6 +230,12 @@ class _HeldResponse:
         is_own = reply.body is None
         body = bytes(self._body) if is_own else reply.body
         more_body = is_own and not self._is_complete
+        head = {"type": "http.response.start", "status": reply.status, "headers": headers}
+        held = {"type": "http.response.body", "body": body, "more_body": more_body}
+        if reply.copy.is_metered and self._app:
+            self._metered = MeteredStream(reply.copy, self.meter, self._request, self._app, send)
+            self._send = self._metered.take
+            return await self._metered.answer(head, held, self._answered.set)
 
         async def end_copy(end: StreamEnding) -> None:
             # An app may end early for a buyer who has left, and that is not the whole.
@@ -214,10 +249,8 @@ class _HeldResponse:
             await send(message)
 
         try:
-            await send({"type": "http.response.start", "status": reply.status, "headers": headers})
-            await send_and_copy(
-                {"type": "http.response.body", "body": body, "more_body": more_body}
-            )
+            await send(head)
+            await send_and_copy(held)
             self._send = send_and_copy if more_body else None
             self._answered.set()
             if self._app and (more_body or self._is_complete):
@@ -232,7 +265,8 @@ class _HeldResponse:
         """An app is stopped only in mid-stream. A whole response is kept for its buyer."""
         self._send = None
         self._answered.set()
-        if self._app and self._held.done() and not self._is_complete:
+        is_whole = self._is_complete or (self._metered and self._metered.is_complete)
+        if self._app and self._held.done() and not is_whole:
             self._app.cancel()
 
     async def _take(self, message: Message) -> None:
@@ -251,8 +285,9 @@ class _HeldResponse:
                 self._stop("limit")
             elif self._is_complete:
                 self._stop("end")
-            if self._held.done():
-                # What the app does next, such as a background task, comes after the reply.
+            # What the app does next, such as a background task, comes after the reply, unless it
+            # may have yet to say what to charge.
+            if self._held.done() and not (self._is_complete and self._may_be_metered):
                 await self._answered.wait()
 
     def _report_head(self) -> None:
@@ -264,12 +299,21 @@ class _HeldResponse:
         if self._held.done():
             return
         self._report_head()
+        if not self._is_complete:
+            note_held_back(self.meter, self._head)
         body = to_base64(bytes(self._body)) if until == "end" else None
         self._held.set_result(
             {"until": until, "body": body, "disconnected": self._request.has_left()}
         )
         if self._app:
             self._app.release()
+
+
+def _is_interruption(error: BaseException) -> bool:
+    """Starlette answers a failed `send` with an exception of its own."""
+    return isinstance(error, asyncio.CancelledError | OSError) or isinstance(
+        error.__context__, OSError
+    )
 
 
 def _head(app: App, scope: Scope) -> RequestHead:

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from decimal import Decimal
+from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from ._engine.callback import Callback
 from ._engine.departure import buyer_left
-from ._engine.host import member
+from ._engine.host import member, warn
 from ._engine.text import RequestTexts, snake_keys, url_text
 from .errors import ConfigError
 from .gate import GateOptions, PaymentGate, gate_from
@@ -32,14 +33,36 @@ class PaidRun(dict[str, Any]):
     idempotency_key: str
     #: From 1.
     attempt: int
-    #: Only on a gate that offers `upto`: the ceiling, in the token's smallest unit.
+    #: Only on a gate that offers `upto` or channels: the ceiling, in the token's smallest unit.
     max_amount: str
-    #: Only there too: says what the run used, as whole tokens, "50%", or an int of that unit.
-    charge: Callable[[str | Decimal | int], None]
+    #: In Unix milliseconds, by when a run that is paid for afterwards should end.
+    deadline: int | None = None
 
     def __init__(self, fields: Mapping[str, Any]) -> None:
         super().__init__(fields)
         vars(self).update(fields)
+
+    def charge(self, usage: str | Decimal | int | float, /) -> None:
+        """Says what the run has used so far. The last call counts.
+
+        A number is in the token's smallest unit, and a `Decimal` in whole tokens. Text is such as
+        "$0.05", "50%" or "1200 units". On a gate that does not meter, it changes nothing.
+        """
+        # On a gate that does, the meter's own is among the fields, and hides this.
+        _warn_of_fixed_price()
+
+    def __missing__(self, key: str) -> Any:
+        if key not in ("charge", "deadline"):
+            raise KeyError(key)
+        return getattr(self, key)
+
+
+@cache
+def _warn_of_fixed_price() -> None:
+    warn(
+        "`charge` has no effect on this gate, so the whole price is charged. "
+        "To charge for use, set `upto` or `channels`."
+    )
 
 
 class FulfillContext(PaidRun):

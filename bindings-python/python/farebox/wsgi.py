@@ -11,7 +11,9 @@ from io import BytesIO
 from typing import IO, TYPE_CHECKING, Any
 from urllib.parse import quote
 
+from ._engine.meter import Meter
 from ._engine.text import url_text
+from ._metered.wsgi import MeteredStream
 from ._patterns import flask_pattern
 from ._route import (
     BEHIND_GATE,
@@ -22,6 +24,9 @@ from ._route import (
     StreamCopy,
     behind_gate,
     describe_body,
+    header_of,
+    may_be_metered,
+    note_held_back,
     to_base64,
 )
 from ._unrouted import refusal_in_flask
@@ -98,15 +103,17 @@ def charge_for(
         with behind_gate(environ):
             return response.start(app, environ, context)
 
+    own: _HeldResponse | MeteredStream = response
     try:
-        exchange = Exchange(describe, run, response.hold, lambda: _has_hung_up(environ))
-        status, headers, body, response.copy = route.serve_sync(_head(app, environ), exchange)
+        exchange = Exchange(describe, run, response.hold, response.has_hung_up, response.meter)
+        status, headers, body, copy = route.serve_sync(_head(app, environ), exchange)
+        own = response.let_out(copy)
         start_response(f"{status} {responses.get(status, 'Unknown')}", headers)
     except BaseException:
-        response.close()
+        own.close()
         raise
     if body is None:
-        return response
+        return own
     response.close()
     return [body]
 
@@ -122,10 +129,16 @@ class _HeldResponse:
         self._body: Iterable[bytes] = ()
         self._rest: Iterator[bytes] = iter(())
         self._is_head_final = self._has_ended = False
-        self.copy: StreamCopy | None = None
+        self._copy: StreamCopy | None = None
+        self._context: RunContext | None = None
+        self.meter = Meter()
+
+    def has_hung_up(self) -> bool:
+        return _has_hung_up(self._environ)
 
     def start(self, app: App, environ: Environ, context: RunContext) -> Started:
         """Runs the app. A server sends the head with the first chunk, so this reads that too."""
+        self._context = context
         with running_for(context):
             self._body = app(environ, self._start_response)
             self._rest = _each_made_for(context, iter(self._body))
@@ -140,32 +153,67 @@ class _HeldResponse:
         can_read = hold["waitMs"] is None or isinstance(self._body, list | tuple)
         while can_read and not self._has_ended and self._size <= self._max_bytes:
             self._read_chunk()
+        if self._context and may_be_metered(self._context):
+            self._let_app_return()
         if self._size > self._max_bytes:
             return {"until": "limit", "disconnected": False}
         if not self._has_ended:
             return {"until": "gaveUp", "disconnected": False}
         return {"until": "end", "body": to_base64(b"".join(self._chunks)), "disconnected": False}
 
+    def _let_app_return(self) -> None:
+        """It may call `charge` as its body ends or closes, which must happen on this thread."""
+        if header_of(self._head, "content-length") == str(self._size) and not self._has_ended:
+            self._read_chunk()
+        if self._has_ended:
+            self._close_body()
+        else:
+            note_held_back(self.meter, self._head)
+
+    def let_out(self, copy: StreamCopy) -> _HeldResponse | MeteredStream:
+        """Gives what the server is to draw the app's body from."""
+        if copy.is_metered:
+            chunks = self._each_chunk()
+            return MeteredStream(copy, self.meter, chunks, self._close_body, self.has_hung_up)
+        self._copy = copy
+        return self
+
     def __iter__(self) -> Iterator[bytes]:
         try:
-            yield from self._drain()
-            for chunk in self._rest:
-                self._chunks.append(chunk)
-                yield from self._drain()
-            yield from self._drain()
+            for chunk in self._each_chunk():
+                if self._copy:
+                    self._copy.add(chunk)
+                yield chunk
         except Exception:
             self._end_copy("failed")
             raise
         self._end_copy("complete")
 
+    def _each_chunk(self) -> Iterator[bytes]:
+        yield from self._drain()
+        for chunk in self._rest:
+            self._chunks.append(chunk)
+            yield from self._drain()
+        yield from self._drain()
+
     def _end_copy(self, end: StreamEnding) -> None:
-        if self.copy and self.copy.is_open:
-            self.copy.end_sync("left" if _has_hung_up(self._environ) else end)
+        if self._copy and self._copy.is_open:
+            self._copy.end_sync("left" if self.has_hung_up() else end)
 
     def close(self) -> None:
         self._end_copy("left")
-        if close := getattr(self._body, "close", None):
-            close()
+        self._close_body()
+
+    def _close_body(self) -> None:
+        body, self._body = self._body, ()
+        try:
+            if self._context and (close := getattr(body, "close", None)):
+                with running_for(self._context):
+                    close()
+        except BaseException:
+            self.meter.note_return(has_raised=True)
+            raise
+        self.meter.note_return()
 
     def _read_chunk(self) -> None:
         if (chunk := next(self._rest, None)) is None:
@@ -185,10 +233,7 @@ class _HeldResponse:
 
     def _drain(self) -> Iterator[bytes]:
         while self._chunks:
-            chunk = self._chunks.popleft()
-            if self.copy:
-                self.copy.add(chunk)
-            yield chunk
+            yield self._chunks.popleft()
 
 
 def _each_made_for(context: RunContext, chunks: Iterator[bytes]) -> Iterator[bytes]:

@@ -24,6 +24,7 @@ from . import http
 from .callback import Callback
 from .host import Host
 from .lasting import LastingTask
+from .meter import Meter
 from .text import dump, to_exception
 from .threads import Action, Lane, PerProcess, Workers, workers
 
@@ -47,6 +48,11 @@ if TYPE_CHECKING:
 #: The calls in which the seller's code runs. They have no timeout, yet a payment waits for them.
 _PAID_WORK = ("run", "hold")
 
+_CHARGE_TOO_LATE = (
+    "A handler called `charge` after its payment's charge was fixed, so that call had no effect. "
+    "Call it before the handler returns."
+)
+
 #: Observers are not awaited, but a quick one has run by the time the caller gets its answer.
 OBSERVER_GRACE_SECONDS = 0.1
 
@@ -54,6 +60,8 @@ _observer_workers = PerProcess(Workers)
 atexit.register(lambda: _observer_workers().drain(5))
 
 Pool = Workers | Lane
+#: A method of the core's task, and its arguments.
+Input = tuple[Callable[..., str], tuple[Any, ...]]
 
 
 class Job:
@@ -89,6 +97,8 @@ class Job:
 class Operation(ABC):
     def __init__(self, host: Host, task: _native.Task, callbacks: Mapping[str, Callback]) -> None:
         self._host, self._task, self._callbacks = host, task, callbacks
+        charged = callbacks["charged"].function if "charged" in callbacks else None
+        self._meter = charged if isinstance(charged, Meter) else None
         self._context = contextvars.copy_context()
         #: The effects under way, each with what cancels its timer.
         self._awaited: dict[int, Action | None] = {}
@@ -161,6 +171,8 @@ class Operation(ABC):
     def _end(self) -> None:
         for id in list(self._awaited):
             self._forget(id)
+        if self._meter and self._meter.close(partial(self._post, self._report_late_charge)):
+            self._report_late_charge()
         if not self._observers:
             self._release()
         elif not self._cancel_grace:
@@ -187,7 +199,7 @@ class Operation(ABC):
 
     # Effects
 
-    def _perform(self, effect: Effect) -> tuple[Callable[..., str], tuple[Any, ...]] | None:
+    def _perform(self, effect: Effect) -> Input | None:
         """Starts an effect. Gives the core's next input if the reply is already known."""
         host = self._host
         if effect["type"] == "get" or effect["type"] == "swap" or effect["type"] == "books":
@@ -202,6 +214,8 @@ class Operation(ABC):
         if effect["type"] == "sleep":
             wake = partial(self._reply, effect, None, None, None)
             self._awaited[effect["id"]] = self._after(effect["ms"] / 1000, wake)
+        elif effect["type"] == "call" and effect["name"] == "charged" and self._meter:
+            return self._read_meter(self._meter, effect["id"], effect["argument"])
         elif effect["type"] == "call":
             pool = None if effect["timeoutMs"] is None else workers
             self._start(effect, self._callback(effect["name"]), [effect["argument"]], pool)
@@ -215,6 +229,19 @@ class Operation(ABC):
         else:
             self._report(effect)
         return None
+
+    def _read_meter(self, meter: Meter, id: int, wait_ms: int) -> Input | None:
+        def reply() -> None:
+            if self._forget(id):
+                self._advance(self._task.resume, id, meter())
+
+        if wait_ms and meter.wait_for_return(partial(self._post, reply)):
+            self._awaited[id] = self._after(wait_ms / 1000, reply)
+            return None
+        return self._task.resume, (id, meter())
+
+    def _report_late_charge(self) -> None:
+        self._report({"type": "report", "code": "charge_too_late", "message": _CHARGE_TOO_LATE})
 
     def _callback(self, name: str) -> Callback:
         return self._callbacks.get(name) or self._host.callbacks[name]
