@@ -42,6 +42,9 @@ class Rig:
     def new_buyer(self, **funds):
         return Buyer(**self._call("newBuyer", funds))
 
+    def approve_permit2(self, buyer):
+        self._call("approvePermit2", buyer.address)
+
     def sign(self, buyer, challenge):
         """The payment with which the official TypeScript client answers a challenge."""
         return self._call("sign", buyer.key, challenge)

@@ -19,6 +19,7 @@ const commands = {
     return { key, address }
   },
   sign: (key, challenge) => sign({ account: privateKeyToAccount(key) }, challenge),
+  approvePermit2: (address) => chain.approvePermit2({ address }),
   balanceOf: chain.balanceOf,
   transfers: chain.transfers,
   mine: chain.mine,

@@ -10,7 +10,7 @@ import pytest
 import farebox
 from farebox.checkout import create_checkout_tools
 from farebox.checkout_access import create_checkout_access
-from rig.shop import BUYER, PAY_TO, Seller, is_served
+from rig.shop import BUYER, CLOSED_URL, PAY_TO, Seller, is_served
 
 KEY = BUYER.key.to_0x_hex()
 
@@ -32,6 +32,7 @@ def mode_of(path):
     [
         ("payments.db", on_base),
         ("payments.db", lambda: on_base(store={"is_used": bool, "mark_used": bool})),
+        ("payments.db", lambda: on_base(channels=True, facilitator=CLOSED_URL)),
         ("payments.db", lambda: facilitator("base")),
         ("ledger.db", lambda: farebox.create_payer(key=KEY)),
         ("ledger.db", lambda: farebox.create_payer(read_only=True, ledger=PAY_TO)),
@@ -48,6 +49,11 @@ def test_real_money_gets_a_file_and_test_networks_get_memory(data_folder, capfd,
     create()
     assert [path.name for path in data_folder.glob("*.db")] == ([file] if file else [])
     assert capfd.readouterr().err == ""
+
+
+def test_channels_on_a_mainnet_refuse_a_store_that_a_restart_would_empty():
+    with pytest.raises(farebox.ConfigError, match="durable `store`"):
+        on_base(channels=True, facilitator=CLOSED_URL, store=farebox.memory_store())
 
 
 def test_only_the_user_can_read_the_file_its_log_and_its_folder(data_folder, monkeypatch):

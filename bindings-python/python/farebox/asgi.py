@@ -11,7 +11,7 @@ from urllib.parse import quote
 from ._engine.lasting import LastingTask
 from ._engine.meter import Meter
 from ._engine.text import url_text
-from ._metered.asgi import TURN_SECONDS, MeteredStream
+from ._metered.asgi import MeteredStream
 from ._patterns import starlette_pattern
 from ._route import (
     BEHIND_GATE,
@@ -192,17 +192,14 @@ class _HeldResponse:
                 await app(scope, self._request.receive, self._take)
             except (Exception, asyncio.CancelledError) as error:
                 # Its traceback would keep the app's generator open, and its `finally` from running.
-                if not (self._is_broken_off() and _is_interruption(error)):
+                if not (self._metered and self._metered.is_broken_off and _is_interruption(error)):
                     raise
-            if self._is_broken_off():
-                await asyncio.sleep(TURN_SECONDS)
+            if self._metered and self._metered.is_broken_off:
+                await self._metered.close_generators()
         except BaseException:
             self.meter.note_return(has_raised=True)
             raise
         self.meter.note_return()
-
-    def _is_broken_off(self) -> bool:
-        return self._metered is not None and self._metered.is_broken_off
 
     async def hold(self, hold: Hold) -> Held:
         await self._wait_for(self._held, None if hold["waitMs"] is None else hold["waitMs"] / 1000)

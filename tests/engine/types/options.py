@@ -6,7 +6,7 @@ from datetime import datetime
 from decimal import Decimal
 from typing import Any
 
-from farebox import create_a2a_payment_handler, create_facilitator, create_payer, paid
+from farebox import create_a2a_payment_handler, create_facilitator, create_payer, get_payment, paid
 from farebox import create_payment_gate as gate
 from farebox.checkout import create_checkout_tools
 
@@ -31,6 +31,8 @@ create_payer(key=Own(), policy={"max_total": {"USD": Decimal(1)}, "expires_at": 
 create_checkout_tools(payment_handlers=[Own()], stripe={"secret_key": unset})
 paid(gate(), price=price, discovery={"output": {"example": 1}})
 create_a2a_payment_handler(gate=gate(), fulfill=lambda run: run["task_id"], resource_url=unset)
+gate(channels={"claim_every_seconds": 60}).claim_channels_sync()[0]["amount_formatted"]
+get_payment().charge(Decimal(2))
 
 gate(amount=0.05)  # type: ignore[arg-type]
 gate(min_confirmations="latest")  # type: ignore[arg-type]

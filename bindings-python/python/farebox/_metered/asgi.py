@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import traceback
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
@@ -18,7 +19,9 @@ if TYPE_CHECKING:
     from ..asgi import Message, Send, _Request
 
 #: Long enough for a cancellation to arrive, or for the loop to close an abandoned generator.
-TURN_SECONDS = 0.05
+_TURN_SECONDS = 0.05
+#: Enough turns of the loop for a framework to have begun drawing its generator's next chunk.
+_TURNS_TO_DRAW = 5
 
 #: OpenAI's clients close the connection at this event, when the app may have yet to call `charge`.
 _LAST_EVENT = b"[DONE]"
@@ -33,8 +36,10 @@ class MeteredStream:
         self._app, self._send = app, send
         self._end: asyncio.Future[StreamEnding] = asyncio.get_running_loop().create_future()
         self._is_cut = self._has_sent_last_event = False
+        #: What `take` last raised.
+        self._interruption: BaseException | None = None
         meter.is_held_back = False
-        request.before_telling = self._let_app_finish
+        request.before_telling = self._before_telling
 
     @property
     def is_complete(self) -> bool:
@@ -78,11 +83,22 @@ class MeteredStream:
             is_early = self._request.has_left() and not self._has_sent_last_event
             self._stop("left" if is_early else "complete")
 
+    async def close_generators(self) -> None:
+        """Starlette abandons a generator at its `yield`, where only a traceback keeps it open.
+
+        Freed here, its `finally` runs in time and in the app's context, and may call `charge`.
+        """
+        if error := self._interruption:
+            traceback.clear_frames(error.__traceback__)
+        self._interruption = error = None
+        await asyncio.sleep(_TURN_SECONDS)
+
     async def _delivering(self, send: Callable[[], Awaitable[None]]) -> None:
         try:
             await send()
         except (OSError, asyncio.CancelledError) as error:
             self._meter.note_unsent()
+            self._interruption = error
             if isinstance(error, OSError):
                 self._stop("left")
             raise
@@ -94,7 +110,7 @@ class MeteredStream:
             self._meter.note_unsent()
             self._stop("left")
             # A framework that listens for the hang-up stops in its own way.
-            await asyncio.sleep(TURN_SECONDS)
+            await asyncio.sleep(_TURN_SECONDS)
             raise broken_off()
         await self._send({"type": "http.response.body", "body": chunk, "more_body": True})
         self._copy.add(chunk)
@@ -110,6 +126,12 @@ class MeteredStream:
     async def _let_app_finish(self) -> None:
         if self._has_sent_last_event:
             await asyncio.wait([self._end], timeout=_AFTER_LAST_EVENT_SECONDS)
+
+    async def _before_telling(self) -> None:
+        """A cancellation that came before the next draw would reach neither a generator nor us."""
+        await self._let_app_finish()
+        for _ in range(_TURNS_TO_DRAW):
+            await asyncio.sleep(0)
 
     async def _watch(self) -> None:
         """Returns once the body has stopped."""
