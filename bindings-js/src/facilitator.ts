@@ -17,7 +17,10 @@ export interface Supported {
 export interface Facilitator {
   /** Takes `{ paymentPayload, paymentRequirements }`, and moves nothing. */
   verify(request: unknown): Promise<VerifyResponse>
-  /** Takes the same. A payment succeeds once. */
+  /**
+   * Takes the same. A payment succeeds once. It signs a channel's refund, so pass it no stranger's
+   * request.
+   */
   settle(request: unknown, context?: CallContext): Promise<SettleOutcome>
   supported(): Promise<Supported>
   /** Serves the three endpoints to a Worker, Hono or Next, under any path. */

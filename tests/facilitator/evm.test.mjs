@@ -243,6 +243,12 @@ test('both handlers answer other requests with a status that says why', async (t
       { x402Version: 2, scheme: 'exact', network },
       { x402Version: 1, scheme: 'exact', network: 'base-sepolia' },
       { x402Version: 2, scheme: 'upto', network, extra: { facilitatorAddress: relayer.address } },
+      {
+        x402Version: 2,
+        scheme: 'batch-settlement',
+        network,
+        extra: { receiverAuthorizer: relayer.address },
+      },
     ])
     assert.equal((await ask('/')).status, 404)
     assert.equal((await ask('/settle')).headers.get('allow'), 'POST')

@@ -122,10 +122,13 @@ onEachEngine((farebox) => {
     const { kinds, signers } = await facilitator.supported()
     assert.deepEqual(signers, { 'eip155:*': [evmAddress], 'solana:*': [relayer.address] })
     const extra = { feePayer: relayer.address }
-    assert.deepEqual(kinds.slice(-2), [
-      { x402Version: 2, scheme: 'exact', network: DEVNET, extra },
-      { x402Version: 1, scheme: 'exact', network: 'solana-devnet', extra },
-    ])
+    assert.deepEqual(
+      kinds.filter(({ extra }) => extra?.feePayer),
+      [
+        { x402Version: 2, scheme: 'exact', network: DEVNET, extra },
+        { x402Version: 1, scheme: 'exact', network: 'solana-devnet', extra },
+      ],
+    )
     assert.equal((await facilitator.settle(await request({ payTo }, { payTo }))).success, true)
 
     await assert.rejects(open({ ...both, relayer: evmKey }), /must be a Solana secret key/)

@@ -1,5 +1,7 @@
 import io
 import json
+import threading
+from wsgiref.simple_server import make_server
 
 import httpx
 import pytest
@@ -52,6 +54,24 @@ def test_the_wsgi_application_settles_for_a_caller_with_the_key(rig):
         assert client.post("/settle", content=b"x" * 2**20).status_code == 413
         assert client.post("/x402/settle", json=body).json()["success"]
     assert rig.balance_of(options["pay_to"]) == 50_000
+
+
+def test_the_official_channel_seller_leaves_its_signing_to_it(rig, request):
+    options = options_with_relayer(rig)
+    server = make_server("127.0.0.1", 0, new_facilitator(options).wsgi)
+    threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+    request.addfinalizer(server.server_close)
+    request.addfinalizer(server.shutdown)
+    url, pay_to = f"http://127.0.0.1:{server.server_port}", options["pay_to"]
+    seller, wallet = (
+        rig.channels.seller(url, payTo=pay_to, authorizer=False),
+        rig.new_buyer(units=9000),
+    )
+    buyer = rig.channels.buyer(wallet, deposit=5000)
+    assert [buyer.fetch(f"{seller.url}/paid")["body"] for _ in range(2)] == ["goods", "goods"]
+    seller.claim_and_settle()
+    assert buyer.refund(f"{seller.url}/paid")["amount"] == "3000"
+    assert [rig.balance_of(pay_to), rig.balance_of(wallet.address)] == [2000, 7000]
 
 
 @pytest.mark.parametrize("length", [None, "", "-1", "many", "9" * 5000])

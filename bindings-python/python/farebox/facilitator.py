@@ -39,7 +39,10 @@ class Facilitator:
         return self._service.verify_sync(dump_untrusted(request))
 
     async def settle(self, request: object) -> SettleOutcome:
-        """Takes the same as `verify`. A payment succeeds once."""
+        """Takes the same as `verify`. A payment succeeds once.
+
+        It signs a channel's refund, so pass it no stranger's request.
+        """
         return await self._service.settle(dump_untrusted(request))
 
     def settle_sync(self, request: object) -> SettleOutcome:

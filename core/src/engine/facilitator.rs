@@ -2,7 +2,7 @@
 
 use super::{Environment, Returned, Serve};
 use crate::common::*;
-use crate::facilitator::{FacilitatorService, HttpCall, HttpReply};
+use crate::facilitator::{Caller, FacilitatorService, HttpCall, HttpReply};
 use crate::wire::{SettleOutcome, VerifyResponse};
 
 operations! {
@@ -34,9 +34,13 @@ impl Serve for FacilitatorService {
     async fn serve(&self, host: &dyn Host, operation: Self::Operation) -> Result<Returned, Error> {
         use FacilitatorOperation::*;
         Ok(match operation {
-            Supported(returns) => returns.value(self.supported()),
-            Verify(body, returns) => returns.value(self.verify(host, body.as_deref()).await),
-            Settle(body, returns) => returns.value(self.settle(host, body.as_deref()).await),
+            Supported(returns) => returns.value(self.supported(host, Caller::Seller).await),
+            Verify(body, returns) => {
+                returns.value(self.verify(host, body.as_deref(), Caller::Seller).await)
+            }
+            Settle(body, returns) => {
+                returns.value(self.settle(host, body.as_deref(), Caller::Seller).await)
+            }
             Http(call, returns) => returns.value(self.handle(host, &call).await),
             Watch(returns) => returns.after(self.keep_watch(host)).await,
         })

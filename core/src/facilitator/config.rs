@@ -1,11 +1,12 @@
 //! Builds a facilitator from a user's options.
 
+use super::channel::ServedChannels;
 use super::{FacilitatorService, ServedRail};
 use crate::chain::name_of;
 use crate::chain::options::{Account, ChainOption, TokenOption};
 use crate::common::*;
 use crate::options::Url;
-use crate::rail::{Rail, RelayEntry, Relaying, ReorgWatch, relay_for};
+use crate::rail::{Rail, RelayEntry, Relayed, Relaying, ReorgWatch, Route, relay_for};
 use crate::settle::options::RelayerOptions;
 use crate::store::DataFile;
 
@@ -44,7 +45,7 @@ forms! {
 impl FacilitatorService {
     pub fn new(options: Options, default_store: bool) -> Result<Self, Error> {
         let given: FacilitatorOptions = options.whole()?;
-        let rails = read_rails(&given, &Relaying::new(&given.relaying)?)?;
+        let (rails, channels) = read_rails(&given, &Relaying::new(&given.relaying)?)?;
         let none = || missing("payTo", "the addresses whose payments it may settle");
         let facilitator = Self {
             recipients: read_recipients(&given.pay_to.ok_or_else(none)?.0, &rails)?,
@@ -52,6 +53,7 @@ impl FacilitatorService {
             lease: given.lease_seconds.map_or(20, |it| it.0) * 1000,
             watch: ReorgWatch::new(&given.relaying),
             rails,
+            channels,
         };
         if default_store && has_mainnet(&facilitator.rails) {
             return Err(DataFile::Payments.required());
@@ -60,8 +62,10 @@ impl FacilitatorService {
     }
 }
 
-/// There is at least one.
-fn read_rails(given: &FacilitatorOptions, relaying: &Relaying) -> Result<Vec<ServedRail>, Error> {
+type Served = (Vec<ServedRail>, Vec<ServedChannels>);
+
+/// There is at least one rail.
+fn read_rails(given: &FacilitatorOptions, relaying: &Relaying) -> Result<Served, Error> {
     let (settled, min_amount) = (&given.settled, given.min_amount.as_ref());
     let Some(chains) = &given.chains else { return read_chain("", settled, relaying, min_amount) };
     let rpc_url = settled.rpc_url.as_ref().map(|it| &it.name);
@@ -70,18 +74,20 @@ fn read_rails(given: &FacilitatorOptions, relaying: &Relaying) -> Result<Vec<Ser
         let problem = "cannot be used beside `chains`. Move it into each entry";
         return Err(Error::config(format!("`{clash}` {problem}.")));
     }
-    let mut rails: Vec<ServedRail> = Vec::new();
+    let (mut rails, mut channels) = Served::default();
     for entry in &chains.value {
-        let own = read_chain(&format!("{}.", entry.name), &entry.value, relaying, min_amount)?;
+        let (own, own_channels) =
+            read_chain(&format!("{}.", entry.name), &entry.value, relaying, min_amount)?;
         if rails.iter().any(|it| it.rail.route().network == own[0].rail.route().network) {
             return Err(entry.error("repeats an earlier entry's chain. List its tokens in one"));
         }
         rails.extend(own);
+        channels.extend(own_channels);
     }
     if rails.is_empty() {
         return Err(chains.error("is empty. List at least one chain"));
     }
-    Ok(rails)
+    Ok((rails, channels))
 }
 
 fn read_chain(
@@ -89,23 +95,32 @@ fn read_chain(
     given: &SettledChain,
     relaying: &Relaying,
     min_amount: Option<&Setting<String>>,
-) -> Result<Vec<ServedRail>, Error> {
+) -> Result<Served, Error> {
     let none = || missing(&format!("{prefix}chain"), "a chain's name, such as \"base\"");
     let chain = given.chain.as_deref().ok_or_else(none)?;
     let rpc_url = given.rpc_url.clone().map(|it| it.value.0);
     let (tokens, relay) = (given.token.as_deref().map(one_or_more), relay_for(&name_of(chain)));
-    let (relayer, rails) = (relay.read)(RelayEntry { chain, rpc_url, tokens }, relaying)?;
+    let Relayed { account, rails, channels } =
+        (relay.read)(RelayEntry { chain, rpc_url, tokens }, relaying)?;
     if rails.is_empty() {
         return Err(chain.error("has no tokens to settle. Name them in `token`"));
     }
-    let served = |rail: Box<dyn Rail>| {
+    let least = |route: &Route| {
         let read = |it: &Setting<String>| {
-            amount::parse(&it.value, rail.route().decimals).map_err(|problem| it.error(problem))
+            amount::parse(&it.value, route.decimals).map_err(|problem| it.error(problem))
         };
-        let min_amount = min_amount.map(read).transpose()?.unwrap_or_default();
-        Ok(ServedRail { rail, relay, relayer: relayer.clone(), min_amount })
+        min_amount.map_or(Ok(U256::ZERO), read)
     };
-    rails.into_iter().map(served).collect()
+    let served = |rail: Box<dyn Rail>| {
+        Ok(ServedRail { min_amount: least(rail.route())?, rail, relay, relayer: account.clone() })
+    };
+    let channels = channels
+        .into_iter()
+        .map(|it| Ok(ServedChannels { min_amount: least(it.route())?, contract: it }));
+    Ok((
+        rails.into_iter().map(served).collect::<Result<_, Error>>()?,
+        channels.collect::<Result<_, Error>>()?,
+    ))
 }
 
 fn has_mainnet(rails: &[ServedRail]) -> bool {

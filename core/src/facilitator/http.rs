@@ -1,7 +1,7 @@
 //! The facilitator's three endpoints, under whatever path they are mounted.
 
-use super::FacilitatorService;
 use super::request::MAX_REQUEST_BYTES;
+use super::{Caller, FacilitatorService};
 use crate::common::*;
 
 #[apply(from_binding!)]
@@ -53,8 +53,10 @@ impl FacilitatorService {
             let reply = HttpReply::error(405, "method_not_allowed", &format!("Use {method}."));
             return reply.with("allow", method);
         }
+        // `/supported` needs no key, and lists what a caller who gets past the others is given.
+        let caller = if self.api_key.is_some() { Caller::Seller } else { Caller::Anyone };
         if endpoint == "supported" {
-            return HttpReply::new(200, &self.supported());
+            return HttpReply::new(200, &self.supported(host, caller).await);
         }
         if !self.is_authorized(call) {
             let reply =
@@ -66,8 +68,8 @@ impl FacilitatorService {
             return HttpReply::error(413, "invalid_payload", "A request is at most 128 KiB.");
         }
         match endpoint {
-            "verify" => HttpReply::new(200, &self.verify(host, body).await),
-            _ => HttpReply::new(200, &self.settle(host, body).await),
+            "verify" => HttpReply::new(200, &self.verify(host, body, caller).await),
+            _ => HttpReply::new(200, &self.settle(host, body, caller).await),
         }
     }
 

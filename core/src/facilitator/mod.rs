@@ -1,5 +1,6 @@
 //! A facilitator of our own: the standard `/verify`, `/settle` and `/supported`, on the gate's rails.
 
+mod channel;
 pub mod config;
 mod http;
 mod record;
@@ -13,12 +14,14 @@ use crate::common::*;
 use crate::rail::{Rail, Relay, ReorgWatch};
 use crate::settle::{Attempt, History, Settlement};
 use crate::store::{Lease, LeaseError, LeaseTerms};
+use channel::ServedChannels;
 use record::{SettlementRecord, State};
 use request::{Admitted, SellerRequest};
-use response::ServiceError;
+use response::{ServiceError, Success};
 
 pub struct FacilitatorService {
     rails: Vec<ServedRail>,
+    channels: Vec<ServedChannels>,
     /// `None` for anyone, which only testnets allow.
     recipients: Option<Vec<String>>,
     /// The hash of the key that HTTP callers must show.
@@ -37,8 +40,16 @@ struct ServedRail {
     min_amount: U256,
 }
 
+/// Who is asking.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Caller {
+    /// It is in this process, or has shown the API key.
+    Seller,
+    Anyone,
+}
+
 impl FacilitatorService {
-    pub fn supported(&self) -> Value {
+    pub async fn supported(&self, host: &dyn Host, caller: Caller) -> Value {
         let (mut kinds, mut signers) = (Vec::new(), json!({}));
         for ServedRail { rail, relay, relayer, .. } in &self.rails {
             let route = rail.route();
@@ -55,6 +66,7 @@ impl FacilitatorService {
                 }
             }
         }
+        kinds.extend(self.channel_kinds(host, caller).await);
         json!({"kinds": kinds, "extensions": [], "signers": signers})
     }
 
@@ -69,25 +81,21 @@ impl FacilitatorService {
         &self,
         host: &dyn Host,
         request: &SellerRequest,
-    ) -> Result<String, ServiceError> {
+    ) -> Result<Success, ServiceError> {
         let admitted = self.admit(host, request).await?;
         let Admitted { payment, terms, .. } = &admitted;
         // Its money may have moved already, and the next settlement can still succeed.
         if let (Some(record), _) = find_in_doubt(host, &admitted).await? {
             let is_same_price = record.signed_amount == terms.amount;
-            return is_same_price.then_some(record.payer).ok_or(Reason::AmountTooLow.into());
+            let valid = Success { payer: Some(record.payer), ..Success::default() };
+            return is_same_price.then_some(valid).ok_or(Reason::AmountTooLow.into());
         }
         let checked = payment.check(host, terms).await?;
         payment.verify(host, terms).await?;
-        Ok(checked.payer)
+        Ok(Success { payer: Some(checked.payer), ..Success::default() })
     }
 
-    /// Gives the transaction, and the record of what it paid.
-    async fn pay(
-        &self,
-        host: &dyn Host,
-        request: &SellerRequest,
-    ) -> Result<(String, SettlementRecord), ServiceError> {
+    async fn pay(&self, host: &dyn Host, request: &SellerRequest) -> Result<Success, ServiceError> {
         let admitted = self.admit(host, request).await?;
         let (record, history, version) = match find_in_doubt(host, &admitted).await? {
             (Some(record), version) => (record, History::InDoubt, version),
@@ -112,7 +120,8 @@ impl FacilitatorService {
             Settlement::Paid { transaction } => {
                 let sale = (&request.credential, &record.terms);
                 self.watch.add(host, &*admitted.served.rail, sale, &attempt, &transaction, || None);
-                (State::Paid, Ok((transaction, record)))
+                let (payer, amount) = (Some(record.payer), Some(record.terms.amount));
+                (State::Paid, Ok(Success { transaction, payer, amount, extra: None }))
             }
             Settlement::Failed(error) => (State::Failed, Err(error.into())),
             Settlement::Short { transaction } => {
@@ -130,7 +139,7 @@ impl FacilitatorService {
         }
         // Until the outcome is on record, another request may reach its own.
         match outcome {
-            Ok((transaction, _)) => Err(ServiceError::Pending(Some(transaction))),
+            Ok(Success { transaction, .. }) => Err(ServiceError::Pending(Some(transaction))),
             Err(_) if state == State::Failed => Err(ServiceError::Pending(None)),
             outcome => outcome,
         }

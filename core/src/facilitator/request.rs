@@ -24,15 +24,15 @@ pub(super) struct SellerRequest {
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct Asked {
-    scheme: String,
+    pub scheme: String,
     pub network: String,
     #[serde(alias = "maxAmountRequired", with = "decimal")]
-    amount: U256,
-    asset: String,
-    pay_to: String,
+    pub amount: U256,
+    pub asset: String,
+    pub pay_to: String,
     max_timeout_seconds: Option<u64>,
     #[serde(default)]
-    extra: Value,
+    pub extra: Value,
 }
 
 impl SellerRequest {
@@ -64,6 +64,11 @@ pub(super) struct Admitted<'a> {
 }
 
 impl FacilitatorService {
+    pub(super) fn require_listed(&self, recipient: &String) -> Result<(), ServiceError> {
+        let is_listed = self.recipients.as_ref().is_none_or(|listed| listed.contains(recipient));
+        is_listed.then_some(()).ok_or(ServiceError::UNLISTED_RECIPIENT)
+    }
+
     pub(super) async fn admit<'a>(
         &'a self,
         host: &dyn Host,
@@ -85,9 +90,7 @@ impl FacilitatorService {
         }
         let relay = rails[0].relay;
         let recipient = (relay.spell)(&asked.pay_to).ok_or(ServiceError::BAD_REQUIREMENTS)?;
-        if self.recipients.as_ref().is_some_and(|listed| !listed.contains(&recipient)) {
-            return Err(ServiceError::UNLISTED_RECIPIENT);
-        }
+        self.require_listed(&recipient)?;
         let fitting = rails.iter().find_map(|it| Some((*it, it.rail.read(credential)?)));
         let (served, payment) = fitting.ok_or(ServiceError::MALFORMED)?;
         let identity = payment.identity(host).await?;

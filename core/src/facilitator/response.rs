@@ -1,9 +1,10 @@
 //! Answers in the words that sellers know from other facilitators.
 
-use super::FacilitatorService;
 use super::request::SellerRequest;
+use super::{Caller, FacilitatorService};
 use crate::common::*;
 use crate::rail::relay_for;
+use crate::wire::channel::BATCH_SETTLEMENT;
 use crate::wire::{SettleOutcome, VerifyResponse};
 
 pub(super) enum ServiceError {
@@ -58,7 +59,7 @@ impl ServiceError {
     }
 
     /// `unexpected` is the endpoint's code for an answer that is no verdict.
-    fn words(&self, network: &str, unexpected: &'static str) -> (String, String) {
+    pub fn words(&self, network: &str, unexpected: &'static str) -> (String, String) {
         let (code, message) = match self {
             Self::Request(code, message) => (*code, *message),
             Self::Payment(PaymentError::Refused(refusal)) => {
@@ -87,47 +88,69 @@ impl<T: Into<PaymentError>> From<T> for ServiceError {
     }
 }
 
+/// What a seller is told of a success. A claim or a payout has no payer.
+#[derive(Default)]
+pub(super) struct Success {
+    pub transaction: String,
+    pub payer: Option<String>,
+    pub amount: Option<U256>,
+    pub extra: Option<Value>,
+}
+
 impl FacilitatorService {
     /// Says whether the payment would settle now. It writes nothing and sends nothing.
-    pub async fn verify(&self, host: &dyn Host, body: Option<&str>) -> VerifyResponse {
+    pub async fn verify(
+        &self,
+        host: &dyn Host,
+        body: Option<&str>,
+        caller: Caller,
+    ) -> VerifyResponse {
         let (judged, network) = match SellerRequest::read(body) {
+            Ok(request) if request.asked.scheme == BATCH_SETTLEMENT => {
+                (self.judge_voucher(host, &request, caller).await, request.asked.network)
+            }
             Ok(request) => (self.judge(host, &request).await, request.asked.network),
             Err(error) => (Err(error), String::new()),
         };
         let words = judged.as_ref().err().map(|it| it.words(&network, "unexpected_verify_error"));
         let (is_valid, (invalid_reason, invalid_message)) = (judged.is_ok(), words.unzip());
-        VerifyResponse {
-            extra: None,
-            is_valid,
-            invalid_reason,
-            invalid_message,
-            payer: judged.ok(),
-        }
+        let Success { payer, extra, .. } = judged.unwrap_or_default();
+        VerifyResponse { is_valid, invalid_reason, invalid_message, payer, extra }
     }
 
     /// A payment succeeds once. Sellers that keep no records serve every success that they hear of.
-    pub async fn settle(&self, host: &dyn Host, body: Option<&str>) -> SettleOutcome {
+    pub async fn settle(
+        &self,
+        host: &dyn Host,
+        body: Option<&str>,
+        caller: Caller,
+    ) -> SettleOutcome {
         let (paid, network) = match SellerRequest::read(body) {
+            Ok(request) if request.asked.scheme == BATCH_SETTLEMENT => {
+                (self.call_channels(host, &request, caller).await, request.asked.network)
+            }
             Ok(request) => (self.pay(host, &request).await, request.asked.network),
             Err(error) => (Err(error), String::new()),
         };
         let words = paid.as_ref().err().map(|it| it.words(&network, "unexpected_settle_error"));
         let (error_reason, error_message) = words.unzip();
-        let (transaction, record) = match paid {
-            Ok((transaction, record)) => (Some(transaction), Some(record)),
-            Err(ServiceError::Pending(sent) | ServiceError::Short(sent)) => (sent, None),
-            Err(_) => (None, None),
+        let success = paid.is_ok();
+        let Success { transaction, payer, amount, extra } = match paid {
+            Err(
+                ServiceError::Pending(Some(transaction)) | ServiceError::Short(Some(transaction)),
+            ) => Success { transaction, ..Success::default() },
+            paid => paid.unwrap_or_default(),
         };
         SettleOutcome {
-            success: record.is_some(),
+            success,
             // The official clients demand these two even of a failure.
-            transaction: Some(transaction.unwrap_or_default()),
+            transaction: Some(transaction),
             network: Some(network),
-            amount: record.as_ref().map(|record| record.terms.amount.to_string()),
-            payer: record.map(|record| record.payer),
+            amount: amount.map(|it| it.to_string()),
+            payer,
             error_reason,
             error_message,
-            extra: None,
+            extra,
         }
     }
 }

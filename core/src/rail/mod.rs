@@ -19,6 +19,7 @@ mod svm;
 mod watch;
 
 pub use channel::{ChannelOptions, Draft, Escrow, Intent, Prepaid};
+pub use evm::RelayedChannels;
 pub use family::AcceptEntry;
 #[cfg(feature = "other-chains")]
 pub use foreign::Driver;
@@ -27,7 +28,7 @@ pub use refund::{Journal, RefundFault, RefundOrder, Refunder, report_delay};
 pub use registry::{
     RailOptions, identify_retired, is_voucher, rails_for, refunder_for, relay_for, warnings,
 };
-pub use relay::{Relay, RelayEntry, Relaying};
+pub use relay::{Relay, RelayEntry, Relayed, Relaying};
 pub use route::{Abilities, Route};
 pub use watch::{Background, Finding, Findings, Notice, ReorgWatch};
 

@@ -1,5 +1,6 @@
 //! What a facilitator of our own needs from a chain family, to settle for other sellers.
 
+use super::evm::RelayedChannels;
 use super::{Rails, Route};
 use crate::chain::Confirmations;
 use crate::chain::keys::{key_for, keys_in};
@@ -22,9 +23,15 @@ pub struct Relay {
     pub codes: &'static [(Reason, &'static str)],
 }
 
-/// The account that pays the fees, and every way in which it can move the tokens. No rail has a
-/// recipient: each goes by the terms of the sale.
-type Relayed = (String, Rails);
+/// What a relayer can do on one chain.
+pub struct Relayed {
+    /// The account that pays the fees.
+    pub account: String,
+    /// Every way in which it can move the tokens. No rail has a recipient: each goes by the terms
+    /// of the sale.
+    pub rails: Rails,
+    pub channels: Vec<RelayedChannels>,
+}
 
 /// One of a facilitator's chains, as the user wrote it.
 pub struct RelayEntry<'a> {

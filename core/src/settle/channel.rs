@@ -4,6 +4,7 @@
 use super::error_reply::ErrorReply;
 use super::verdict::{RawReply, is_transaction_id, no_answer};
 use crate::common::*;
+use crate::wire::Meaning;
 use crate::wire::channel::CODE_PREFIX;
 
 #[derive(Debug, Clone, PartialEq)]
@@ -71,10 +72,18 @@ pub(super) fn read_sent(host: &dyn Host, reply: RawReply) -> Sent {
             detail: cause.detail(),
         }));
     }
+    if let Some(Meaning::Buyer(cause)) = said.meaning().filter(|_| transaction.is_none()) {
+        return Sent::Refused(cause.into());
+    }
+    if code == ProblemKind::TooManyTransfers.code() {
+        return Sent::Refused(ProblemKind::TooManyTransfers.into());
+    }
     if code != ProblemKind::Pending.code() {
         host.report(said.report());
     }
     // Every other reason of the scheme's own comes before anything is sent.
-    let is_unsent = said.is_turned_away() || own_code.is_some() && !said.is_revert();
+    let is_unsent = said.is_turned_away()
+        || matches!(said.meaning(), Some(Meaning::Seller | Meaning::Facilitator))
+        || own_code.is_some() && !said.is_revert();
     if is_unsent && transaction.is_none() { failed() } else { Sent::Unknown(transaction) }
 }

@@ -19,7 +19,7 @@ pub use channel::Sent;
 pub(crate) use evm::{EvmView, settlement_of};
 pub use facilitated::{ChainView, settle_through};
 pub use facilitator::{Facilitator, Handover};
-pub use relayer::{Payout, PayoutFate, Relayer, RelayerPolicy};
+pub use relayer::{ChannelJob, Payout, PayoutFate, Relayer, RelayerPolicy};
 #[cfg(feature = "solana")]
 pub use sponsor::{Sponsor, Sponsorship};
 pub use successes::{count_once, require_uncounted};

@@ -8,6 +8,7 @@ import { promisify } from 'node:util'
 import * as farebox from 'farebox'
 import { createPublicClient, erc20Abi, http } from 'viem'
 import { privateKeyToAccount } from 'viem/accounts'
+import { channelBuyer } from '../../rig/channels/index.mjs'
 import { openDoc } from '../../rig/docs.mjs'
 import { cli, listen, sign, startChild, until } from '../../rig/index.mjs'
 import { newBuyer, receiptOf } from '../../rig/shop.mjs'
@@ -38,7 +39,9 @@ test('--json gives all that a script needs to sell and buy, and a signal ends th
     ['--json', '--fund', friend.address.slice(2).toUpperCase()],
     /^{.*}\n/,
   )
-  const { chain, token, asset, payTo, facilitator, rpcUrl, ...keys } = JSON.parse(child.output())
+  const { chain, network, token, asset, payTo, facilitator, rpcUrl, ...keys } = JSON.parse(
+    child.output(),
+  )
   const buyer = { account: privateKeyToAccount(keys.buyer.privateKey) }
   for (const [payer, options] of [
     [buyer, { facilitator }],
@@ -54,6 +57,16 @@ test('--json gives all that a script needs to sell and buy, and a signal ends th
   const client = createPublicClient({ transport: http(rpcUrl, { retryCount: 0 }) })
   const question = { address: asset, abi: erc20Abi, functionName: 'balanceOf', args: [payTo] }
   assert.equal(await client.readContract(question), 110_000n)
+
+  const printed = { chain, token, amount: '0.05', payTo, facilitator, rpcUrl }
+  const shop = farebox.createMcpPaymentTool({ ...printed, channels: true, fulfill: () => [] })
+  const regular = channelBuyer({ network, client }, buyer)
+  for (const hasTransaction of [true, false]) {
+    const result = await regular.callTool({ callTool: shop.handleToolCall }, { name: 'forecast' })
+    assert.equal(receiptOf(result)?.transaction !== '', hasTransaction, JSON.stringify(result))
+  }
+  await shop.gate.claimChannels()
+  assert.equal(await client.readContract(question), 210_000n)
 
   const source = doc
     .example('Try a payment', 'ts')

@@ -12,7 +12,7 @@ mod setup;
 mod signed;
 
 pub use refund::read as refunder;
-pub use relay::RELAY;
+pub use relay::{RELAY, RelayedChannels};
 
 use super::family::RailKind;
 use super::{AcceptEntry, Route, Setup};

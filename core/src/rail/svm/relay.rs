@@ -6,7 +6,7 @@ use crate::chain::SOLANA;
 use crate::chain::svm::sponsored::FEE_PAYER;
 use crate::chain::svm::{Address, Cluster, Commitment, Mint, read_address};
 use crate::common::*;
-use crate::rail::{Rail, Rails, Relay, RelayEntry, Relaying};
+use crate::rail::{Rail, Relay, RelayEntry, Relayed, Relaying};
 use crate::settle::Sponsor;
 
 pub static RELAY: Relay = Relay {
@@ -31,7 +31,7 @@ const CODES: &[(Reason, &str)] = &[
     (Reason::AlreadyUsed, "duplicate_settlement"),
 ];
 
-fn read(entry: RelayEntry, relaying: &Relaying) -> Result<(String, Rails), Error> {
+fn read(entry: RelayEntry, relaying: &Relaying) -> Result<Relayed, Error> {
     let cluster = Cluster::read(entry.chain, entry.rpc_url)?;
     let read = |token: &Setting| {
         Mint::read(token, &cluster)?.ok_or_else(|| token.error("is SOL, which `exact` cannot move"))
@@ -49,5 +49,6 @@ fn read(entry: RelayEntry, relaying: &Relaying) -> Result<(String, Rails), Error
         let fee_payer = FeePayer::Own(sponsor.clone());
         Box::new(SponsoredRail { route: target.route(), target, mint, fee_payer })
     };
-    Ok((sponsor.address().to_string(), mints.into_iter().map(rail).collect()))
+    let rails = mints.into_iter().map(rail).collect();
+    Ok(Relayed { account: sponsor.address().to_string(), rails, channels: Vec::new() })
 }

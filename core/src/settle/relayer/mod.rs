@@ -8,6 +8,7 @@ mod policy;
 mod simulation;
 mod waste;
 
+pub use channel::ChannelJob;
 pub use payout::{Payout, PayoutFate};
 pub use policy::RelayerPolicy;
 pub(super) use waste::WASTE_COUNTS_FOR;

@@ -12,6 +12,8 @@ pub struct RelayerPolicy {
     pub(super) max_fee: u64,
     /// A contract wallet's code runs at the relayer's cost.
     pub(super) max_gas: u64,
+    /// What each voucher in a claim adds to the default `max_gas`. A signed batch cannot be split.
+    pub(super) gas_per_claim: u64,
     /// Bounds one payer's transactions on their way, and also those that have lately reverted.
     pub(super) max_gas_per_payer: u64,
     /// How long a transaction waits to be mined before it is offered at a higher fee.
@@ -39,6 +41,7 @@ impl RelayerPolicy {
         Ok(Self {
             max_fee: limits.max_fee_gwei.as_deref().map_or(Ok(u64::MAX), read_gwei)?,
             max_gas: limits.max_gas.map_or(2_000_000, |it| it.0),
+            gas_per_claim: if limits.max_gas.is_some() { 0 } else { 30_000 },
             max_gas_per_payer: limits.max_gas_per_payer.map_or(4_000_000, |it| it.0),
             reprice_after: limits.reprice_seconds.map_or(15, |it| it.0) * 1000,
             timeout: given_timeout.unwrap_or(30_000),

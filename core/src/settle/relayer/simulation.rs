@@ -32,7 +32,7 @@ impl Submission<'_> {
         let simulated = async {
             let (call, gas) = self.estimate_gas().await?;
             // After the simulation, so that a payment which has been spent is still known as such.
-            self.check_waste().await?;
+            self.sender().check_waste(self.transfer.payer()).await?;
             self.sender().price(call, gas).await
         };
         // A settlement has one code for all of the seller's faults.
