@@ -119,10 +119,15 @@ export function createPaymentGate(options: PaymentGateOptions): PaymentGate {
   return createGate(runtime, options)
 }
 
+/** An MCP tool that charges for what it used. Its runs come before their payment. */
+export function createMcpPaymentTool(
+  options: McpPaymentToolOptions<'authorization'> & Metered,
+): McpPaymentTool<'authorization'>
 /** An MCP tool that charges for itself: one payment buys one run of `fulfill` and its result. */
 export function createMcpPaymentTool<F extends Flow = 'upfront'>(
   options: McpPaymentToolOptions<F>,
-): McpPaymentTool<NoInfer<F>> {
+): McpPaymentTool<NoInfer<F>>
+export function createMcpPaymentTool(options: McpPaymentToolOptions<Flow>): McpPaymentTool {
   return createTool(runtime, options)
 }
 

@@ -10,7 +10,7 @@ import type { Flow } from './options.js'
 import type { MaybePromise } from './stores/store.js'
 import type { X402Receipt } from './wire.generated.js'
 
-export interface FulfillContext<F extends Flow = 'upfront'> {
+export interface FulfillContext<F extends Flow = 'upfront'> extends Omit<Meter, 'maxAmount'> {
   /** `null` in the `authorization` flow, while nothing has settled. */
   receipt: F extends 'upfront' ? X402Receipt : X402Receipt | null
   /** The very object that `handleToolCall` was given. */
@@ -19,10 +19,8 @@ export interface FulfillContext<F extends Flow = 'upfront'> {
   idempotencyKey: string
   /** 1 at first, and higher when an earlier run failed or died. */
   attempt: number
-  /** On a gate that offers `upto`: the ceiling, in the token's smallest unit. */
+  /** With `upto` or `channels`: the ceiling, in the token's smallest unit. */
   maxAmount: F extends 'upfront' ? string | undefined : string
-  /** On a gate that offers `upto`: says what the run used. */
-  charge: F extends 'upfront' ? Meter['charge'] | undefined : Meter['charge']
 }
 
 interface ToolOptions<F extends Flow> {

@@ -51,9 +51,7 @@ export type CoinbaseFacilitator = Core.RemoteFacilitator & Given<Core.RemoteFaci
 export type RelayerOptions = Given<Core.GateOptions, 'relayer' | 'relaying' | 'walletFactories'>
 
 /** Options under which a run may come before its payment, whatever the `flow`. */
-export interface Metered {
-  upto: true | Core.UptoOptions
-}
+export type Metered = { upto: true | Core.UptoOptions } | { channels: true | Core.ChannelOptions }
 
 /** A set of spent payments. It is not atomic, so it promises less than a store: docs/stores.md. */
 export interface UsedSet {

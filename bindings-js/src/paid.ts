@@ -104,7 +104,7 @@ export function paid<Params extends HandlerParams, Result>(
   }
 }
 
-/** The driver has added `charge` to `run`, on a gate that offers `upto`. */
+/** The driver has added `charge` to `run`. */
 export function rememberPayment(context: object, run: RunContext): void {
   runs.set(context, run as PaidRun)
 }

@@ -115,3 +115,13 @@ function printFault(error: unknown, { code, message }: Fault): void {
   }
   console.error(lines.join('\n'))
 }
+
+const WARNED = Symbol.for('farebox.warned')
+
+export function warnOnce(warning: string): void {
+  const shared = globalThis as { [WARNED]?: Set<string> }
+  shared[WARNED] ??= new Set()
+  if (shared[WARNED].has(warning)) return
+  shared[WARNED].add(warning)
+  console.warn(`farebox: ${warning}`)
+}

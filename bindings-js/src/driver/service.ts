@@ -4,9 +4,9 @@ import { badOption, fromEngine } from '../errors.js'
 import { startBackground } from './background.js'
 import { withDefaultStore } from './default-store.js'
 import { stepValue } from './functions.js'
-import { type Host, takeHost } from './host.js'
+import { type Host, takeHost, warnOnce } from './host.js'
 import { signJwt } from './jwt.js'
-import { withMeter } from './meter.js'
+import { RunMeter } from './meter.js'
 import { type Callback, encodeOptions, FOREGROUND, membersOf } from './options.js'
 import { type TaskContext, TaskDriver } from './task.js'
 
@@ -56,10 +56,23 @@ export class Handle<Kind extends keyof Services> {
     try {
       const waitUntil =
         typeof context?.waitUntil === 'function' ? context.waitUntil.bind(context) : undefined
-      return this.drive(operation, input, { callbacks: withMeter(callbacks), waitUntil }) as never
+      if (!callbacks?.run || callbacks.charged) {
+        return this.drive(operation, input, { callbacks, waitUntil }) as never
+      }
+      const meter = this.newMeter()
+      const outcome = this.drive(operation, input, {
+        callbacks: meter.attach(callbacks),
+        waitUntil,
+      })
+      return outcome.finally(() => meter.close()) as never
     } catch (error) {
       return Promise.reject(error)
     }
+  }
+
+  /** For a run that outlasts its operation. Any other is given a meter by `run`. */
+  newMeter(): RunMeter {
+    return new RunMeter(this.#host)
   }
 
   /** Runs an operation that needs no effect, time or randomness: Workers allow none at start-up. */
@@ -129,14 +142,4 @@ export function readOptions(options: unknown): Record<string, unknown> {
     throw badOption('options', 'must be an object')
   }
   return membersOf(options)
-}
-
-const WARNED = Symbol.for('farebox.warned')
-
-export function warnOnce(warning: string): void {
-  const shared = globalThis as { [WARNED]?: Set<string> }
-  shared[WARNED] ??= new Set()
-  if (shared[WARNED].has(warning)) return
-  shared[WARNED].add(warning)
-  console.warn(`farebox: ${warning}`)
 }

@@ -2,7 +2,7 @@
 // by that, and a request which no route will take is not charged for.
 
 /** Express documents none of this, so any surprise means that we cannot tell. */
-interface Layer {
+export interface Layer {
   handle: { name: string; length: number; stack?: Layer[] }
   route?: Route
   /** The part of the path that it takes is in the result, or in older routers in `path`. */
@@ -19,6 +19,7 @@ interface Route {
   /** As it was registered: a pattern, a `RegExp` or a list. */
   path: unknown
   methods: Record<string, boolean | undefined>
+  stack: Layer[]
 }
 
 export interface ExpressRequest {
@@ -38,6 +39,7 @@ const ROOT: Place = { base: '', mount: '' }
 
 /** A function that a request would reach, and the part of the path under which it is mounted. */
 interface Stop {
+  layer: Layer
   handle: Layer['handle']
   base: string
   /** `base`, with each parameter's name in place of its value. */
@@ -88,6 +90,22 @@ export function leadsNowhere(request: ExpressRequest, middleware: unknown): bool
   }
 }
 
+/** The layers that may run for a request from `middleware` on, as far as we can tell. */
+export function layersAhead(request: ExpressRequest, middleware: unknown): Layer[] {
+  const { app, baseUrl = '', path, route, method = '' } = request
+  if (!app) return []
+  const own = route?.stack ?? []
+  try {
+    const { stack } = app._router ?? app.router
+    const stops = stopsFor(stack, ROOT, `${baseUrl}${path}`, method.toLowerCase())
+    const layers = stops.flatMap((stop) => stop.route?.stack ?? stop.layer)
+    const at = layers.findIndex(({ handle }) => handle === middleware)
+    return at < 0 ? own : layers.slice(at)
+  } catch {
+    return own
+  }
+}
+
 const hasRoute = (stack: Layer[] = []): boolean =>
   stack.some(({ route, handle }) => route || hasRoute(handle.stack))
 
@@ -99,12 +117,12 @@ function stopsFor(stack: Layer[], place: Place, path: string, method: string): S
     if (route) {
       const { methods } = route
       const isTaken = methods._all || methods[method] || (method === 'head' && methods.get)
-      return isTaken ? [{ handle, route, ...place }] : []
+      return isTaken ? [{ layer, handle, route, ...place }] : []
     }
     const { path: matched, params }: Match = match === true ? layer : match
     const taken = matched.replace(/\/$/, '')
     const inner = { base: place.base + taken, mount: place.mount + withNames(taken, params) }
-    if (!handle.stack) return [{ handle, ...inner }]
+    if (!handle.stack) return [{ layer, handle, ...inner }]
     return stopsFor(handle.stack, inner, path.slice(taken.length) || '/', method)
   })
 }

@@ -2,14 +2,15 @@
 
 import type { Hold, RouteLimits, Started } from '../boundary.generated.js'
 import { textOnly } from '../driver/json.js'
+import { type HandlerState, nextTurn, type RunMeter } from '../driver/meter.js'
 import type { CallContext } from '../driver/service.js'
 import { badOption } from '../errors.js'
 import type { PaymentGate } from '../gate.js'
 import type { RouteOptions } from '../options.js'
 import type { MaybePromise } from '../stores/store.js'
 import { type HonoRequest, honoPattern } from './hono-route.js'
-import { createRoute, type HeldBody, type Reply } from './route.js'
-import type { StreamCopy } from './stream-copy.js'
+import { createRoute, type HeldBody, join, type Reply } from './route.js'
+import { CUT, type StreamCopy } from './stream-copy.js'
 
 const ignore = () => {}
 
@@ -42,13 +43,13 @@ export function withPayment<Incoming extends Request = Request, Rest extends unk
     const responseHeaders = [...(hono?.res?.headers ?? [])]
     let held: HeldResponse | undefined
     const hasLeft = () => request.signal.aborted
-    const start = async ({ maxHeldBytes }: RouteLimits): Promise<Started> => {
+    const start = async ({ maxHeldBytes }: RouteLimits, meter: RunMeter): Promise<Started> => {
       if (hasLeft()) return { disconnected: true }
       const response = await handler(request, ...rest)
       if (typeof response?.status !== 'number') return { disconnected: false }
       if (hono) hono.res = response
       const own = hono?.res ?? response
-      held = new HeldResponse(own, maxHeldBytes)
+      held = new HeldResponse(own, maxHeldBytes, meter)
       return { head: { status: own.status, headers: [...own.headers] }, disconnected: hasLeft() }
     }
     const hold = async (wanted: Hold) => ({
@@ -64,7 +65,7 @@ export function withPayment<Incoming extends Request = Request, Rest extends unk
     )
     if (reply.copy) {
       // A handler may close its stream early for a buyer who has left, and that is not the whole.
-      const leave = () => reply.copy?.end('left')
+      const leave = () => held?.leave(reply.copy)
       if (hasLeft()) leave()
       else request.signal.addEventListener('abort', leave)
     }
@@ -104,12 +105,17 @@ class HeldResponse {
   readonly #response: Response
   readonly #reader: ReadableStreamDefaultReader<Uint8Array> | undefined
   readonly #maxBytes: number
+  readonly #meter: RunMeter
   readonly #chunks: Uint8Array[] = []
   /** The read that was under way when the holding ended. */
   #next: Promise<ReadableStreamReadResult<Uint8Array>> | undefined
   #isComplete = false
+  #isReleased = false
+  #isCut = false
 
-  constructor(response: Response, maxBytes: number) {
+  constructor(response: Response, maxBytes: number, meter: RunMeter) {
+    this.#meter = meter
+    meter.onWait = () => this.#letReturn()
     this.#maxBytes = maxBytes
     this.#response = response
     this.#reader = response.body?.getReader()
@@ -146,15 +152,35 @@ class HeldResponse {
     return response
   }
 
-  discard(): void {
-    this.#reader?.cancel().catch(ignore)
+  /** Stops the handler's body, which may charge as it winds up. */
+  discard(reason?: unknown): void {
+    this.#meter.watch(this.#reader?.cancel(reason).catch(ignore))
+  }
+
+  /** A metered handler is stopped too, so that it counts nothing more. */
+  leave(copy: StreamCopy | undefined): void {
+    copy?.end('left')
+    if (copy?.whenCut) this.discard()
+  }
+
+  /** Code that writes a body in pieces may go on after closing it, and nothing tells until when. */
+  #letReturn(): HandlerState {
+    if (!this.#reader) return 'visible'
+    if (!this.#isComplete && !this.#isReleased) return 'blocked'
+    this.#meter.watch(nextTurn())
+    return this.#isComplete && this.#chunks.length <= 1 ? 'visible' : 'hidden'
   }
 
   #body(copy: StreamCopy | undefined): BodyInit | null {
     const reader = this.#reader
     if (!reader) return null
     if (this.#isComplete) return new Blob(this.#chunks as BlobPart[])
-    const fail = async (error: unknown) => {
+    this.#isReleased = true
+    copy?.whenCut?.then(() => {
+      this.#isCut = true
+      this.discard(new Error(CUT))
+    })
+    const fail = async (error: unknown): Promise<never> => {
       await copy?.end('failed')
       throw error
     }
@@ -162,20 +188,24 @@ class HeldResponse {
       copy?.add(chunk)
       controller.enqueue(chunk)
     }
-    return new ReadableStream<Uint8Array>({
+    const source: UnderlyingDefaultSource<Uint8Array> = {
+      // As one chunk, so that a buyer who has read at all has had all that was held.
       start: (controller) => {
-        for (const chunk of this.#chunks.splice(0)) pass(controller, chunk)
+        if (this.#chunks.length > 0) pass(controller, join(this.#chunks.splice(0)))
       },
       pull: async (controller) => {
         const read = await (this.#next ?? reader.read()).catch(fail)
         this.#next = undefined
         if (!read.done) return pass(controller, read.value)
+        if (this.#isCut) return fail(new Error(CUT))
         await copy?.end('complete')
         controller.close()
       },
       cancel: async (reason) => {
-        await Promise.all([copy?.end('left'), reader.cancel(reason)])
+        await Promise.all([copy?.end('left'), this.#meter.watch(reader.cancel(reason))])
       },
-    })
+    }
+    // Reading ahead would have a metered handler charge for a chunk that nobody has asked for.
+    return new ReadableStream(source, { highWaterMark: 0 })
   }
 }

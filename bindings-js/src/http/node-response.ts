@@ -2,8 +2,11 @@
 
 import type { OutgoingHttpHeaders, ServerResponse } from 'node:http'
 import type { Hold, HoldEnd, RouteLimits, Started } from '../boundary.generated.js'
+import { deferred } from '../driver/deferred.js'
+import type { HandlerState, RunMeter } from '../driver/meter.js'
+import { HandlerWatch } from './node-handler.js'
 import type { HeaderPairs, HeldBody, Reply } from './route.js'
-import type { StreamCopy } from './stream-copy.js'
+import { CUT, type StreamCopy } from './stream-copy.js'
 
 type Method = (...args: unknown[]) => unknown
 type Methods = Record<'writeHead' | 'flushHeaders' | 'write' | 'flush' | 'end' | 'destroy', Method>
@@ -31,6 +34,7 @@ function setPairs(response: ServerResponse, pairs: HeaderPairs): void {
 export class HeldResponse {
   readonly #response: ServerResponse
   readonly #limits: RouteLimits
+  readonly #meter: RunMeter
   readonly #hasLeft: () => boolean
   /** As they were, with the wrappers of earlier middleware. */
   readonly #inner = {} as Methods
@@ -49,7 +53,13 @@ export class HeldResponse {
   readonly #started = deferred<Started>()
   readonly #held = deferred<HeldBody>()
 
-  constructor(response: ServerResponse, limits: RouteLimits, hasLeft: () => boolean) {
+  constructor(
+    response: ServerResponse,
+    limits: RouteLimits,
+    meter: RunMeter,
+    hasLeft: () => boolean,
+  ) {
+    this.#meter = meter
     this.#response = response
     this.#limits = limits
     this.#hasLeft = hasLeft
@@ -57,9 +67,12 @@ export class HeldResponse {
 
   /** Runs the handler. Node sends a head with the first write, so this waits for that. */
   async start(handler: () => unknown): Promise<Started> {
+    const meter = this.#meter
     this.#intercept()
+    const watch = meter.isOn ? new HandlerWatch(this.#response, meter) : undefined
+    if (watch) meter.onWait = () => this.#letReturn(watch)
     try {
-      Promise.resolve(handler()).catch((error) => this.#fail(error))
+      Promise.resolve(watch ? watch.call(handler) : handler()).catch((error) => this.#fail(error))
     } catch (error) {
       this.#started.reject(error)
       this.#held.reject(error)
@@ -87,11 +100,10 @@ export class HeldResponse {
       return
     }
     const body = Buffer.concat(this.#chunks.splice(0))
-    const written = () => {
-      for (const callback of this.#waiting.splice(0)) callback()
-    }
+    const written = () => this.#resumeWriters()
     this.#copy = reply.copy
     this.#copy?.add(body)
+    this.#copy?.whenCut?.then(() => this.#cut())
     if (this.#hasClosed) this.#copy?.end('left')
     if (this.#hasEnded) this.#finish([body, written])
     else if (body.length === 0) inner.flushHeaders()
@@ -112,11 +124,39 @@ export class HeldResponse {
 
   #finish(args: unknown[]): void {
     this.#hasEnded = true
-    const end = () => this.#inner.end(...args)
+    const end = this.#copy?.whenCut ? this.#sendAllButEnd(args) : () => this.#inner.end(...args)
     // A handler may end early for a buyer who has left, and that is not the whole.
     const copied = this.#copy?.end(this.#hasLeft() ? 'left' : 'complete')
     if (copied) copied.then(end).catch((error) => this.#inner.destroy(error))
     else end()
+  }
+
+  /** A metered stream's last chunk does not wait for its charge. Gives what ends the response. */
+  #sendAllButEnd(args: unknown[]): () => unknown {
+    const [chunk, callback] = [chunkIn(args), callbackIn(args)]
+    if (chunk.length > 0) this.#inner.write(chunk)
+    this.#inner.flush()
+    if (callback) this.#waiting.push(callback)
+    return () => this.#inner.end(() => this.#resumeWriters())
+  }
+
+  #resumeWriters(): void {
+    for (const callback of this.#waiting.splice(0)) callback()
+  }
+
+  #letReturn(watch: HandlerWatch): HandlerState {
+    if (this.#state === 'holding' && !this.#hasEnded) return 'blocked'
+    // A response that has really closed has told the handler so itself.
+    const isOpen = this.#hasEnded && !this.#hasClosed && this.#state !== 'discarded'
+    if (isOpen) watch.announceEnd(this.#waiting.splice(0))
+    return watch.state
+  }
+
+  /** What has been written has been charged for, so it is given a turn in which to leave. */
+  #cut(): void {
+    this.#state = 'discarded'
+    this.#inner.flush()
+    setImmediate(() => this.#inner.destroy(new Error(CUT)))
   }
 
   /** The wrappers stay for good, because later middleware may have wrapped them in turn. */
@@ -138,6 +178,7 @@ export class HeldResponse {
       this.#inner[name] = (methods[name] as Method | undefined)?.bind(response) ?? (() => {})
       if (name === 'flush' && !methods.flush) continue
       methods[name] = (...args) => {
+        if (name === 'write') this.#meter.noteChunk()
         if (this.#state === 'released') return this.#passOn(name, args)
         const result = this.#state === 'holding' && holding[name](...args)
         return name === 'write' ? result : response
@@ -192,7 +233,7 @@ export class HeldResponse {
     const chunk = chunkIn(args)
     this.#chunks.push(chunk)
     this.#size += chunk.length
-    return args.find((argument): argument is Method => typeof argument === 'function')
+    return callbackIn(args)
   }
 
   /** A pipe stops when the buyer leaves, but a handler that is still working may yet finish. */
@@ -233,19 +274,14 @@ export class HeldResponse {
   }
 }
 
-/** As `Promise.withResolvers`, which Node 20 lacks. Nobody need wait for it. */
-function deferred<T>(): PromiseWithResolvers<T> {
-  const parts = {} as PromiseWithResolvers<T>
-  parts.promise = new Promise((resolve, reject) => Object.assign(parts, { resolve, reject }))
-  parts.promise.catch(() => {})
-  return parts
-}
-
 /** The bytes in the arguments of `write` or `end`. */
 function chunkIn(args: unknown[]): Buffer {
   const [data, encoding] = args.filter((argument) => typeof argument !== 'function')
   return Buffer.from((data || '') as string, encoding as BufferEncoding)
 }
+
+const callbackIn = (args: unknown[]) =>
+  args.find((argument): argument is Method => typeof argument === 'function')
 
 /** `writeHead` takes a flat list of names and values, or a list of pairs. */
 function pairUp(list: unknown[]): HeaderPairs {

@@ -8,7 +8,8 @@ import { badOption } from '../errors.js'
 import { type GateOrOptions, gateFrom } from '../gate.js'
 import { headerPairs } from '../mcp.js'
 import type { RouteOptions } from '../options.js'
-import { type ExpressRequest, expressPattern, leadsNowhere } from './express-routes.js'
+import { type ExpressRequest, expressPattern, layersAhead, leadsNowhere } from './express-routes.js'
+import { watchLayers } from './node-handler.js'
 import { readBody } from './node-request.js'
 import { HeldResponse, responseHeaders, setHead } from './node-response.js'
 import { createRoute } from './route.js'
@@ -27,6 +28,9 @@ type NodeRequest = IncomingMessage & ExpressRequest & { originalUrl?: string; pr
 
 const ROUTE_OPTIONS = ['price', 'origin', 'maxBodyBytes', 'landingPage', 'discovery']
 
+/** Our own middleware, which finds its place in an app by its identity, and so is never wrapped. */
+const gates = new WeakSet<object>()
+
 export function createMiddleware(
   runtime: Runtime,
   options: RequirePaymentOptions,
@@ -35,7 +39,7 @@ export function createMiddleware(
   const [routeOptions, inline] = splitOptions(rest, ROUTE_OPTIONS)
   const serve = createRoute(gateFrom(runtime, gate, inline), routeOptions)
 
-  return async function charge(incoming, outgoing, next) {
+  const charge: PaymentMiddleware = async (incoming, outgoing, next) => {
     if (typeof next !== 'function') throw badOption('next', 'must be the function to charge for')
     const [request, response] = [incoming as NodeRequest, outgoing as ServerResponse]
     if (request.method !== 'OPTIONS' && leadsNowhere(request, charge)) {
@@ -53,10 +57,13 @@ export function createMiddleware(
       readBody: (maxBytes) => readBody(request, maxBytes),
       hasLeft,
       hold: (wanted) => (held as HeldResponse).hold(wanted),
-      async start(limits) {
+      async start(limits, meter) {
         // Body parsers skip a request whose connection has closed, and the result would be wrong.
         if (hasLeft()) return { disconnected: true }
-        held = new HeldResponse(response, limits, hasLeft)
+        held = new HeldResponse(response, limits, meter, hasLeft)
+        if (meter.isOn) {
+          watchLayers(layersAhead(request, charge).filter(({ handle }) => !gates.has(handle)))
+        }
         return held.start(next)
       },
     })
@@ -65,6 +72,8 @@ export function createMiddleware(
     if (held) held.answer(reply)
     else if (!response.headersSent) setHead(response, reply).end(reply.body)
   }
+  gates.add(charge)
+  return charge
 }
 
 function headOf({ method = 'GET', url, originalUrl, protocol, headers, socket }: NodeRequest) {

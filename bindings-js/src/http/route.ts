@@ -7,13 +7,18 @@ import type {
   Hold,
   RequestHead,
   RouteLimits,
+  RunContext,
   Started,
+  Stream,
+  StreamStop,
 } from '../boundary.generated.js'
+import { deferred } from '../driver/deferred.js'
 import { HeldText } from '../driver/held-text.js'
+import { nextTurn, type RunMeter } from '../driver/meter.js'
 import { type CallContext, readOptions } from '../driver/service.js'
 import { type PaymentGate, serviceOf } from '../gate.js'
 import { rememberPayment } from '../paid.js'
-import { StreamCopy } from './stream-copy.js'
+import { type Report, StreamCopy } from './stream-copy.js'
 
 /** All of a request that its payment is bound to. It comes from the buyer. */
 export interface PricedRequest {
@@ -44,7 +49,7 @@ export interface Exchange {
   /** May stop once it has more than `maxBytes`. `null` if the buyer broke off. */
   readBody(maxBytes: number): Promise<Uint8Array[] | null>
   /** Runs the handler until its head is ready to leave, and lets nothing out. */
-  start(limits: RouteLimits): Promise<Started>
+  start(limits: RouteLimits, meter: RunMeter): Promise<Started>
   /** Only after `start` has given a head. */
   hold(hold: Hold): Promise<HeldBody>
   /** Whether a reply could no longer reach the buyer. */
@@ -58,21 +63,53 @@ export function createRoute(gate: PaymentGate, routeOptions: object) {
   const route = serviceOf(gate).prepare('route', readOptions(routeOptions))
   const limits = route.runNow('limits', null)
 
+  function meterStream(stream: Stream, meter: RunMeter, context?: CallContext): StreamCopy {
+    const [stopped, cut] = [deferred<StreamStop>(), deferred<void>()]
+    const charged = route
+      .run('meterStream', stream, context, {
+        ended: () => stopped.promise,
+        charged: (waitMs) => meter.chargedForStream(waitMs),
+        cut() {
+          meter.interrupt()
+          cut.resolve()
+        },
+      })
+      // Nobody is counting any more, so the rest would be free.
+      .catch(() => cut.resolve())
+      .finally(() => meter.close())
+    const report: Report = async (end, whole) => {
+      if (end !== 'complete') {
+        meter.interrupt()
+        // The handler hears of it too, and may answer with its last charge.
+        await nextTurn()
+      }
+      stopped.resolve({ end, body: whole && toBase64(join(whole)) })
+      await charged
+    }
+    return new StreamCopy(limits.maxHeldBytes, report, cut.promise)
+  }
+
   return async (exchange: Exchange, context?: CallContext): Promise<Reply> => {
     const input = { ...exchange.head, isBehindGate: behindGate.has(exchange.request) }
-    const { status, headers, body, stream } = await route.run('http', input, context, {
-      body: (wanted) => describeBody(exchange, wanted),
+    const meter = route.newMeter()
+    const callbacks = meter.attach({
+      body: (wanted: BodyWanted) => describeBody(exchange, wanted),
       buyerLeft: () => exchange.hasLeft(),
-      run(run) {
+      run(run: RunContext) {
         rememberPayment(exchange.request, run)
         behindGate.add(exchange.request)
-        return exchange.start(limits).finally(() => behindGate.delete(exchange.request))
+        return exchange.start(limits, meter).finally(() => behindGate.delete(exchange.request))
       },
-      async hold(hold) {
+      async hold(hold: Hold) {
         const held = await exchange.hold(hold)
         return { ...held, body: held.body && toBase64(join(held.body)) }
       },
     })
+    const { status, headers, body, stream } = await route.run('http', input, context, callbacks)
+    if (body === null && stream?.metered) {
+      return { status, headers, body, copy: meterStream(stream, meter, context) }
+    }
+    meter.close()
     if (body !== null) return { status, headers, body: fromBase64(body) }
     if (!stream) return { status, headers, body }
     const copy = new StreamCopy(limits.maxHeldBytes, (end, whole) =>
@@ -93,7 +130,7 @@ async function describeBody(exchange: Exchange, wanted: BodyWanted): Promise<Bod
   return { length: body.length, digest, text }
 }
 
-function join(chunks: Uint8Array[]): Uint8Array<ArrayBuffer> {
+export function join(chunks: Uint8Array[]): Uint8Array<ArrayBuffer> {
   const whole = new Uint8Array(chunks.reduce((size, chunk) => size + chunk.length, 0))
   let at = 0
   for (const chunk of chunks) {

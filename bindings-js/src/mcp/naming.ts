@@ -1,6 +1,7 @@
 // The SDKs do not tell a handler which tool it is, so the core names it from its code.
 
-import { type Handle, warnOnce } from '../driver/service.js'
+import { warnOnce } from '../driver/host.js'
+import type { Handle } from '../driver/service.js'
 
 /** The tools that are wrapped in one synchronous run, which is how a server is built. */
 let batch: { codeHashes: string[]; names: string[] } | undefined
