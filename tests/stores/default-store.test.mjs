@@ -7,6 +7,7 @@ import { join } from 'node:path'
 import { beforeEach, test } from 'node:test'
 import { promisify } from 'node:util'
 import { createCheckoutAccess, createCheckoutTools } from 'farebox/checkout'
+import { sqliteStore } from 'farebox/sqlite'
 import { onEachEngine } from '../rig/engines.mjs'
 import {
   cli,
@@ -21,6 +22,7 @@ import { offline, openShop, receiptOf } from '../rig/shop.mjs'
 
 const run = promisify(execFile)
 const key = `0x${'01'.repeat(32)}`
+const FOREGROUND = Symbol.for('farebox.foreground')
 const files = (folder) => readdirSync(folder).filter((name) => name.endsWith('.db'))
 const modeOf = (path) => statSync(path).mode & 0o777
 
@@ -38,6 +40,16 @@ onEachEngine((farebox) => {
     farebox.createFacilitator({ chain, relayer: key, payTo: newAddress() })
   const entry = (chain) => ({ chain, token: 'USDC', amount: '0.05' })
   const none = { chain: undefined, token: undefined, amount: undefined }
+
+  test('channels on a mainnet take a file, and no store that a restart would lose', () => {
+    const withChannels = (store) =>
+      onBase({ store, channels: true, rpcUrl: 'http://127.0.0.1:1', [FOREGROUND]: true })
+    for (const store of [undefined, sqliteStore(join(folder, 'own.db'))]) withChannels(store)
+    const inMemory = [':memory:', `file:${folder}/a?mode=memory`].map(sqliteStore)
+    for (const store of [farebox.memoryStore(), ...inMemory]) {
+      assert.throws(() => withChannels(store), /needs a durable `store`/)
+    }
+  })
 
   test('real money gets a file, and test networks get memory, with no warning', (t) => {
     const warn = t.mock.method(console, 'warn')

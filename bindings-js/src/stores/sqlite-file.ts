@@ -23,6 +23,7 @@ const LONGEST_PAUSE_MS = 50
 const SWAPS_PER_SWEEP = 16
 const SQLITE_BUSY = 5
 const OWNER_ONLY = 0o600
+const IN_MEMORY = /^:memory:$|^file:(:memory:|.*[?&]mode=memory)/
 
 const layout = (now: number) =>
   `BEGIN IMMEDIATE; ${sql.LAYOUT.replace(':now', `${Math.floor(now)}`)} ${SALE_INDEXES} COMMIT`
@@ -33,7 +34,7 @@ const sqliteModule = () => process.getBuiltinModule?.('node:sqlite')
 export const hasSqlite = (): boolean => sqliteModule() !== undefined
 
 export function openSqlite(path: string): SqliteStore & { createdAt: number; isFile: boolean } {
-  if (path !== ':memory:') createPrivately(path)
+  if (!IN_MEMORY.test(path)) createPrivately(path)
   const database = new (sqliteModule().DatabaseSync)(path)
   try {
     prepareFile(database)

@@ -33,6 +33,16 @@ createMcpPaymentTool({
   fulfill: ({ receipt }) => [{ type: 'text', text: receipt.transaction }],
 })
 
+createMcpPaymentTool({
+  ...price,
+  channels: true,
+  fulfill: ({ charge, deadline, maxAmount, receipt }) => {
+    charge(BigInt(maxAmount) / 2n)
+    // @ts-expect-error A voucher is charged after its run.
+    return [{ type: 'text', text: `${deadline?.toFixed()} ${receipt.payer}` }]
+  },
+})
+
 // @ts-expect-error A number cannot hold money exactly.
 createPaymentGate({ ...price, amount: 0.05 })
 

@@ -355,10 +355,12 @@ for (const [name, origin] of Object.entries(SERVERS)) {
         ['stream', '50%', 25_000n],
       ]) {
         const { send, release } = await order('upto', { kind, charge })
-        await release()
         const response = await send()
+        await release()
         assert.match(await response.text(), /SECRET/)
-        assert.equal(receiptOf(response).amount, `${units}`)
+        const { amount, extra } = receiptOf(response)
+        const expected = kind === 'echo' ? [`${units}`, undefined] : [undefined, true]
+        assert.deepEqual([amount, extra?.chargedLater], expected)
         assert.equal((await chain.transfers({ from: buyer.address })).at(-1).value, units)
       }
       const tooMuch = await (await order('upto', { charge: '0.050001' })).send()
