@@ -6,6 +6,7 @@ import { cpus, tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { measureBooks } from './books/main.mjs'
 import { measureCalls } from './calls.mjs'
+import { measureChannels } from './channels/main.mjs'
 import { GROWTH_PAYMENTS, measureGrowth, measureLoad } from './load.mjs'
 import { measureSize } from './size.mjs'
 import { measureStartUp } from './startup.mjs'
@@ -21,6 +22,7 @@ const sizes = given.map(Number).filter((size) => size > 0)
 
 const PARTS = {
   calls: { payments: PAYMENTS_NEEDED, run: () => measureCalls(payments) },
+  channels: { payments: 0, run: () => measureChannels(scratch) },
   startup: { payments: 0, run: measureStartUp },
   size: { payments: 0, run: () => measureSize(scratch) },
   load: { payments: 20_000, run: () => measureLoad(payments, scratch) },

@@ -1,7 +1,7 @@
 //! The reconciler's round of one token's channels: it reads each from the chain, and so sees a
 //! withdrawal begin. One replica makes it at a time, since two would pay for each claim twice.
 
-use super::{Channel, roster};
+use super::{Channel, Found, roster};
 use crate::amount::decimal;
 use crate::books;
 use crate::channel::ChannelRecord;
@@ -16,6 +16,8 @@ const ROUND_EVERY: Millis = MINUTE;
 /// A long roster is read less often, though several times within the shortest delay's first quarter.
 const TIME_PER_CHANNEL: Millis = 100;
 const LONGEST_PAUSE: Millis = 100_000;
+/// A recipient whose round is this late has no gate left, as after a change of `payTo`.
+const ABANDONED_AFTER: Millis = 2 * MINUTE;
 /// How many channels are read in one request, and claimed in one transaction.
 pub(super) const BATCH: usize = 40;
 
@@ -61,6 +63,10 @@ struct RoundRecord {
 
 store::record!(RoundRecord, fixture = channel_round);
 
+fn round_key(route: &Route, pay_to: &str) -> String {
+    format!("farebox:channels:round:{}:{}:{pay_to}", route.network, route.asset)
+}
+
 impl Leased for RoundRecord {
     type Holder = B64;
 
@@ -93,6 +99,8 @@ pub(super) struct Round<'a> {
     /// The channels that have something to claim or to pay out, as last seen.
     pub open: Vec<(B256, ChannelRecord)>,
     pub payout: ChannelPayout,
+    /// Whether each recipient's channels are for this round.
+    recipients: BTreeMap<String, bool>,
     /// The store's first fault. One channel's must not keep the others from being claimed.
     error: Option<StoreError>,
     /// Something that was due was not done.
@@ -154,8 +162,7 @@ impl<'a> Round<'a> {
             escrow,
             urge,
             open: Vec::new(),
-            payout,
-            error: None,
+            payout, recipients: BTreeMap::from([(escrow.route().pay_to.clone(), true)]), error: None,
             is_incomplete: false,
         }
     }
@@ -177,7 +184,7 @@ impl<'a> Round<'a> {
 
     async fn try_to_make(&mut self) -> Result<Option<Millis>, StoreError> {
         let (host, route) = (self.host, self.escrow.route());
-        let key = format!("farebox:channels:round:{}:{}", route.network, route.asset);
+        let key = round_key(route, &route.pay_to);
         let every = ROUND_EVERY.min(self.escrow.claim_every());
         if self.urge == Urge::Timer
             && let Some(RoundRecord { next_at, .. }) = store::read(host, &key).await?
@@ -215,24 +222,15 @@ impl<'a> Round<'a> {
     /// If the chain cannot be read, the channels are claimed by what was last seen of them.
     async fn look_at(&mut self, listed: &[(B256, u32)]) {
         let load = |(id, _): &(B256, u32)| {
-            let (channel, mut watch) = (self.channel(*id), HolderWatch::new(self.gate.lease));
-            Box::pin(async move {
-                let Some(found) = channel.load().await? else { return Ok(None) };
-                let mut record = found.record.clone();
-                // A purchase that cannot be read must not keep earlier ones from being claimed.
-                let ended = channel.end_turn(&mut record, &mut watch).await;
-                Ok(Some((found, record, ended)))
-            })
-                as BoxFuture<
-                    Result<
-                        Option<(super::Found, ChannelRecord, Result<(), StoreError>)>,
-                        StoreError,
-                    >,
-                >
+            let channel = self.channel(*id);
+            Box::pin(async move { channel.load().await }) as BoxFuture<Result<Option<Found>, StoreError>>
         };
         let mut loaded = Vec::new();
-        for (entry, result) in listed.iter().zip(all(listed.iter().map(load).collect()).await) {
-            if let Some((found, record, ended)) = self.note(result).flatten() {
+        for (entry, found) in listed.iter().zip(all(listed.iter().map(load).collect()).await) {
+            if let Some(found) = self.note(found).flatten() && self.is_ours(&found.record.pay_to).await {
+                let (mut record, mut watch) = (found.record.clone(), HolderWatch::new(self.gate.lease));
+                // A purchase that cannot be read must not keep earlier ones from being claimed.
+                let ended = self.channel(entry.0).end_turn(&mut record, &mut watch).await;
                 self.note(ended);
                 loaded.push((*entry, found, record));
             }
@@ -256,12 +254,22 @@ impl<'a> Round<'a> {
         }
     }
 
+    /// Sellers who share a store each claim their own, at their own cost.
+    async fn is_ours(&mut self, pay_to: &str) -> bool {
+        if !self.recipients.contains_key(pay_to) {
+            let theirs = store::read::<RoundRecord>(self.host, &round_key(self.escrow.route(), pay_to)).await;
+            let active_until = self.note(theirs).flatten().map_or(0, |it| it.next_at.max(it.lease_until));
+            self.recipients.insert(pay_to.into(), active_until + ABANDONED_AFTER <= self.host.now());
+        }
+        self.recipients[pay_to]
+    }
+
     /// Stores what has changed, and takes a channel that needs nothing more off the roster.
     async fn keep(
         &self,
         id: B256,
         listing: u32,
-        found: super::Found,
+        found: Found,
         mut record: ChannelRecord,
     ) -> Result<(), StoreError> {
         let (channel, now) = (self.channel(id), self.host.now());
