@@ -73,7 +73,10 @@ async def prepare(challenge, pay):
 
     def payment(calls):
         voucher = sign_voucher(signer, channel, str(PRICE * calls), NETWORK).to_dict()
-        return {**first, "payload": {"type": "voucher", "channelConfig": config, "voucher": voucher}}
+        return {
+            **first,
+            "payload": {"type": "voucher", "channelConfig": config, "voucher": voucher},
+        }
 
     return pay, [payment(index + 2) for index in range(needed)]
 

@@ -76,7 +76,13 @@ async function cpuInPython({ chain, gateOptions }) {
 
 function cpuRow(where, { ours, peer }, share) {
   const [ratio, target] = [`${Math.round((100 * ours) / peer)}%`, `${100 * share}%`]
-  return [where, `${round(ours)} µs`, `${round(peer)} µs`, ratio, verdict(target, ours <= share * peer)]
+  return [
+    where,
+    `${round(ours)} µs`,
+    `${round(peer)} µs`,
+    ratio,
+    verdict(target, ours <= share * peer),
+  ]
 }
 
 export async function measureChannels(scratch) {
@@ -98,7 +104,15 @@ export async function measureChannels(scratch) {
     const isMet = earned === 5_000_000n && sent.length <= 10
     printTable(
       ['Calls at $0.0005', 'Units earned', 'Transactions', 'Gas', 'Target'],
-      [[round(CALLS), round(Number(earned)), sent.length, round(gas), verdict('$5.00 in 10', isMet)]],
+      [
+        [
+          round(CALLS),
+          round(Number(earned)),
+          sent.length,
+          round(gas),
+          verdict('$5.00 in 10', isMet),
+        ],
+      ],
     )
   } finally {
     await rig.stop()

@@ -24,7 +24,7 @@ pub fn key(id: B256) -> String {
 #[serde(rename_all = "camelCase", default)]
 pub struct ChannelRecord {
     /// What makes the channel, in its rail's own form.
-    pub setup: Value,
+    pub setup: crate::json::Opaque,
     pub pay_to: String,
     /// How long a withdrawal must wait.
     pub delay: Millis,

@@ -30,7 +30,7 @@ impl Visit<'_> {
         };
         Ok(PaymentRecord {
             buyer: self.buyer.clone(),
-            terms,
+            terms: terms.into(),
             payer,
             claimed_at: host.now(),
             valid_until,

@@ -69,6 +69,7 @@ pub struct Gate {
     /// How long a finished sale is kept. `None` is for good.
     keep_sales: Option<Millis>,
     alarm: Mutex<background::Alarm>,
+    last_charges: channel::LastCharges,
     used_list: UsedList,
     deployment: Deployment,
     pub(crate) profile: Profile,

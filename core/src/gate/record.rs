@@ -30,8 +30,8 @@ pub fn key(id: B256) -> String {
 #[serde(rename_all = "camelCase")]
 pub struct PaymentRecord {
     pub buyer: Buyer,
-    /// The offer as it stood at the first claim.
-    pub terms: Terms,
+    /// The offer as it stood at the first claim. Each step copies the record, and shares this.
+    pub terms: Arc<Terms>,
     pub payer: String,
     pub claimed_at: Millis,
     pub valid_until: Millis,
@@ -182,7 +182,7 @@ impl PaymentRecord {
 
     /// The terms with the amount that moves.
     pub fn settling_terms(&self) -> Terms {
-        Terms { amount: self.amount(), ..self.terms.clone() }
+        Terms { amount: self.amount(), ..Terms::clone(&self.terms) }
     }
 
     /// What the buyer pays.

@@ -56,7 +56,7 @@ impl Tab {
 impl PaymentRecord {
     fn tab_credential(&self) -> Option<Credential> {
         let Signed { payload, method, resource, extensions } = self.tab.as_ref()?.signed.clone()?;
-        let Terms { scheme, network, asset, .. } = self.terms.clone();
+        let Terms { scheme, network, asset, .. } = Terms::clone(&self.terms);
         let (payload, extensions) = (payload.read()?, extensions.and_then(|it| it.read()));
         let (asset, ticket, identifier, flaw) = (Some(asset), None, None, None);
         Some(Credential {

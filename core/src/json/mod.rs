@@ -100,6 +100,28 @@ pub fn from_base64(encoded: &str) -> Option<String> {
     String::from_utf8(STANDARD_PAD_INDIFFERENT.decode(encoded.trim()).ok()?).ok()
 }
 
+/// JSON that only its writer reads.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Opaque(Box<RawValue>);
+
+impl Opaque {
+    /// Writes `facts` as JSON.
+    pub fn new(facts: &impl Serialize) -> Self {
+        Self(to_raw(facts))
+    }
+
+    /// `None` if it is not of this form.
+    pub fn read<T: DeserializeOwned>(&self) -> Option<T> {
+        serde_json::from_str(self.0.get()).ok()
+    }
+}
+
+impl PartialEq for Opaque {
+    fn eq(&self, other: &Self) -> bool {
+        self.0.get() == other.0.get()
+    }
+}
+
 /// A JSON object whose members stay as they were written, in their order.
 #[derive(Debug, Clone, Default)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema), schemars(inline, description = ""))]

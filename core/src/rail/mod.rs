@@ -152,25 +152,7 @@ pub struct Checked {
 
 /// What [`Rail::resolve`] needs, in the rail's own form. It is stored, so it must hold no signature,
 /// and stay readable in later releases.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Evidence(Box<RawValue>);
-
-impl Evidence {
-    pub fn new(facts: &impl Serialize) -> Self {
-        Self(to_raw(facts))
-    }
-
-    /// `None` if it is not of this form.
-    pub fn read<T: DeserializeOwned>(&self) -> Option<T> {
-        serde_json::from_str(self.0.get()).ok()
-    }
-}
-
-impl PartialEq for Evidence {
-    fn eq(&self, other: &Self) -> bool {
-        self.0.get() == other.0.get()
-    }
-}
+pub type Evidence = crate::json::Opaque;
 
 #[cfg(all(test, feature = "full"))]
 mod tests;

@@ -60,6 +60,12 @@ pub(super) fn encode_with<T: Record>(record: &T, entry: Option<super::Entry>) ->
 
 /// Reads today's format or any earlier one. A later one may mean anything, so it is not read.
 pub fn decode<T: Record>(text: &str) -> Option<T> {
+    // Nearly every record is of today's format, and this reads it in one pass.
+    if let Ok(Envelope::<T> { v, record, .. }) = serde_json::from_str(text)
+        && v == T::FORMAT
+    {
+        return Some(record);
+    }
     let Envelope::<&RawValue> { v, record, .. } = serde_json::from_str(text).ok()?;
     if !(1..=T::FORMAT).contains(&v) {
         return None;

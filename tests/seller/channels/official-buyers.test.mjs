@@ -84,7 +84,8 @@ for (const [language, start] of Object.entries(starters)) {
       const setup = { options: channelOptions(), sqlite: join(newDataFolder(), 'shop.db') }
       const [first, buyer] = [await start(), channelBuyer(chain, await chain.newBuyer())]
       t.after(first.stop)
-      for (const _ of [1, 2]) assert.equal((await buyer.fetch(shopAt(first, setup).url)).status, 200)
+      for (const _ of [1, 2])
+        assert.equal((await buyer.fetch(shopAt(first, setup).url)).status, 200)
       await first.stop()
       await chain.channels.startWithdrawal(buyer.config(), 1_000_000n)
 

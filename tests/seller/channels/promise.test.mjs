@@ -161,7 +161,8 @@ test('an MCP tool takes vouchers, and a failed call costs nothing', async () => 
 
 test('channels refuse settings under which vouchers would be lost or never claimed', () => {
   const mainnet = { chain: 'base', payTo: newAddress(), channels: true }
-  const refuses = (more, message) => assert.throws(() => createPaymentGate(gateOptions(more)), message)
+  const refuses = (more, message) =>
+    assert.throws(() => createPaymentGate(gateOptions(more)), message)
   refuses({ ...mainnet, store: memoryStore() }, /durable `store`/)
   refuses({ ...mainnet, facilitator: undefined }, /`facilitator` or a `relayer`/)
   refuses({ channels: true, rpcUrl: undefined }, /`rpcUrl`/)

@@ -232,7 +232,7 @@ impl PaymentRecord {
 
     /// `None` for a record that has never been booked.
     pub fn sale(&self) -> Option<Sale> {
-        let (Terms { network, asset, pay_to, .. }, booking) = (&self.terms, &self.booking);
+        let (Terms { network, asset, pay_to, .. }, booking) = (&*self.terms, &self.booking);
         let (symbol, decimals) = self.token();
         let part = |refund: &RefundRecord| RefundPart {
             created_at: iso_time(refund.began_at),

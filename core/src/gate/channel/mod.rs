@@ -43,6 +43,28 @@ pub struct ChannelPart {
     pub keep_for: Millis,
 }
 
+/// What this process has lately charged by voucher. A charge is final, so the channel's next call
+/// need not read it back.
+#[derive(Default)]
+pub struct LastCharges(Mutex<BTreeMap<B256, U256>>);
+
+impl LastCharges {
+    const MAX_KEPT: usize = 1_024;
+
+    pub fn note(&self, purchase: B256, charge: U256) {
+        let mut charges = self.0.lock();
+        if charges.len() >= Self::MAX_KEPT {
+            charges.clear();
+        }
+        // A purchase that cost nothing leaves its voucher good, so its id could come again.
+        charges.extend((!charge.is_zero()).then_some((purchase, charge)));
+    }
+
+    fn take(&self, purchase: B256) -> Option<U256> {
+        self.0.lock().remove(&purchase)
+    }
+}
+
 type Found = Versioned<ChannelRecord>;
 
 /// One channel, and what is at hand to work on it.
@@ -69,6 +91,10 @@ impl Channel<'_> {
         watch: &mut HolderWatch,
     ) -> Result<(), StoreError> {
         let Some(id) = record.turn.as_ref().map(|turn| turn.purchase) else { return Ok(()) };
+        if let Some(charge) = self.gate.last_charges.take(id) {
+            record.end_turn(charge);
+            return Ok(());
+        }
         let mut subject = Subject::new(self.gate, self.host, id);
         subject.is_ours = self.gate.is_paid_to(&record.pay_to);
         for _ in 0..MAX_LOOKS {

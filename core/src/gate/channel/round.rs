@@ -162,7 +162,9 @@ impl<'a> Round<'a> {
             escrow,
             urge,
             open: Vec::new(),
-            payout, recipients: BTreeMap::from([(escrow.route().pay_to.clone(), true)]), error: None,
+            payout,
+            recipients: BTreeMap::from([(escrow.route().pay_to.clone(), true)]),
+            error: None,
             is_incomplete: false,
         }
     }
@@ -223,12 +225,16 @@ impl<'a> Round<'a> {
     async fn look_at(&mut self, listed: &[(B256, u32)]) {
         let load = |(id, _): &(B256, u32)| {
             let channel = self.channel(*id);
-            Box::pin(async move { channel.load().await }) as BoxFuture<Result<Option<Found>, StoreError>>
+            Box::pin(async move { channel.load().await })
+                as BoxFuture<Result<Option<Found>, StoreError>>
         };
         let mut loaded = Vec::new();
         for (entry, found) in listed.iter().zip(all(listed.iter().map(load).collect()).await) {
-            if let Some(found) = self.note(found).flatten() && self.is_ours(&found.record.pay_to).await {
-                let (mut record, mut watch) = (found.record.clone(), HolderWatch::new(self.gate.lease));
+            if let Some(found) = self.note(found).flatten()
+                && self.is_ours(&found.record.pay_to).await
+            {
+                let (mut record, mut watch) =
+                    (found.record.clone(), HolderWatch::new(self.gate.lease));
                 // A purchase that cannot be read must not keep earlier ones from being claimed.
                 let ended = self.channel(entry.0).end_turn(&mut record, &mut watch).await;
                 self.note(ended);
@@ -257,9 +263,13 @@ impl<'a> Round<'a> {
     /// Sellers who share a store each claim their own, at their own cost.
     async fn is_ours(&mut self, pay_to: &str) -> bool {
         if !self.recipients.contains_key(pay_to) {
-            let theirs = store::read::<RoundRecord>(self.host, &round_key(self.escrow.route(), pay_to)).await;
-            let active_until = self.note(theirs).flatten().map_or(0, |it| it.next_at.max(it.lease_until));
-            self.recipients.insert(pay_to.into(), active_until + ABANDONED_AFTER <= self.host.now());
+            let theirs =
+                store::read::<RoundRecord>(self.host, &round_key(self.escrow.route(), pay_to))
+                    .await;
+            let active_until =
+                self.note(theirs).flatten().map_or(0, |it| it.next_at.max(it.lease_until));
+            self.recipients
+                .insert(pay_to.into(), active_until + ABANDONED_AFTER <= self.host.now());
         }
         self.recipients[pay_to]
     }

@@ -314,7 +314,7 @@ fn no_sale(id: B256) -> Error {
 }
 
 fn no_wallet(record: &PaymentRecord) -> Error {
-    let Terms { network, asset, .. } = &record.terms;
+    let Terms { network, asset, .. } = &*record.terms;
     Error::fault(
         "refund_unsupported",
         format!(

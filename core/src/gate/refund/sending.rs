@@ -10,7 +10,7 @@ use crate::rail::{Evidence, Journal, RefundOrder, report_delay};
 use crate::store::Fence;
 
 pub fn paid_terms(record: &PaymentRecord) -> Terms {
-    Terms { amount: record.received(), ..record.terms.clone() }
+    Terms { amount: record.received(), ..Terms::clone(&record.terms) }
 }
 
 /// `number` counts the sale's earlier refunds.
@@ -36,7 +36,7 @@ pub fn order<'a>(
 impl Subject<'_> {
     /// A wallet finishes what it began, and what a gate with the same `payTo` began with another key.
     pub fn can_send_refund(&self, record: &PaymentRecord) -> bool {
-        let Terms { network, asset, pay_to, .. } = &record.terms;
+        let Terms { network, asset, pay_to, .. } = &*record.terms;
         let both = record.booking.refund_under_way().zip(self.gate.wallet_for(network, asset));
         both.is_some_and(|(refund, wallet)| {
             wallet.route.pay_to == *pay_to || wallet.refunder.account() == refund.account
@@ -49,7 +49,7 @@ impl Subject<'_> {
         found: Versioned<PaymentRecord>,
         is_asked_for: bool,
     ) -> Result<Option<PaymentRecord>, StoreError> {
-        let Terms { network, asset, .. } = &found.record.terms;
+        let Terms { network, asset, .. } = &*found.record.terms;
         let Some(wallet) = self.gate.wallet_for(network, asset) else { return Ok(None) };
         let note = |record: &mut PaymentRecord| {
             record

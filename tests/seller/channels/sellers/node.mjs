@@ -18,7 +18,8 @@ const { url } = await listen(async (request, response) => {
   if (!shops.has(setup)) shops.set(setup, open(setup))
   const shop = shops.get(setup)
   if (action === 'claim') return sendJson(response, 200, await shop.gate.claimChannels())
-  if (action === 'totals') return sendJson(response, 200, await shop.gate.totals({ payTo: shop.payTo }))
+  if (action === 'totals')
+    return sendJson(response, 200, await shop.gate.totals({ payTo: shop.payTo }))
   shop.middleware(request, response, () => {
     shop.runs += 1
     if (query.has('charge')) getPayment(request).charge(Number(query.get('charge')))

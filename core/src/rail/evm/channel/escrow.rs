@@ -186,6 +186,5 @@ impl ChannelRail {
 }
 
 fn config_of(host: &dyn Host, record: &ChannelRecord) -> Result<ChannelConfig, Problem> {
-    ChannelConfig::deserialize(&record.setup)
-        .map_err(|_| store_problem(host, StoreError::Unreadable))
+    record.setup.read().ok_or_else(|| store_problem(host, StoreError::Unreadable))
 }

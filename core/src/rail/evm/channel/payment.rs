@@ -179,7 +179,7 @@ impl Prepaid for VoucherPayment<'_> {
     fn new_record(&self) -> ChannelRecord {
         let config = &self.parsed.config;
         ChannelRecord {
-            setup: json!(config),
+            setup: crate::json::Opaque::new(config),
             pay_to: config.receiver.to_string(),
             delay: Millis::from(config.withdraw_delay) * 1000,
             ..ChannelRecord::default()
