@@ -11,7 +11,7 @@ use crate::channel::{ChannelRecord, Voucher};
 use crate::common::*;
 use crate::rail::evm::signed::{SettledBy, SignedRail};
 use crate::rail::{Checked, Draft, Escrow, Identity, Intent, Payment, Prepaid};
-use crate::settle::{Attempt, Sent, Settlement};
+use crate::settle::{Attempt, ChannelJob, Sent, Settlement};
 use crate::terms::SETTLING_SECONDS;
 use crate::wire::FacilitatorRequest;
 use crate::wire::channel::BATCH_SETTLEMENT;
@@ -193,10 +193,13 @@ impl Prepaid for VoucherPayment<'_> {
         };
         match &self.rail.base.settler {
             SettledBy::Relayer(relayer) => {
-                match relayer
-                    .send_to_channels(host, contract::deposit(config, &deposit), B256::ZERO)
-                    .await
-                {
+                let call = contract::deposit(config, &deposit);
+                let job = ChannelJob {
+                    blamed: Some(config.payer),
+                    draws: Some((config.token, deposit.amount)),
+                    ..ChannelJob::new(keccak256(&call.data), call)
+                };
+                match relayer.run_on_channels(host, &job).await {
                     Sent::Refused(PaymentError::Refused(_))
                         if let Some(cause) = self.diagnose(host, &deposit).await =>
                     {
