@@ -2,9 +2,16 @@
 
 import assert from 'node:assert/strict'
 import { after, test } from 'node:test'
-import { createMcpPaymentTool, createPaymentGate, memoryStore, requirePayment } from 'farebox'
+import {
+  createA2APaymentHandler,
+  createMcpPaymentTool,
+  createPaymentGate,
+  memoryStore,
+  requirePayment,
+} from 'farebox'
 import { channelBuyer } from '../../rig/channels/index.mjs'
 import { faults, listen, newAddress, startRig, until } from '../../rig/index.mjs'
+import { message, told } from '../http/buyer.mjs'
 
 const { chain, facilitator, gateOptions, stop } = await startRig()
 after(stop)
@@ -157,6 +164,23 @@ test('an MCP tool takes vouchers, and a failed call costs nothing', async () => 
     [extra.chargedAmount, extra.channelState.chargedCumulativeAmount],
     ['50000', '100000'],
   )
+})
+
+test('an A2A agent takes vouchers, and gives the rest back without a run', async () => {
+  let runs = 0
+  const options = gateOptions({ channels: true })
+  const agent = createA2APaymentHandler({ ...options, fulfill: () => `Run ${++runs}` })
+  const buyer = channelBuyer(chain, await chain.newBuyer())
+  const task = await agent.handleMessage(message('Oslo'))
+  const payment = await buyer.sign(told(task, 'required'))
+  const done = await agent.handleMessage(message('Paid.', payment), { task })
+  assert.equal(told(done, 'receipts')[0].extra.chargedAmount, '50000')
+
+  const { channelConfig, voucher } = payment.payload
+  const refund = { ...payment, payload: { type: 'refund', channelConfig, voucher } }
+  const closed = await agent.handleMessage(message('Oslo', refund))
+  assert.equal(closed.status.state, 'TASK_STATE_COMPLETED')
+  assert.deepEqual([told(closed, 'receipts')[0].amount, runs], ['950000', 1])
 })
 
 test('channels refuse settings under which vouchers would be lost or never claimed', () => {

@@ -59,7 +59,11 @@ pub(super) fn reply(
     };
     let metadata = metadata.with_some(OPEN_PAYMENT_KEY, digest.filter(|_| is_open));
     let metadata = metadata.with(MCP_STATUS_META_KEY, &problem.status());
-    let state = if is_open { task::INPUT_REQUIRED } else { task::FAILED };
+    let state = match problem.kind {
+        ProblemKind::ChannelRefunded => task::COMPLETED,
+        _ if is_open => task::INPUT_REQUIRED,
+        _ => task::FAILED,
+    };
     conversation.task(host, state, &problem.message, &metadata)
 }
 
