@@ -72,6 +72,7 @@ fn operation_for(request: Request) -> (&'static str, String) {
             ("refund", to_json(&input))
         }
         Request::Reconcile => ("reconcile", to_json(&input)),
+        Request::ClaimChannels => ("claimChannels", to_json(&input)),
     }
 }
 

@@ -88,6 +88,7 @@ REQUESTS = {
     "totals": lambda given: Variant("totals", dump(given)),
     "refund": refund,
     "reconcileSales": lambda _: Variant("reconcile"),
+    "claimChannels": lambda _: Variant("claim-channels"),
 }
 
 #: For the functions that do not take one JSON value.
