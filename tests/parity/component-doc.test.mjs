@@ -17,7 +17,11 @@ for params in ['{"arguments":{"days":1}}', '{"arguments":{"days":NaN}}']:
     task = call("seller", "[method]gate.begin", gate, Variant("tool-call", tool), os.urandom(32))
     print("wrong_network" in call("steps", "[method]task.start", task, 0).outcome)`
 
-test("the component's example makes a challenge, and unreadable params hide a payment", async () => {
+const CLAIM = `
+task = call("seller", "[method]gate.begin", gate, Variant("claim-channels"), os.urandom(32))
+print(call("steps", "[method]task.start", task, 0).outcome)`
+
+test("the component's example makes a challenge and claims, and unreadable params hide a payment", async () => {
   const built = JSON.stringify(join(root, 'bindings-component/lib/farebox.wasm'))
   const source = example('A challenge', 'python')
     .replace('"dist/farebox.wasm"', built)
@@ -26,6 +30,6 @@ test("the component's example makes a challenge, and unreadable params hide a pa
   const quick =
     'from wasmtime import Config\nconfig = Config()\nconfig.cranelift_opt_level = "none"'
   const PAY_TO = `0x${'12'.repeat(20)}`
-  const printed = await output(save('py', quick, source, UNREADABLE_CALL), { PAY_TO })
-  assert.equal(printed, '50000\nTrue\nFalse')
+  const printed = await output(save('py', quick, source, UNREADABLE_CALL, CLAIM), { PAY_TO })
+  assert.equal(printed, '50000\nTrue\nFalse\n[]')
 })
