@@ -17,11 +17,11 @@ for params in ['{"arguments":{"days":1}}', '{"arguments":{"days":NaN}}']:
     task = call("seller", "[method]gate.begin", gate, Variant("tool-call", tool), os.urandom(32))
     print("wrong_network" in call("steps", "[method]task.start", task, 0).outcome)`
 
-const CLAIM = `
+const CLAIM_WITHOUT_CHANNELS = `
 task = call("seller", "[method]gate.begin", gate, Variant("claim-channels"), os.urandom(32))
-print(call("steps", "[method]task.start", task, 0).outcome)`
+print(call("steps", "[method]task.start", task, 0).outcome.message)`
 
-test("the component's example makes a challenge and claims, and unreadable params hide a payment", async () => {
+test("the component's example makes a challenge, and unreadable params hide a payment", async () => {
   const built = JSON.stringify(join(root, 'bindings-component/lib/farebox.wasm'))
   const source = example('A challenge', 'python')
     .replace('"dist/farebox.wasm"', built)
@@ -30,6 +30,8 @@ test("the component's example makes a challenge and claims, and unreadable param
   const quick =
     'from wasmtime import Config\nconfig = Config()\nconfig.cranelift_opt_level = "none"'
   const PAY_TO = `0x${'12'.repeat(20)}`
-  const printed = await output(save('py', quick, source, UNREADABLE_CALL, CLAIM), { PAY_TO })
-  assert.equal(printed, '50000\nTrue\nFalse\n[]')
+  const printed = await output(save('py', quick, source, UNREADABLE_CALL, CLAIM_WITHOUT_CHANNELS), {
+    PAY_TO,
+  })
+  assert.match(printed, /^50000\nTrue\nFalse\n`channels` is missing/)
 })

@@ -245,9 +245,10 @@ impl<'a, R: Leased> Lease<'a, R> {
 
     /// Runs `work`, renewing the lease for as long as it takes. If the lease is lost, the work
     /// finds out at its next write.
-    pub async fn renewing<T>(&self, work: impl Future<Output = T>) -> T {
+    pub fn renewing<T>(&self, work: impl Future<Output = T>) -> impl Future<Output = T> {
         let renew = || async { self.renew().await != Err(LeaseError::Lost) };
-        renewing(self.host, self.terms.duration, renew, work).await
+        // Each future around `work` would hold it twice, until wasm's stack could not take one.
+        renewing(self.host, self.terms.duration, renew, Box::pin(work))
     }
 
     /// Whether the last write is recent enough that nobody can have taken the lease over.
