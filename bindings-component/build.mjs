@@ -6,7 +6,7 @@ import { readFileSync } from 'node:fs'
 import { join, resolve } from 'node:path'
 import { parseArgs } from 'node:util'
 import { ROOT, run, write } from '../bindings-js/build/common.mjs'
-import { CARGO, compile, WASM_TARGET } from '../bindings-js/build/engines.mjs'
+import { CARGO, compile, DEBUG_STACK, WASM_TARGET } from '../bindings-js/build/engines.mjs'
 
 const here = (path) => join(import.meta.dirname, path)
 const WORLD = here('wit/farebox.wit')
@@ -29,6 +29,7 @@ if (!readFileSync(BINDINGS, 'utf8').startsWith(stamp)) {
 const profile = release ? ['--profile', 'wasm'] : []
 // Every Rust toolchain has this linker, which makes a component of the module.
 const linker = ['-Clinker=wasm-component-ld', '-Clink-arg=--wasi-adapter=none']
+if (!release) linker.push(DEBUG_STACK)
 const flags = ['--target', WASM_TARGET, ...profile, '--', '-Cstrip=symbols', ...linker]
 write(resolve(out, 'farebox.wasm'), readFileSync(compile('farebox-component', flags, 'rustc')))
 write(resolve(out, 'farebox.wit'), world)

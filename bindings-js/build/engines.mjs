@@ -6,6 +6,8 @@ import { LIB, run, write } from './common.mjs'
 
 export const CARGO = process.env.CARGO ?? 'cargo'
 export const WASM_TARGET = 'wasm32-unknown-unknown'
+/** Unoptimised code copies a future at every level, for which the usual 1 MiB is too little. */
+export const DEBUG_STACK = `-Clink-arg=-zstack-size=${4 << 20}`
 
 export function buildAddon(release) {
   const library = compile('farebox-node', release ? ['--release'] : [])
@@ -26,7 +28,8 @@ export function buildWasm(variants, release) {
 
 function bind(variant, features, release) {
   const flags = ['--target', WASM_TARGET, '--features', features.join(',')]
-  const compiled = compile('farebox-wasm', [...flags, '--profile', release ? 'wasm' : 'dev'])
+  const profile = release ? ['--profile', 'wasm'] : ['--', DEBUG_STACK]
+  const compiled = compile('farebox-wasm', [...flags, ...profile], 'rustc')
   const folder = join(dirname(compiled), 'bindgen', variant)
   const [wasm, stamp] = [join(folder, 'engine_bg.wasm'), join(folder, 'input.sha256')]
   // Cargo links every variant to the same path, so a file's age does not tell whether it changed.
