@@ -11,14 +11,20 @@ const EXACT_DIGITS: usize = 15;
 /// Some spreadsheets take the full-width forms too.
 const FORMULA_STARTS: [char; 8] = ['=', '+', '-', '@', '＝', '＋', '－', '＠'];
 
-pub const SALES_HEADER: &str = "id,createdAt,updatedAt,state,tool,payer,payTo,network,asset,symbol,\
-    amountFormatted,refundedFormatted,owedFormatted,transaction,refundTransaction,refundReason\r\n";
+const SALES_HEADER: &str = "id,createdAt,updatedAt,state,tool,payer,payTo,network,asset,symbol,\
+    amountFormatted,refundedFormatted,owedFormatted,transaction,refundTransaction,refundReason";
 
-pub fn sale(sale: &Sale) -> String {
+/// Channels' columns come last, and only with `has_channels`, so that other exports keep their shape.
+pub fn sales_header(has_channels: bool) -> String {
+    let more = if has_channels { ",channel,unclaimedFormatted,lostFormatted" } else { "" };
+    format!("{SALES_HEADER}{more}\r\n")
+}
+
+pub fn sale(sale: &Sale, has_channels: bool) -> String {
     let optional = |it: &Option<String>| text(it.as_deref().unwrap_or_default());
     let money = |units| number(amount::format(units, sale.decimals));
     let refund = sale.refund.as_ref();
-    record(&[
+    let mut cells = vec![
         text(&sale.id),
         text(&sale.created_at),
         text(&sale.updated_at),
@@ -35,16 +41,27 @@ pub fn sale(sale: &Sale) -> String {
         optional(&sale.transaction),
         refund.map(|it| optional(&it.transaction)).unwrap_or_default(),
         refund.map(|it| optional(&it.reason)).unwrap_or_default(),
-    ])
+    ];
+    if has_channels {
+        let (id, sums) =
+            sale.channel.as_ref().map(|it| (&*it.id, [it.unclaimed, it.lost])).unwrap_or_default();
+        cells.extend([text(id)].into_iter().chain(sums.map(money)));
+    }
+    record(&cells)
 }
 
-pub fn totals(totals: &[Total], by: Option<Grouping>) -> String {
+pub fn totals(totals: &[Total], by: Option<Grouping>, has_channels: bool) -> String {
     let group = by.map(|by| to_json(&by).replace('"', "") + ",").unwrap_or_default();
+    let more = if has_channels { ",unclaimedFormatted,lostFormatted" } else { "" };
     let header = group
-        + "network,asset,symbol,count,amountFormatted,refundedFormatted,owedFormatted,netFormatted\r\n";
+        + "network,asset,symbol,count,amountFormatted,refundedFormatted,owedFormatted,netFormatted"
+        + more
+        + "\r\n";
     let row = |total: &Total| {
         let names = total.tool.iter().chain(&total.payer).chain([&total.network, &total.asset]);
-        let sums = [total.amount, total.refunded, total.owed, total.net];
+        let sums = [total.amount, total.refunded, total.owed, total.net]
+            .into_iter()
+            .chain([total.unclaimed, total.lost].into_iter().filter(|_| has_channels));
         let cells = (total.day.iter().map(|day| without_formulas(day)))
             .chain(names.map(|it| text(it)))
             .chain([text(total.symbol.as_deref().unwrap_or_default()), total.count.to_string()])

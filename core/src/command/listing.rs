@@ -3,6 +3,7 @@
 use super::{Ending, csv, print, sales_table, words};
 use crate::books::{self, Sale, SalesPage, SalesQuery, TotalsQuery};
 use crate::common::*;
+use crate::rail::store_has_channels;
 
 /// How many sales an export holds at a time. Their text stays below the size at which V8 sets a
 /// string apart, and frees it late.
@@ -28,16 +29,21 @@ enum Format {
 #[derive(Clone, Copy)]
 enum Export {
     Json,
-    Csv,
+    Csv { has_channels: bool },
 }
 
 impl Listing {
-    fn format(&self) -> Result<Format, Error> {
+    async fn format(&self, host: &dyn Host) -> Result<Format, Error> {
         let width = self.width.filter(|it| *it > 0).map_or(usize::MAX, usize::from);
         match (self.json, self.csv) {
             (true, true) => Err(Error::argument("Give --json or --csv, and not both.")),
             (true, false) => Ok(Format::Export(Export::Json)),
-            (false, true) => Ok(Format::Export(Export::Csv)),
+            (false, true) => {
+                // The header is written before the sales are read.
+                let has_channels =
+                    store_has_channels(host).await.map_err(|it| books::store_error(host, it))?;
+                Ok(Format::Export(Export::Csv { has_channels }))
+            }
             (false, false) => Ok(Format::Table { width }),
         }
     }
@@ -60,38 +66,39 @@ impl Listing {
 }
 
 impl Export {
-    fn head(self) -> &'static str {
+    fn head(self) -> String {
         match self {
-            Self::Json => "{\"sales\":[",
-            Self::Csv => csv::SALES_HEADER,
+            Self::Json => "{\"sales\":[".into(),
+            Self::Csv { has_channels } => csv::sales_header(has_channels),
         }
     }
 
     fn rows(self, sales: &[Sale], earlier: usize) -> String {
         match self {
             Self::Json => json_items(sales, earlier),
-            Self::Csv => sales.iter().map(csv::sale).collect(),
+            Self::Csv { has_channels } => {
+                sales.iter().map(|it| csv::sale(it, has_channels)).collect()
+            }
         }
     }
 
     fn tail(self, cursor: Option<&str>) -> String {
         match self {
             Self::Json => format!("\n],\"cursor\":{}}}\n", to_json(&cursor)),
-            Self::Csv => String::new(),
+            Self::Csv { .. } => String::new(),
         }
     }
 }
 
 pub async fn sales(host: &dyn Host, listing: Listing, store: &str) -> Result<Ending, Error> {
-    let (format, query) = (listing.format()?, books::read_argument::<SalesQuery>(&listing.query)?);
+    let (format, query) =
+        (listing.format(host).await?, books::read_argument::<SalesQuery>(&listing.query)?);
     if let (Format::Export(export), None) = (format, query.limit) {
         return export_all(host, &query, export).await.map(|()| Ending::default());
     }
     let SalesPage { sales, cursor } = books::sales(host, &query).await?;
     let text = match format {
-        Format::Export(it) => {
-            [it.head(), &it.rows(&sales, 0), &it.tail(cursor.as_deref())].concat()
-        }
+        Format::Export(it) => [it.head(), it.rows(&sales, 0), it.tail(cursor.as_deref())].concat(),
         Format::Table { .. } if sales.is_empty() => listing.nothing("sales", store),
         Format::Table { width } => sales_table::sales(&sales, width),
     };
@@ -108,20 +115,23 @@ async fn export_all(host: &dyn Host, query: &SalesQuery, export: Export) -> Resu
     while let Some(sales) =
         scan.next(host, BATCH).await.map_err(|it| books::store_error(host, it))?
     {
-        if !print(host, &[head, &export.rows(&sales, count)].concat()).await? {
+        if !print(host, &[head, export.rows(&sales, count)].concat()).await? {
             return Ok(());
         }
-        (head, count) = ("", count + sales.len());
+        (head, count) = (String::new(), count + sales.len());
     }
-    print(host, &[head, &export.tail(None)].concat()).await.map(drop)
+    print(host, &[head, export.tail(None)].concat()).await.map(drop)
 }
 
 pub async fn totals(host: &dyn Host, listing: Listing, store: &str) -> Result<Ending, Error> {
-    let (format, query) = (listing.format()?, books::read_argument::<TotalsQuery>(&listing.query)?);
+    let (format, query) =
+        (listing.format(host).await?, books::read_argument::<TotalsQuery>(&listing.query)?);
     let totals = books::totals(host, &query).await?;
     let text = match format {
         Format::Export(Export::Json) => format!("[{}\n]\n", json_items(&totals, 0)),
-        Format::Export(Export::Csv) => csv::totals(&totals, query.by),
+        Format::Export(Export::Csv { has_channels }) => {
+            csv::totals(&totals, query.by, has_channels)
+        }
         Format::Table { .. } if totals.is_empty() => listing.nothing("paid sales", store),
         Format::Table { width } => sales_table::totals(&totals, query.by, width),
     };

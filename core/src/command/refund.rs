@@ -149,6 +149,10 @@ fn proposal(sale: &Sale, amount: U256, account: Option<&str>) -> String {
     if !sale.refunded().is_zero() {
         lines.push(format!("  So far  {} refunded", words::money(sale, sale.refunded())));
     }
+    if let Some(channel) = sale.channel.as_ref().filter(|it| !it.unclaimed.is_zero()) {
+        let unclaimed = words::money(sale, channel.unclaimed);
+        lines.push(format!("  Note    {unclaimed} of it has yet to reach you from its channel"));
+    }
     lines.iter().map(|line| words::visible(line) + "\n").collect()
 }
 

@@ -10,6 +10,7 @@ pub fn sales(sales: &[Sale], width: usize) -> String {
         vec![
             words::minute(&sale.created_at),
             words::state(sale),
+            words::voucher(sale).unwrap_or_default().into(),
             words::money(sale, sale.amount),
             words::network(&sale.network),
             sale.tool.clone().unwrap_or_default(),
@@ -17,9 +18,12 @@ pub fn sales(sales: &[Sale], width: usize) -> String {
             sale.id.clone(),
         ]
     };
-    let headings = ["Time (UTC)", "State", "Amount", "Network", "Tool", "Payer", "Id"];
+    let headings = ["Time (UTC)", "State", "Voucher", "Amount", "Network", "Tool", "Payer", "Id"];
     let mut table = Table::new(&headings, sales.iter().map(row));
     table.align_right("Amount");
+    if sales.iter().all(|it| words::voucher(it).is_none()) {
+        table.remove("Voucher");
+    }
     let ids = if table.width() > width { table.remove("Id") } else { Vec::new() };
     let footer = fit(&mut table, width);
     let mut text = String::new();
@@ -33,8 +37,8 @@ pub fn sales(sales: &[Sale], width: usize) -> String {
 }
 
 pub fn totals(totals: &[Total], by: Option<Grouping>, width: usize) -> String {
-    let sums = |it: &Total| [it.amount, it.refunded, it.owed, it.net];
-    let mut places = BTreeMap::<_, [usize; 4]>::new();
+    let sums = |it: &Total| [it.amount, it.refunded, it.owed, it.lost, it.net, it.unclaimed];
+    let mut places = BTreeMap::<_, [usize; 6]>::new();
     for total in totals {
         for (most, units) in places.entry(total.decimals).or_default().iter_mut().zip(sums(total)) {
             *most = words::places(units, total.decimals).max(*most);
@@ -54,10 +58,16 @@ pub fn totals(totals: &[Total], by: Option<Grouping>, width: usize) -> String {
         Grouping::Tool => "Tool",
         Grouping::Payer => "Payer",
     });
-    let numbers = ["Sales", "Paid", "Refunded", "Owed", "Net"];
+    let numbers = ["Sales", "Paid", "Refunded", "Owed", "Lost", "Net", "Unclaimed"];
     let headings = Vec::from_iter(group.into_iter().chain(["Token", "Network"]).chain(numbers));
     let mut table = Table::new(&headings, totals.iter().map(row));
     numbers.iter().for_each(|heading| table.align_right(heading));
+    if totals.iter().all(|it| it.lost.is_zero()) {
+        table.remove("Lost");
+    }
+    if totals.iter().all(|it| it.unclaimed.is_zero()) {
+        table.remove("Unclaimed");
+    }
     let footer = fit(&mut table, width);
     table.lines().join("\n") + "\n" + &footer
 }

@@ -56,6 +56,17 @@ pub fn state(sale: &Sale) -> String {
     }
 }
 
+/// How far a paid voucher's money has got.
+pub fn voucher(sale: &Sale) -> Option<&'static str> {
+    let channel = sale.channel.as_ref().filter(|_| sale.state.is_paid())?;
+    Some(match (channel.lost, channel.unclaimed) {
+        (U256::ZERO, U256::ZERO) => "claimed",
+        (U256::ZERO, _) => "unclaimed",
+        (lost, _) if lost < sale.amount => "part lost",
+        _ => "lost",
+    })
+}
+
 /// From RFC 3339 to `2026-01-31 09:00`.
 pub fn minute(time: &str) -> String {
     visible(time.get(.."2026-01-31T09:00".len()).unwrap_or(time)).replace('T', " ")

@@ -60,7 +60,7 @@ pub async fn page(host: &dyn Host, query: &Query<'_>) -> Result<Page, Error> {
             section.card {
                 div.heading {
                     h2 { "Revenue by day" }
-                    p.legend aria-hidden="true" { span.net { "Net" } span.back { "Refunded or owed" } }
+                    p.legend aria-hidden="true" { span.net { "Net" } span.back { @if token.lost.is_zero() { "Refunded or owed" } @else { "Refunded, owed or lost" } } }
                 }
                 (chart(token, &of_token(&revenue.days, token), since, days))
             }
@@ -131,6 +131,12 @@ fn headline(token: &Total, payers: usize) -> Markup {
             (figure("Paid sales", html! { (grouped(token.count)) }, from))
             (figure("Refunded", money(token.refunded), html! { "of " (number(token.amount, token.decimals)) " paid" }))
             (figure("Owed", money(token.owed), html! { "to buyers" }))
+        }
+        @if !(token.unclaimed.is_zero() && token.lost.is_zero()) {
+            dl.headline {
+                (figure("Unclaimed", money(token.unclaimed), html! { "earned by vouchers, and not yet paid out" }))
+                (figure("Lost", money(token.lost), html! { "withdrawn by payers before the claim" }))
+            }
         }
     }
 }

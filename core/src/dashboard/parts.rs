@@ -60,7 +60,13 @@ pub fn payer(address: &str) -> Markup {
 }
 
 pub fn state(sale: &Sale) -> Markup {
-    html! { span class={ "state " (sale.state.name()) } { (words::state(sale)) } }
+    let outstanding = words::voucher(sale).filter(|it| *it != "claimed");
+    html! {
+        span {
+            span class={ "state " (sale.state.name()) } { (words::state(sale)) }
+            @if let Some(word) = outstanding { " " span.tag.faint { (word) } }
+        }
+    }
 }
 
 /// The roles keep it a table for a screen reader where a phone's style lays it out otherwise.

@@ -9,6 +9,7 @@ use maud::html;
 pub fn page(sale: &Sale) -> Page {
     let money = |units| grouped(words::money(sale, units));
     let promised = sale.refund.as_ref().map(|it| it.amount).unwrap_or_default();
+    let is_lost = sale.channel.as_ref().is_some_and(|it| !it.lost.is_zero());
     let content = html! {
         div.heading { h1 { "Sale of " (money(sale.amount)) } (parts::state(sale)) }
         section.card {
@@ -20,7 +21,14 @@ pub fn page(sale: &Sale) -> Page {
                 dt { "Paid to" } dd.hex { (visible(&sale.pay_to)) }
                 dt { "Network" } dd { (parts::network(&sale.network)) }
                 dt { "Token" } dd.hex { (visible(&sale.asset)) }
-                dt { "Transaction" } dd.hex { (visible(sale.transaction.as_deref().unwrap_or("None is known"))) }
+                @if let Some(channel) = &sale.channel {
+                    dt { "Channel" } dd.hex { (visible(&channel.id)) }
+                    @for (name, units) in [("Unclaimed", channel.unclaimed), ("Lost", channel.lost)] {
+                        @if !units.is_zero() { dt { (name) } dd { (money(units)) } }
+                    }
+                } @else {
+                    dt { "Transaction" } dd.hex { (visible(sale.transaction.as_deref().unwrap_or("None is known"))) }
+                }
                 dt { "Id" } dd.hex { (sale.id) }
             }
         }
@@ -34,7 +42,7 @@ pub fn page(sale: &Sale) -> Page {
                 }
             }
         }
-        @if sale.state.is_paid() && promised < sale.amount {
+        @if sale.state.is_paid() && promised < sale.amount && !is_lost {
             section.card {
                 div.heading { h2 { "To refund it" } }
                 p.faint { "This page only reads. Run this with the same " code { "--store" } ":" }

@@ -156,7 +156,7 @@ impl Serve for Gate {
             LandingPage(url, returns) => returns.value(landing::of_gate(self, &text(url))),
             #[cfg(feature = "http")]
             ChallengePage(challenge, returns) => {
-                returns.value(landing::of_challenge(&parse_input(&challenge)?))
+                returns.value(landing::of_challenge(self, &parse_input(&challenge)?))
             }
             SelfTest(returns) => returns.value(self.self_test(host).await),
             Resolve(key, returns) => {

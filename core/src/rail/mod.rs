@@ -19,7 +19,7 @@ mod svm;
 mod watch;
 
 pub use channel::{ChannelOptions, Draft, Escrow, Intent, Prepaid};
-pub use evm::RelayedChannels;
+pub use evm::{RelayedChannels, store_has_channels};
 pub use family::AcceptEntry;
 #[cfg(feature = "other-chains")]
 pub use foreign::Driver;

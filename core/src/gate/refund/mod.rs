@@ -192,10 +192,7 @@ impl Subject<'_> {
         let channel = self.as_read(&found.record).await?.and_then(|sale| sale.channel);
         match channel {
             Some(it) if !it.lost.is_zero() => {
-                return Err(RefundError::Refused(not_sent(
-                    "refund_refused",
-                    "Its payer withdrew the money before it was claimed.",
-                )));
+                return Err(RefundError::Refused(voucher_lost(id)));
             }
             Some(it) if !it.unclaimed.is_zero() && request.is_automatic => {
                 return Err(RefundError::Later(host.now() + MINUTE));
@@ -307,6 +304,11 @@ fn plan(
 async fn record_of(host: &dyn Host, id: B256) -> Result<PaymentRecord, Error> {
     let found = store::read(host, &super::record::key(id)).await;
     found.map_err(|it| books::store_error(host, it))?.ok_or_else(|| no_sale(id))
+}
+
+fn voucher_lost(id: B256) -> Error {
+    let why = "Its payer withdrew the money before it was claimed.";
+    Error::fault("refund_refused", format!("Sale {id} was not refunded. {why}"))
 }
 
 fn no_sale(id: B256) -> Error {

@@ -1,6 +1,6 @@
 //! What a refund would do, so that a person can be asked first.
 
-use super::{Plan, RefundArguments, RefundRequest, no_wallet, plan, record_of};
+use super::{Plan, RefundArguments, RefundRequest, no_wallet, plan, record_of, voucher_lost};
 use crate::books;
 use crate::common::*;
 use crate::gate::Gate;
@@ -29,7 +29,9 @@ impl Gate {
             Some(_) => None,
             None => Some(wallet.ok_or_else(|| no_wallet(&record))?.refunder.account()),
         };
+        let is_lost = Self::sale(host, id).await?.channel.is_some_and(|it| !it.lost.is_zero());
         Ok(match plan(id, &record, &record, &request)? {
+            Plan::Begin(_) if is_lost && account.is_some() => return Err(voucher_lost(id)),
             Plan::Begin(amount) => Some(NewRefund { amount, account }),
             Plan::Resume | Plan::Done => None,
         })

@@ -11,6 +11,7 @@ mod relay;
 mod setup;
 mod signed;
 
+pub use channel::store_has_channels;
 pub use refund::read as refunder;
 pub use relay::{RELAY, RelayedChannels};
 

@@ -1,9 +1,10 @@
 //! Keeps the payment headers within what clients and proxies accept.
 
 use crate::common::*;
-use crate::gate::{Gate, Item};
+use crate::gate::{Gate, Item, PriceTag};
 use crate::json::stringify;
 use crate::protocol::x402;
+use crate::wire::channel::{BATCH_SETTLEMENT, CHANNEL_STATE};
 use crate::wire::{PAYMENT_IDENTIFIER, SettleOutcome, X402Challenge};
 
 /// nginx answers 502 to a larger head, unless its `proxy_buffer_size` is raised.
@@ -12,7 +13,7 @@ const PROXY_HEAD_BYTES: usize = 4 << 10;
 /// The status line, our other headers and the server's.
 const REST_OF_HEAD_BYTES: usize = 640;
 
-/// Offers are never dropped to suit a proxy. Node's client takes a head of 16 KiB.
+/// Only a correction drops offers to suit a proxy. Node's client takes a head of 16 KiB.
 const MAX_HEADER_BYTES: usize = 12 << 10;
 
 /// Leaving out anything smaller saves little, and small extensions are those that buyers act on.
@@ -20,6 +21,8 @@ const SMALL_BYTES: usize = 512;
 
 /// Room for what an offer holds beyond its price tag, such as its ticket and its token's domain.
 const OFFER_EXTRA_BYTES: usize = 176;
+/// The same for a channel's, which also names an authorizer, a delay and a deposit.
+const CHANNEL_EXTRA_BYTES: usize = OFFER_EXTRA_BYTES + 112;
 
 /// Longer than any chain's names, addresses and hashes.
 const MAX_RECEIPT_MEMBER_BYTES: usize = 200;
@@ -34,13 +37,25 @@ pub(super) fn challenge(whole: &X402Challenge, earlier: &Headers) -> X402Challen
     let room = (PROXY_HEAD_BYTES - REST_OF_HEAD_BYTES).saturating_sub(taken);
     let mut fitted = whole.clone();
     for (limit, spared) in [(room, SMALL_BYTES), (MAX_HEADER_BYTES, 0)] {
-        while as_base64(stringify(&fitted).get().len()) > limit && shorten(&mut fitted, spared) {}
+        while as_base64(stringify(&fitted).get().len()) > limit
+            && (shorten(&mut fitted, spared) || drop_beside_correction(&mut fitted.accepts))
+        {
+        }
     }
     // Only a driver's own `extra` can force an offer out: `check_route` has counted the rest.
     while as_base64(stringify(&fitted).get().len()) > MAX_HEADER_BYTES {
         fitted.accepts.pop();
     }
     fitted
+}
+
+/// A correction makes one offer longer, for a buyer who has chosen that one. It must get through
+/// any proxy that the first challenge did.
+fn drop_beside_correction(offers: &mut Vec<Terms>) -> bool {
+    let is_corrected = |it: &Terms| it.extra.contains_key(CHANNEL_STATE);
+    let other =
+        offers.iter().rposition(|it| !is_corrected(it)).filter(|_| offers.iter().any(is_corrected));
+    other.map(|place| offers.remove(place)).is_some()
 }
 
 /// Cuts or drops one optional part that is larger than `spared`, if there is any.
@@ -82,8 +97,10 @@ pub(super) fn receipt(mut outcome: SettleOutcome) -> SettleOutcome {
 /// Refuses offers that no header could hold, and gives a warning of what a header will lack.
 pub(super) fn check_route(gate: &Gate, item: &Item) -> Result<Option<String>, Error> {
     let tags = gate.price_tags(item.price.as_ref());
-    let offers: usize =
-        tags.iter().map(|tag| to_json(&tag.describe()).len() + OFFER_EXTRA_BYTES).sum();
+    let extra = |tag: &PriceTag| {
+        if tag.route.scheme == BATCH_SETTLEMENT { CHANNEL_EXTRA_BYTES } else { OFFER_EXTRA_BYTES }
+    };
+    let offers: usize = tags.iter().map(|tag| to_json(&tag.describe()).len() + extra(tag)).sum();
     if as_base64(offers + SMALL_BYTES) > MAX_HEADER_BYTES {
         return Err(Error::config(format!(
             "`accept` makes {} offers, which do not fit in the 12 KiB of a 402's header. Offer \
@@ -154,6 +171,19 @@ mod tests {
         let many = (0..400).map(|at| (format!("extension-{at}"), json!({"info": "x".repeat(99)})));
         let fitted = challenge(&sample(60, many.collect::<crate::json::Object>().into()), &vec![]);
         assert!(header_bytes(&fitted) <= MAX_HEADER_BYTES && !fitted.accepts.is_empty());
+    }
+
+    #[test]
+    fn a_correction_keeps_its_own_offer_and_as_many_others_as_fit() {
+        for (offers, kept) in [(2, 2), (6, 5), (40, 5)] {
+            let mut whole = sample(offers, json!({"small": {"info": "s"}}));
+            let corrected = whole.accepts.last_mut().unwrap();
+            corrected.extra.insert(CHANNEL_STATE.into(), "s".repeat(450).into());
+            let fitted = challenge(&whole, &vec![]);
+            assert!(header_bytes(&fitted) <= PROXY_HEAD_BYTES - REST_OF_HEAD_BYTES);
+            assert_eq!((fitted.accepts.len(), fitted.accepts.last()), (kept, whole.accepts.last()));
+            assert_eq!(fitted.extensions, whole.extensions);
+        }
     }
 
     #[test]

@@ -77,7 +77,7 @@ impl HttpRoute {
                 }
                 let wants_page =
                     self.landing_page && presented.is_none() && request.is_from_browser();
-                let page = wants_page.then(|| landing::of_challenge(&challenge));
+                let page = wants_page.then(|| landing::of_challenge(gate, &challenge));
                 Ok(Reply::challenge(&challenge, page, response_headers))
             }
             Answer::Served { receipt, output } => {

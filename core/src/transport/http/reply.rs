@@ -92,7 +92,11 @@ impl Reply {
     pub(super) fn with_receipt(self, receipt: Option<&Receipt>) -> Self {
         let Some(receipt) = receipt else { return self };
         let encoded = to_base64(&to_json(&fit::receipt(receipt.outcome())));
-        let reply = self.with(HEADER_RESPONSE, &encoded).with(HEADER_RESPONSE_V1, &encoded);
+        let mut reply = self.with(HEADER_RESPONSE, &encoded);
+        // No v1 buyer has a channel, and its long receipt should not fill a proxy's buffer twice.
+        if receipt.channel.is_none() {
+            reply = reply.with(HEADER_RESPONSE_V1, &encoded);
+        }
         if reply.status >= 400 { reply.with(SHOULD_RETRY, "false") } else { reply }
     }
 

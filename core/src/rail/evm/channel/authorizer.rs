@@ -45,3 +45,8 @@ impl Authorizer {
         signed.map_err(|_| ProblemKind::SettlementFailed.into())
     }
 }
+
+/// Whether any gate on this store has offered channels.
+pub async fn store_has_channels(host: &dyn Host) -> Result<bool, StoreError> {
+    Ok(host.get(KEY).await?.is_some())
+}

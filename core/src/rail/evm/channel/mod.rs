@@ -4,6 +4,7 @@ mod authorizer;
 mod escrow;
 mod payment;
 
+pub use authorizer::store_has_channels;
 pub use payment::identify;
 
 use super::Target;
