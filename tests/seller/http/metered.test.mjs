@@ -393,4 +393,10 @@ test('a Worker sells on a channel, with its records in Durable Objects', async (
   await until(async () => (await claim()) && (await chain.balanceOf(options.payTo)) >= 3200n)
   assert.equal(await chain.balanceOf(options.payTo), 3200n)
   assert.equal((await chain.channels.state(config())).balance, 3n * CEILING)
+
+  // workerd finds that its buyer has gone only as it writes, so a few more tokens may be counted.
+  await chat(origin, pay, { count: 1000, everyMs: 50, leaveAfter: 3 })
+  const more = async () => (await claim()) && (await chain.balanceOf(options.payTo)) - 3200n
+  const units = await until(more, { timeoutMs: 15_000, everyMs: 100 })
+  assert.ok(300n <= units && units < 5000n, `${units}`)
 })
