@@ -113,7 +113,10 @@ impl<'a> Claim<'a> {
             Err(LeaseError::Lost) => return None,
             Err(LeaseError::Store(error)) => {
                 let problem = store_problem(host, error);
-                if let (None, Some(delivered_at)) = (before.delivered_at, after.delivered_at) {
+                // A tab's stream has left whatever becomes of this write, and the reconciler closes it.
+                if let (None, None, Some(delivered_at)) =
+                    (&before.tab, before.delivered_at, after.delivered_at)
+                {
                     let (lease, once_only) = (after.attempt, after.work == Work::Spent);
                     self.subject.correct_later(match is_write_optional {
                         true => Unrecorded::Served { lease, once_only },
@@ -137,10 +140,10 @@ impl<'a> Claim<'a> {
         &self,
         payment: Option<&dyn Payment>,
         record: &PaymentRecord,
-        is_in_doubt: bool,
+        since_claim: Option<History>,
     ) -> Settlement {
         let Subject { gate, host, id, .. } = self.subject;
-        let history = if is_in_doubt { History::InDoubt } else { self.history };
+        let history = since_claim.unwrap_or(self.history);
         let attempt = Attempt { history, ..self.attempt(record) };
         let settlement = match payment {
             Some(payment) => payment.settle(host, &record.settling_terms(), &attempt).await,

@@ -8,7 +8,7 @@ use super::tab::Tab;
 use super::visit::Visit;
 use super::{Answer, Handover, Output, Run, results, unsettled};
 use crate::common::*;
-use crate::settle::Settlement;
+use crate::settle::{History, Settlement};
 use crate::store::LeaseError;
 use futures_lite::future::{or, zip};
 
@@ -28,8 +28,8 @@ struct ClaimDriver<'a> {
     output: Option<Output>,
     /// A run on credit counts against the payer, and has not yet given a result.
     is_counted: bool,
-    /// This request has asked for a settlement already, and did not learn its outcome.
-    is_in_doubt: bool,
+    /// What came of a settlement that this request asked for during its run.
+    early: Option<History>,
 }
 
 /// `None` if another request took the payment over, whose result is then the one that counts.
@@ -38,8 +38,7 @@ pub async fn drive(
     claim: &Claim<'_>,
     at: &mut Context,
 ) -> Option<Result<Answer, PaymentError>> {
-    let mut driver =
-        ClaimDriver { visit, claim, output: None, is_counted: false, is_in_doubt: false };
+    let mut driver = ClaimDriver { visit, claim, output: None, is_counted: false, early: None };
     let mut event = Event::Claimed;
     let ending = loop {
         let Some(action) = claim.apply(event, at).await else { break None };
@@ -129,24 +128,33 @@ impl ClaimDriver<'_> {
         let deadline = context.deadline.filter(|_| record.channel.is_none());
         let mut run = job.tool.run(host, context);
         let Some(deadline) = deadline else { return (run.await, Some(Action::Resume)) };
+        let time = deadline.saturating_sub(host.now()).max(SHORTEST_RUN);
         let timer = async {
-            host.sleep(deadline.saturating_sub(host.now()).max(SHORTEST_RUN)).await;
+            host.sleep(time).await;
             None
         };
         match or(async { Some((&mut run).await) }, timer).await {
             Some(run) => (run, Some(Action::Resume)),
-            None => zip(run, self.settle_early(record, at)).await,
+            None => zip(run, self.settle_early(record, time, at)).await,
         }
     }
 
     /// Takes the money while the payment is still good. A metered run pays for what it has used so far.
-    async fn settle_early(&self, record: &PaymentRecord, at: &mut Context) -> Option<Action> {
+    async fn settle_early(
+        &self,
+        record: &PaymentRecord,
+        ran_for: Millis,
+        at: &mut Context,
+    ) -> Option<Action> {
         let (Subject { host, id, .. }, is_metered) = (**self.visit, at.caller == Caller::Metered);
         let charge = match self.visit.meter(record) {
-            Some(meter) if is_metered => meter.so_far().await,
+            Some(meter) if is_metered && record.has_had_time(ran_for) => meter.so_far().await,
             _ => None,
         };
         let outcome = match (is_metered, charge) {
+            (true, None) if !record.has_had_time(ran_for) => {
+                "has only just begun, so its result is withheld once that expires"
+            }
             (true, None) => "has not called charge, so it will earn nothing once that expires",
             (true, Some(_)) => "pays for what it has used so far",
             (false, _) => "is paid for now, and owed if it fails",
@@ -169,7 +177,11 @@ impl ClaimDriver<'_> {
 
     async fn after_run(&mut self, run: Run, at: &Context) -> Event {
         let (host, record) = (self.visit.host, self.claim.lease.record());
-        self.is_in_doubt = record.money == Money::Pending;
+        self.early = match record.money {
+            Money::Pending => Some(History::InDoubt),
+            Money::Failed => Some(History::Failed),
+            _ => None,
+        };
         let is_open = at.caller == Caller::Metered && record.money == Money::Untouched;
         match run {
             Run::Done(output) => {
@@ -222,7 +234,7 @@ impl ClaimDriver<'_> {
 
     async fn settle(&self, record: &PaymentRecord) -> Settlement {
         let payment = self.visit.matched().ok().map(|it| &*it.payment);
-        self.claim.settle(payment, record, self.is_in_doubt).await
+        self.claim.settle(payment, record, self.early).await
     }
 
     async fn delivery(&self) -> Delivery {

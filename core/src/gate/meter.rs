@@ -192,6 +192,9 @@ mod tests {
             "1858",
             r#"{"units":"1858"}"#,
             r#"{"float":"1858"}"#,
+            r#"{"float":"1858.0"}"#,
+            r#""1858 units""#,
+            r#"" 1858UNIT ""#,
             r#""0.001858""#,
             r#"" $0.0018589 ""#,
             r#""0.001858 usdc""#,
@@ -200,14 +203,41 @@ mod tests {
         for json in spellings {
             assert_eq!(read(json, 20_000, false), Ok(1858), "{json}");
         }
-        assert_eq!(read(r#""2""#, 20_000, false), Ok(2_000_000));
+    }
+
+    #[test]
+    fn bare_digits_in_a_string_are_refused_with_both_meanings() {
+        let message = read(r#"" 2 ""#, 20_000, false).unwrap_err();
+        assert!(
+            message.contains(r#""2.0" for whole tokens, or "2 units" for 0.000002 USDC"#),
+            "{message}"
+        );
+        for json in [r#""2.0""#, r#""$2""#, r#""2 USDC""#] {
+            assert_eq!(read(json, 20_000, false), Ok(2_000_000), "{json}");
+        }
+        assert_eq!(read(r#""0""#, 20_000, false), Ok(0));
+        // `settleAmount` has always given the smallest unit so.
         assert_eq!(read(r#""2""#, 20_000, true), Ok(2));
     }
 
     #[test]
+    fn bare_digits_have_one_meaning_for_a_token_with_no_decimals() {
+        assert_eq!(read_charge(r#""2""#, &Route::default(), U256::MAX, false), Ok(U256::from(2)));
+    }
+
+    #[test]
     fn a_doubtful_charge_is_refused() {
-        let doubtful =
-            ["0.05", "-1", "true", r#""""#, r#""1,5""#, r#""0.0000001e9""#, r#"{"units":"-1"}"#];
+        let doubtful = [
+            "0.05",
+            "-1",
+            "true",
+            r#""""#,
+            r#""1,5""#,
+            r#""0.0000001e9""#,
+            r#"{"units":"-1"}"#,
+            r#""1.5 units""#,
+            r#""units""#,
+        ];
         for json in doubtful {
             assert!(read(json, 20_000, false).is_err(), "{json}");
         }
@@ -217,7 +247,7 @@ mod tests {
     fn a_float_counts_only_as_plain_digits_that_cannot_have_been_rounded() {
         let float = |text| read(&format!(r#"{{"float":"{text}"}}"#), 20_000, false).ok();
         assert_eq!(float("9007199254740991"), Some(9_007_199_254_740_991));
-        for text in ["9007199254740992", "5.0", "0.5", "1e+21", "-1", "NaN", "inf"] {
+        for text in ["9007199254740992", "5.01", "0.5", "1e+21", "-1", "NaN", "inf"] {
             assert_eq!(float(text), None, "{text}");
         }
     }

@@ -25,6 +25,11 @@ pub fn key(id: B256) -> String {
     format!("{}{id:x}", store::PAYMENT_PREFIX)
 }
 
+/// How much of a payment's life a run may take.
+fn time_to_run(life: Millis) -> Millis {
+    life.saturating_sub((life / 4).clamp(*SETTLING_TIME.start(), *SETTLING_TIME.end()))
+}
+
 /// A payment's record. It holds hashes of the ticket and the signature, and only a tab holds more.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -228,10 +233,15 @@ impl PaymentRecord {
     pub fn deadline(&self, lasts_for: Option<Millis>) -> Option<Millis> {
         let life =
             self.valid_until.saturating_sub(self.claimed_at).min(lasts_for.unwrap_or(Millis::MAX));
-        let margin = (life / 4).clamp(*SETTLING_TIME.start(), *SETTLING_TIME.end());
-        let own = self.claimed_at + life.saturating_sub(margin);
+        let own = self.claimed_at + time_to_run(life);
         (self.money == Money::Untouched)
             .then(|| self.channel.as_ref().map_or(own, |it| it.deadline))
+    }
+
+    /// Whether what a metered run has said after so long may stand for all of it. A buyer picks its
+    /// own expiry, and must not get a whole run for the price of its first moments.
+    pub fn has_had_time(&self, ran_for: Millis) -> bool {
+        self.channel.is_some() || ran_for >= time_to_run(self.terms.max_timeout_seconds * 1000) / 4
     }
 
     /// Whether this is its buyer, who has not yet had all that the payment bought.

@@ -149,7 +149,7 @@ impl Claim<'_> {
     ) -> Option<(StreamEnd, Usage)> {
         let Subject { host, id, .. } = self.subject;
         let deadline = self.lease.record().deadline(meter.route.abilities.lasts_for).unwrap_or(0);
-        let (mut ended, mut usage) = (stream.ended(host), Usage::default());
+        let (mut ended, mut usage, began_at) = (stream.ended(host), Usage::default(), host.now());
         let is_lost = loop {
             usage.read(meter, 0).await;
             if usage.is_broken {
@@ -168,7 +168,11 @@ impl Claim<'_> {
             }
             if host.now() >= deadline {
                 // One that was priced once has nothing more to pay for, and may flow on.
-                if usage.charge.is_some() && !usage.has_changed {
+                let is_proven =
+                    self.lease.record().has_had_time(host.now().saturating_sub(began_at));
+                if usage.charge.is_some_and(|it| is_proven || it == meter.ceiling)
+                    && !usage.has_changed
+                {
                     return Some((StreamEnd::BuyerLeft, usage));
                 }
                 let message =
@@ -232,7 +236,7 @@ impl Claim<'_> {
             return;
         }
         let payment = rail.zip(credential).and_then(|(rail, credential)| rail.read(credential));
-        let settlement = self.settle(payment.as_deref(), &self.lease.record(), false).await;
+        let settlement = self.settle(payment.as_deref(), &self.lease.record(), None).await;
         self.apply(Event::Settled(settlement, None), &mut at).await;
         let record = self.lease.record();
         if let (true, None, Some(rail)) = (record.is_unpaid(), &record.tab, rail) {

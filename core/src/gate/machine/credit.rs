@@ -34,12 +34,13 @@ impl Machine<'_> {
         self.hand_over(delivery)
     }
 
-    /// After a doubt the run's result is kept, and its settlement is asked about again.
+    /// After a doubt or a failure the run's result is still kept, and is settled for once more.
     pub(super) fn after_early_settlement(&mut self, settlement: Settlement) -> Action {
         match settlement {
             Settlement::Paid { transaction } => self.note_paid(transaction),
             Settlement::Pending { transaction, .. } => self.record.awaited = transaction,
-            failed => return self.after_settlement(failed, None),
+            Settlement::Failed(why) => self.note_failed(&why),
+            short => return self.after_settlement(short, None),
         }
         Action::Resume
     }

@@ -171,7 +171,7 @@ pub fn step(record: &PaymentRecord, event: Event, at: &Context) -> Transition {
         }
         Event::ResultReady { .. } if record.is_paid() => Action::HandOver,
         Event::ResultReady { once_only } => {
-            if record.money != Money::Pending {
+            if record.money != Money::Pending || at.has_tried {
                 next.record.work = Work::finished(once_only);
             }
             next.settle()
@@ -279,13 +279,17 @@ impl Machine<'_> {
             }
             // Until this is on record another holder may settle, so it is not yet a failure.
             Settlement::Failed(why) => {
-                self.record.money = Money::Failed;
-                // Without a shared store, a later transfer may be one that another process served.
-                self.record.may_settle =
-                    self.at.shared_store && self.record.evidence.is_some() && !is_final(&why);
+                self.note_failed(&why);
                 self.release(error(why))
             }
         }
+    }
+
+    fn note_failed(&mut self, why: &PaymentError) {
+        self.record.money = Money::Failed;
+        // Without a shared store, a later transfer may be one that another process served.
+        self.record.may_settle =
+            self.at.shared_store && self.record.evidence.is_some() && !is_final(why);
     }
 
     fn note_paid(&mut self, transaction: String) {
@@ -311,7 +315,11 @@ impl Machine<'_> {
     }
 
     fn fail_run(&mut self, output: Option<String>) -> Action {
-        if self.is_out_of_tries() {
+        // It was overdue, and its buyer must be neither challenged nor told that it paid nothing.
+        if self.record.money == Money::Pending {
+            self.record.work = Work::Failed { retry_at: 0 };
+            return self.withdraw(Ending::Unserved(output, ProblemKind::Pending.into()));
+        } else if self.is_out_of_tries() {
             return self.abandon(output);
         }
         let tries = self.record.tries();

@@ -69,6 +69,30 @@ fn failure(output: Option<&str>, seconds: u64) -> Ending {
     Ending::Unserved(output.map(String::from), problem)
 }
 
+fn channel_part(before: u64) -> ChannelPart {
+    let (before, state) = (U256::from(before), Default::default());
+    ChannelPart {
+        id: B256::ZERO,
+        before,
+        state,
+        deposit: None,
+        deadline: NOW + HOUR,
+        keep_for: DAY,
+    }
+}
+
+fn voucher(record: PaymentRecord) -> PaymentRecord {
+    PaymentRecord { channel: Some(channel_part(0)), ..record }
+}
+
+fn tab() -> Tab {
+    serde_json::from_str(r#"{"lease":2,"signed":null}"#).unwrap()
+}
+
+fn with_tab(record: PaymentRecord) -> PaymentRecord {
+    PaymentRecord { tab: Some(tab()), ..record }
+}
+
 const SERVED: Action = Action::End(Ending::Served);
 
 #[test]
@@ -180,6 +204,28 @@ mod arriving {
         let record = held(paid(), Work::Running, 1);
         assert_eq!(next(&record, |it, _| it.holder = Liveness::Alive), Next::Wait);
         assert_eq!(next(&record, |it, _| it.holder = Liveness::Unknown), Next::Watch);
+    }
+
+    #[test]
+    fn a_payment_whose_tab_is_open_buys_nothing_more_and_is_not_challenged() {
+        for money in [Money::Untouched, Money::Pending, Money::Failed] {
+            assert_eq!(plainly(&with_tab(free(money, Work::Done, 1))), pending());
+        }
+    }
+
+    #[test]
+    fn a_vouchers_claim_counts_its_run_if_it_may_have_one() {
+        let metered = by(Caller::Metered);
+        for (runs, at, work, counted) in [
+            (0, metered, Work::Running, 1),
+            (5, metered, Work::NotStarted, 5),
+            (1, Context { has_tried: true, ..metered }, Work::NotStarted, 1),
+            (1, by(Caller::Bare), RETRY_NOW, 1),
+        ] {
+            let mut record = voucher(free(Money::Untouched, RETRY_NOW, runs));
+            claim(&mut record, &at);
+            assert_eq!(record, voucher(free(Money::Untouched, work, counted)));
+        }
     }
 
     #[test]
@@ -503,6 +549,228 @@ mod holding {
             |money| unrecorded(&held(money, Work::NotStarted, 0), ProblemKind::StoreFull.into());
         assert_eq!(told(Money::Pending), error(ProblemKind::Pending));
         assert_eq!(told(Money::Untouched), error(ProblemKind::StoreFull));
+    }
+}
+
+mod vouchers {
+    use super::*;
+
+    fn running() -> PaymentRecord {
+        voucher(held(Money::Untouched, Work::Running, 1))
+    }
+
+    fn charged(charge: u64, record: PaymentRecord) -> PaymentRecord {
+        let money = Money::Paid { transaction: String::new(), at: NOW };
+        PaymentRecord { money, charge: Some(U256::from(charge)), ..voucher(record) }
+    }
+
+    #[test]
+    fn only_an_unpaid_voucher_takes_its_channels_turn() {
+        let claimed = |record| step(&record, Event::Claimed, &by(Caller::Metered));
+        assert_eq!(claimed(running()), firm(running(), Action::TakeTurn));
+        assert_eq!(claimed(voucher(held(paid(), Work::Done, 1))).action, Action::LoadResult);
+    }
+
+    #[test]
+    fn a_voucher_that_has_the_turn_runs_on_the_channel_as_it_now_stands() {
+        let next = step(&running(), Event::TurnTaken(channel_part(7)), &by(Caller::Metered));
+        assert_eq!(
+            next,
+            firm(PaymentRecord { channel: Some(channel_part(7)), ..running() }, Action::Run)
+        );
+    }
+
+    #[test]
+    fn a_voucher_whose_claim_counted_no_run_gets_none() {
+        let taken = |runs, at| {
+            step(
+                &voucher(held(Money::Untouched, Work::NotStarted, runs)),
+                Event::TurnTaken(channel_part(0)),
+                &at,
+            )
+        };
+        let abandoned = voucher(free(Money::Untouched, Work::Abandoned, 5));
+        assert_eq!(
+            taken(5, by(Caller::Metered)),
+            firm(abandoned, Action::End(error(Reason::AlreadyUsed)))
+        );
+        let again = taken(1, Context { has_tried: true, ..by(Caller::Metered) });
+        assert_eq!(again.action, Action::End(error(ProblemKind::InProgress)));
+    }
+
+    #[test]
+    fn a_bare_verification_is_charged_the_price_as_it_takes_the_turn() {
+        let record = voucher(held(Money::Untouched, Work::NotStarted, 0));
+        let next = step(&record, Event::TurnTaken(channel_part(0)), &by(Caller::Bare));
+        assert_eq!(next, firm(charged(50_000, delivered(Work::Spent, 0)), SERVED));
+    }
+
+    #[test]
+    fn a_missed_turn_uses_up_no_try() {
+        let next =
+            step(&running(), Event::Unverified(Reason::WrongTotal.into()), &by(Caller::Metered));
+        assert_eq!(
+            next,
+            soft(voucher(free(Money::Untouched, Work::NotStarted, 0)), error(Reason::WrongTotal))
+        );
+    }
+
+    #[test]
+    fn a_vouchers_charge_is_not_stored_before_it_is_paid() {
+        let next = step(&running(), Event::Metered(Ok(U256::from(7))), &by(Caller::Metered));
+        assert_eq!(next, firm(running(), Action::Charge(U256::from(7))));
+    }
+
+    #[test]
+    fn one_write_charges_a_voucher_and_no_result_leaves_without_it() {
+        let at = Context { has_tried: true, ..by(Caller::Metered) };
+        for (handover, after) in [
+            (Handover::Whole, delivered(Work::Done, 1)),
+            (Handover::Missed, free(paid(), Work::Done, 1)),
+        ] {
+            let event = Event::Charged(U256::from(7), Delivery { handover, once_only: false });
+            assert_eq!(step(&running(), event, &at), firm(charged(7, after), SERVED));
+        }
+    }
+
+    #[test]
+    fn a_failed_run_leaves_its_voucher_uncharged() {
+        let next = step(&running(), Event::RunFailed(None), &by(Caller::Metered));
+        assert_eq!(next, soft(voucher(free(Money::Untouched, RETRY_NOW, 1)), failure(None, 0)));
+    }
+
+    #[test]
+    fn a_streams_end_is_its_vouchers_charge() {
+        for (is_kept, work) in [(true, Work::Done), (false, Work::Spent)] {
+            let event = Event::StreamEnded { charge: U256::from(7), is_kept };
+            assert_eq!(
+                step(&with_tab(running()), event, &by(Caller::Seller)),
+                firm(charged(7, delivered(work, 1)), SERVED)
+            );
+        }
+    }
+}
+
+mod tabs {
+    use super::*;
+
+    fn ended(record: PaymentRecord) -> PaymentRecord {
+        PaymentRecord { charge: Some(U256::from(7)), delivered_at: Some(NOW), ..record }
+    }
+
+    fn settled(settlement: Settlement, is_expired: bool) -> PaymentRecord {
+        let record = with_tab(ended(held(Money::Pending, Work::Spent, 1)));
+        let at =
+            Context { now: if is_expired { record.valid_until } else { 0 }, ..by(Caller::Seller) };
+        step(&record, Event::Settled(settlement, None), &at).record
+    }
+
+    #[test]
+    fn a_tab_opens_at_zero_and_keeps_the_lease() {
+        let record = held(Money::Untouched, Work::Running, 1);
+        let next = step(&record, Event::StreamBegun(tab()), &by(Caller::Metered));
+        assert_eq!(
+            next,
+            firm(PaymentRecord { charge: Some(U256::ZERO), ..with_tab(record) }, SERVED)
+        );
+    }
+
+    #[test]
+    fn a_stream_that_has_ended_is_delivered_and_then_settled() {
+        let event = Event::StreamEnded { charge: U256::from(7), is_kept: false };
+        let next =
+            step(&with_tab(held(Money::Untouched, Work::Running, 1)), event, &by(Caller::Seller));
+        assert_eq!(
+            next,
+            firm(with_tab(ended(held(Money::Pending, Work::Spent, 1))), Action::Settle)
+        );
+    }
+
+    #[test]
+    fn a_paid_tab_is_dropped_and_awaits_no_buyer() {
+        let record = settled(success(), false);
+        assert!(
+            record.is_paid() && record.tab.is_none() && !record.awaits_buyer && !record.is_held()
+        );
+    }
+
+    #[test]
+    fn a_tab_stays_for_as_long_as_it_could_settle() {
+        let failed = |reason: Reason| Settlement::Failed(reason.into());
+        for (settlement, is_expired, stays) in [
+            (Settlement::pending(None), true, true),
+            (failed(Reason::InsufficientFunds), false, true),
+            (failed(Reason::InsufficientFunds), true, false),
+            (failed(Reason::Canceled), false, false),
+            (Settlement::Short { transaction: None }, false, false),
+        ] {
+            let record = settled(settlement.clone(), is_expired);
+            assert_eq!((record.tab.is_some(), record.is_held()), (stays, false), "{settlement:?}");
+        }
+    }
+}
+
+mod overdue {
+    use super::*;
+
+    fn running(money: Money) -> PaymentRecord {
+        held(money, Work::Running, 1)
+    }
+
+    fn in_run() -> Context {
+        Context { has_tried: true, ..by(Caller::OnCredit) }
+    }
+
+    #[test]
+    fn a_run_at_its_deadline_is_settled_for_what_it_has_used() {
+        for charge in [None, Some(U256::from(7))] {
+            let next = step(&running(Money::Untouched), Event::Overdue(charge), &in_run());
+            assert_eq!(
+                next,
+                firm(PaymentRecord { charge, ..running(Money::Pending) }, Action::Settle)
+            );
+        }
+    }
+
+    #[test]
+    fn the_run_goes_on_under_its_lease_unless_the_transfer_was_short() {
+        let early =
+            |settlement| step(&running(Money::Pending), Event::SettledEarly(settlement), &in_run());
+        let awaiting = PaymentRecord { awaited: Some("0xe".into()), ..running(Money::Pending) };
+        assert_eq!(early(success()), firm(running(paid()), Action::Resume));
+        assert_eq!(early(Settlement::pending(Some("0xe".into()))), firm(awaiting, Action::Resume));
+        assert_eq!(
+            early(Settlement::Failed(Reason::Expired.into())),
+            firm(running(Money::Failed), Action::Resume)
+        );
+        assert_eq!(
+            early(Settlement::Short { transaction: None }).action,
+            Action::End(shortfall(None))
+        );
+    }
+
+    /// Only finished work counts against a payer who does not pay.
+    #[test]
+    fn a_result_whose_early_settlement_brought_nothing_is_finished_and_settled_again() {
+        for money in [Money::Pending, Money::Failed] {
+            let next = step(&running(money), Event::ResultReady { once_only: false }, &in_run());
+            assert_eq!(next, firm(held(Money::Pending, Work::Done, 1), Action::Settle));
+        }
+    }
+
+    #[test]
+    fn a_run_that_fails_during_a_doubt_ends_as_pending_even_on_its_last_try() {
+        for runs in [1, 5] {
+            let next =
+                step(&held(Money::Pending, Work::Running, runs), Event::RunFailed(None), &in_run());
+            assert_eq!(
+                next,
+                soft(
+                    free(Money::Pending, RETRY_NOW, runs),
+                    Ending::Unserved(None, ProblemKind::Pending.into())
+                )
+            );
+        }
     }
 }
 
