@@ -13,7 +13,8 @@ use serde_json::{Value, json};
 
 /// A transfer to the seller, as the chain shows it.
 pub struct Payment {
-    pub transaction: String,
+    /// `None` for a voucher.
+    pub transaction: Option<String>,
     pub amount: u64,
     /// The payer and the recipient, where the model's chain has accounts.
     pub accounts: Option<[String; 2]>,
@@ -34,13 +35,18 @@ impl World {
         }
         let happened = found.into_iter().filter_map(|(happened, it)| happened.then_some(it));
         self.history.violations.extend(happened);
+        self.judge_tabs();
+        self.judge_earnings();
+        if self.scenario.rail.is_channel() {
+            self.audit_channels();
+        }
     }
 
     pub fn has_work_left(&mut self) -> bool {
         let is_left = |log: &SaleLog| {
             !self.is_beyond_rail(log) && (log.due_at.is_some() || self.is_to_be_repaid(log.last()))
         };
-        self.sales.iter().any(is_left) || self.has_sales_due()
+        self.sales.iter().any(is_left) || self.has_sales_due() || self.channels.has_money_left()
     }
 
     fn is_beyond_rail(&self, log: &SaleLog) -> bool {
@@ -52,11 +58,15 @@ impl World {
             }
     }
 
-    /// What was paid to an earlier address is repaid only when the seller says so.
+    /// What was paid to an earlier address is repaid only when the seller says so, and what its payer
+    /// has withdrawn never is.
     fn is_to_be_repaid(&self, sale: &Sale) -> bool {
         let is_ours =
             !self.scenario.books.moves_pay_to || sale.pay_to == self.scenario.pay_to.to_string();
-        self.scenario.books.refunds.is_some() && is_ours && sale.state == SaleState::Owed
+        self.scenario.books.refunds.is_some()
+            && is_ours
+            && sale.state == SaleState::Owed
+            && !self.channels.has_lost(sale)
     }
 
     /// By the books' own lists, which may hold more than the records do.
@@ -81,7 +91,7 @@ impl World {
     fn judge_books(&mut self) -> [(bool, Violation); 4] {
         let has_books = self.scenario.books.keeping != Bookkeeping::None;
         let query = if has_books { Value::Null } else { json!({"state": "owed"}) };
-        let listed: Vec<Sale> =
+        let mut listed: Vec<Sale> =
             serde_json::from_value(self.ask("sales", &query)["sales"].take()).unwrap();
         let is_listed = |sale: &&Sale| has_books || sale.state == SaleState::Owed;
         let mut recorded: Vec<_> =
@@ -92,6 +102,10 @@ impl World {
             sale.state == SaleState::Failed && listed.iter().all(|it| it.id != sale.id)
         };
         recorded.retain(|sale| !is_expired(sale));
+        // These come from the channel, and are judged with it.
+        for channel in listed.iter_mut().chain(&mut recorded).filter_map(|it| it.channel.as_mut()) {
+            (channel.unclaimed, channel.lost) = (U256::ZERO, U256::ZERO);
+        }
         let is_stale = listed != recorded;
 
         let (mut balance, mut is_unbooked) = (0, false);
@@ -140,7 +154,7 @@ impl World {
             _ if sale.state == Pending => true,
             Some(Payment { transaction, amount, accounts }) => {
                 sale.state.is_paid()
-                    && (&sale.transaction, sale.amount) == (&Some(transaction), U256::from(amount))
+                    && (&sale.transaction, sale.amount) == (&transaction, U256::from(amount))
                     && accounts.is_none_or(|[from, to]| (&from, &to) == (&sale.payer, &sale.pay_to))
             }
             // A metered run that used nothing is delivered with no transfer.
@@ -162,9 +176,10 @@ impl World {
     fn may_be_delivered(&self, log: &SaleLog) -> bool {
         let is_feed = self.scenario.response == Some(Response::Feed);
         // A feed is delivered once it begins, and another stream once its buyer leaves it.
-        let was_streamed = self.requests_for(log).any(|(_, it)| {
-            it.first_byte_at.is_some() && (is_feed || it.has_left || it.is_handed_over)
-        });
+        let was_streamed = log.had_tab
+            || self.requests_for(log).any(|(_, it)| {
+                it.first_byte_at.is_some() && (is_feed || it.has_left || it.is_handed_over)
+            });
         let writer = log.changes().last().unwrap().writer;
         let was_interrupted = self.history.requests.get(writer).is_some_and(|it| {
             // With no refunds, a stored result is collected without a write. So a delivery whose
@@ -228,7 +243,8 @@ impl World {
     /// `maxTimeoutSeconds`, or if the store or the process then stalls.
     fn is_unrecorded_stream(&self, number: usize, request: &RequestLog) -> bool {
         let mut runs = self.history.runs.iter().filter(|run| run.request == number);
-        self.scenario.response == Some(Response::Stream)
+        self.scenario.has_streams()
+            && self.scenario.response != Some(Response::Feed)
             && runs.next_back().is_some_and(|run| !run.is_final || request.disturbed)
     }
 

@@ -7,7 +7,7 @@ use crate::rails::permit::permit_for;
 use crate::scenario::Response;
 use crate::secrets::signatures_in;
 use crate::world::{START, World};
-use alloy_primitives::{B256, U256, hex};
+use alloy_primitives::{B256, Bytes, U256};
 use farebox_core::books::SaleState;
 use farebox_core::chain::evm::Domain;
 use farebox_core::chain::evm::authorization::Authorization;
@@ -25,6 +25,8 @@ static KEYS: LazyLock<[SigningKey; 3]> =
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Sender {
     pub purchase: usize,
+    /// The call's arguments. A buyer may make the same call in a later purchase.
+    pub asks_for: usize,
     /// The payment's nonce.
     pub nonce: B256,
     pub role: Role,
@@ -42,45 +44,100 @@ pub enum Role {
     /// A buyer who was served, and sends the payment with other arguments or another body.
     AsksForMore,
     Thief,
+    /// A buyer who wants back what is left in its channel.
+    AsksForRest {
+        holder: usize,
+        takes_correction: bool,
+    },
 }
 
 pub struct Purchase {
     key: SigningKey,
+    /// Whose channel pays for it, if any does.
+    pub holder: Option<usize>,
+    asks_for: usize,
     /// The last is the current one.
-    payments: Vec<(Sender, Value)>,
+    pub payments: Vec<(Sender, Value)>,
     /// Requests that have been scheduled and not answered.
     outstanding: usize,
     served: bool,
 }
 
+pub fn signature_by(key: &SigningKey, hash: B256) -> Bytes {
+    let (signature, id) = key.sign_prehash_recoverable(&hash[..]);
+    [&signature.to_bytes()[..], &[27 + id.to_byte()]].concat().into()
+}
+
 impl World {
     pub fn start_purchase(&mut self) {
-        let purchase = self.purchases.len();
         // Some purchases share a payer. The latecomer must not be held to another's unpaid runs.
         let payer = if self.history.latecomer.is_some() { 3 } else { self.rng.usize(1..=2) };
         let key = KEYS[payer - 1].clone();
         if self.is_stormy() && self.chance(15) {
             let payer = address_of(key.verifying_key());
             self.chain.unfunded.insert(payer);
+            self.chain.was_unfunded = true;
             self.within(60_000, move |world| {
                 world.chain.unfunded.remove(&payer);
             });
         }
-        self.purchases.push(Purchase { key, payments: Vec::new(), outstanding: 0, served: false });
+        match self.scenario.rail.is_channel() {
+            true => self.start_holder(key),
+            false => self.buy(key, None, None),
+        }
+    }
+
+    /// `repeats` is the earlier call that this one is the same as.
+    pub fn call_on_channel(&mut self, holder: usize, repeats: Option<usize>) {
+        self.buy(self.channels.holders[holder].key.clone(), Some(holder), repeats);
+    }
+
+    fn buy(&mut self, key: SigningKey, holder: Option<usize>, repeats: Option<usize>) {
+        let purchase = self.purchases.len();
+        let (asks_for, payments) = (repeats.unwrap_or(purchase), Vec::new());
+        self.purchases.push(Purchase {
+            key,
+            holder,
+            asks_for,
+            payments,
+            outstanding: 0,
+            served: false,
+        });
         self.pay(purchase);
     }
 
-    fn pay(&mut self, purchase: usize) {
-        let is_signed = self.scenario.rail.is_signed_on_evm();
-        let (nonce, payment) = if is_signed { self.authorize(purchase) } else { self.issue() };
+    pub fn has_requests_left(&self) -> bool {
+        self.purchases.iter().any(|it| it.outstanding > 0)
+    }
+
+    pub fn pay(&mut self, purchase: usize) {
+        let (Purchase { holder, asks_for, .. }, is_signed) =
+            (&self.purchases[purchase], self.scenario.rail.is_signed_on_evm());
+        let (holder, asks_for) = (*holder, *asks_for);
+        let (nonce, payment) = match holder {
+            Some(holder) => self.sign_voucher(holder),
+            None if is_signed => self.authorize(purchase),
+            None => self.issue(),
+        };
         self.signatures.extend(signatures_in(&payment["payload"]));
         let is_anonymous =
             payment["accepted"]["extra"].is_null() && payment["extensions"].is_null();
         let collects_once = is_anonymous || self.scenario.response == Some(Response::Feed);
-        let is_stock =
-            self.history.latecomer != Some(purchase) && self.chance(self.scenario.stock_percent);
-        let sender =
-            Sender { purchase, nonce, role: Role::Buyer, is_anonymous, collects_once, is_stock };
+        let is_stock = match holder {
+            Some(holder) => self.channels.holders[holder].is_stock,
+            None => {
+                self.history.latecomer != Some(purchase) && self.chance(self.scenario.stock_percent)
+            }
+        };
+        let sender = Sender {
+            purchase,
+            asks_for,
+            nonce,
+            role: Role::Buyer,
+            is_anonymous,
+            collects_once,
+            is_stock,
+        };
         self.purchases[purchase].payments.push((sender, payment.clone()));
         if !is_signed {
             self.purchases[purchase].outstanding += 1;
@@ -97,12 +154,15 @@ impl World {
 
     fn authorize(&mut self, purchase: usize) -> (B256, Value) {
         let key = self.purchases[purchase].key.clone();
+        // A buyer may hope to be charged only for what is used before its permit expires.
+        let is_brief = self.scenario.rail.is_metered() && self.is_stormy() && self.chance(10);
+        let validity = if is_brief { 10 } else { self.scenario.validity_seconds };
         let authorization = Authorization {
             from: address_of(key.verifying_key()),
             to: self.scenario.pay_to,
             value: U256::from(PRICE),
             valid_after: U256::ZERO,
-            valid_before: U256::from(self.now / 1000 + self.scenario.validity_seconds),
+            valid_before: U256::from(self.now / 1000 + validity),
             nonce: U256::from(self.rng.u128(..)).into(),
         };
         let payment = (authorization.nonce, self.sign(&key, &authorization));
@@ -128,10 +188,7 @@ impl World {
             true => (permit.signing_hash(CHAIN_ID), json!({"permit2Authorization": permit})),
             false => (authorization.signing_hash(&domain), json!({"authorization": authorization})),
         };
-        let (signature, id) = key.sign_prehash_recoverable(&hash[..]);
-        let signature =
-            hex::encode_prefixed([&signature.to_bytes()[..], &[27 + id.to_byte()]].concat());
-        payload["signature"] = signature.into();
+        payload["signature"] = json!(signature_by(key, hash));
         let scheme = if rail.is_metered() { "upto" } else { "exact" };
         let mut payment = json!({
             "x402Version": 2,
@@ -172,14 +229,14 @@ impl World {
         }
     }
 
-    fn payment_with(&self, nonce: B256) -> (Sender, Value) {
+    pub fn payment_with(&self, nonce: B256) -> (Sender, Value) {
         let mut payments = self.purchases.iter().flat_map(|purchase| &purchase.payments);
         payments.find(|(sender, _)| sender.nonce == nonce).unwrap().clone()
     }
 
     pub fn replay_served_payments(&mut self) {
         // A stream's delivery is recorded only at its end. If that fails, the buyer is still owed it.
-        let is_streamed = self.scenario.response.is_some_and(Response::is_streamed);
+        let is_streamed = self.scenario.has_streams();
         let History { requests, runs, .. } = &self.history;
         let is_recorded = |request: usize| {
             let is_cut = runs.iter().any(|run| run.request == request && !run.is_final);
@@ -193,6 +250,9 @@ impl World {
             // It can be collected for good. The audit has judged whether it is rightly owed.
             if self.sale_of(nonce).is_some_and(|it| self.sales[it].last().state == SaleState::Owed)
             {
+                continue;
+            }
+            if !self.is_spent(nonce) {
                 continue;
             }
             let (sender, payment) = self.payment_with(nonce);
@@ -213,6 +273,11 @@ impl World {
         let (sender, delay) =
             (Sender { role: Role::Thief, ..owner }, self.rng.choice([20, 90_000]));
         self.within(delay.unwrap(), move |world| world.send(sender, &payment));
+    }
+
+    /// A voucher that was charged nothing is as good as new.
+    fn is_spent(&self, nonce: B256) -> bool {
+        !self.scenario.rail.is_channel() || self.history.amounts.contains_key(&nonce)
     }
 
     fn ask_for_more(&mut self, nonce: B256) {
@@ -247,7 +312,12 @@ impl World {
             log.is_handed_over |= !log.left_in_time;
         }
         let heard = if log.arrived { log.answer.clone() } else { Heard::Nothing };
-        let Sender { purchase, nonce, role: Role::Buyer, collects_once, is_stock, .. } = log.sender
+        if self.scenario.rail.is_channel() {
+            self.judge_channel_answer(request);
+            self.heed(request, &heard);
+        }
+        let Sender { purchase, nonce, role: Role::Buyer, collects_once, is_stock, .. } =
+            self.history.requests[request].sender
         else {
             return;
         };
@@ -260,11 +330,13 @@ impl World {
             return;
         }
         // A buyer who collects once may be challenged for a result that was lost on the way.
-        let pays_again = !collects_once && state.payments.len() < MAX_PAYMENTS;
+        // One whose metered stream broke off has had what it paid for.
+        let pays_again =
+            !collects_once && state.payments.len() < MAX_PAYMENTS && !self.history.has_tab(nonce);
         match heard {
             Heard::Output(_) => {
                 self.present(purchase, 60_000);
-                if self.chance(25) {
+                if self.chance(25) && self.is_spent(nonce) {
                     self.ask_for_more(nonce);
                 }
             }

@@ -6,6 +6,7 @@ use crate::refunds::refund_address;
 use crate::world::{START, World};
 use alloy_primitives::{Address, B256, Bytes, U64, U256, address, keccak256};
 use farebox_core::chain::evm::authorization::Authorization;
+use farebox_core::internals::channel::CHANNELS;
 use farebox_core::internals::permit2::{EXACT_PROXY, PERMIT2, UPTO_PROXY};
 use fastrand::Rng;
 use serde_json::{Value, json};
@@ -52,6 +53,8 @@ pub struct Chain {
     /// What buyers have signed, by nonce.
     pub signed: BTreeMap<B256, Authorization>,
     pub unfunded: BTreeSet<Address>,
+    /// Some payer has been without funds.
+    pub was_unfunded: bool,
 }
 
 pub fn until_next_block(now: u64) -> u64 {
@@ -78,6 +81,7 @@ impl Chain {
             spendings: Vec::new(),
             signed: BTreeMap::new(),
             unfunded: BTreeSet::new(),
+            was_unfunded: false,
         }
     }
 
@@ -228,7 +232,8 @@ impl World {
         let result = match request["method"].as_str().unwrap() {
             "eth_chainId" => json!(U64::from(CHAIN_ID)),
             "eth_getCode" => {
-                let mut contracts = vec![self.chain.token, PERMIT2, EXACT_PROXY, UPTO_PROXY];
+                let mut contracts =
+                    vec![self.chain.token, PERMIT2, EXACT_PROXY, UPTO_PROXY, CHANNELS];
                 contracts.extend(
                     self.scenario.books.refunds.filter(|it| it.has_code).map(|_| refund_address()),
                 );

@@ -2,6 +2,7 @@
 
 use crate::buyer::{Role, Sender};
 use crate::http::FIRST_STREAM_END;
+use crate::meter::{Tab, Usage};
 use crate::seeds::Coverage;
 use alloy_primitives::B256;
 use serde_json::Value;
@@ -97,6 +98,35 @@ pub const EXPECTED: &[&str] = &[
     "refunded on EvmProof",
     "refunded on Solana",
     "refunded on SolanaProof",
+    "paid by Channel",
+    "paid by ChannelRelayed",
+    "refunded on Channel",
+    "channel_refunded",
+    "invalid_batch_settlement_evm_channel_busy",
+    "invalid_batch_settlement_evm_cumulative_amount_mismatch",
+    "invalid_batch_settlement_evm_withdrawal_pending",
+    "channels: books with unclaimed vouchers",
+    "channels: calls that needed no chain",
+    "channels: claimed by hand",
+    "channels: claims during a withdrawal",
+    "channels: collected with a new ticket",
+    "channels: lies about a claim",
+    "channels: lies about a deposit",
+    "channels: losses after a long downtime",
+    "channels: refunds",
+    "channels: served beside an identical voucher",
+    "channels: top-ups",
+    "channels: withdrawals",
+    "late charges",
+    "metered runs past their deadline",
+    "runs paid for before their end",
+    "tabs on a channel: charged late",
+    "tabs on a channel: left",
+    "tabs on a channel: whole",
+    "tabs on upto: charged late",
+    "tabs on upto: cut at its deadline",
+    "tabs on upto: left",
+    "tabs on upto: whole",
 ];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -151,6 +181,30 @@ pub enum Violation {
     EventIdUnstable,
     DebtUnheard,
     PaidHeardTwice,
+    /// A metered stream cost more or less than its handler said.
+    WrongStreamCharge,
+    /// A buyer whose permit expired early got a whole run for the price of its first moments.
+    Discounted,
+    /// An authorization expired during its run, or before its stream was charged.
+    WorkUnpaid,
+    /// A voucher was charged that is not for the channel's total plus the price.
+    VoucherOutOfTurn,
+    FailedRunCharged,
+    ClaimedTooMuch,
+    /// A seller that was never down for long was left without what it had charged.
+    VoucherLost,
+    /// A channel's refund gave back money that had been charged.
+    ChargeRefunded,
+    LeftUnclaimed,
+    /// The books' `unclaimed` or `lost` does not account for what `payTo` has.
+    WrongUnclaimed,
+    /// A receipt, a correction or `claimChannels` said what is not so.
+    ChannelMisreported,
+    /// A call on a fresh channel made a request to a facilitator or a node.
+    VoucherAskedChain,
+    /// A buyer who came back for a result that it is owed was told to pay again.
+    OwedAndCorrected,
+    TwoAuthorizers,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -170,6 +224,16 @@ impl Heard {
 
     pub fn is_refunded(&self) -> bool {
         matches!(self, Self::Status(code) if code == "payment_refunded")
+    }
+
+    pub fn is_correction(&self) -> bool {
+        matches!(self, Self::Challenge(code) if code.ends_with("cumulative_amount_mismatch"))
+    }
+
+    /// The number of the run that made a result.
+    pub fn run(&self) -> Option<usize> {
+        let Self::Output(text) = self else { return None };
+        text["output ".len()..].parse().ok()
     }
 
     pub fn from_challenge(challenge: &Value) -> Self {
@@ -211,10 +275,15 @@ pub struct RequestLog {
     pub died: bool,
     /// It was frozen, or the store failed it, so it may have lost its lease or its result.
     pub disturbed: bool,
+    /// The `extra` of the answer's receipt or correction, on a channel.
+    pub shown: Value,
+    /// It made a request to a facilitator or a node, which it must not before `quiet_until`.
+    pub has_asked_chain: bool,
+    pub quiet_until: u64,
 }
 
 impl RequestLog {
-    pub fn new(sender: Sender, started_at: u64) -> Self {
+    pub fn new(sender: Sender, started_at: u64, quiet_until: u64) -> Self {
         Self {
             sender,
             started_at,
@@ -227,6 +296,9 @@ impl RequestLog {
             is_handed_over: false,
             died: false,
             disturbed: false,
+            shown: Value::Null,
+            has_asked_chain: false,
+            quiet_until,
         }
     }
 
@@ -242,7 +314,14 @@ pub struct RunLog {
     pub is_final: bool,
     /// It gave no result only because it had a question, which uses up no try.
     pub asked: bool,
-    /// What it reported to an `upto` gate, if it was asked.
+    /// It gave no result that could be charged for.
+    pub has_failed: bool,
+    pub began_at: u64,
+    /// It has given its result, or its head.
+    pub is_ready: bool,
+    /// What it says to a gate that meters.
+    pub usage: Option<Usage>,
+    /// What it is to cost, if the gate has asked.
     pub charge: Option<u64>,
 }
 
@@ -258,6 +337,8 @@ pub struct TransferLog {
 pub struct History {
     pub requests: Vec<RequestLog>,
     pub runs: Vec<RunLog>,
+    /// By request.
+    pub tabs: BTreeMap<usize, Tab>,
     /// With the time at which each was mined.
     pub transfers: Vec<(u64, TransferLog)>,
     /// What each signed EVM payment moved, by nonce.
@@ -283,6 +364,11 @@ impl History {
         if let Some(log) = self.requests.get_mut(request % FIRST_STREAM_END) {
             log.disturbed = true;
         }
+    }
+
+    /// Whether a payment has bought a metered stream.
+    pub fn has_tab(&self, nonce: B256) -> bool {
+        self.tabs.keys().any(|request| self.requests[*request].sender.nonce == nonce)
     }
 
     /// The number of a request's last run.
@@ -330,7 +416,9 @@ impl History {
         let paid_twice = (paid.len() < self.transfers.len()).then_some(Violation::PaidTwice);
         let is_served = |purchase| {
             let mut own = self.requests.iter().filter(|it| it.sender.purchase == purchase);
-            own.any(|it| it.output().is_some() || it.answer.is_refunded())
+            own.any(|it| {
+                it.output().is_some() || it.answer.is_refunded() || self.has_tab(it.sender.nonce)
+            })
         };
         let blocked =
             self.latecomer.filter(|it| !is_served(*it)).map(|_| Violation::RelayerBlocked);
@@ -352,14 +440,17 @@ impl History {
         let charges: Vec<_> = runs.iter().filter_map(|(run, _)| run.charge).collect();
         let moved = self.amounts.get(&nonce).copied().unwrap_or(0);
         // A result that was lost after its charge is made again by a run that is not asked for one.
+        // A stream's charge is judged with its tab.
+        let has_tab = self.has_tab(nonce);
         let wrong_charge = !charges.is_empty()
-            && outputs.iter().any(|text| {
-                let run = &self.runs[text["output ".len()..].parse::<usize>().unwrap()];
-                run.charge.map_or(!charges.contains(&moved), |charge| charge != moved)
+            && !has_tab
+            && own.iter().filter_map(|(_, it)| it.answer.run()).any(|run| {
+                self.runs[run].charge.map_or(!charges.contains(&moved), |charge| charge != moved)
             });
         let is_free = transfer.is_none() && charges.contains(&0);
+        let unmetered = own.iter().filter(|(index, _)| !self.tabs.contains_key(index));
         let unpaid_output = !is_free
-            && (own.iter().filter_map(|(_, it)| it.first_byte_at))
+            && (unmetered.filter_map(|(_, it)| it.first_byte_at))
                 .any(|left_at| transfer.is_none_or(|(mined_at, _)| *mined_at > left_at));
         let needless_rerun = (runs.iter().rev().skip(1))
             .any(|(run, request)| run.is_final && !request.died && !request.disturbed);
@@ -382,6 +473,11 @@ impl History {
         let spent_by = (own.iter().filter(|(_, it)| it.sender.collects_once))
             .find(|(_, it)| it.is_handed_over || it.died || it.disturbed)
             .map(|(index, _)| *index);
+        let spent_by = own
+            .iter()
+            .map(|(index, _)| *index)
+            .find(|index| self.tabs.contains_key(index))
+            .or(spent_by);
         let deliveries = own.iter().filter(|(_, it)| {
             it.sender.is_anonymous && it.is_handed_over && !it.died && !it.disturbed
         });

@@ -1,7 +1,8 @@
 //! Performs a gate's effects, and makes some of them go wrong.
 
-use crate::chain::{PRICE, RPC_URL};
+use crate::chain::RPC_URL;
 use crate::checks::{RunLog, Violation};
+use crate::http::FIRST_STREAM_END;
 use crate::listeners::{Listener, WEBHOOK_URL};
 use crate::scenario::{LEASE, Response, Runtime, Sabotage};
 use crate::seller::Chore;
@@ -56,6 +57,13 @@ impl Effect {
         }
     }
 
+    /// A process checks its node and the contracts there once, whatever it is asked to sell.
+    fn asks_chain(&self) -> bool {
+        let is_check = |body: &String| body.contains("eth_getCode") || body.contains("eth_chainId");
+        self.url.as_ref().is_some_and(|url| url != WEBHOOK_URL)
+            && !self.body.as_ref().is_some_and(is_check)
+    }
+
     /// Whether it does more than sleep, use the store or put a question to the node.
     fn acts(&self) -> bool {
         let sends = |body: &String| {
@@ -99,10 +107,19 @@ impl World {
         if is_resolve && effect.listener().is_none() && effect.acts() {
             self.history.violations.push(Violation::ResolveActed);
         }
+        if let Some(log) = self.history.requests.get_mut(request % FIRST_STREAM_END)
+            && log.quiet_until > 0
+        {
+            log.has_asked_chain |= effect.asks_chain();
+        }
         match (effect.ms, effect.name.as_deref()) {
             (Some(ms), _) => self.after(ms, move |world| world.reply(caller, Ok("null".into()))),
-            (_, Some("run")) => self.run_tool(caller),
-            (_, Some("charged")) => self.report_usage(caller),
+            (_, Some("run")) => self.run_tool(caller, &effect.argument.unwrap()),
+            (_, Some("charged")) => {
+                self.tell_charge(caller, effect.argument.unwrap().get().parse().unwrap())
+            }
+            (_, Some("ended")) => self.tell_end(caller),
+            (_, Some("cut")) => self.cut_stream(caller),
             (_, Some("body")) => self.read_body(caller),
             (_, Some("hold")) => self.hold_body(caller),
             (_, Some("buyerLeft")) => self.tell_if_left(caller),
@@ -221,13 +238,6 @@ impl World {
         Fate::Answered
     }
 
-    fn report_usage(&mut self, caller: Caller) {
-        let charge = self.rng.choice([0, 1, 1_858, 20_000, PRICE]).unwrap();
-        let run = self.history.runs.iter_mut().rfind(|run| run.request == caller.request);
-        run.unwrap().charge = Some(charge);
-        self.after(0, move |world| world.reply(caller, Ok(charge.to_string())));
-    }
-
     fn tell_if_left(&mut self, caller: Caller) {
         self.after(0, move |world| {
             let has_left = world.is_seen_to_have_left(caller.request);
@@ -244,7 +254,12 @@ impl World {
             && !matches!(sabotage, Some(Sabotage::HangUpOverHttp | Sabotage::HangUpOverMcp))
     }
 
-    fn run_tool(&mut self, caller: Caller) {
+    fn run_tool(&mut self, caller: Caller, context: &RawValue) {
+        if self.scenario.rail.is_channel() {
+            let context: Value = context.get().parse().unwrap();
+            let sale = self.sale_with(context["idempotencyKey"].as_str().unwrap());
+            self.attribute(caller.request, self.sales[sale].nonce);
+        }
         let (run, response) = (self.history.runs.len(), self.scenario.response);
         // A binding starts no handler for a buyer who has gone, and that costs a try.
         let is_skipped = response.is_some() && self.is_seen_to_have_left(caller.request);
@@ -253,12 +268,25 @@ impl World {
         let throws = self.rng.bool();
         let asked = response.is_none() && fails && !throws && run % 2 == 1;
         let is_final = !fails && matches!(response, None | Some(Response::Held));
-        self.history.runs.push(RunLog { request: caller.request, is_final, asked, charge: None });
+        self.history.runs.push(RunLog {
+            request: caller.request,
+            is_final,
+            asked,
+            has_failed: fails,
+            began_at: self.now,
+            is_ready: false,
+            usage: None,
+            charge: None,
+        });
         self.maybe_hang_up(caller.request, self.scenario.longest_run);
         if self.goes_wrong() {
             self.within(self.scenario.longest_run, move |world| world.kill(caller.request));
         }
-        self.within(self.scenario.longest_run, move |world| {
+        let length = self.rng.u64(1..=self.scenario.longest_run);
+        self.history.runs[run].usage =
+            self.scenario.is_metered().then(|| self.plan_usage(self.now + length));
+        self.after(length, move |world| {
+            world.history.runs[run].is_ready = true;
             let has_left = world.is_seen_to_have_left(caller.request);
             let reply = match response {
                 Some(_) if is_skipped => Ok(json!({"disconnected": true}).to_string()),

@@ -1,4 +1,4 @@
-//! A model of a facilitator. It never lies, but it often does not know.
+//! A model of a facilitator. It never lies about a transfer, but it often does not know.
 
 use crate::answers::Said;
 use crate::chain::{transaction_of, until_next_block};
@@ -44,6 +44,9 @@ impl World {
     }
 
     pub fn settle(&mut self, exchange: Exchange, sent_at: u64, body: &Value) {
+        if body["paymentPayload"]["payload"]["type"].is_string() {
+            return self.settle_on_channel(exchange, body);
+        }
         let authorization = authorization_in(body);
         let transaction = transaction_of(&authorization);
         let is_paid = self.chain.find(authorization.nonce).is_some_and(|it| !it.canceled);

@@ -1,6 +1,7 @@
 //! A binding's side of a paid HTTP request: its body, the handler's response, and a stream's end.
 
 use crate::buyer::{Role, Sender};
+use crate::channels::buyer::shown_in;
 use crate::checks::Heard;
 use crate::scenario::{Response, SKEW, Sabotage};
 use crate::steps::Reply;
@@ -19,7 +20,7 @@ const RECORDING: u64 = 1_000;
 pub struct Stream {
     pub process: usize,
     /// What the buyer hears when the response is closed.
-    heard: Heard,
+    pub heard: Heard,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -51,10 +52,10 @@ impl World {
     pub fn read_body(&mut self, caller: Caller) {
         self.within(30, move |world| {
             let log = &world.history.requests[caller.request];
-            let Sender { purchase, role, .. } = log.sender;
+            let Sender { asks_for, role, .. } = log.sender;
             let is_other =
                 role == Role::AsksForMore && world.scenario.sabotage != Some(Sabotage::Body);
-            let body = [purchase as u8 + if is_other { 100 } else { 0 }; 32];
+            let body = [asks_for as u8 + if is_other { 100 } else { 0 }; 32];
             let read = match log.has_left {
                 true => Value::Null,
                 false => json!({"length": 1, "digest": BASE64_STANDARD.encode(body)}),
@@ -78,7 +79,7 @@ impl World {
     pub fn hold_body(&mut self, caller: Caller) {
         let run = self.history.run_of(caller.request);
         if self.goes_wrong() {
-            self.history.runs[run].is_final = false;
+            (self.history.runs[run].is_final, self.history.runs[run].has_failed) = (false, true);
             return self.within(50, move |world| world.reply(caller, Err("other")));
         }
         self.within(50, move |world| {
@@ -96,6 +97,12 @@ impl World {
 
     /// Sends what the gate has decided on.
     pub fn respond(&mut self, request: usize, process: usize, reply: &Value) {
+        if self.scenario.rail.is_channel() {
+            let [receipt, challenge] = ["payment-response", "payment-required"].map(|name| {
+                header(reply, name).map_or(Value::Null, |it| decode(it).parse().unwrap())
+            });
+            self.history.requests[request].shown = shown_in(&receipt, &challenge);
+        }
         let heard = if let Some(code) = header(reply, "farebox-status") {
             assert_ne!(reply["status"], 402, "{reply}");
             let heard = Heard::Status(code.into());
@@ -125,6 +132,9 @@ impl World {
     fn stream(&mut self, request: usize, process: usize, heard: Heard, handle: Value) {
         self.history.requests[request].first_byte_at.get_or_insert(self.now);
         self.streams.insert(request, Stream { process, heard });
+        if handle.get("metered").is_some() {
+            return self.open_tab(request, process, &handle);
+        }
         let longest = self.scenario.longest_run;
         if self.goes_wrong() {
             self.within(longest, move |world| world.kill(request));

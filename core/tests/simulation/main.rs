@@ -7,11 +7,13 @@ mod answers;
 mod audit;
 mod buyer;
 mod chain;
+mod channels;
 mod checks;
 mod effects;
 mod facilitator;
 mod http;
 mod listeners;
+mod meter;
 mod own_facilitator;
 mod rails;
 mod refunds;
@@ -121,6 +123,29 @@ fn the_audit_notices_a_refund_that_does_not_exclude_a_collection() {
 #[test]
 fn the_audit_notices_refunds_past_the_daily_limit() {
     assert_noticed(Sabotage::RefundLedger, Violation::OverDailyLimit);
+}
+
+#[test]
+fn the_checks_notice_two_purchases_with_one_turn() {
+    assert_noticed(Sabotage::Turn, Violation::VoucherOutOfTurn);
+}
+
+#[test]
+fn the_checks_notice_a_withdrawal_that_nobody_watches_for() {
+    assert_noticed(Sabotage::Round, Violation::VoucherLost);
+    assert_noticed(Sabotage::Round, Violation::LeftUnclaimed);
+    assert_noticed(Sabotage::Round, Violation::VoucherAskedChain);
+}
+
+#[test]
+fn the_checks_notice_a_refund_that_is_not_set_aside() {
+    assert_noticed(Sabotage::SetAside, Violation::ChargeRefunded);
+}
+
+#[test]
+fn the_checks_notice_the_ceiling_in_place_of_a_late_charge() {
+    assert_noticed(Sabotage::LateCharge, Violation::WrongCharge);
+    assert_noticed(Sabotage::LateCharge, Violation::WrongStreamCharge);
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! Our own facilitator in the model's place. Its effects go wrong as the gates' do.
 
 use crate::effects::{Exchange, http_reply};
+use crate::http::FIRST_STREAM_END;
 use crate::world::World;
 use serde_json::{Value, json};
 
@@ -21,7 +22,8 @@ impl World {
         let Some(reply) = reply else { return self.answer(exchange, Err("other")) };
         let verdict: Value = serde_json::from_str(reply["body"].as_str().unwrap()).unwrap();
         if verdict["success"] == true && self.chore_of(exchange.caller.request).is_none() {
-            let nonce = self.history.requests[exchange.caller.request].sender.nonce;
+            let nonce =
+                self.history.requests[exchange.caller.request % FIRST_STREAM_END].sender.nonce;
             self.history.successes.push(nonce);
             self.history.count("settled by our facilitator");
         }

@@ -7,6 +7,7 @@ use farebox_core::books::{Sale, SaleState};
 use farebox_core::internals::entry_of_payment;
 use farebox_core::store::Entry;
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 
 pub struct SaleLog {
     pub nonce: B256,
@@ -17,6 +18,9 @@ pub struct SaleLog {
     pub due_at: Option<u64>,
     /// A settlement has been asked for, and its outcome is not on record.
     pub is_in_doubt: bool,
+    is_paid: bool,
+    /// A tab was opened, though its stream may never have left.
+    pub had_tab: bool,
     /// The task that was to record a delivery after the store had failed was killed, or gave up.
     pub is_uncorrected: bool,
     /// The seller's calls of `resolve` that are due or under way.
@@ -43,6 +47,7 @@ struct Record<'a> {
     #[serde(borrow)]
     money: Money<'a>,
     charge: Option<&'a str>,
+    tab: Option<IgnoredAny>,
 }
 
 #[derive(Deserialize)]
@@ -86,6 +91,8 @@ impl World {
                 text: String::new(),
                 due_at: None,
                 is_in_doubt: false,
+                is_paid: false,
+                had_tab: false,
                 is_uncorrected: false,
                 resolves: 0,
                 hearing: Hearing::default(),
@@ -95,15 +102,28 @@ impl World {
         let (log, money) = (&mut self.sales[index], record.money.state);
         let was_in_doubt = std::mem::replace(&mut log.is_in_doubt, money == "pending");
         let nonce = log.nonce;
+        let is_newly_paid =
+            !std::mem::replace(&mut log.is_paid, money == "paid") && money == "paid";
+        log.had_tab |= record.tab.is_some();
         log.due_at = entry.due_at;
         if log.text != entry.sale.get() {
             log.text = entry.sale.get().into();
             self.look_for_secrets(entry.sale.get());
             self.add_version(index, writer, serde_json::from_str(entry.sale.get()).unwrap());
         }
+        if record.tab.is_some() || self.sales[index].had_tab && is_newly_paid {
+            self.note_tab(index);
+        }
+        if is_newly_paid && self.scenario.rail.is_channel() {
+            self.note_charge(writer, index);
+        } else if is_newly_paid
+            && self.history.runs.iter().any(|it| it.request == writer && !it.is_ready)
+        {
+            self.history.count("runs paid for before their end");
+        }
         if money == "pending" {
             self.start_resolving(index);
-        } else if was_in_doubt && self.chore_of(writer).is_some() {
+        } else if was_in_doubt && record.tab.is_none() && self.chore_of(writer).is_some() {
             let has_moved = money == "paid" && record.charge != Some("0x0");
             self.history.resolutions.push((nonce, has_moved));
             // Who sent the transaction makes no difference to how a doubt is resolved.

@@ -1,9 +1,10 @@
 //! What a seed decides before the clock starts.
 
 use crate::chain::{LENIENT_TOKEN, PRICE, RPC_URL, SELLER, TOKEN};
+use crate::channels::Plan;
 use crate::facilitator::FACILITATOR_URL;
 use crate::listeners::WEBHOOK_URL;
-use crate::rails::relayer::RELAYER_KEY;
+use crate::rails::relayer::{RELAYER_KEY, relayer_address};
 use alloy_primitives::Address;
 use farebox_core::host::Bookkeeping;
 use fastrand::Rng;
@@ -13,6 +14,8 @@ pub const LEASE: u64 = 20_000;
 
 /// How far the manual lets the clocks of replicas and the chain differ.
 pub const SKEW: u64 = 30_000;
+/// A seed with channels takes several times as long as another.
+const CHANNELS_ONE_IN: u8 = 18;
 
 /// Breaks one of the rules that the promise rests on, to show that the checks can fail.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -42,6 +45,14 @@ pub enum Sabotage {
     RefundClaim,
     /// The store forgets what has been refunded today.
     RefundLedger,
+    /// A write of a channel ignores the expected version.
+    Turn,
+    /// A binding never runs the sweep that a gate with channels asks for.
+    Round,
+    /// The store forgets a channel's signed refund.
+    SetAside,
+    /// A binding does not wait for a handler that is still running.
+    LateCharge,
 }
 
 /// What an HTTP handler answers with.
@@ -64,6 +75,7 @@ impl Response {
             None => rng.bool().then(|| rng.choice([Held, Held, Large, Stream, Stream, Feed]))?,
             Some(Sabotage::Holding | Sabotage::Body | Sabotage::HangUpOverHttp) => Some(Held),
             Some(Sabotage::StreamEnd) => Some(Stream),
+            Some(Sabotage::LateCharge) => rng.choice([Held, Stream]),
             Some(_) => None,
         }
     }
@@ -81,6 +93,8 @@ pub enum Rail {
     Permit2Relayed,
     Upto,
     UptoRelayed,
+    Channel,
+    ChannelRelayed,
     EvmProof,
     Solana,
     SolanaRelayed,
@@ -105,11 +119,16 @@ impl Rail {
 
     /// The buyer signs, and the seller's side sends a transaction to an EVM chain.
     pub fn is_signed_on_evm(self) -> bool {
-        self == Self::Eip3009 || self.is_permit() || self.is_relayed_on_evm()
+        matches!(self, Self::Eip3009 | Self::Channel)
+            || self.is_permit()
+            || self.is_relayed_on_evm()
     }
 
     pub fn is_relayed_on_evm(self) -> bool {
-        matches!(self, Self::Eip3009Relayed | Self::Permit2Relayed | Self::UptoRelayed)
+        matches!(
+            self,
+            Self::Eip3009Relayed | Self::Permit2Relayed | Self::UptoRelayed | Self::ChannelRelayed
+        )
     }
 
     pub fn is_permit(self) -> bool {
@@ -118,6 +137,10 @@ impl Rail {
 
     pub fn is_metered(self) -> bool {
         matches!(self, Self::Upto | Self::UptoRelayed)
+    }
+
+    pub fn is_channel(self) -> bool {
+        matches!(self, Self::Channel | Self::ChannelRelayed)
     }
 
     pub fn is_proof(self) -> bool {
@@ -192,7 +215,9 @@ impl Books {
         };
         let refunds = Refunds {
             after_seconds: one_of(&[0, 0, 5, 60]),
-            prices_per_day: Some(one_of(&[0, 0, 0, 0, 1, 2])).filter(|prices| *prices > 0),
+            // A channel has too many sales to repay at one a day.
+            prices_per_day: Some(one_of(&[0, 0, 0, 0, 1, 2]))
+                .filter(|prices| *prices > 0 && !rail.is_channel()),
             has_code: one_of(&[0, 0, 0, 1]) == 1,
             runs_dry: one_of(&[0, 0, 0, 1]) == 1,
             call_percent: one_of(&[0, 25, 50]) as u8,
@@ -284,16 +309,27 @@ pub struct Scenario {
     pub pay_to: Address,
     /// Of a hundred buyers, how many send a payment once and never return.
     pub stock_percent: u8,
+    pub channels: Option<Plan>,
     pub books: Books,
     pub sabotage: Option<Sabotage>,
 }
 
 impl Scenario {
     pub fn draw(rng: &mut Rng, sabotage: Option<Sabotage>) -> Self {
-        let rail = if sabotage.is_some() { Rail::Eip3009 } else { Rail::draw(rng) };
+        // Its draws leave the others as they are, so that a seed which once found a fault still would.
+        let mut aside = Rng::with_seed(rng.get_seed().rotate_left(32));
+        let rail = match sabotage {
+            None if aside.u8(..CHANNELS_ONE_IN) == 0 => {
+                aside.choice([Rail::Channel, Rail::Channel, Rail::ChannelRelayed]).unwrap()
+            }
+            None => Rail::draw(rng),
+            Some(Sabotage::Turn | Sabotage::Round | Sabotage::SetAside) => Rail::Channel,
+            Some(Sabotage::LateCharge) => Rail::Upto,
+            Some(_) => Rail::Eip3009,
+        };
         let response = Response::draw(rng, sabotage);
         let is_facilitated = rail.is_signed_on_evm() && !rail.is_relayed_on_evm();
-        let can_be_ours = is_facilitated && sabotage.is_none();
+        let can_be_ours = is_facilitated && !rail.is_channel() && sabotage.is_none();
         let facilitators = if can_be_ours { rng.choice([0, 0, 0, 0, 1, 2]).unwrap() } else { 0 };
         let books = Books::draw(rng, rail, facilitators > 0, sabotage);
         let mut one_of = |values: &[u64]| values[rng.usize(..values.len())];
@@ -302,9 +338,13 @@ impl Scenario {
             response,
             facilitators,
             gates: one_of(&[1, 2, 3]) as usize,
-            purchases: one_of(&[1, 1, 2, 3]) as usize,
+            purchases: one_of(if rail.is_channel() { &[1, 1, 2] } else { &[1, 1, 2, 3] }) as usize,
             flow: ["upfront", "authorization"][one_of(&[0, 1]) as usize],
-            fault_percent: one_of(&[0, 2, 5, 10, 20, 40]) as u8,
+            fault_percent: one_of(if sabotage == Some(Sabotage::Round) {
+                &[0]
+            } else {
+                &[0, 2, 5, 10, 20, 40]
+            }) as u8,
             stumble_percent: one_of(&[0, 10, 40, 80]) as u8,
             tool_failure_percent: one_of(&[0, 0, 30, 90]) as u8,
             hang_up_percent: one_of(&[0, 0, 20, 40]) as u8,
@@ -327,9 +367,27 @@ impl Scenario {
             pay_to: SELLER,
             // A stock buyer cannot make a proof.
             stock_percent: if rail.is_proof() { 0 } else { one_of(&[0, 0, 50, 100]) as u8 },
+            channels: rail.is_channel().then(|| Plan::draw(&mut aside, sabotage)),
             books,
             sabotage,
         }
+    }
+
+    /// No effect goes wrong, and no process stops. A facilitator may still stumble.
+    pub fn is_calm(&self) -> bool {
+        let has_stops = self.books.moves_pay_to || self.channels.is_some_and(|it| it.downtime > 0);
+        self.fault_percent == 0 && self.books.outage_percent == 0 && !has_stops
+    }
+
+    /// A run is asked what it used.
+    pub fn is_metered(&self) -> bool {
+        self.rail.is_metered() || self.rail.is_channel()
+    }
+
+    /// A metered body of unknown length that is too large to hold goes out as a stream.
+    pub fn has_streams(&self) -> bool {
+        self.response
+            .is_some_and(|it| it.is_streamed() || it == Response::Large && self.is_metered())
     }
 
     pub fn has_evm_relayer(&self) -> bool {
@@ -370,6 +428,11 @@ impl Scenario {
             "maxTimeoutSeconds": self.validity_seconds,
             "minConfirmations": self.confirmations,
         });
+        if let Some(plan) = self.channels {
+            options["channels"] = plan.options();
+            options["upto"] =
+                json!(plan.has_upto.then(|| json!({"facilitatorAddress": relayer_address()})));
+        }
         for mut more in [self.rail.options(), self.books.options(self.rail)] {
             options.as_object_mut().unwrap().append(more.as_object_mut().unwrap());
         }

@@ -8,7 +8,10 @@ use serde_json::Value;
 
 /// Text that a record would hold if it held the payload's signature.
 pub fn signatures_in(payload: &Value) -> Vec<String> {
-    if let Some(signature) = payload["signature"].as_str() {
+    if let Some(voucher) = payload.get("voucher") {
+        let deposit = &payload["deposit"]["authorization"]["erc3009Authorization"];
+        return [signatures_in(voucher), signatures_in(deposit)].concat();
+    } else if let Some(signature) = payload["signature"].as_str() {
         // A contract's call has the two halves of an EVM signature apart.
         return vec![signature.trim_start_matches("0x")[..64].into()];
     }
@@ -28,12 +31,19 @@ impl World {
     }
 
     pub fn look_for_signatures(&mut self, key: &str, value: &str) {
-        if !self.signatures.iter().any(|signature| value.contains(signature)) {
+        let mut held =
+            self.signatures.iter().filter(|signature| value.contains(*signature)).peekable();
+        // A channel's vouchers are the seller's money.
+        if held.peek().is_none()
+            || key.starts_with("farebox:channel:") && held.all(|it| self.channels.is_voucher(it))
+        {
             return;
         }
         // A relayer keeps what it broadcasts, so that another process can send it again.
         if key.starts_with("farebox:relayer:") {
             self.history.count("signatures in a relayer's transaction");
+        } else if self.scenario.rail.is_metered() && value.contains(r#""tab":"#) {
+            self.history.count("signatures in a tab");
         } else {
             self.note(format_args!("{key} holds a signature"));
             self.history.violations.push(Violation::StoredSignature);

@@ -26,6 +26,12 @@ pub enum Chore {
     Reconcile,
     Resolve(usize),
     Refund(usize),
+    /// A channel's holder asks for the offer.
+    Challenge(usize),
+    /// A call of `claimChannels`, with all that had been charged by then.
+    Claim {
+        charged: u64,
+    },
 }
 
 /// A task's value or its error. `None` if it was killed.
@@ -46,6 +52,8 @@ impl World {
             Chore::Reconcile => ("reconcile", false),
             Chore::Resolve(_) => ("resolve", false),
             Chore::Refund(_) => ("refund", false),
+            Chore::Challenge(_) => ("challenge", false),
+            Chore::Claim { .. } => ("claimChannels", false),
         };
         if is_background && self.scenario.books.runtime == Runtime::Workerd {
             self.after(WORKERS_TIME, move |world| world.cut_off(request));
@@ -57,6 +65,8 @@ impl World {
         match (chore, ending) {
             (Chore::Refund(order), ending) => self.end_refund(order, ending),
             (Chore::Resolve(sale), ending) => self.end_resolve(sale, ending),
+            (Chore::Challenge(holder), ending) => self.hear_offer(holder, ending),
+            (Chore::Claim { charged }, ending) => self.end_claim(charged, ending),
             (Chore::Correct(sale), None) => self.sales[sale].is_uncorrected = true,
             (Chore::Reconcile, Some(Err(error))) => {
                 assert_eq!(error["code"], "store_unavailable", "{error}");
@@ -73,7 +83,7 @@ impl World {
     pub fn notify(&mut self, process: usize, name: &str, argument: &RawValue) {
         let (argument, sabotage) = (argument.get(), self.scenario.sabotage);
         match name {
-            "wake" if sabotage == Some(Sabotage::Wake) => {}
+            "wake" if matches!(sabotage, Some(Sabotage::Wake | Sabotage::Round)) => {}
             "wake" => self.wake(process, argument.parse().unwrap()),
             "follow" => {
                 let input: Value = argument.parse().unwrap();
@@ -125,11 +135,14 @@ impl World {
             });
         }
         self.drain_refund_wallet();
+        self.scenario.channels.into_iter().for_each(|plan| self.start_channel_seller(plan));
     }
 
     /// The calls grow rarer, since those that find nothing only take time.
+    /// With channels they must not, or a withdrawal could mature between two.
     fn reconcile_soon(&mut self) {
-        self.within(20_000 + (self.now - START), |world| {
+        let longest = if self.scenario.rail.is_channel() { 2 * MINUTE } else { u64::MAX };
+        self.within(longest.min(20_000 + (self.now - START)), |world| {
             if world.is_open {
                 world.reconcile();
                 world.reconcile_soon();
@@ -137,7 +150,7 @@ impl World {
         });
     }
 
-    fn reconcile(&mut self) {
+    pub fn reconcile(&mut self) {
         let process = self.any_gate();
         self.begin_chore(Chore::Reconcile, process, &Value::Null);
     }

@@ -76,7 +76,8 @@ impl World {
         };
         let stored = self.store.get(key, self.now);
         let Some(mut version) = effect.expected_version else { return to_json(&stored) };
-        let (value, id) = (effect.value.unwrap(), key.strip_prefix(PAYMENT_PREFIX));
+        let (mut value, id) = (effect.value.unwrap(), key.strip_prefix(PAYMENT_PREFIX));
+        let channel = key.strip_prefix("farebox:channel:");
         let latest = stored.as_ref().map_or(0, |stored| stored.version);
         let states = stored.filter(|_| id.is_some() && version != latest);
         let states = states.and_then(|stored| state_in(&value).zip(state_in(&stored.value)));
@@ -86,6 +87,10 @@ impl World {
             (Some(Sabotage::RefundLedger), _) if key.starts_with("farebox:refunds:") => {
                 return true.to_string();
             }
+            (Some(Sabotage::Turn), _) if channel.is_some() => version = latest,
+            (Some(Sabotage::SetAside), _) if channel.is_some() => {
+                value = value.replace(r#""refund":"#, r#""forgotten":"#)
+            }
             (_, Some((lost, standing))) => self.count_race(request, lost, standing),
             _ => {}
         }
@@ -94,6 +99,8 @@ impl World {
         let is_won = self.store.swap(key, version, value.clone(), expires_at, self.now).unwrap();
         if let Some(id) = id.filter(|id| is_won && id.len() == 64) {
             self.follow_payment(request, id, &value);
+        } else if let Some(id) = channel.filter(|_| is_won) {
+            self.follow_channel(id, &value);
         }
         is_won.to_string()
     }

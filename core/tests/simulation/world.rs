@@ -2,6 +2,8 @@
 
 use crate::buyer::{Purchase, Role, Sender};
 use crate::chain::Chain;
+use crate::channels::Channels;
+use crate::channels::buyer::shown_in;
 use crate::checks::{Heard, History, RequestLog};
 use crate::effects::{Effect, Exchange};
 use crate::http::{self, FIRST_STREAM_END, Stream};
@@ -45,7 +47,7 @@ pub struct Process {
     route: Option<Service>,
     /// Its clock's error.
     skew: i64,
-    frozen_until: u64,
+    pub frozen_until: u64,
     pub store_out_until: u64,
     /// When it is next to sweep.
     pub wakes_at: Option<u64>,
@@ -60,6 +62,7 @@ pub struct World {
     pub store: MemoryStore,
     pub separate_books: SeparateBooks,
     pub chain: Chain,
+    pub channels: Channels,
     pub ledger: Ledger,
     pub pool: Pool,
     pub purchases: Vec<Purchase>,
@@ -102,6 +105,7 @@ impl World {
             chain: Chain::draw(seed, scenario.token),
             scenario,
             store: MemoryStore::new(usize::MAX),
+            channels: Channels::default(),
             ledger: Ledger::default(),
             pool: Pool::default(),
             purchases: Vec::new(),
@@ -131,7 +135,8 @@ impl World {
         for _ in 0..self.scenario.purchases {
             self.start_purchase();
         }
-        if self.scenario.has_evm_relayer() {
+        let plan = self.scenario.channels;
+        if self.scenario.has_evm_relayer() && plan.is_none_or(|it| it.downtime == 0) {
             self.after(self.scenario.storm + 150_000, |world| {
                 // A long run could outlast the payment, which is no fault of the relayer's.
                 world.scenario.longest_run = 10;
@@ -141,14 +146,18 @@ impl World {
                 world.start_purchase();
             });
         }
-        self.run_until(END);
+        match plan {
+            Some(_) => self.run_until_buyers_are_done(END),
+            None => self.run_until(END),
+        }
         self.history.judge();
         if self.history.has_collected_after_hang_up() {
             let transport = if self.scenario.response.is_some() { "HTTP" } else { "MCP" };
             self.history.count(&format!("collected once after a hang-up over {transport}"));
         }
         self.is_open = false;
-        self.run_until_idle(END);
+        self.run_until_idle(self.now);
+        plan.into_iter().for_each(|plan| self.close_channels(plan));
         self.let_days_pass();
         self.audit();
         if self.scenario.repeats_success {
@@ -157,7 +166,7 @@ impl World {
         self.history
     }
 
-    fn run_until(&mut self, end: u64) {
+    pub fn run_until(&mut self, end: u64) {
         self.run_while(|_, at| at < end);
         self.now = self.now.max(end);
     }
@@ -246,7 +255,11 @@ impl World {
     pub fn send(&mut self, sender: Sender, payment: &Value) {
         let (request, process) = (self.history.requests.len(), self.any_gate());
         self.note(format_args!("#{request} {sender:?} calls gate {process}"));
-        self.history.requests.push(RequestLog::new(sender, self.now));
+        self.history.requests.push(RequestLog::new(
+            sender,
+            self.now,
+            self.quiet_until(sender.nonce),
+        ));
         // While its body is read, or its payment settles.
         let patience = self.rng.choice([30, 3_000, 30_000]);
         self.maybe_hang_up(request, patience.unwrap());
@@ -254,7 +267,7 @@ impl World {
             return self.begin(request, process, "http", &http::request_with(payment));
         }
         let arguments =
-            json!({"purchase": sender.purchase, "more": sender.role == Role::AsksForMore});
+            json!({"purchase": sender.asks_for, "more": sender.role == Role::AsksForMore});
         let call = json!({
             "name": json!("forecast").to_string(),
             "arguments": arguments.to_string(),
@@ -309,13 +322,17 @@ impl World {
 
     fn finish(&mut self, request: usize, process: usize, result: &Value) {
         if let Some(streamed) = request.checked_sub(FIRST_STREAM_END) {
-            self.close_stream(streamed);
+            if self.close_tab(streamed, false) {
+                self.close_stream(streamed);
+            }
         } else if let Some(&exchange) = self.errands.get(&request) {
             self.hear_own_facilitator(exchange, Some(result));
         } else if self.scenario.response.is_some() {
             self.respond(request, process, result);
         } else {
             let heard = Heard::from_tool_result(result);
+            self.history.requests[request].shown =
+                shown_in(&result["_meta"]["x402/payment-response"], &result["structuredContent"]);
             self.history.requests[request].refund_notice =
                 heard.is_refunded().then(|| result.to_string());
             self.hear(request, Some(heard));
@@ -352,7 +369,9 @@ impl World {
             match self.errands.get(&request) {
                 _ if let Some(chore) = self.chore_of(request) => self.end_chore(chore, None),
                 // The task that reports a stream's end is not a request of its own.
-                _ if request >= FIRST_STREAM_END => {}
+                _ if request >= FIRST_STREAM_END => {
+                    _ = self.close_tab(request - FIRST_STREAM_END, true)
+                }
                 Some(&exchange) => self.hear_own_facilitator(exchange, None),
                 None => self.hear(request, None),
             }

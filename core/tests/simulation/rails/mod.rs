@@ -58,7 +58,11 @@ impl Rail {
     /// What replaces the options of an EIP-3009 gate.
     pub fn options(self) -> Value {
         let mut options = match self {
-            Self::Eip3009 | Self::Eip3009Relayed | Self::EvmProof => json!({}),
+            Self::Eip3009
+            | Self::Eip3009Relayed
+            | Self::Channel
+            | Self::ChannelRelayed
+            | Self::EvmProof => json!({}),
             Self::Permit2 | Self::Permit2Relayed => json!({"exact": {"method": "permit2"}}),
             Self::Upto | Self::UptoRelayed => {
                 json!({"upto": {"facilitatorAddress": relayer::relayer_address()}})
@@ -107,13 +111,16 @@ impl World {
     /// The transfer that a payment has made.
     pub fn payment_with_nonce(&self, nonce: B256) -> Option<Payment> {
         if let Some(Execution { cheque, .. }) = self.ledger.find(nonce).filter(|it| it.succeeded) {
-            let transaction = cheque.transaction.clone();
+            let transaction = Some(cheque.transaction.clone());
             return Some(Payment { transaction, amount: PRICE, accounts: None });
+        } else if self.scenario.rail.is_channel() {
+            let amount = *self.history.amounts.get(&nonce)?;
+            return Some(Payment { transaction: None, amount, accounts: None });
         }
         let spending = self.chain.find(nonce).filter(|it| !it.canceled)?;
         let moved = &spending.authorization;
         Some(Payment {
-            transaction: spending.transaction.to_string(),
+            transaction: Some(spending.transaction.to_string()),
             amount: moved.value.to(),
             accounts: Some([moved.from, moved.to].map(|it| it.to_string())),
         })
@@ -121,6 +128,10 @@ impl World {
 
     pub fn answer_node(&mut self, cause: (usize, u64), request: &Value) -> Value {
         if let Some(answer) = self.answer_for_funds(request) {
+            return answer;
+        } else if self.scenario.rail.is_channel()
+            && let Some(answer) = self.answer_for_channels(request)
+        {
             return answer;
         }
         let request = &match self.scenario.rail.is_signed_on_evm() {
@@ -144,7 +155,7 @@ impl World {
                 self.answer_rpc(request)
             }
             rail if rail.is_permit() => self.answer_for_permits(request),
-            Rail::Eip3009 | Rail::Eip3009Relayed => self.answer_rpc(request),
+            rail if rail.is_signed_on_evm() => self.answer_rpc(request),
             Rail::EvmProof => self.answer_for_evm_proof(request),
             _ => self.answer_for_solana(cause, request),
         }

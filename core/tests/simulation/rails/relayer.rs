@@ -3,6 +3,7 @@
 
 use super::permit::bytes_in;
 use crate::chain::block_at;
+use crate::channels::contract::Call;
 use crate::checks::TransferLog;
 use crate::refunds::refund_address;
 use crate::world::World;
@@ -11,6 +12,7 @@ use alloy_rlp::{Header, PayloadView, decode_exact};
 use alloy_sol_types::SolCall;
 use farebox_core::chain::evm::Signer;
 use farebox_core::chain::evm::authorization::Authorization;
+use farebox_core::internals::channel::CHANNELS;
 use farebox_core::internals::proof::transferCall;
 use farebox_core::internals::signature::address_of;
 use k256::ecdsa::{RecoveryId, Signature, VerifyingKey};
@@ -34,6 +36,7 @@ enum Act {
     Settles(Authorization, TransferLog),
     /// The refund wallet's plain transfer, which no contract would refuse a second time.
     Transfers(transferCall),
+    CallsChannels(Vec<Call>),
 }
 
 struct Waiting {
@@ -201,9 +204,13 @@ impl World {
         let is_wallet = self.pool.has_wallet_asked && signer_of(&fields) == refund_address();
         let (sender, from) =
             if is_wallet { (WALLET, refund_address()) } else { (RELAYER, relayer_address()) };
-        let act = match self.payment_in(&data) {
-            Some(it) => Act::Settles(it.clone(), TransferLog { nonce: it.nonce, request, sent_at }),
-            None => transferCall::abi_decode(&data).map_or(Act::FillsNonce, Act::Transfers),
+        let to = decode_exact::<Address>(fields[5]).unwrap();
+        let act = if to == CHANNELS {
+            Act::CallsChannels(Call::read(&data))
+        } else if let Some(it) = self.payment_in(&data) {
+            Act::Settles(it.clone(), TransferLog { nonce: it.nonce, request, sent_at })
+        } else {
+            transferCall::abi_decode(&data).map_or(Act::FillsNonce, Act::Transfers)
         };
         if nonce < self.pool.accounts[sender].next_to_mine() {
             return refusal("nonce too low");
@@ -233,7 +240,7 @@ impl World {
             "from": from,
             "nonce": U64::from(nonce),
             "gas": U64::from(gas),
-            "to": decode_exact::<Address>(fields[5]).unwrap(),
+            "to": to,
             "input": data,
         });
         self.pool.accounts[sender].waiting.insert(nonce, Waiting { hash, fee, act, shown });
@@ -296,6 +303,7 @@ impl World {
                     "transactionHash": hash,
                 })])
             }
+            Act::CallsChannels(calls) => self.mine_calls(&calls).then(Vec::new),
             Act::FillsNonce => {
                 self.history.count("filled nonces");
                 Some(Vec::new())
