@@ -8,6 +8,7 @@ pub mod json;
 pub mod payment;
 pub mod solana_reply;
 pub mod ucp_reply;
+pub mod voucher;
 
 #[cfg(test)]
 mod tests {
@@ -26,6 +27,7 @@ mod tests {
             ("payment", payment::check),
             ("solana_reply", solana_reply::check),
             ("ucp_reply", ucp_reply::check),
+            ("voucher", voucher::check),
         ] {
             for seed in fs::read_dir(format!("seeds/{target}")).unwrap() {
                 let path = seed.unwrap().path();

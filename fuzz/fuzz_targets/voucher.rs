@@ -1,0 +1,3 @@
+#![cfg_attr(fuzzing, no_main)]
+
+farebox_fuzz::target!(voucher);
