@@ -32,6 +32,7 @@ const OPERATIONS = {
   totals: (gate, query) => gate.totals(query),
   refund: (gate, { id, ...options }) => gate.refund(id, options),
   reconcileSales: (gate) => gate.reconcile(),
+  claimChannels: (gate) => gate.claimChannels(),
   supported: (facilitator) => facilitator.supported(),
   facilitatorVerify: (facilitator, { request }) => facilitator.verify(request),
   settle: (facilitator, { request }) => facilitator.settle(request),

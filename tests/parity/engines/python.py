@@ -39,9 +39,13 @@ def paid_tool(gate, given, script):
 
 def site(gate, given, script):
     def respond():
-        return script.call("run", camel(farebox.get_payment()))
+        payment = farebox.get_payment()
+        if "usage" in given:
+            payment.charge(given["usage"])
+        run = {name: item for name, item in payment.items() if name != "charge"}
+        return script.call("run", camel(run))
 
-    return Site(gate, keywords(given["options"], script), respond)
+    return Site(gate, keywords(given["options"], script), respond, script.has_opened_tab)
 
 
 def agent(gate, given, script):
@@ -81,6 +85,7 @@ OPERATIONS = {
     "totals": lambda gate, given, _: by_name(gate.totals, given),
     "refund": lambda gate, given, _: by_name(gate.refund, given),
     "reconcileSales": lambda gate, *_: (gate.reconcile, (), dict),
+    "claimChannels": lambda gate, *_: (gate.claim_channels, (), all_camel),
     "supported": lambda facilitator, *_: (facilitator.supported, (), dict),
     "facilitatorVerify": lambda facilitator, given, _: (facilitator.verify, given["request"], dict),
     "settle": lambda facilitator, given, _: (facilitator.settle, given["request"], dict),

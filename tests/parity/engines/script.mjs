@@ -10,6 +10,9 @@ export class Script {
   constructor(scene) {
     this.scene = scene
     this.clock = scene.now
+    for (const [key, value] of Object.entries(scene.stored ?? {})) {
+      this.#rows.set(key, { value, version: 1 })
+    }
   }
 
   begin(step) {
@@ -40,6 +43,10 @@ export class Script {
     const key = body.startsWith('{"jsonrpc"') ? JSON.parse(body).method : new URL(url).pathname
     const reply = this.#next(key)
     return reply.status ? reply : { fails: reply.fails ?? 'unsent' }
+  }
+
+  hasOpenedTab() {
+    return this.trace.writes.some(([, , value]) => value.includes('"tab":'))
   }
 
   get = (key) => {

@@ -11,7 +11,8 @@ class Script:
         self.scene = scene
         self.clock = scene["now"]
         self.trace = {"results": [], "requests": [], "writes": [], "calls": [], "events": []}
-        self._rows = {}
+        stored = scene.get("stored", {})
+        self._rows = {key: {"value": value, "version": 1} for key, value in stored.items()}
         self._step = -1
         self._patterns = {}
         self._kept = {}
@@ -43,6 +44,9 @@ class Script:
         is_rpc = body.startswith('{"jsonrpc"')
         reply = self._next(json.loads(body)["method"] if is_rpc else urlsplit(url).path)
         return reply if "status" in reply else {"fails": reply.get("fails", "unsent")}
+
+    def has_opened_tab(self):
+        return any('"tab":' in value for _, _, value, _ in self.trace["writes"])
 
     def get(self, key):
         self._next("get")

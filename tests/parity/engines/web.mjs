@@ -1,14 +1,26 @@
 // The operations of HTTP, A2A and discovery. web.py is its twin.
 
+import { setTimeout } from 'node:timers/promises'
+
 const toBase64 = (bytes) => Buffer.from(bytes).toString('base64')
+
+/** It does not end before the gate has taken it for a stream, however slow the machine is. */
+async function* streamOf([first, ...rest], script) {
+  yield Buffer.from(first)
+  while (!script.hasOpenedTab()) await setTimeout(10)
+  for (const chunk of rest) yield Buffer.from(chunk)
+}
 
 export const webOperations = (farebox, revive) => ({
   describe: (gate, { url }) => gate.describe(url),
   landingPage: (gate, { subject }) => gate.landingPage(subject),
 
-  async http(gate, { options, method, url, headers, body }, script) {
+  async http(gate, { options, method, url, headers, body, usage }, script) {
     const handler = (request) => {
-      const { body, ...head } = script.call('run', farebox.getPayment(request))
+      const { charge, ...run } = farebox.getPayment(request)
+      if (usage !== undefined) charge(usage)
+      const { body, chunks, ...head } = script.call('run', run)
+      if (chunks) return new Response(ReadableStream.from(streamOf(chunks, script)), head)
       return new Response(Buffer.from(body, 'base64'), head)
     }
     const paid = farebox.withPayment(gate, handler, revive(options, script))

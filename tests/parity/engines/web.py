@@ -37,17 +37,24 @@ class Agent:
 
 
 class Site:
-    """`respond` gives the handler's `{status, headers, body}`."""
+    """`respond` gives the handler's `{status, headers}`, with a `body` or a stream's `chunks`."""
 
-    def __init__(self, gate, options, respond):
+    def __init__(self, gate, options, respond, has_opened_tab):
         self.gate, self.options, self.respond = gate, options, respond
+        self.has_opened_tab = has_opened_tab
 
     async def fetch(self, request):
         async def app(_scope, _receive, send):
             own = self.respond()
             head = {"status": own["status"], "headers": encoded(own["headers"])}
             await send({"type": "http.response.start", **head})
-            await send({"type": "http.response.body", "body": b64decode(own["body"])})
+            for chunk in own.get("chunks", []):
+                await send(
+                    {"type": "http.response.body", "body": chunk.encode(), "more_body": True}
+                )
+                while not self.has_opened_tab():
+                    await asyncio.sleep(0.01)
+            await send({"type": "http.response.body", "body": b64decode(own.get("body", ""))})
 
         url, incoming, sent = urlsplit(request["url"]), asyncio.Queue(), asyncio.Queue()
         scope = {
@@ -60,7 +67,8 @@ class Site:
         }
         incoming.put_nowait({"type": "http.request", "body": b64decode(request.get("body", ""))})
         await asgi.PaymentMiddleware(app, self.gate, **self.options)(scope, incoming.get, sent.put)
-        head, body = sent.get_nowait(), sent.get_nowait()["body"]
+        head = sent.get_nowait()
+        body = b"".join(sent.get_nowait().get("body", b"") for _ in range(sent.qsize()))
         headers = [(name.decode(), value.decode()) for name, value in head["headers"]]
         return described(head["status"], headers, body)
 
@@ -68,6 +76,8 @@ class Site:
         def app(_environ, start_response):
             own = self.respond()
             start_response(f"{own['status']} Scripted", own["headers"])
+            if "chunks" in own:
+                return (chunk.encode() for chunk in own["chunks"])
             return [b64decode(own["body"])]
 
         url, body, head = urlsplit(request["url"]), b64decode(request.get("body", "")), []

@@ -20,7 +20,8 @@ export async function generate(random) {
   if (rail === 'upto') {
     const digits = formatUnits(charge, 6)
     call.input.usage = random.pick([
-      digits,
+      digits.includes('.') ? digits : `${digits}.0`,
+      `${charge} units`,
       `$${digits}`,
       ...(charge < 1e9 ? [Number(charge)] : []),
     ])
