@@ -259,6 +259,11 @@ impl World {
             let context: Value = context.get().parse().unwrap();
             let sale = self.sale_with(context["idempotencyKey"].as_str().unwrap());
             self.attribute(caller.request, self.sales[sale].nonce);
+            // Only the gate can tell such a buyer's next call from a new purchase.
+            let is_impatient =
+                self.history.requests[caller.request].sender.is_stock && self.chance(15);
+            self.history.requests[caller.request].has_left |=
+                is_impatient && self.scenario.response.is_none();
         }
         let (run, response) = (self.history.runs.len(), self.scenario.response);
         // A binding starts no handler for a buyer who has gone, and that costs a try.

@@ -46,7 +46,10 @@ const SIMULATION: Simulation<Violation> = Simulation {
 
 #[test]
 fn the_promise_holds() {
-    SIMULATION.assert_promise();
+    let is_long = std::env::var("SIM_SEEDS")
+        .is_ok_and(|it| it.parse().is_ok_and(|seeds: u64| seeds >= 10_000));
+    let expected = [checks::EXPECTED, if is_long { checks::RARE } else { &[] }].concat().leak();
+    Simulation { expected, ..SIMULATION }.assert_promise();
 }
 
 /// The block is replaced after the gate has read the receipt, and before it counts confirmations.

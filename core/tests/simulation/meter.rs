@@ -66,7 +66,9 @@ impl World {
 
     /// For a run that begins now, and whose result or head is ready at `ready_at`.
     pub fn plan_usage(&mut self, ready_at: u64) -> Usage {
-        let is_endless = self.is_stormy() && self.chance(12);
+        // After a fault in so long a time, little could be said of its charge.
+        let is_endless =
+            self.is_stormy() && self.chance(if self.scenario.is_calm() { 50 } else { 5 });
         let flows_for = match self.rng.u8(..100) {
             _ if !self.scenario.has_streams() => 0,
             _ if is_endless && self.scenario.channels.is_some() => DELAY,
@@ -164,7 +166,10 @@ impl World {
                 self.within(left, move |world| world.stop_tab(request, stop));
             }
         }
-        if self.is_stormy() && self.scenario.fault_percent > 0 && self.chance(25) {
+        if self.is_early()
+            && self.scenario.fault_percent > 0
+            && self.chance(if left > 1_000 { 30 } else { 5 })
+        {
             self.within(left, move |world| world.kill(request));
         }
         self.begin(FIRST_STREAM_END + request, process, "meterStream", handle);
