@@ -6,6 +6,7 @@ import type {
   AuthorizationVerdict,
   Budget,
   ChannelPayout,
+  ChannelReport,
   PaymentEntry,
   Quote,
   ReconcileReport,
@@ -585,6 +586,17 @@ export type PageResponse = {
   body: string
 }
 
+/** What came of a call. */
+export type Paid = {
+  /** A payment was sent, here or before a redirect that led here. */
+  isSent: boolean
+  /**
+   * The response's body holds a channel. Give this to `endStream` once it has ended or been
+   * left.
+   */
+  stream: string | null
+}
+
 export type PaidContent = {
   /** Content blocks, or a tool result. */
   content?: unknown
@@ -653,7 +665,7 @@ export type PresentedPayment = {
 export type Printout = {
   text: string
   json: unknown
-  /** False if a payment would be declined or refused. */
+  /** False if a payment would be declined or refused, or a channel is not closed. */
   isSound: boolean
 }
 
@@ -1014,10 +1026,18 @@ export type PayerPayCallbacks = {
   canceled?: () => unknown
 }
 
+export type PayerAskForRefundsCallbacks = {
+  send: (argument: Resend) => SellerReply | PromiseLike<SellerReply>
+}
+
 export type CliPayCallbacks = {
   send: (argument: Resend) => SellerReply | PromiseLike<SellerReply>
   approve?: (argument: Quote) => boolean | PromiseLike<boolean>
   canceled?: () => unknown
+}
+
+export type CliAskForRefundsCallbacks = {
+  send: (argument: Resend) => SellerReply | PromiseLike<SellerReply>
 }
 
 export type SellerCliSalesCallbacks = {
@@ -1165,24 +1185,33 @@ export type Services = {
   payer: {
     /**
      * Pays the challenge in a reply, repeating the request through `send`. Unless it fails,
-     * the latest reply is the caller's. Says whether a payment has been sent.
+     * the latest reply is the caller's.
      */
-    pay: { input: PayCall; output: boolean; callbacks: PayerPayCallbacks }
+    pay: { input: PayCall; output: Paid; callbacks: PayerPayCallbacks }
     /** How much of a reply to read and report. It needs no effect. */
     excerpt: { input: ReplyHead; output: Excerpt }
     /** What paying would come to, or null if the reply holds no challenge. */
     quote: { input: QuoteRequest; output: Quote | null }
     budget: { input: null; output: Budget }
     history: { input: HistoryRange; output: PaymentEntry[] }
+    /** Frees the channel of a stream that `pay` named. */
+    endStream: { input: string; output: null }
+    /** As `pay`, but it answers the challenge by asking for the rest of the seller's channels. */
+    askForRefunds: { input: PayCall; output: Paid; callbacks: PayerAskForRefundsCallbacks }
+    closeChannels: { input: null; output: ChannelReport[] }
   }
   /** A payer with two more options, `askAbove` and `allowPrivateAddresses`. */
   cli: {
-    /** This and the next four are the payer's. */
-    pay: { input: PayCall; output: boolean; callbacks: CliPayCallbacks }
+    /** This and the next six are the payer's. */
+    pay: { input: PayCall; output: Paid; callbacks: CliPayCallbacks }
     excerpt: { input: ReplyHead; output: Excerpt }
     quote: { input: QuoteRequest; output: Quote | null }
     budget: { input: null; output: Budget }
     history: { input: HistoryRange; output: PaymentEntry[] }
+    endStream: { input: string; output: null }
+    askForRefunds: { input: PayCall; output: Paid; callbacks: CliAskForRefundsCallbacks }
+    /** Closes the channels, as far as they can be now. */
+    close: { input: null; output: Printout }
     /** Whether to ask the person before a payment, and what to say. */
     consent: { input: ConsentRequest; output: Consent }
     /** Whether the operator lets an origin lead to a private address. */

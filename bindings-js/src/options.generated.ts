@@ -495,6 +495,17 @@ export interface PaymentPolicy {
   onBeforePay?: BeforePay | undefined
 }
 
+/** What the payer may lock in payment channels. */
+export interface PayerChannels {
+  /**
+   * The most that one channel holds unspent. Default: what the seller asks for, up to ten
+   * times `policy.maxAmount` and a quarter of what is left of the budget.
+   */
+  deposit?: PolicyAmount | undefined
+  /** The longest that a seller may make a withdrawal wait. Default: a day. */
+  maxWithdrawDelaySeconds?: number | undefined
+}
+
 /** Everything that a payer can be told. */
 export interface PayerOptions {
   /** It needs no key, and only quotes and reports. */
@@ -509,6 +520,8 @@ export interface PayerOptions {
   rpcUrl?: Url | undefined
   /** Pay by transferring first, which spends gas. */
   onchainProof?: boolean | ProofOptions | undefined
+  /** Prefer a payment channel, which locks a deposit so that calls need no transaction. */
+  channels?: boolean | PayerChannels | undefined
   /** How deep a payment's block must lie: a count of blocks, `safe` or `finalized`. */
   minConfirmations?: MinConfirmations | undefined
   /** Give Permit2 an allowance when an offer needs one, which spends gas. */

@@ -14,6 +14,7 @@ export type {
   Flow,
   Key as Relayer,
   OwnFacilitator,
+  PayerChannels,
   PaymentPolicy,
   PolicyAmount,
   RefundArguments,

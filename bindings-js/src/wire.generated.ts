@@ -50,6 +50,7 @@ export type PolicyRule =
   | 'TOKEN'
   | 'RECIPIENT'
   | 'UNSUPPORTED'
+  | 'CHANNELS'
   | 'GAS_NOT_ALLOWED'
   | 'MAX_AMOUNT'
   | 'MAX_TOTAL'
@@ -67,6 +68,7 @@ export type BudgetLimit = {
   max: string
   spent: string
   reserved: string
+  locked: string
   remaining: string
   windowSeconds?: number
 }
@@ -79,6 +81,8 @@ export type Budget = {
   spent: string
   /** Signed for, and not yet known to be spent or void. */
   reserved: string
+  /** Deposited in channels, and neither spent nor returned. */
+  locked: string
   /** The least that the total and the window leave. */
   remaining: string
   limits: BudgetLimit[]
@@ -132,6 +136,34 @@ export type ChannelPayout = {
   transactions: string[]
 }
 
+/**
+ * `closed` is final. For `withdrawing` and `waiting`, call again at `callAgainAt`. For
+ * `needs_gas` and `failed`, first do what the message says.
+ */
+export type ClosingState = 'closed' | 'withdrawing' | 'waiting' | 'needs_gas' | 'failed'
+
+/** One channel, as `closeChannels` leaves it. Amounts are in whole tokens. */
+export type ChannelReport = {
+  /** Its id in the contract, as in the history. */
+  id: string
+  state: ClosingState
+  /** How it stands, and what to do next. */
+  message: string
+  /** RFC 3339, in UTC. */
+  callAgainAt?: string
+  seller?: string
+  network: string
+  asset: string
+  symbol?: string
+  payTo: string
+  /** What the seller has had, or may still claim. */
+  spent: string
+  /** What the chain has shown to be back in the wallet. */
+  returned: string
+  /** What still counts against the budget, beside `spent`. */
+  locked: string
+}
+
 /** Why the policy will not pay. */
 export type PolicyRefusal = {
   rule: PolicyRule
@@ -157,6 +189,8 @@ export type QuotedOffer = {
   decimals?: number
   /** What the limits count it in, such as `USD`. */
   denomination?: string
+  /** For a channel, the most that paying may lock in it, in whole tokens. */
+  deposit?: string
   /** Paying would send a transaction from the payer's account. */
   spendsGas: boolean
   refusal?: PolicyRefusal
@@ -260,8 +294,14 @@ export type PaymentEntry = {
   amount: string
   amountFormatted: string
   symbol?: string
+  /** For a voucher, that of the deposit which came with it. */
   transaction?: string
-  /** Why it was released: `expired`, `canceled`, `reverted`, `replaced` or `unsent`. */
+  /** For a voucher, its channel's id. */
+  channel?: string
+  /**
+   * Why it was released: `expired`, `canceled`, `reverted`, `replaced`, `unsent` or
+   * `unused`.
+   */
   reason?: string
   validUntil: string
   idempotencyKey?: string

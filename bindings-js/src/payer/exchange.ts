@@ -1,6 +1,6 @@
 // Sends a request, and sends it again whenever the core says so. Replies stay on this side.
 
-import type { Resend, SellerReply, SentRequest } from '../boundary.generated.js'
+import type { Paid, Resend, SellerReply, SentRequest } from '../boundary.generated.js'
 import { toText } from '../driver/json.js'
 import type { Handle } from '../driver/service.js'
 import { PaymentError } from '../errors.js'
@@ -9,11 +9,11 @@ import type { BeforePay } from '../options.js'
 import type { PayOptions, SellerOption } from './options.js'
 
 /** The command's service has every operation of a payer's. */
-export type PayerService = Handle<'payer' | 'cli'>
+export type PayerService = Pick<Handle<'payer' | 'cli'>, 'run' | 'runNow'>
 
 export interface Exchange<T> {
   request: SentRequest
-  /** After a redirect, the `paid` of the request that was redirected. */
+  /** After a redirect, whether the request that was redirected was paid for. */
   paidBefore?: boolean
   /** What tells a seller without a URL from others. */
   alias?: string | null
@@ -28,7 +28,7 @@ export async function sendAndPay<T>(
   service: PayerService,
   exchange: Exchange<T>,
   { idempotencyKey, onBeforePay, signal, seller }: PayOptions & SellerOption,
-): Promise<{ value: T; paid: boolean }> {
+): Promise<{ value: T; paid: Paid }> {
   let latest: Outcome<T> = { error: undefined }
   const discard = () => 'value' in latest && exchange.discard?.(latest.value)
   async function send(resend?: Resend): Promise<SellerReply> {
@@ -60,7 +60,7 @@ export async function sendAndPay<T>(
     approves: onBeforePay != null,
     cancelable: signal != null,
   }
-  let paid: boolean
+  let paid: Paid
   try {
     const callbacks = { send, canceled: () => aborted, approve: onBeforePay as BeforePay }
     paid = await service.run('pay', call, null, callbacks)
@@ -75,6 +75,27 @@ export async function sendAndPay<T>(
   const outcome = latest as Outcome<T>
   if ('error' in outcome) throw outcome.error
   return { value: outcome.value, paid }
+}
+
+/** Runs `calls` on a service that answers a challenge by asking for refunds, and never pays. */
+export async function askForRefunds(
+  service: PayerService,
+  calls: (asking: PayerService) => unknown,
+): Promise<void> {
+  let hasAsked = false
+  async function run(operation: string, ...rest: unknown[]) {
+    const isPay = operation === 'pay'
+    const own = [isPay ? 'askForRefunds' : operation, ...rest]
+    const outcome = await Reflect.apply(service.run, service, own)
+    hasAsked ||= isPay && outcome.isSent
+    return outcome
+  }
+  try {
+    await calls({ run, runNow: service.runNow.bind(service) } as PayerService)
+  } catch (error) {
+    // A client may throw at the seller's answer, which is no result. The chain tells what came of it.
+    if (!hasAsked) throw error
+  }
 }
 
 export function observeError(error: unknown): SellerReply {

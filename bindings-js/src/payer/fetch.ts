@@ -51,8 +51,10 @@ export async function payingFetch(
     hop.url.hash = ''
     const exchange: Exchange<Response> = { request: await identify(hop), paidBefore, send, discard }
     const call = { idempotencyKey, onBeforePay, signal, seller: hop.url }
-    const { value: response, paid } = await sendAndPay(service, exchange, call)
-    paidBefore = paid
+    const { value, paid } = await sendAndPay(service, exchange, call)
+    const { isSent, stream } = paid
+    const response = stream ? await watched(value, () => service.run('endStream', stream)) : value
+    paidBefore = isSent
     const location = REDIRECTS.has(response.status) ? response.headers.get('location') : null
     if (location === null || redirect === 'manual') {
       return redirects ? Object.defineProperty(response, 'redirected', { value: true }) : response
@@ -80,6 +82,27 @@ export async function observeResponse(
     if (httpFailure(error) === 'too_large') return head
     throw error
   }
+}
+
+/** The same response, which calls `onEnd` once its body has ended, broken or been canceled. */
+async function watched(response: Response, onEnd: () => Promise<unknown>): Promise<Response> {
+  const reader = response.body?.getReader()
+  const ended = Promise.allSettled([reader?.closed]).then(() => onEnd().catch(() => {}))
+  if (!reader) return ended.then(() => response)
+  // The end is passed on last, so that the caller's next call finds the channel free.
+  const body = new ReadableStream(
+    {
+      async pull(stream) {
+        const { done, value } = await reader.read()
+        if (!done) return stream.enqueue(value)
+        await ended
+        stream.close()
+      },
+      cancel: (reason) => reader.cancel(reason).finally(() => ended),
+    },
+    { highWaterMark: 0 },
+  )
+  return Object.defineProperty(new Response(body, response), 'url', { value: response.url })
 }
 
 async function identify({ method, headers, body }: Hop) {

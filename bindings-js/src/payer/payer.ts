@@ -8,9 +8,15 @@ import { badOption } from '../errors.js'
 import { urlText } from '../gate.js'
 import type { McpToolCallParams } from '../mcp-types.js'
 import type { PayerOptions } from '../options.js'
-import type { Budget, PaymentEntry, Quote, SettleOutcome } from '../wire.generated.js'
+import type {
+  Budget,
+  ChannelReport,
+  PaymentEntry,
+  Quote,
+  SettleOutcome,
+} from '../wire.generated.js'
 import { type A2AClient, type SendMessageOptions, sendMessage } from './a2a.js'
-import { observeError } from './exchange.js'
+import { askForRefunds, observeError, type PayerService } from './exchange.js'
 import { observeResponse, type PayerRequestInit, payingFetch } from './fetch.js'
 import {
   type CallToolOptions,
@@ -50,6 +56,21 @@ export interface Payer {
     limit?: number | undefined
     before?: number | undefined
   }): Promise<PaymentEntry[]>
+  /**
+   * Gets back what is left in each channel, from its seller or else by a timed withdrawal, which
+   * spends gas. Call it again until every channel is `closed`.
+   */
+  closeChannels(options?: CloseOptions): Promise<ChannelReport[]>
+}
+
+export type Caller = Pick<Payer, 'callTool' | 'fetch' | 'sendMessage'>
+
+export interface CloseOptions {
+  /**
+   * Reaches a seller that needs a whole request, as an MCP tool does. Make one that it charges for,
+   * with the `caller` given: that asks for the refund in place of paying.
+   */
+  through?: ((caller: Caller) => unknown) | undefined
 }
 
 export function makePayer(runtime: Runtime, given: PayerOptions): Payer {
@@ -62,10 +83,13 @@ export function makePayer(runtime: Runtime, given: PayerOptions): Payer {
     createdAt: typeof now === 'function' ? Math.floor(Number(now())) : undefined,
   })
   const fetch: Fetch = options.fetch ?? ((url, init) => globalThis.fetch(url, init))
+  const callerOn = (on: PayerService): Caller => ({
+    callTool: (client, params, call) => callTool(on, client, params, call) as never,
+    fetch: (input, init) => payingFetch(on, fetch, input, init ?? undefined),
+    sendMessage: (client, params, call) => sendMessage(on, client, params, call) as never,
+  })
   return {
-    callTool: (client, params, call) => callTool(service, client, params, call) as never,
-    fetch: (input, init) => payingFetch(service, fetch, input, init ?? undefined),
-    sendMessage: (client, params, call) => sendMessage(service, client, params, call) as never,
+    ...callerOn(service),
     async quote(challenge, { seller } = {}) {
       const response = isResponse(challenge) ? challenge : undefined
       const reply = response ? await observeResponse(service, response) : observeAny(challenge)
@@ -74,6 +98,13 @@ export function makePayer(runtime: Runtime, given: PayerOptions): Payer {
     budget: () => service.run('budget', null),
     history: ({ limit, before } = {}) =>
       service.run('history', { limit: limit ?? null, before: before ?? null }),
+    async closeChannels({ through } = {}) {
+      if (through != null) {
+        if (typeof through !== 'function') throw badOption('through', 'must be a function')
+        await askForRefunds(service, (asking) => through(callerOn(asking)))
+      }
+      return service.run('closeChannels', null)
+    },
   }
 }
 

@@ -40,6 +40,7 @@ from .mcp import FulfillContext, McpPaymentTool, McpToolResult, PaidRun, create_
 from .payer import (
     McpPayer,
     Payer,
+    PayerChannels,
     PayerOptions,
     PaymentPolicy,
     create_mcp_payer,
@@ -79,6 +80,7 @@ __all__ = [
     "PaidOptions",
     "PaidRun",
     "Payer",
+    "PayerChannels",
     "PayerOptions",
     "PaymentDeclinedError",
     "PaymentDriver",

@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Callable, Mapping
+from copy import copy
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, cast
 
 from ._engine import functions
 from ._engine.host import member
 from ._engine.options import BeforePay as BeforePay
+from ._engine.options import PayerChannels as PayerChannels
 from ._engine.options import PaymentPolicy as PaymentPolicy
 from ._engine.options import PolicyAmount as PolicyAmount
 from ._engine.services import PayerService
 from ._engine.text import dump_untrusted, respell, url_text
 from ._options import PayerOptions as PayerOptions
-from ._payer.exchange import Exchange, hook, observe_error
+from ._payer.exchange import Exchange, RefundAsker, hook, observe_error
 from ._payer.messages import MessageSend
 from ._payer.tools import ToolCall, check_client, meta_of, observe_result
 from .errors import ConfigError
@@ -26,7 +29,7 @@ if TYPE_CHECKING:
 
     from ._engine.boundary import QuoteRequest, SellerReply
     from ._payer.transport import PayingTransport
-    from .wire import Budget, PaymentEntry, Quote, SettleOutcome
+    from .wire import Budget, ChannelReport, PaymentEntry, Quote, SettleOutcome
 
 
 class Payer:
@@ -130,6 +133,38 @@ class Payer:
     def history_sync(self, limit: int = 100, before: int | None = None) -> list[PaymentEntry]:
         entries = self._service.history_sync({"limit": limit, "before": before})
         return cast("list[PaymentEntry]", respell(entries))
+
+    async def close_channels(
+        self, *, through: Callable[[Payer], object] | None = None
+    ) -> list[ChannelReport]:
+        """Gets back what is left in each channel. Call it again until every one is `closed`.
+
+        It asks the seller, or else makes a timed withdrawal, which spends gas. `through` reaches a
+        seller that needs a whole request, as an MCP tool does. Make one that it charges for, with
+        the payer given: that asks for the refund in place of paying.
+        """
+        if through is not None:
+            with RefundAsker(self._service) as asker:
+                if inspect.isawaitable(asked := self._call_on(asker, through)):
+                    await asked
+        return cast("list[ChannelReport]", respell(await self._service.close_channels()))
+
+    def close_channels_sync(
+        self, *, through: Callable[[Payer], object] | None = None
+    ) -> list[ChannelReport]:
+        if through is not None:
+            with RefundAsker(self._service) as asker:
+                if inspect.iscoroutine(asked := self._call_on(asker, through)):
+                    asked.close()
+                    raise ConfigError("`through` is async, so use `await payer.close_channels()`.")
+        return cast("list[ChannelReport]", respell(self._service.close_channels_sync()))
+
+    def _call_on(self, service: PayerService, through: Callable[[Payer], object]) -> object:
+        if not callable(through):
+            raise ConfigError("`through` must be a function.")
+        payer = copy(self)
+        payer._service = service
+        return through(payer)
 
 
 class McpPayer:

@@ -61,6 +61,7 @@ PolicyRule = (
     | Literal["TOKEN"]
     | Literal["RECIPIENT"]
     | Literal["UNSUPPORTED"]
+    | Literal["CHANNELS"]
     | Literal["GAS_NOT_ALLOWED"]
     | Literal["MAX_AMOUNT"]
     | Literal["MAX_TOTAL"]
@@ -78,6 +79,7 @@ class _BudgetLimit(TypedDict):
     max: str
     spent: str
     reserved: str
+    locked: str
     remaining: str
 
 
@@ -92,6 +94,8 @@ class _Budget(TypedDict):
     spent: str
     #: Signed for, and not yet known to be spent or void.
     reserved: str
+    #: Deposited in channels, and neither spent nor returned.
+    locked: str
     #: The least that the total and the window leave.
     remaining: str
     limits: list[BudgetLimit]
@@ -157,6 +161,42 @@ class ChannelPayout(TypedDict):
     transactions: list[str]
 
 
+#: `closed` is final. For `withdrawing` and `waiting`, call again at `callAgainAt`. For
+#: `needs_gas` and `failed`, first do what the message says.
+ClosingState = (
+    Literal["closed"]
+    | Literal["withdrawing"]
+    | Literal["waiting"]
+    | Literal["needs_gas"]
+    | Literal["failed"]
+)
+
+
+class _ChannelReport(TypedDict):
+    #: Its id in the contract, as in the history.
+    id: str
+    state: ClosingState
+    #: How it stands, and what to do next.
+    message: str
+    network: str
+    asset: str
+    pay_to: str
+    #: What the seller has had, or may still claim.
+    spent: str
+    #: What the chain has shown to be back in the wallet.
+    returned: str
+    #: What still counts against the budget, beside `spent`.
+    locked: str
+
+
+#: One channel, as `closeChannels` leaves it. Amounts are in whole tokens.
+class ChannelReport(_ChannelReport, total=False):
+    #: RFC 3339, in UTC.
+    call_again_at: str
+    seller: str
+    symbol: str
+
+
 class _PolicyRefusal(TypedDict):
     rule: PolicyRule
     message: str
@@ -188,6 +228,8 @@ class QuotedOffer(_QuotedOffer, total=False):
     decimals: int
     #: What the limits count it in, such as `USD`.
     denomination: str
+    #: For a channel, the most that paying may lock in it, in whole tokens.
+    deposit: str
     refusal: PolicyRefusal
 
 
@@ -302,8 +344,12 @@ class _PaymentEntry(TypedDict):
 class PaymentEntry(_PaymentEntry, total=False):
     seller: str
     symbol: str
+    #: For a voucher, that of the deposit which came with it.
     transaction: str
-    #: Why it was released: `expired`, `canceled`, `reverted`, `replaced` or `unsent`.
+    #: For a voucher, its channel's id.
+    channel: str
+    #: Why it was released: `expired`, `canceled`, `reverted`, `replaced`, `unsent` or
+    #: `unused`.
     reason: str
     idempotency_key: str
 

@@ -5,20 +5,25 @@ use super::{Environment, Returned, Serve};
 use crate::common::*;
 use crate::guard::{Guard, PrivateAddresses, WebUrl};
 use crate::options::Group;
-use crate::payer::cli::{Consent, ConsentRequest, Inspection, Threshold, table};
-use crate::payer::{Budget, Excerpt, PayCall, PaymentEntry, PolicyAmount, Quote, ReplyHead};
+use crate::payer::cli::{Consent, ConsentRequest, Inspection, Threshold, closings, table};
+use crate::payer::{Budget, Excerpt, Paid, PayCall, PaymentEntry, PolicyAmount, Quote, ReplyHead};
 
 operations! {
     /// A payer with two more options, `askAbove` and `allowPrivateAddresses`.
     enum CliOperation for "cli" {
-        /// This and the next four are the payer's.
-        Pay(PayCall) -> bool
+        /// This and the next six are the payer's.
+        Pay(PayCall) -> Paid
             where calls { send(crate::payer::Resend) -> crate::payer::SellerReply }
             where may_call { approve(Quote) -> bool, canceled(()) -> () },
         Excerpt(ReplyHead) -> Excerpt,
         Quote(QuoteRequest) -> Option<Quote>,
         Budget() -> Budget,
         History(HistoryRange) -> Vec<PaymentEntry>,
+        EndStream(String) -> (),
+        AskForRefunds(PayCall) -> Paid
+            where calls { send(crate::payer::Resend) -> crate::payer::SellerReply },
+        /// Closes the channels, as far as they can be now.
+        Close() -> Printout,
         /// Whether to ask the person before a payment, and what to say.
         Consent(ConsentRequest) -> Consent,
         /// Whether the operator lets an origin lead to a private address.
@@ -35,7 +40,7 @@ operations! {
 pub(super) struct Printout {
     text: String,
     json: Box<RawValue>,
-    /// False if a payment would be declined or refused.
+    /// False if a payment would be declined or refused, or a channel is not closed.
     is_sound: bool,
 }
 
@@ -81,6 +86,21 @@ impl Serve for CliService {
             CliOperation::Quote(request, returns) => PayerOperation::Quote(request, returns),
             CliOperation::Budget(returns) => PayerOperation::Budget(returns),
             CliOperation::History(range, returns) => PayerOperation::History(range, returns),
+            CliOperation::EndStream(stream, returns) => PayerOperation::EndStream(stream, returns),
+            CliOperation::AskForRefunds(call, returns) => {
+                PayerOperation::AskForRefunds(call, returns)
+            }
+            CliOperation::Close(returns) => {
+                // An agent chose these URLs.
+                let may_be_private = |url: &str| {
+                    WebUrl::parse(url).is_some_and(|url| self.guard.allows_private(&url))
+                };
+                let reports = payer.close_channels(host, &may_be_private).await?.into_iter();
+                let reports: Vec<_> = reports.map(|it| it.spelt(spelling)).collect();
+                let (text, is_sound) =
+                    (closings(&reports), reports.iter().all(|it| it.is_closed()));
+                return Ok(returns.value(Printout { text, json: to_raw(&reports), is_sound }));
+            }
             CliOperation::Consent(request, returns) => {
                 return Ok(returns.value(self.threshold.judge(request, spelling)?));
             }

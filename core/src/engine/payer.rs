@@ -3,14 +3,17 @@
 use super::{Environment, Returned, Serve};
 use crate::common::*;
 use crate::error::Spelling;
-use crate::payer::{Budget, Excerpt, PayCall, Payer, PaymentEntry, Quote, ReplyHead, SellerReply};
+use crate::payer::{
+    Budget, ChannelReport, Excerpt, Paid, PayCall, Payer, PaymentEntry, Quote, ReplyHead,
+    SellerReply,
+};
 
 operations! {
     /// A buyer's keys, policy and budget.
     enum PayerOperation for "payer" {
         /// Pays the challenge in a reply, repeating the request through `send`. Unless it fails,
-        /// the latest reply is the caller's. Says whether a payment has been sent.
-        Pay(PayCall) -> bool
+        /// the latest reply is the caller's.
+        Pay(PayCall) -> Paid
             where calls { send(crate::payer::Resend) -> SellerReply }
             where may_call { approve(Quote) -> bool, canceled(()) -> () },
         /// How much of a reply to read and report. It needs no effect.
@@ -19,8 +22,14 @@ operations! {
         Quote(QuoteRequest) -> Option<Quote>,
         Budget() -> Budget,
         History(HistoryRange) -> Vec<PaymentEntry>,
+        /// Frees the channel of a stream that `pay` named.
+        EndStream(String) -> (),
+        /// As `pay`, but it answers the challenge by asking for the rest of the seller's channels.
+        AskForRefunds(PayCall) -> Paid
+            where calls { send(crate::payer::Resend) -> SellerReply },
+        CloseChannels() -> Vec<ChannelReport>,
     }
-    exports { Quote, Budget, PaymentEntry }
+    exports { Quote, Budget, PaymentEntry, ChannelReport }
 }
 
 #[apply(from_binding!)]
@@ -60,6 +69,17 @@ impl Serve for PayerService {
             PayerOperation::Quote(QuoteRequest { reply, seller }, returns) => {
                 let quote = payer.quote(host, &reply, seller.as_deref()).await?;
                 returns.value(quote.map(|quote| quote.spelt(&self.spelling)))
+            }
+            PayerOperation::EndStream(stream, returns) => {
+                payer.end_stream(host, &stream).await;
+                returns.value(())
+            }
+            PayerOperation::AskForRefunds(call, returns) => {
+                returns.value(payer.ask_for_refunds(host, &call).await?)
+            }
+            PayerOperation::CloseChannels(returns) => {
+                let reports = payer.close_channels(host, &|_| true).await?.into_iter();
+                returns.value(reports.map(|it| it.spelt(&self.spelling)).collect())
             }
             PayerOperation::Budget(returns) => returns.value(payer.budget(host).await?),
             PayerOperation::History(HistoryRange { limit, before }, returns) => {

@@ -58,6 +58,8 @@ pub struct Usage {
     pub limit: Limit,
     pub spent: Amount,
     pub reserved: Amount,
+    /// In channels, and not yet spent.
+    pub locked: Amount,
     pub remaining: Amount,
     /// The stretch of time that is counted, where it has such an end.
     pub starts_at: Option<Millis>,
@@ -91,6 +93,10 @@ impl Limit {
 }
 
 impl Measure {
+    pub(super) fn is_in(&self, unit: &str) -> bool {
+        matches!(self, Self::Money(own) if own == unit)
+    }
+
     /// What `count` payments that add up to `amount` weigh, if this measure can judge their unit.
     pub(super) fn weigh(&self, unit: &str, amount: Amount, count: u64) -> Option<Amount> {
         match self {

@@ -4,12 +4,14 @@
 //! one compare-and-set, and is later committed or released. Every operation may be repeated, so
 //! the answer to a store failure is to call it again.
 
+mod channel;
 mod history;
 mod limit;
 mod record;
 #[cfg(test)]
 mod tests;
 
+pub use channel::{Channel, Deposit, Funding, Reading, Standing, Suspect, Turn, Want};
 pub use limit::{Amount, Limit, LimitReason, LimitRefusal, Measure, Period, Span, Usage};
 pub use record::{LedgerRecord, Reservation, Spend};
 
@@ -87,7 +89,7 @@ impl<'a> Ledger<'a> {
     }
 
     /// `apply` must be idempotent: after a lost reply it may be given its own work.
-    async fn change<T>(
+    pub async fn change<T>(
         &self,
         limits: &[Limit],
         apply: impl Fn(&mut LedgerRecord) -> Result<T, LedgerError>,

@@ -1,5 +1,6 @@
 //! The ledger's record, and the arithmetic on it.
 
+use super::channel::{Channel, Draw};
 use super::history::{self, Boundaries, Tally};
 use super::{Amount, LedgerError, Limit, LimitReason, LimitRefusal, Span, Usage};
 use crate::common::*;
@@ -26,6 +27,9 @@ pub struct Reservation {
     /// It counts as of this time, even when it is committed later.
     pub at: Millis,
     edition: u64,
+    /// Present for a call on a channel, whose money is counted there.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub draw: Option<Draw>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -44,6 +48,8 @@ pub struct LedgerRecord {
     pub reservations: Vec<Reservation>,
     committed: Vec<(String, u64)>,
     tallies: Vec<Tally>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub channels: Vec<Channel>,
 }
 
 store::record!(LedgerRecord, fixture = ledger);
@@ -66,15 +72,29 @@ impl LedgerRecord {
         limits: &[Limit],
         now: Millis,
     ) -> Result<(), Box<LimitRefusal>> {
+        self.check_prepaid(spend, 0, limits, now)
+    }
+
+    /// [`LedgerRecord::check`], for a call on a channel that has so much `locked`.
+    pub fn check_prepaid(
+        &self,
+        spend: &Spend,
+        locked: Amount,
+        limits: &[Limit],
+        now: Millis,
+    ) -> Result<(), Box<LimitRefusal>> {
         for (limit, since) in self.in_force(limits) {
             let usage = self.usage_of(limit, since, now, Some(&spend.id));
+            let elsewhere = usage.locked.saturating_sub(locked.min(spend.amount));
+            let counted = [usage.spent, usage.reserved, elsewhere];
+            let room = counted.into_iter().fold(limit.max, Amount::saturating_sub);
             let reason = match limit.measure.weigh(&spend.unit, spend.amount, 1) {
                 _ if !usage.active => match limit.span {
                     Span::Range { exclusive: true, .. } => LimitReason::OutsideRange,
                     _ => continue,
                 },
                 None => LimitReason::OtherUnit,
-                Some(weight) if weight > usage.remaining => LimitReason::Exceeded,
+                Some(weight) if weight > room => LimitReason::Exceeded,
                 Some(_) => continue,
             };
             return Err(Box::new(LimitRefusal { reason, usage }));
@@ -102,22 +122,39 @@ impl LedgerRecord {
         };
         self.check(spend, limits, now).map_err(LedgerError::Refused)?;
         self.release(&spend.id);
-        self.latest_number = self.latest_number.max(number);
-        self.reservations.push(Reservation {
-            spend: spend.clone(),
-            number,
-            at: now,
-            edition: self.edition,
-        });
+        self.add_reservation(spend, number, None, now);
         Ok(number)
     }
 
-    pub(super) fn commit(&mut self, id: &str, amount: Option<Amount>) {
+    pub(super) fn add_reservation(
+        &mut self,
+        spend: &Spend,
+        number: u64,
+        draw: Option<Draw>,
+        at: Millis,
+    ) {
+        self.latest_number = self.latest_number.max(number);
+        let (spend, edition) = (spend.clone(), self.edition);
+        self.reservations.push(Reservation { spend, number, at, edition, draw });
+    }
+
+    /// Counts money that a channel has lost, apart from any call.
+    pub(super) fn add_tally(&mut self, unit: &str, amount: Amount, at: Millis) {
+        let (unit, edition) = (unit.into(), self.edition);
+        self.tallies.push(Tally { unit, first: at, last: at, edition, amount, count: 0 });
+    }
+
+    /// See [`super::Ledger::commit`].
+    pub fn commit(&mut self, id: &str, amount: Option<Amount>) {
         let Some(index) = self.reservations.iter().position(|open| open.spend.id == id) else {
             return;
         };
-        let Reservation { spend, number, at, edition } = self.reservations.remove(index);
-        let amount = amount.unwrap_or(spend.amount);
+        let reservation = self.reservations[index].clone();
+        let amount = amount.unwrap_or(reservation.spend.amount);
+        self.charge_draw(&reservation, amount);
+        let Reservation { spend, number, at, edition, draw } = self.reservations.remove(index);
+        // A channel has counted its call's money by now.
+        let amount = if draw.is_some() { 0 } else { amount };
         self.tallies.push(Tally {
             unit: spend.unit,
             first: at,
@@ -129,7 +166,8 @@ impl LedgerRecord {
         self.committed.push((spend.id, number));
     }
 
-    pub(super) fn release(&mut self, id: &str) {
+    /// See [`super::Ledger::release`].
+    pub fn release(&mut self, id: &str) {
         self.reservations.retain(|open| open.spend.id != id);
     }
 
@@ -191,13 +229,23 @@ impl LedgerRecord {
             .fold(0, Amount::saturating_add);
         let reserved = (self.reservations.iter())
             .filter(|open| except != Some(&open.spend.id) && counts(open.edition, open.at, open.at))
-            .filter_map(|open| limit.measure.weigh(&open.spend.unit, open.spend.amount, 1))
+            .filter_map(|open| {
+                let amount = if open.draw.is_some() { 0 } else { open.spend.amount };
+                limit.measure.weigh(&open.spend.unit, amount, 1)
+            })
             .fold(0, Amount::saturating_add);
+        // It can be spent at any moment, so it counts in every window.
+        let locked = (self.channels.iter())
+            .filter(|channel| limit.span != Span::Each && limit.measure.is_in(&channel.unit))
+            .fold(0, |sum: Amount, channel| sum.saturating_add(channel.locked()));
         Usage {
             limit: limit.clone(),
             spent,
             reserved,
-            remaining: limit.max.saturating_sub(spent).saturating_sub(reserved),
+            locked,
+            remaining: [spent, reserved, locked]
+                .into_iter()
+                .fold(limit.max, Amount::saturating_sub),
             starts_at,
             ends_at,
             active: end.is_none() || overlaps(now, now),

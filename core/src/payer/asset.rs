@@ -9,7 +9,7 @@ pub(super) const LEDGER_DECIMALS: u8 = 18;
 pub(super) const DOLLARS: &str = "USD";
 
 /// A token, as our presets or the user describe it. Nothing in it is a seller's word.
-#[derive(Clone)]
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub(super) struct Asset {
     pub address: String,
     pub symbol: Option<String>,

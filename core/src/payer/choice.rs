@@ -1,5 +1,6 @@
 //! Holds each of a challenge's offers to the policy, and picks one.
 
+use super::channel::ChannelChoice;
 use super::errors::{quoted, unsupported};
 use super::journal::{Journal, Scope};
 use super::policy::over_limit;
@@ -12,6 +13,7 @@ use super::{
 use crate::common::*;
 use crate::error::Spelling;
 use crate::limits::{LedgerRecord, Spend};
+use crate::wire::channel::BATCH_SETTLEMENT;
 
 /// Bounds the questions to the chain that one challenge can cause.
 const MAX_CANDIDATES: usize = 8;
@@ -58,6 +60,8 @@ pub(super) struct QuotedOffer {
     pub(super) decimals: Option<u8>,
     /// What the limits count it in, such as `USD`.
     pub(super) denomination: Option<String>,
+    /// For a channel, the most that paying may lock in it, in whole tokens.
+    pub(super) deposit: Option<String>,
     /// Paying would send a transaction from the payer's account.
     pub(super) spends_gas: bool,
     pub(super) refusal: Option<PolicyRefusal>,
@@ -75,6 +79,7 @@ pub(super) struct Choice<'a> {
     pub valid_seconds: u64,
     /// The most that the policy could ever spend of this token, which bounds an allowance.
     pub budget: U256,
+    pub channel: Option<ChannelChoice>,
 }
 
 /// One seller's challenge, before one payer.
@@ -86,6 +91,10 @@ pub(super) struct Chooser<'a> {
 }
 
 impl Quote {
+    pub(super) fn has_other_than_channels(&self) -> bool {
+        self.offers.iter().any(|it| it.refusal.is_none() && it.scheme != BATCH_SETTLEMENT)
+    }
+
     /// Names options as the caller does.
     pub(crate) fn spelt(mut self, spelling: &Spelling) -> Self {
         let offers = self.offer.iter_mut().chain(&mut self.offers);
@@ -97,6 +106,16 @@ impl Quote {
 }
 
 impl Choice<'_> {
+    /// Whether whoever approved this has approved `other` too.
+    pub fn includes(&self, other: &Choice) -> bool {
+        let [ours, theirs] =
+            [self.offer, other.offer].map(|it| (&it.network, &it.asset, &it.pay_to));
+        ours == theirs
+            && other.offer.amount <= self.offer.amount
+            && (self.spends_gas || !other.spends_gas)
+            && (self.channel.is_some() || other.channel.is_none())
+    }
+
     pub fn spend(&self, id: &str) -> Spend {
         let amount = self.asset.weigh(self.offer.amount);
         Spend { id: id.into(), unit: self.asset.denomination(), amount }
@@ -125,9 +144,23 @@ impl<'a> Chooser<'a> {
     }
 
     pub async fn choose(&self) -> Result<(Quote, Allowed<Choice<'_>>), Error> {
+        self.choose_among(true).await
+    }
+
+    /// Without `channels`, they have been tried.
+    pub async fn choose_among(
+        &self,
+        channels: bool,
+    ) -> Result<(Quote, Allowed<Choice<'_>>), Error> {
         let (Self { challenge, seller, .. }, journal) = (self, self.journal());
         let judge = |ledger: &LedgerRecord| -> Vec<_> {
-            challenge.offers.iter().map(|offer| self.judge(offer, ledger)).collect()
+            let judge = |offer| match self.judge(offer, ledger)? {
+                Choice { channel: Some(_), .. } if !channels => {
+                    Err(PolicyRule::Channels.refuses("No channel can be used now."))
+                }
+                choice => Ok(choice),
+            };
+            challenge.offers.iter().map(judge).collect()
         };
         let ledger = journal.read_ledger().await?;
         let mut verdicts = judge(&ledger);
@@ -173,13 +206,23 @@ impl<'a> Chooser<'a> {
         let recipient = recipient.ok_or_else(|| unsupported("The recipient is not an address."))?;
         policy.check_recipient(&recipient)?;
         check_form(&self.challenge, offer)?;
-        let rank = chain.wallet.rank(offer)?;
+        let channel = (offer.scheme == BATCH_SETTLEMENT)
+            .then(|| self.judge_channel((chain, asset), offer, ledger))
+            .transpose()?;
+        let rank = match channel {
+            Some(channel) if channel.is_shunned => RailRank::ShunnedChannel,
+            Some(_) => RailRank::Channel,
+            None => chain.wallet.rank(offer)?,
+        };
         let spends_gas = rank >= RailRank::SignedProof;
         let valid_seconds = offer.timeout_seconds.min(policy.max_validity_seconds);
         let budget = asset.units_in(policy.total_for(&asset.denomination()));
-        let choice = Choice { offer, chain, asset, rank, spends_gas, valid_seconds, budget };
+        let choice =
+            Choice { offer, chain, asset, rank, spends_gas, valid_seconds, budget, channel };
         let spend = choice.spend("");
-        let fits = ledger.check(&spend, &policy.limits_for(&spend.unit), host.now());
+        let locked = channel.map_or(0, |it| it.locked);
+        let fits =
+            ledger.check_prepaid(&spend, locked, &policy.limits_for(&spend.unit), host.now());
         fits.map(|()| choice).map_err(|refusal| over_limit(&refusal, &choice))
     }
 
@@ -197,6 +240,9 @@ impl<'a> Chooser<'a> {
         });
         let (mut with_gas, mut unanswered) = (None, None);
         for (index, choice) in allowed.into_iter().take(MAX_CANDIDATES) {
+            if choice.channel.is_some_and(|it| it.is_funded) {
+                return Ok(Some(index));
+            }
             match choice.chain.wallet.needs_allowance(self.host, choice.offer).await {
                 Ok(Ok(false)) if !choice.spends_gas => return Ok(Some(index)),
                 Ok(Ok(_)) => {
@@ -225,6 +271,9 @@ impl<'a> Chooser<'a> {
             symbol: asset.and_then(|asset| asset.symbol.clone()),
             decimals: asset.map(|asset| asset.decimals),
             denomination: asset.map(Asset::denomination),
+            deposit: verdict.as_ref().ok().and_then(|Choice { asset, channel, .. }| {
+                Some(amount::format(asset.units_in(channel.as_ref()?.target), asset.decimals))
+            }),
             spends_gas: match verdict {
                 Ok(choice) => choice.spends_gas,
                 Err(refusal) => refusal.rule == PolicyRule::GasNotAllowed,

@@ -1,5 +1,6 @@
 //! Reads a payer's options.
 
+use super::channel::ChannelRules;
 use super::keys::Keys;
 use super::policy::Policy;
 use super::{AllowedChain, Payer, PayerOptions, Rails, wallet};
@@ -40,12 +41,22 @@ impl Payer {
         if deployment.default_store && is_real_money && keeps_books {
             return Err(DataFile::Ledger.required());
         }
+        let channels = given.channels.as_ref().and_then(|it| it.0.as_ref());
+        let channels = channels.map(|it| ChannelRules::new(it, &policy)).transpose()?;
+        let can_forget = deployment.is_per_isolate() || (is_real_money && !deployment.is_durable());
+        if channels.is_some() && !keys.read_only && can_forget {
+            return Err(Error::config(
+                "`channels` needs a durable `store` on a mainnet, and in a Worker. In memory, a restart \
+                 would lose every deposit.",
+            ));
+        }
         let is_forgetful = deployment.is_per_isolate() && !keys.read_only;
         let warning = "This payer keeps its ledger in memory, so a restart renews its budget and \
                        forgets payments under way. Set `store`, as docs/payer.md shows.";
         Ok(Self {
             chains,
             policy,
+            channels,
             ledger_key: format!("{prefix}:ledger"),
             prefix,
             read_only: keys.read_only,

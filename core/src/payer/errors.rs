@@ -17,6 +17,7 @@ pub(super) enum PolicyRule {
     Token,
     Recipient,
     Unsupported,
+    Channels,
     GasNotAllowed,
     MaxAmount,
     MaxTotal,

@@ -2,7 +2,7 @@
 //! on the chain's evidence.
 
 use super::errors::payment_error;
-use super::{Asset, Delivery, Funds, Payer, SignedPayment, SpendRecord};
+use super::{Delivery, Funds, Payer, SignedPayment, SpendRecord};
 use crate::chain::RpcError;
 use crate::common::*;
 use crate::host::random_below;
@@ -51,6 +51,22 @@ impl<'a> Journal<'a> {
         Ok(found.map_err(|error| self.error(error))?.unwrap_or_default())
     }
 
+    pub async fn read_payment(&self, number: u64) -> Result<Option<SignedPayment>, Error> {
+        Ok(match self.read(number).await? {
+            SpendRecord::Signed(payment) => Some(*payment),
+            _ => None,
+        })
+    }
+
+    /// Changes the ledger in a way that no limit can refuse. `change` may be given its own result.
+    pub async fn edit<T>(&self, change: impl Fn(&mut LedgerRecord) -> T) -> Result<T, Error> {
+        let edited = self.ledger().change(&self.payer.policy.limits, |it| Ok(change(it))).await;
+        edited.map_err(|error| match error {
+            LedgerError::Store(error) => self.error(error),
+            _ => unreachable!("only the store can fail"),
+        })
+    }
+
     /// Gives the record as it stands afterwards. `change` may be given its own result.
     pub async fn update(
         &self,
@@ -75,7 +91,7 @@ impl<'a> Journal<'a> {
         for Reservation { number, spend, at, .. } in
             later.iter().chain(earlier).take(MAX_RESERVATIONS_PER_PASS)
         {
-            let payment = match self.read(*number).await {
+            let mut payment = match self.read(*number).await {
                 Ok(SpendRecord::Signed(payment)) => payment,
                 Ok(SpendRecord::Blank) if self.host.now() < at.saturating_add(SIGNING_TIME) => {
                     continue;
@@ -86,6 +102,14 @@ impl<'a> Journal<'a> {
                 }
                 Err(_) => continue,
             };
+            // The chain knows nothing of a single voucher.
+            if payment.voucher.is_some() {
+                if payment.learn_fate(ledger) || payment.funds != Funds::Held {
+                    self.conclude(*payment).await;
+                    ended = true;
+                }
+                continue;
+            }
             let is_busy = payment.delivery == Delivery::Sending
                 && self.host.now() < payment.signed.valid_until;
             // A metered payment's receipt will name its transaction, which saves a search.
@@ -102,7 +126,7 @@ impl<'a> Journal<'a> {
                 Err(_) => unreachable.push(payment.network),
             }
         }
-        ended
+        self.reconcile_channels(ledger, scope).await || ended
     }
 
     /// Where a payment's money is, asking the chain if it is still held.
@@ -116,23 +140,29 @@ impl<'a> Journal<'a> {
     /// Writes down what has been learnt of a payment, and then ends its reservation if that is
     /// due. After a failure the reservation stands, and a later pass finishes the work.
     pub async fn conclude(&self, learnt: SignedPayment) -> SignedPayment {
+        let Some(payment) = self.write_down(&learnt).await else { return learnt };
+        self.end_reservation(&learnt.reservation, &SpendRecord::Signed(payment.clone().into()))
+            .await;
+        payment
+    }
+
+    /// Gives the payment as it is then stored, unless the store fails.
+    pub async fn write_down(&self, learnt: &SignedPayment) -> Option<SignedPayment> {
         let merge = |record: &mut SpendRecord| {
             let SpendRecord::Signed(payment) = record else { return };
             if payment.funds == Funds::Held {
-                payment.funds = learnt.funds.clone();
+                (payment.funds, payment.voucher) = (learnt.funds.clone(), learnt.voucher);
             }
             if payment.delivery != Delivery::Delivered && learnt.delivery != Delivery::Sending {
                 payment.delivery = learnt.delivery;
             }
             payment.claimed = learnt.claimed.clone().or(payment.claimed.take());
         };
-        let Ok(record) = self.update(learnt.number, merge).await else { return learnt };
-        let SpendRecord::Signed(payment) = &record else {
+        let SpendRecord::Signed(payment) = self.update(learnt.number, merge).await.ok()? else {
             self.error(StoreError::Unreadable);
-            return learnt;
+            return None;
         };
-        self.end_reservation(&learnt.reservation, &record).await;
-        *payment.clone()
+        Some(*payment)
     }
 
     /// Gives back a reservation whose payment has not been sent, and says whether it did.
@@ -160,8 +190,7 @@ impl<'a> Journal<'a> {
                 Funds::Held => return false,
                 Funds::Released(_) => self.ledger().release(id).await,
                 Funds::Spent { amount, .. } => {
-                    let SignedPayment { asset: address, symbol, decimals, .. } = *payment.clone();
-                    let asset = Asset { address, symbol, decimals };
+                    let asset = payment.asset();
                     let limits = self.payer.policy.limits_for(&asset.denomination());
                     self.ledger().commit(id, Some(asset.weigh(amount)), &limits).await
                 }

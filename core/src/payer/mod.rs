@@ -9,6 +9,7 @@
 mod asset;
 mod cancellation;
 mod challenge;
+mod channel;
 mod choice;
 pub(crate) mod cli;
 mod config;
@@ -29,11 +30,12 @@ mod svm;
 mod transport;
 mod wallet;
 
+pub use channel::ChannelReport;
 pub use choice::Quote;
 #[cfg(feature = "schema")]
 pub(crate) use delivery::Resend;
 pub use options::*;
-pub use purchase::PayCall;
+pub use purchase::{Paid, PayCall};
 pub use statement::{Budget, PaymentEntry};
 pub(crate) use transport::receipt_in;
 pub use transport::{Excerpt, ReplyHead, SellerReply};
@@ -52,6 +54,8 @@ pub struct Payer {
     /// In order of preference.
     chains: Vec<AllowedChain>,
     policy: policy::Policy,
+    /// `None` unless the owner has allowed them.
+    channels: Option<channel::ChannelRules>,
     /// Begins the key of every record of this budget.
     prefix: String,
     ledger_key: String,

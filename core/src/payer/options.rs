@@ -23,6 +23,8 @@ options! {
         rpc_url: Option<Url>,
         /// Pay by transferring first, which spends gas.
         onchain_proof: Option<Switch<ProofOptions>>,
+        /// Prefer a payment channel, which locks a deposit so that calls need no transaction.
+        channels: Option<Switch<PayerChannels>>,
         min_confirmations: Option<MinConfirmations>,
         /// Give Permit2 an allowance when an offer needs one, which spends gas.
         approve_permit2: Option<bool>,
@@ -39,6 +41,15 @@ options! {
         max_retries: Option<Whole<0, 100>>,
         /// Hears of each payment that got its result. It is not awaited.
         on_paid: Option<Function<PaymentEntry>>,
+    }
+
+    /// What the payer may lock in payment channels.
+    pub struct PayerChannels {
+        /// The most that one channel holds unspent. Default: what the seller asks for, up to ten times
+        /// `policy.maxAmount` and a quarter of what is left of the budget.
+        deposit: Option<PolicyAmount>,
+        /// The longest that a seller may make a withdrawal wait. Default: a day.
+        max_withdraw_delay_seconds: Option<Whole<900, 2_592_000>>,
     }
 
     /// Whom the payer may pay, until when, and how much.

@@ -104,8 +104,17 @@ impl Policy {
     }
 
     pub fn total_for(&self, denomination: &str) -> Amount {
-        let is_total = |it: &&Limit| it.span == Span::Total && unit_of(it) == Some(denomination);
-        self.limits.iter().filter(is_total).map(|limit| limit.max).min().unwrap_or(0)
+        self.least(Span::Total, denomination)
+    }
+
+    /// The largest single payment.
+    pub fn most_for(&self, denomination: &str) -> Amount {
+        self.least(Span::Each, denomination)
+    }
+
+    fn least(&self, span: Span, denomination: &str) -> Amount {
+        let applies = |it: &&Limit| it.span == span && unit_of(it) == Some(denomination);
+        self.limits.iter().filter(applies).map(|limit| limit.max).min().unwrap_or(0)
     }
 }
 
@@ -139,6 +148,10 @@ pub(super) fn over_limit(refusal: &LimitRefusal, choice: &Choice) -> PolicyRefus
     };
     if usage.reserved > 0 {
         message += &format!(" Unresolved payments hold {}.", figure(limit, usage.reserved));
+    }
+    if usage.locked > 0 {
+        let locked = figure(limit, usage.locked);
+        message += &format!(" Channels lock {locked}, which `closeChannels` gets back.");
     }
     PolicyRefusal { rule: rule_of(limit), message, remaining: Some(remaining) }
 }
@@ -196,7 +209,10 @@ fn complete(limits: &mut Vec<Limit>, unit: &str) -> Result<(), Error> {
 }
 
 /// Reads one amount, or an object with one for each denomination.
-fn read_amounts(setting: &Setting, units: &[String]) -> Result<Vec<(String, Amount)>, Error> {
+pub(super) fn read_amounts(
+    setting: &Setting,
+    units: &[String],
+) -> Result<Vec<(String, Amount)>, Error> {
     let listed = units.join(", ");
     let given = match (setting.value.as_object(), units) {
         (Some(amounts), _) => Vec::from_iter(amounts.iter().map(|(key, value)| {

@@ -1,14 +1,17 @@
 //! From a challenge to a stored payment: an earlier one for the same request, or a new one.
 
 use super::cancellation::Cancellation;
+use super::channel::Rounds;
+use super::delivery::Exchange;
 use super::errors::{canceled, payment_error};
+use super::journal::Journal;
 use super::policy::over_limit;
 use super::seats::{HeldSeat, Sharing};
 use super::seller::Seller;
 use super::transport::{SentRequest, TransportRequest};
 use super::{
-    Choice, Chooser, Delivery, Funds, Payer, PolicyRule, Quote, RailRank, SellerReply,
-    SignedPayment, SpendRecord,
+    AllowedChain, Choice, Chooser, Delivery, Funds, Payer, PolicyRule, Quote, RailRank,
+    SellerReply, SignedPayload, SignedPayment, SpendRecord,
 };
 use crate::common::*;
 use crate::limits::LedgerError;
@@ -28,13 +31,23 @@ pub struct PayCall {
     idempotency_key: Option<String>,
     /// After a redirect, what `pay` gave for the request that was redirected.
     #[serde(default)]
-    paid_before: bool,
+    pub(super) paid_before: bool,
     /// The binding supplies `approve`, the call's own `onBeforePay`.
     #[serde(default)]
     approves: bool,
     /// The binding supplies `canceled`.
     #[serde(default)]
     cancelable: bool,
+}
+
+/// What came of a call.
+#[apply(to_binding!)]
+#[derive(Debug)]
+pub struct Paid {
+    /// A payment was sent, here or before a redirect that led here.
+    pub is_sent: bool,
+    /// The response's body holds a channel. Give this to `endStream` once it has ended or been left.
+    pub stream: Option<String>,
 }
 
 /// One call's attempt to get its result.
@@ -50,8 +63,8 @@ pub(super) struct Purchase<'a> {
 
 impl Payer {
     /// Pays the challenge in the call's reply, if there is one. After `Ok`, the latest reply is the
-    /// call's outcome. Says whether a payment was sent, here or before a redirect that led here.
-    pub async fn pay(&self, host: &dyn Host, call: &PayCall) -> Result<bool, Error> {
+    /// call's outcome.
+    pub async fn pay(&self, host: &dyn Host, call: &PayCall) -> Result<Paid, Error> {
         let key = call.idempotency_key.as_deref();
         if key.is_some_and(|key| key.trim().is_empty() || key.chars().count() > MAX_KEY_LENGTH) {
             let message = format!("`idempotencyKey` must be 1 to {MAX_KEY_LENGTH} characters.");
@@ -61,7 +74,9 @@ impl Payer {
         // A challenge that a payment leads to is never paid, whoever made that payment.
         let follows_payment = call.paid_before || request.has_payment();
         let challenge = call.request.challenge(&call.reply).filter(|_| !follows_payment);
-        let Some(challenge) = challenge else { return Ok(call.paid_before) };
+        let Some(challenge) = challenge else {
+            return Ok(Paid { is_sent: call.paid_before, stream: None });
+        };
         if self.read_only {
             return Err(Error::config("`readOnly` is set, so this payer does not pay."));
         }
@@ -73,7 +88,15 @@ impl Payer {
         let cancellation = Cancellation::default();
         let purchase = Purchase { chooser, call, request, cancellation, fingerprint };
         let watch = purchase.cancellation.watch(host, call.cancelable);
-        or(watch, Box::pin(purchase.run())).await.map(|()| true)
+        or(watch, Box::pin(purchase.run())).await.map(|stream| Paid { is_sent: true, stream })
+    }
+
+    /// Frees the channel that a stream held. If the store fails, its lease lapses.
+    pub async fn end_stream(&self, host: &dyn Host, stream: &str) {
+        if let Ok(holder) = stream.parse() {
+            let _ =
+                Journal { payer: self, host }.edit(|ledger| ledger.release_channel(holder)).await;
+        }
     }
 }
 
@@ -96,19 +119,32 @@ fn fingerprint(call: &PayCall, Chooser { seller, challenge, .. }: &Chooser) -> O
 }
 
 impl Purchase<'_> {
-    async fn run(&self) -> Result<(), Error> {
+    /// Gives the name of a stream that holds a channel.
+    async fn run(&self) -> Result<Option<String>, Error> {
         let prefix = &self.payer.prefix;
         let (key, sharing) = match &self.call.idempotency_key {
             Some(key) => (format!("{prefix}:key:{:x}", keccak256(key)), Sharing::Exclusive),
             None => (format!("{prefix}:request:{:x}", self.fingerprint), Sharing::SideBySide),
         };
         let seat = self.take_seat(key, sharing).await?;
+        let (mut rounds, holder) = (Rounds::default(), seat.holder);
         let work = async {
-            let payment = match self.inherit(&seat).await? {
-                Some(payment) => payment,
-                None => self.create(&seat).await?,
-            };
-            Ok(self.deliver(payment, &seat).await)
+            let (mut inherited, mut approved) = (self.inherit(&seat).await?, None);
+            (rounds.is_inherited, rounds.is_in_doubt) = (inherited.is_some(), inherited.is_some());
+            loop {
+                let payment = match inherited.take() {
+                    Some(payment) => payment,
+                    None => self.create(&seat, &mut approved).await?,
+                };
+                let Some(note) = payment.voucher else {
+                    let exchange = Exchange { must_reopen: rounds.sent > 0, ..Exchange::default() };
+                    return Ok(self.deliver(payment, &seat, exchange).await);
+                };
+                if let Some(outcome) = self.spend_voucher((payment, note), &seat, &mut rounds).await
+                {
+                    return Ok(outcome);
+                }
+            }
         };
         // A caller that has given up may repeat the call at once. That call must wait for this
         // one's payment, and not take it for a live purchase of somebody else's.
@@ -120,7 +156,15 @@ impl Purchase<'_> {
         let (outcome, is_open) =
             or(work, renewals).await.unwrap_or_else(|error| (Err(error), true));
         seat.leave(is_open || sharing == Sharing::Exclusive).await;
-        outcome
+        let stream = rounds.is_streaming.then(|| holder.to_string());
+        if let (Err(_), Some(stream)) = (&outcome, &stream) {
+            self.payer.end_stream(self.host, stream).await;
+        }
+        outcome.map(|()| stream)
+    }
+
+    pub async fn take_sender(&self, chain: &AllowedChain) -> Result<HeldSeat<'_>, Error> {
+        self.take_seat(chain.sender_key(), Sharing::Exclusive).await
     }
 
     async fn take_seat(&self, key: String, sharing: Sharing) -> Result<HeldSeat<'_>, Error> {
@@ -147,24 +191,46 @@ impl Purchase<'_> {
             let message = "This `idempotencyKey` has paid for a different request. Use a new one.";
             return Err(payment_error("IDEMPOTENCY_CONFLICT", false, message));
         }
-        if payment.funds == Funds::Held && payment.may_have_ended(self.host.now()) {
+        if payment.voucher.is_some() {
+            if payment.funds == Funds::Held
+                && payment.learn_fate(&self.journal().read_ledger().await?)
+            {
+                *payment = self.journal().conclude(*payment).await;
+            }
+        } else if payment.funds == Funds::Held && payment.may_have_ended(self.host.now()) {
             payment.funds = self.journal().resolve(&payment).await.unwrap_or(Funds::Held);
             *payment = self.journal().conclude(*payment).await;
         }
         Ok((!payment.is_void()).then_some(*payment))
     }
 
-    async fn create(&self, seat: &HeldSeat<'_>) -> Result<SignedPayment, Error> {
-        let (quote, choice) = self.choose().await?;
-        let choice = choice?;
-        self.seek_approval(Quote { resource: Some(self.request.label()), ..quote }).await?;
+    /// `approved` is the offer that this call has already had approved.
+    async fn create<'b>(
+        &'b self,
+        seat: &HeldSeat<'_>,
+        approved: &mut Option<Choice<'b>>,
+    ) -> Result<SignedPayment, Error> {
+        let mut obstacle = None;
+        let choice = loop {
+            let (quote, choice) = self.choose_among(obstacle.is_none()).await?;
+            let choice =
+                choice.map_err(|refusal| obstacle.take().unwrap_or_else(|| refusal.into()))?;
+            let has_other = quote.has_other_than_channels();
+            if !approved.is_some_and(|it| it.includes(&choice)) {
+                self.seek_approval(Quote { resource: Some(self.request.label()), ..quote }).await?;
+                *approved = Some(choice);
+            }
+            let Some(channel) = choice.channel else { break choice };
+            match self.issue_voucher((choice, channel), seat, has_other).await? {
+                Ok(payment) => return Ok(payment),
+                Err(error) => obstacle = Some(error),
+            }
+        };
+        seat.release_channel().await;
         if !choice.spends_gas {
             return self.issue(choice, seat).await;
         }
-        // An account's transactions are numbered, so it makes them one at a time.
-        let account = choice.chain.address.as_deref().unwrap_or_default();
-        let key = format!("farebox:sender:{}:{account}", choice.chain.network);
-        let sender = self.take_seat(key, Sharing::Exclusive).await?;
+        let sender = self.take_sender(choice.chain).await?;
         let payment = sender.renewing(self.issue(choice, seat)).await;
         sender.leave(false).await;
         payment
@@ -202,33 +268,45 @@ impl Purchase<'_> {
             Err(LedgerError::Store(error)) => return Err(self.journal().error(error)),
             Err(LedgerError::VersionConflict { .. }) => unreachable!("no limits are saved"),
         };
-        let payment = match self.sign(choice, number, &spend.id).await {
-            // A signer may be slow, and a caller that has given up may be paying afresh already.
-            Ok(payment) if !self.cancellation.has_happened() => payment,
-            unwanted => {
-                // If this fails too, the reservation counts as abandoned in time.
-                let _ = ledger.release(&spend.id).await;
-                return Err(unwanted.err().unwrap_or_else(canceled));
-            }
-        };
-        if let Err(error) = self.store(&payment, seat).await {
-            self.journal().abandon(number, &spend.id, Some(&payment)).await;
-            return Err(error);
-        }
+        let signed = choice.chain.wallet.sign(host, choice).await;
+        let payment = signed.map(|signed| self.describe_payment(choice, signed, number, &spend.id));
+        let payment = self.keep(payment, &spend.id, seat).await?;
         choice.chain.wallet.broadcast(host, &payment).await;
         Ok(payment)
     }
 
-    async fn sign(
+    /// Stores what was signed for the reservation `id`, or gives that back.
+    pub async fn keep(
         &self,
-        choice: Choice<'_>,
+        signed: Result<SignedPayment, Error>,
+        id: &str,
+        seat: &HeldSeat<'_>,
+    ) -> Result<SignedPayment, Error> {
+        let payment = match signed {
+            // A signer may be slow, and a caller that has given up may be paying afresh already.
+            Ok(payment) if !self.cancellation.has_happened() => payment,
+            unwanted => {
+                // If this fails too, the reservation counts as abandoned in time.
+                let _ = self.journal().ledger().release(id).await;
+                return Err(unwanted.err().unwrap_or_else(canceled));
+            }
+        };
+        if let Err(error) = self.store(&payment, seat).await {
+            self.journal().abandon(payment.number, id, Some(&payment)).await;
+            return Err(error);
+        }
+        Ok(payment)
+    }
+
+    pub fn describe_payment(
+        &self,
+        Choice { offer, asset, rank, .. }: Choice<'_>,
+        signed: SignedPayload,
         number: u64,
         id: &str,
-    ) -> Result<SignedPayment, Error> {
-        let Choice { offer, chain, asset, rank, .. } = choice;
-        let signed = chain.wallet.sign(self.host, choice).await?;
+    ) -> SignedPayment {
         let identifier = format!("pay_{}", random_id(self.host));
-        Ok(SignedPayment {
+        SignedPayment {
             number,
             reservation: id.into(),
             fingerprint: self.fingerprint,
@@ -251,7 +329,8 @@ impl Purchase<'_> {
             funds: Funds::Held,
             claimed: None,
             delivery: Delivery::Sending,
-        })
+            voucher: None,
+        }
     }
 
     async fn store(&self, payment: &SignedPayment, seat: &HeldSeat<'_>) -> Result<(), Error> {

@@ -9,10 +9,13 @@ use crate::common::*;
 /// The better way to pay comes first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum RailRank {
+    Channel,
     Exact,
     ExactByAllowance,
     /// The seller may take less than was signed for.
     Metered,
+    /// A channel whose seller has just refused a payment on it.
+    ShunnedChannel,
     /// This and the next are a transfer of the payer's own, which spends gas.
     SignedProof,
     UnsignedProof,

@@ -1,8 +1,10 @@
 //! What is stored of each payment.
 
+use super::Asset;
 use super::challenge::PaymentDialect;
 use crate::amount::decimal;
 use crate::common::*;
+use crate::limits::Amount;
 
 /// What came of one reservation. It is kept for good, under the reservation's number.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -53,6 +55,23 @@ pub(super) struct SignedPayment {
     pub claimed: Option<String>,
     #[serde(rename = "progress")]
     pub delivery: Delivery,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub voucher: Option<VoucherNote>,
+}
+
+/// A payment's place on its channel.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct VoucherNote {
+    /// The channel's name in the ledger.
+    pub salt: B256,
+    pub id: B256,
+    /// The total that it builds on, as the ledger counts.
+    pub base: Amount,
+    /// It brings a deposit.
+    pub deposits: bool,
+    /// Its funds may be another call's: the seller charged one of several, and did not say which.
+    pub is_guess: bool,
 }
 
 /// What a wallet signed.
@@ -81,6 +100,7 @@ pub(super) enum Funds {
         transaction: Option<String>,
     },
     /// It moved no money, and never can: `expired`, `canceled`, `reverted`, `replaced` or `unsent`.
+    /// A voucher that bought nothing is `unused`, or `corrected` if another took its place.
     Released(String),
 }
 
@@ -98,6 +118,12 @@ impl SignedPayment {
     /// How long a payment outlives a guess at its end, if its chain stalls.
     const LONGEST_STALL: Millis = 30 * 60 * 1000;
 
+    pub const CORRECTED: &str = "corrected";
+
+    pub fn asset(&self) -> Asset {
+        Asset { address: self.asset.clone(), symbol: self.symbol.clone(), decimals: self.decimals }
+    }
+
     pub fn may_have_ended(&self, now: Millis) -> bool {
         self.signed.slot.is_some() || self.signed.valid_until <= now
     }
@@ -109,7 +135,9 @@ impl SignedPayment {
 
     /// An `upto` payment that cost nothing is released too, and has still bought its result.
     pub fn is_void(&self) -> bool {
-        matches!(self.funds, Funds::Released(_)) && self.delivery != Delivery::Delivered
+        matches!(self.funds, Funds::Released(_))
+            && self.delivery != Delivery::Delivered
+            && !self.voucher.is_some_and(|it| it.is_guess)
     }
 
     pub fn spent_in_full(&self, transaction: Option<String>) -> Funds {

@@ -9,6 +9,7 @@ use super::journal::Journal;
 use crate::common::*;
 use crate::store::{HolderWatch, LeaseTerms};
 use alloy_primitives::B64;
+use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 /// How long an idempotency key, or an unresolved payment, stays attached to its request.
 const KEEP: Millis = 30 * 24 * 60 * 60 * 1000;
@@ -59,7 +60,9 @@ pub(super) struct HeldSeat<'a> {
     payer: &'a Payer,
     host: &'a dyn Host,
     key: String,
-    holder: B64,
+    pub holder: B64,
+    /// The holder may have a channel's lease too, which is renewed and given up with the seat.
+    has_channel: AtomicBool,
     /// The payment that an earlier call left in it.
     pub inherited: Option<u64>,
 }
@@ -71,7 +74,8 @@ impl<'a> HeldSeat<'a> {
         let Journal { payer, host } = journal;
         let holder = B64::from_slice(&host.random()[..8]);
         payer.live_holders.lock().insert(holder);
-        let mut held = Self { payer, host, key, holder, inherited: None };
+        let mut held =
+            Self { payer, host, key, holder, has_channel: false.into(), inherited: None };
         let (mut watch, mut first_seen) =
             (HolderWatch::new(LeaseTerms::lasting(payer.lease)), None);
         loop {
@@ -140,8 +144,31 @@ impl<'a> HeldSeat<'a> {
             seat.beats = seat.beats.wrapping_add(1);
             seat.lease_until = self.host.now() + self.payer.lease;
         };
-        let renew = || async { self.update_own(beat).await != Ok(false) };
+        let renew = || async {
+            let is_ours = self.update_own(beat).await != Ok(false);
+            if self.has_channel.load(Relaxed) {
+                let until = self.host.now() + self.payer.lease;
+                let _ =
+                    self.journal().edit(|ledger| ledger.renew_channel(self.holder, until)).await;
+            }
+            is_ours
+        };
         store::renewing(self.host, self.payer.lease, renew, work).await
+    }
+
+    pub fn note_channel(&self, may_hold_one: bool) {
+        self.has_channel.store(may_hold_one, Relaxed);
+    }
+
+    /// If the store fails, the lease lapses.
+    pub async fn release_channel(&self) {
+        if self.has_channel.swap(false, Relaxed) {
+            let _ = self.journal().edit(|ledger| ledger.release_channel(self.holder)).await;
+        }
+    }
+
+    fn journal(&self) -> Journal<'a> {
+        Journal { payer: self.payer, host: self.host }
     }
 
     /// Has this payer's other calls wait for the seat, since it is about to be left.
@@ -158,6 +185,7 @@ impl<'a> HeldSeat<'a> {
                 seat.lease_until = 0;
             }
         };
+        self.release_channel().await;
         let _ = self.update(leave).await;
     }
 

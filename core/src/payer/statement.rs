@@ -2,7 +2,7 @@
 
 use super::journal::{Journal, Scope};
 use super::policy::{figure, rule_of, unit_of};
-use super::{Delivery, Funds, Payer, PolicyRule, SignedPayment, SpendRecord};
+use super::{Delivery, Funds, Payer, PolicyRule, SignedPayment};
 use crate::common::*;
 use crate::limits::{LedgerRecord, Span, Usage};
 
@@ -19,6 +19,8 @@ pub struct Budget {
     spent: String,
     /// Signed for, and not yet known to be spent or void.
     reserved: String,
+    /// Deposited in channels, and neither spent nor returned.
+    locked: String,
     /// The least that the total and the window leave.
     remaining: String,
     limits: Vec<BudgetLimit>,
@@ -37,6 +39,7 @@ struct BudgetLimit {
     max: String,
     spent: String,
     reserved: String,
+    locked: String,
     remaining: String,
     window_seconds: Option<u64>,
 }
@@ -72,8 +75,11 @@ pub struct PaymentEntry {
     pub(super) amount: String,
     pub(super) amount_formatted: String,
     pub(super) symbol: Option<String>,
+    /// For a voucher, that of the deposit which came with it.
     pub(super) transaction: Option<String>,
-    /// Why it was released: `expired`, `canceled`, `reverted`, `replaced` or `unsent`.
+    /// For a voucher, its channel's id.
+    pub(super) channel: Option<String>,
+    /// Why it was released: `expired`, `canceled`, `reverted`, `replaced`, `unsent` or `unused`.
     pub(super) reason: Option<String>,
     pub(super) valid_until: String,
     pub(super) idempotency_key: Option<String>,
@@ -90,11 +96,13 @@ impl Payer {
         });
         let total = sums.clone().next().map(describe_limit);
         let tightest = sums.min_by_key(|usage| usage.remaining).map(describe_limit);
-        let (spent, reserved) = total.map(|it| (it.spent, it.reserved)).unwrap_or_default();
+        let (spent, reserved, locked) =
+            total.map(|it| (it.spent, it.reserved, it.locked)).unwrap_or_default();
         Ok(Budget {
             address: self.chains.iter().find_map(|chain| chain.address.clone()),
             spent,
             reserved,
+            locked,
             remaining: tightest.map(|limit| limit.remaining).unwrap_or_default(),
             limits: usages.iter().map(describe_limit).collect(),
             expires_at: self.policy.ends_at(now).map(iso_time),
@@ -117,7 +125,10 @@ impl Payer {
         let end = self.reconciled_ledger(host).await?.latest_number.saturating_add(1);
         let (journal, mut entries) = (Journal { payer: self, host }, Vec::new());
         for number in (1..before.map_or(end, |before| before.min(end))).rev() {
-            if let SpendRecord::Signed(payment) = journal.read(number).await? {
+            // A voucher that was corrected is a step of the call that follows it.
+            if let Some(payment) = journal.read_payment(number).await?
+                && payment.funds != Funds::Released(SignedPayment::CORRECTED.into())
+            {
                 entries.push(payment.entry());
             }
             if entries.len() as u64 == limit {
@@ -143,6 +154,7 @@ fn describe_limit(usage: &Usage) -> BudgetLimit {
         max: figure(limit, limit.max),
         spent: figure(limit, usage.spent),
         reserved: figure(limit, usage.reserved),
+        locked: figure(limit, usage.locked),
         remaining: figure(limit, usage.remaining),
         window_seconds: match limit.span {
             Span::Rolling(length) => Some(length / 1000),
@@ -175,6 +187,7 @@ impl SignedPayment {
             amount_formatted: amount::format(units, self.decimals),
             symbol: self.symbol.clone(),
             transaction,
+            channel: self.voucher.map(|it| it.id.to_string()),
             reason,
             valid_until: iso_time(self.signed.valid_until),
             idempotency_key: self.idempotency_key.clone(),

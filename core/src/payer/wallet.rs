@@ -1,5 +1,6 @@
 //! What the payer needs from a chain family. Nothing outside a wallet knows any chain.
 
+use super::evm::EvmWallet;
 use super::{Allowed, Asset, Choice, Funds, Offer, RailRank, SignedPayload, SignedPayment};
 use crate::chain::RpcError;
 use crate::common::*;
@@ -19,6 +20,14 @@ pub(super) struct AllowedChain {
     /// Those of `policy.tokens` that are on it.
     pub assets: Vec<Asset>,
     pub wallet: Box<dyn Wallet>,
+}
+
+impl AllowedChain {
+    /// Of the seat that a call holds while it makes a transaction. An account's are numbered, so it
+    /// makes them one at a time.
+    pub fn sender_key(&self) -> String {
+        format!("farebox:sender:{}:{}", self.network, self.address.as_deref().unwrap_or_default())
+    }
 }
 
 /// One account on one chain.
@@ -41,6 +50,11 @@ pub(super) trait Wallet: Send + Sync {
 
     /// Judges offline whether it can pay so. The offer's asset is one that the policy allows.
     fn rank(&self, offer: &Offer) -> Allowed<RailRank>;
+
+    /// Itself, if its chain can have payment channels.
+    fn channels(&self) -> Option<&EvmWallet> {
+        None
+    }
 
     /// Asks the chain whether an allowance must be given first. It changes nothing.
     async fn needs_allowance(&self, _: &dyn Host, _: &Offer) -> Result<Allowed<bool>, Error> {

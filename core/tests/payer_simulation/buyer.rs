@@ -119,7 +119,7 @@ impl Call {
             }
             paid &= !self.sim.world().is_sabotaged(Sabotage::ForgottenRedirects);
             paid = match self.process.payer.pay(self, &self.describe(item, reply, paid)).await {
-                Ok(paid) => paid,
+                Ok(paid) => paid.is_sent,
                 Err(error) => return Outcome::Thrown(error),
             };
             let mut request = self.request.lock().unwrap();

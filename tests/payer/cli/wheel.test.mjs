@@ -38,7 +38,15 @@ await payer.fetch(`${shop.url}/tides`)
 
 describe('both commands', { concurrency: 2 }, () => {
   test('have the same flags', async () => {
-    for (const name of ['inspect', 'history', 'sales', 'sales totals', 'refund', 'dashboard']) {
+    for (const name of [
+      'inspect',
+      'history',
+      'close-channels',
+      'sales',
+      'sales totals',
+      'refund',
+      'dashboard',
+    ]) {
       const flagsOf = ({ stdout }) => new Set(stdout.match(/(?<=^ {2}(-\w, )?)--[\w-]+/gm))
       const [npm, wheel] = (await runEach([...name.split(' '), '--help'])).map(flagsOf)
       assert.ok(npm.size > 2)

@@ -15,6 +15,7 @@ export type CliService = Service<'cli'>
 
 export function openService(settings: Settings, { pays }: { pays: boolean }): CliService {
   const { rpcUrl, onchainProof, approvePermit2, askAbove, timeoutSeconds, allowPrivate } = settings
+  const { channels, deposit, maxWithdrawDelaySeconds } = settings
   const options = {
     key: pays ? readKey(settings) : undefined,
     readOnly: !pays,
@@ -27,6 +28,7 @@ export function openService(settings: Settings, { pays }: { pays: boolean }): Cl
     rpcUrl,
     onchainProof,
     approvePermit2,
+    channels: channels && { deposit, maxWithdrawDelaySeconds },
     askAbove,
     timeoutSeconds,
   }

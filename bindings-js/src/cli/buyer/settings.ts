@@ -19,6 +19,9 @@ const SETTINGS = {
   rpcUrl: ['<url>', "the chain's node (default: a public one)"],
   onchainProof: ['', 'allow paying by a transfer, which spends gas'],
   approvePermit2: ['', 'allow giving Permit2 an allowance, which spends gas'],
+  channels: ['', 'prefer a payment channel, which locks a deposit'],
+  deposit: ['<amount>', 'the most that one channel holds unspent (default: by the budget)'],
+  maxWithdrawDelaySeconds: ['<seconds>', 'the longest wait to withdraw (default: 86400)'],
   askAbove: ['<amount>', 'ask the person before a larger payment (default: never ask)'],
   keyFile: ['<file>', 'a file that holds the private key'],
   timeoutSeconds: ['<seconds>', 'the longest wait for an answer (default: 600)'],
@@ -29,7 +32,7 @@ const SETTINGS = {
 } as const
 
 type Name = keyof typeof SETTINGS
-type Switch = 'onchainProof' | 'approvePermit2'
+type Switch = 'onchainProof' | 'approvePermit2' | 'channels'
 
 /** With a command's own flags. */
 export type Settings = Partial<
@@ -54,6 +57,9 @@ export const POLICY: Name[] = [
   'rpcUrl',
   'onchainProof',
   'approvePermit2',
+  'channels',
+  'deposit',
+  'maxWithdrawDelaySeconds',
 ]
 export const PAYING: Name[] = ['askAbove', 'keyFile', 'timeoutSeconds']
 export const LEDGER: Name[] = ['dataDir', 'ledger']
@@ -117,9 +123,12 @@ export const OPTION_NAMES: [string, string][] = [
   ...Object.keys(SETTINGS).flatMap((name): [string, string][] => [
     [name, flagOf(name)],
     [`policy.${name}`, flagOf(name)],
+    [`channels.${name}`, flagOf(name)],
   ]),
   ...['against', 'tool', 'limit', 'before'].map((name): [string, string] => [name, flagOf(name)]),
   ['key', KEY],
+  ['closeChannels', 'farebox close-channels'],
+  ['through', 'farebox close-channels <url>'],
   ['allowPrivateAddresses', '--allow-private'],
   ['maxPrice', 'maxPrice'],
   ['idempotencyKey', 'idempotencyKey'],

@@ -11,6 +11,9 @@ import { ParamHeaders } from './param-headers.js'
 import { readHeaders, type Settings } from './settings.js'
 import { isWebUrl } from './web.js'
 
+/** Supplied by the build. */
+declare const VERSION: string
+
 export class Upstream {
   readonly link: Link
   /** For the policy and the history. */
@@ -66,6 +69,13 @@ export class Upstream {
     })
     if (method === 'tools/list') this.#paramHeaders.learn(result)
     return result
+  }
+
+  /** The handshake, for a command that has no host to make it. */
+  introduce(): Promise<void> {
+    const clientInfo = { name: 'farebox', version: VERSION }
+    this.#greeting = { protocolVersion: '2025-06-18', capabilities: {}, clientInfo }
+    return this.#renew()
   }
 
   async close(): Promise<void> {

@@ -1,4 +1,4 @@
-// The buyer's four commands. Each is imported only when it is asked for.
+// The buyer's five commands. Each is imported only when it is asked for.
 
 import type { Command } from 'commander'
 import { addSettings, KEY_HELP, LEDGER, PAYING, POLICY, readSettings } from '../buyer/settings.js'
@@ -53,4 +53,26 @@ export function addBuyer(program: Command): void {
       await (await import('../buyer/history.js')).history(settings)
     })
   addSettings(history, LEDGER, ['chains', 'tokens', 'rpcUrl', 'policy'])
+
+  const close = program
+    .command('close-channels')
+    .description('Get back what is left in payment channels.')
+    .usage('[options] [url | -- command]')
+    .argument('[seller...]', 'where to ask: a URL that charges, or with --tool an MCP server')
+    .option('--tool <name>', 'a tool that the server charges for')
+    .option('--method <method>', "the request's method (default: GET, or POST with --data)")
+    .option('--data <text>', "the request's body, or the tool's arguments as JSON")
+    .option('--json', 'print JSON')
+    .addHelpText('after', `${KEY_HELP}\nThe exit status is 2 while a channel is not closed.`)
+    .action(async (seller) => {
+      const settings = readSettings(close)
+      await (await import('../buyer/close.js')).closeChannels(seller, settings)
+    })
+  addSettings(close, ['header', 'keyFile'], LEDGER, [
+    'chains',
+    'tokens',
+    'rpcUrl',
+    'policy',
+    'allowPrivate',
+  ])
 }

@@ -26,6 +26,9 @@ _POLICY = _CHAINS | {
     "--recipients <list>": "the addresses that may be paid (default: any)",
     "--onchain-proof": "allow paying by a transfer, which spends gas",
     "--approve-permit2": "allow giving Permit2 an allowance, which spends gas",
+    "--channels": "prefer a payment channel, which locks a deposit",
+    "--deposit <amount>": "the most that one channel holds unspent (default: by the budget)",
+    "--max-withdraw-delay-seconds <seconds>": "the longest wait to withdraw (default: 86400)",
 }
 _LEDGER = {
     "--data-dir <folder>": "where the ledger is (default: the user's data folder)",
@@ -44,6 +47,16 @@ _HISTORY = {
     "--before <number>": "start below this payment",
     "--json": "print JSON",
 }
+_CLOSE = {
+    "--tool <name>": "a tool that the server charges for",
+    "--method <method>": "the request's method (default: GET, or POST with --data)",
+    "--data <text>": "the request's body, or the tool's arguments as JSON",
+    "--json": "print JSON",
+}
+_CLOSING = {
+    "--key-file <file>": "a file that holds the private key",
+    "--allow-private <list>": 'origins that may be at a private address, or "all"',
+}
 _LIMIT_STEM = re.compile("FAREBOX_(MAX|WINDOW|ASK|EXPIR|CHAIN|TOKEN|HOST|RECIP|POLICY)", re.I)
 
 
@@ -58,6 +71,17 @@ def add_commands(commands: Any) -> None:
     settings = _LEDGER | _CHAINS
     run = _with_variables(buyer.history, settings)
     add_command(commands, "history", "Print the ledger, newest first.", run, _HISTORY | settings)
+
+    about = "Get back what is left in payment channels."
+    settings = _HEADER | _CLOSING | _LEDGER | _CHAINS
+    run = _with_variables(buyer.close_channels, settings)
+    close = add_command(commands, "close-channels", about, run, _CLOSE | settings)
+    where = "where to ask: a URL that charges, or with --tool an MCP server"
+    close.add_argument("seller", nargs="?", help=where)
+    close.epilog = (
+        "The private key comes from FAREBOX_KEY or --key-file, and never from a flag. "
+        "The exit status is 2 while a channel is not closed."
+    )
 
 
 def _name_of(usage: str) -> str:

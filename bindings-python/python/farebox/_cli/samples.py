@@ -1,4 +1,4 @@
-"""Fetches what `farebox inspect` is to explain: text, a file, a URL's reply or a tool's."""
+"""Reaches what a person has named to a command: text, a file, a URL or a tool."""
 
 from __future__ import annotations
 
@@ -7,7 +7,8 @@ import json
 import os
 import re
 import sys
-from contextlib import AsyncExitStack
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
 from typing import TYPE_CHECKING, Any, cast
 
 from .._engine.services import CliService, PayerService
@@ -55,15 +56,56 @@ def read_object(flag: str, text: str) -> dict[str, Any]:
     return value
 
 
-def _ask(service: PayerService, url: str, flags: Flags) -> Sample:
-    headers, data = _read_headers(flags.get("header", [])), flags.get("data")
-    if "tool" not in flags:
-        method = flags.get("method", "GET" if data is None else "POST").strip().upper()
-        return _request(service, method, url, headers, data)
+def ask_for_refunds(service: CliService, url: str, flags: Flags) -> None:
+    import httpx
+
+    from .._payer.exchange import Exchange, RefundAsker
+    from .._payer.tools import ToolCall
+    from .._payer.transport import PayingTransport
+
+    if not re.match("https?://", url, re.IGNORECASE):
+        raise _unusable("Give one URL, or an MCP server and --tool.")
+    headers = _read_headers(flags.get("header", []))
+
+    async def ask_tool(asker: PayerService, name: str, arguments: dict[str, Any]) -> None:
+        async with _connect(url, headers) as client:
+            await Exchange(
+                asker, ToolCall(asker, client, name, arguments, url, {}), None, None
+            ).run()
+
+    try:
+        with RefundAsker(cast(PayerService, service)) as asker:
+            if "tool" in flags:
+                asyncio.run(ask_tool(asker, *_tool_call(flags)))
+                return
+            with httpx.Client(
+                transport=PayingTransport(asker, None),
+                follow_redirects=True,
+                timeout=_TIMEOUT_SECONDS,
+            ) as http:
+                http.request(_method(flags), url, headers=headers, content=flags.get("data"))
+    except FareboxError:
+        raise
+    except Exception as error:
+        fix = "If it is gone, name no seller, and the rest is withdrawn."
+        raise _unusable(f"The seller did not answer ({_reason_of(error)}). {fix}") from None
+
+
+def _method(flags: Flags) -> str:
+    return str(flags.get("method", "POST" if "data" in flags else "GET")).strip().upper()
+
+
+def _tool_call(flags: Flags) -> tuple[str, dict[str, Any]]:
     if "method" in flags:
         raise bad_setting("--method", "has no effect beside --tool")
-    arguments = read_object("--data", "{}" if data is None else data)
-    call = _call_tool(service, url, headers, flags["tool"].strip(), arguments)
+    return flags["tool"].strip(), read_object("--data", flags.get("data", "{}"))
+
+
+def _ask(service: PayerService, url: str, flags: Flags) -> Sample:
+    headers = _read_headers(flags.get("header", []))
+    if "tool" not in flags:
+        return _request(service, _method(flags), url, headers, flags.get("data"))
+    call = _call_tool(service, url, headers, *_tool_call(flags))
     return {"reply": asyncio.run(asyncio.wait_for(call, _TIMEOUT_SECONDS)), "seller": url}
 
 
@@ -87,6 +129,18 @@ async def _call_tool(
     from .._payer.exchange import observe_error
     from .._payer.tools import observe_result
 
+    async with _connect(url, headers) as client:
+        try:
+            return observe_result(service, await client.call_tool(name, arguments))
+        except Exception as error:
+            # A challenge may come as a result or as an error of the protocol.
+            if not hasattr(error, "error"):
+                raise
+            return observe_error(error)
+
+
+@asynccontextmanager
+async def _connect(url: str, headers: dict[str, str]) -> AsyncIterator[Any]:
     try:
         import mcp
         from mcp.client.streamable_http import streamable_http_client
@@ -103,13 +157,7 @@ async def _call_tool(
             streams = await stack.enter_async_context(transport)
             client = await stack.enter_async_context(mcp.ClientSession(*streams[:2]))
             await client.initialize()
-        try:
-            return observe_result(service, await client.call_tool(name, arguments))
-        except Exception as error:
-            # A challenge may come as a result or as an error of the protocol.
-            if not hasattr(error, "error"):
-                raise
-            return observe_error(error)
+        yield client
 
 
 def _read_headers(lines: list[str]) -> dict[str, str]:

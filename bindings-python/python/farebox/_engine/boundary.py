@@ -3,7 +3,7 @@
 # fmt: off
 # ruff: noqa: E501, I001, RUF100
 from typing import Any, Literal, TypedDict
-from ..wire import PaymentStatus, PolicyRefusal, PolicyRule, ReceiptChannel, SaleChannel, SaleState, X402Challenge, X402Receipt
+from ..wire import ClosingState, PaymentStatus, PolicyRefusal, PolicyRule, ReceiptChannel, SaleChannel, SaleState, X402Challenge, X402Receipt
 from .callback import Callback
 
 
@@ -158,6 +158,7 @@ class _BudgetLimit(TypedDict):
     max: str
     spent: str
     reserved: str
+    locked: str
     remaining: str
 
 
@@ -172,6 +173,8 @@ class _Budget(TypedDict):
     spent: str
     #: Signed for, and not yet known to be spent or void.
     reserved: str
+    #: Deposited in channels, and neither spent nor returned.
+    locked: str
     #: The least that the total and the window leave.
     remaining: str
     limits: list[BudgetLimit]
@@ -206,6 +209,31 @@ class ChannelPayout(TypedDict):
     amountFormatted: str
     #: The claims, and then the payout.
     transactions: list[str]
+
+
+class _ChannelReport(TypedDict):
+    #: Its id in the contract, as in the history.
+    id: str
+    state: ClosingState
+    #: How it stands, and what to do next.
+    message: str
+    network: str
+    asset: str
+    payTo: str
+    #: What the seller has had, or may still claim.
+    spent: str
+    #: What the chain has shown to be back in the wallet.
+    returned: str
+    #: What still counts against the budget, beside `spent`.
+    locked: str
+
+
+#: One channel, as `closeChannels` leaves it. Amounts are in whole tokens.
+class ChannelReport(_ChannelReport, total=False):
+    #: RFC 3339, in UTC.
+    callAgainAt: str
+    seller: str
+    symbol: str
 
 
 class _Check(TypedDict):
@@ -269,6 +297,8 @@ class QuotedOffer(_QuotedOffer, total=False):
     decimals: int
     #: What the limits count it in, such as `USD`.
     denomination: str
+    #: For a channel, the most that paying may lock in it, in whole tokens.
+    deposit: str
     refusal: PolicyRefusal
 
 
@@ -736,6 +766,15 @@ class PageResponse(TypedDict):
     body: str
 
 
+#: What came of a call.
+class Paid(TypedDict):
+    #: A payment was sent, here or before a redirect that led here.
+    isSent: bool
+    #: The response's body holds a channel. Give this to `endStream` once it has ended or been
+    #: left.
+    stream: str | None
+
+
 class PaidContent(TypedDict, total=False):
     #: Content blocks, or a tool result.
     content: Any
@@ -851,8 +890,12 @@ class _PaymentEntry(TypedDict):
 class PaymentEntry(_PaymentEntry, total=False):
     seller: str
     symbol: str
+    #: For a voucher, that of the deposit which came with it.
     transaction: str
-    #: Why it was released: `expired`, `canceled`, `reverted`, `replaced` or `unsent`.
+    #: For a voucher, its channel's id.
+    channel: str
+    #: Why it was released: `expired`, `canceled`, `reverted`, `replaced`, `unsent` or
+    #: `unused`.
     reason: str
     idempotencyKey: str
 
@@ -886,7 +929,7 @@ class PresentedPayment(TypedDict, total=False):
 class Printout(TypedDict):
     text: str
     json: Any
-    #: False if a payment would be declined or refused.
+    #: False if a payment would be declined or refused, or a channel is not closed.
     isSound: bool
 
 
@@ -1409,6 +1452,10 @@ class PayerPayCallbacks(_PayerPayCallbacks, total=False):
     canceled: Callback
 
 
+class PayerAskForRefundsCallbacks(TypedDict):
+    send: Callback
+
+
 class _CliPayCallbacks(TypedDict):
     send: Callback
 
@@ -1416,6 +1463,10 @@ class _CliPayCallbacks(TypedDict):
 class CliPayCallbacks(_CliPayCallbacks, total=False):
     approve: Callback
     canceled: Callback
+
+
+class CliAskForRefundsCallbacks(TypedDict):
+    send: Callback
 
 
 class SellerCliSalesCallbacks(TypedDict):

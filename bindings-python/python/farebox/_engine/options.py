@@ -511,6 +511,15 @@ class PaymentPolicy(TypedDict, total=False):
     """Asked before anything is signed. Only `True` approves."""
 
 
+class PayerChannels(TypedDict, total=False):
+    """What the payer may lock in payment channels."""
+    deposit: PolicyAmount
+    """The most that one channel holds unspent. Default: what the seller asks for, up to ten
+    times `policy.max_amount` and a quarter of what is left of the budget."""
+    max_withdraw_delay_seconds: int
+    """The longest that a seller may make a withdrawal wait. Default: a day."""
+
+
 class PayerOptions(TypedDict, total=False):
     """Everything that a payer can be told."""
     read_only: bool
@@ -525,6 +534,8 @@ class PayerOptions(TypedDict, total=False):
     """For every chain that names none. Default: the preset's public endpoint."""
     onchain_proof: bool | ProofOptions | Mapping[str, Any]
     """Pay by transferring first, which spends gas."""
+    channels: bool | PayerChannels | Mapping[str, Any]
+    """Prefer a payment channel, which locks a deposit so that calls need no transaction."""
     min_confirmations: MinConfirmations
     """How deep a payment's block must lie: a count of blocks, `safe` or `finalized`."""
     approve_permit2: bool

@@ -10,7 +10,7 @@ from .service import Service
 
 if TYPE_CHECKING:
     from ..wire import ReconcileReport, SettleOutcome, VerifyResponse
-    from .boundary import AgentCall, AgentMessageCallbacks, Budget, Challenge, ChannelPayout, CheckoutCall, CliPayCallbacks, Consent, ConsentRequest, DashboardRequest, DashboardResponse, Ending, Enrolled, Enrolment, Excerpt, FacilitatorCall, FacilitatorReply, FollowUp, GateMcpCallbacks, GivenKey, HandlerCode, HistoryRange, Inspection, KeyHolder, KeyInfo, KeyRequest, Listing, NewKey, PageRequest, PageResponse, PayCall, PayerPayCallbacks, PaymentEntry, PresentedPayment, Printout, Quote, QuoteRequest, Reconciled, RefundCall, RejectedRun, Repayment, ReplyHead, RequestHead, ResourceUrl, RouteHttpCallbacks, RouteLimits, RouteMeterStreamCallbacks, RouteReply, Sale, SalesPage, SellerCliRefundCallbacks, SellerCliSalesCallbacks, SellerCliTotalsCallbacks, StoreCheck, Stream, StreamReport, ToolCall, ToolCallCallbacks, ToolIdentity, Total, TypedRange, Verdict, WrappedCall
+    from .boundary import AgentCall, AgentMessageCallbacks, Budget, Challenge, ChannelPayout, ChannelReport, CheckoutCall, CliAskForRefundsCallbacks, CliPayCallbacks, Consent, ConsentRequest, DashboardRequest, DashboardResponse, Ending, Enrolled, Enrolment, Excerpt, FacilitatorCall, FacilitatorReply, FollowUp, GateMcpCallbacks, GivenKey, HandlerCode, HistoryRange, Inspection, KeyHolder, KeyInfo, KeyRequest, Listing, NewKey, PageRequest, PageResponse, Paid, PayCall, PayerAskForRefundsCallbacks, PayerPayCallbacks, PaymentEntry, PresentedPayment, Printout, Quote, QuoteRequest, Reconciled, RefundCall, RejectedRun, Repayment, ReplyHead, RequestHead, ResourceUrl, RouteHttpCallbacks, RouteLimits, RouteMeterStreamCallbacks, RouteReply, Sale, SalesPage, SellerCliRefundCallbacks, SellerCliSalesCallbacks, SellerCliTotalsCallbacks, StoreCheck, Stream, StreamReport, ToolCall, ToolCallCallbacks, ToolIdentity, Total, TypedRange, Verdict, WrappedCall
 
 
 #: A price, and the means to collect it. It prepares a `tool`, a `route` or an `agent`.
@@ -303,11 +303,11 @@ class PayerService(Service):
         super().__init__("payer", options, gate)
 
     #: Pays the challenge in a reply, repeating the request through `send`. Unless it fails,
-    #: the latest reply is the caller's. Says whether a payment has been sent.
-    async def pay(self, input: PayCall, callbacks: PayerPayCallbacks) -> bool:
+    #: the latest reply is the caller's.
+    async def pay(self, input: PayCall, callbacks: PayerPayCallbacks) -> Paid:
         return await self._run("pay", input, callbacks)
 
-    def pay_sync(self, input: PayCall, callbacks: PayerPayCallbacks) -> bool:
+    def pay_sync(self, input: PayCall, callbacks: PayerPayCallbacks) -> Paid:
         return self._run_sync("pay", input, callbacks)
 
     #: How much of a reply to read and report. It needs no effect.
@@ -336,17 +336,37 @@ class PayerService(Service):
     def history_sync(self, input: HistoryRange) -> list[PaymentEntry]:
         return self._run_sync("history", input)
 
+    #: Frees the channel of a stream that `pay` named.
+    async def end_stream(self, input: str) -> None:
+        return await self._run("endStream", input)
+
+    def end_stream_sync(self, input: str) -> None:
+        return self._run_sync("endStream", input)
+
+    #: As `pay`, but it answers the challenge by asking for the rest of the seller's channels.
+    async def ask_for_refunds(self, input: PayCall, callbacks: PayerAskForRefundsCallbacks) -> Paid:
+        return await self._run("askForRefunds", input, callbacks)
+
+    def ask_for_refunds_sync(self, input: PayCall, callbacks: PayerAskForRefundsCallbacks) -> Paid:
+        return self._run_sync("askForRefunds", input, callbacks)
+
+    async def close_channels(self) -> list[ChannelReport]:
+        return await self._run("closeChannels", None)
+
+    def close_channels_sync(self) -> list[ChannelReport]:
+        return self._run_sync("closeChannels", None)
+
 
 #: A payer with two more options, `askAbove` and `allowPrivateAddresses`.
 class CliService(Service):
     def __init__(self, options: Mapping[str, Any], gate: Service | None = None) -> None:
         super().__init__("cli", options, gate)
 
-    #: This and the next four are the payer's.
-    async def pay(self, input: PayCall, callbacks: CliPayCallbacks) -> bool:
+    #: This and the next six are the payer's.
+    async def pay(self, input: PayCall, callbacks: CliPayCallbacks) -> Paid:
         return await self._run("pay", input, callbacks)
 
-    def pay_sync(self, input: PayCall, callbacks: CliPayCallbacks) -> bool:
+    def pay_sync(self, input: PayCall, callbacks: CliPayCallbacks) -> Paid:
         return self._run_sync("pay", input, callbacks)
 
     async def excerpt(self, input: ReplyHead) -> Excerpt:
@@ -372,6 +392,25 @@ class CliService(Service):
 
     def history_sync(self, input: HistoryRange) -> list[PaymentEntry]:
         return self._run_sync("history", input)
+
+    async def end_stream(self, input: str) -> None:
+        return await self._run("endStream", input)
+
+    def end_stream_sync(self, input: str) -> None:
+        return self._run_sync("endStream", input)
+
+    async def ask_for_refunds(self, input: PayCall, callbacks: CliAskForRefundsCallbacks) -> Paid:
+        return await self._run("askForRefunds", input, callbacks)
+
+    def ask_for_refunds_sync(self, input: PayCall, callbacks: CliAskForRefundsCallbacks) -> Paid:
+        return self._run_sync("askForRefunds", input, callbacks)
+
+    #: Closes the channels, as far as they can be now.
+    async def close(self) -> Printout:
+        return await self._run("close", None)
+
+    def close_sync(self) -> Printout:
+        return self._run_sync("close", None)
 
     #: Whether to ask the person before a payment, and what to say.
     async def consent(self, input: ConsentRequest) -> Consent:

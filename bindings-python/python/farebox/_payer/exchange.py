@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol, cast
 
 from .._engine.callback import Callback
 from .._engine.host import member
@@ -13,7 +13,7 @@ from .._engine.text import dump_untrusted, respell, url_text
 from ..errors import FareboxError, PaymentError
 
 if TYPE_CHECKING:
-    from .._engine.boundary import PayCall, PayerPayCallbacks, Resend, SellerReply
+    from .._engine.boundary import Paid, PayCall, PayerPayCallbacks, Resend, SellerReply
 
 
 class Request(Protocol):
@@ -40,7 +40,7 @@ class Exchange:
         self._value: Any = None
         self._error: Exception | None = None
         self._caller_left = False
-        self.paid = False
+        self.paid: Paid = {"isSent": False, "stream": None}
 
     async def run(self) -> Any:
         left = asyncio.Event()
@@ -120,6 +120,33 @@ class Exchange:
             error.payment = respell(error.payment)
             error.__cause__ = self._error
         return error
+
+
+class RefundAsker:
+    """A payer's service that answers a challenge by asking for refunds, and never pays."""
+
+    def __init__(self, service: PayerService) -> None:
+        self._service, self._has_asked = service, False
+
+    async def pay(self, call: PayCall, callbacks: PayerPayCallbacks) -> Paid:
+        return self._note(await self._service.ask_for_refunds(call, {"send": callbacks["send"]}))
+
+    def pay_sync(self, call: PayCall, callbacks: PayerPayCallbacks) -> Paid:
+        return self._note(self._service.ask_for_refunds_sync(call, {"send": callbacks["send"]}))
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._service, name)
+
+    def __enter__(self) -> PayerService:
+        return cast(PayerService, self)
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> bool:
+        # A client may raise at the seller's answer, which is no result. The chain tells the rest.
+        return self._has_asked and isinstance(error, Exception)
+
+    def _note(self, paid: Paid) -> Paid:
+        self._has_asked |= paid["isSent"]
+        return paid
 
 
 def seconds_of(resend: Resend) -> float:

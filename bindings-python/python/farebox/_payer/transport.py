@@ -43,7 +43,7 @@ class PayingTransport(httpx.BaseTransport, httpx.AsyncBaseTransport):
         sent = _Request(self._service, self._blocking, request)
         exchange = self._exchange(sent, request)
         try:
-            return _noting_payment(exchange.run_sync(), exchange, request)
+            return self._hand_over(exchange.run_sync(), exchange, request)
         except Exception:
             sent.discard_sync()
             raise
@@ -53,7 +53,7 @@ class PayingTransport(httpx.BaseTransport, httpx.AsyncBaseTransport):
         sent = _Request(self._service, self._async, request)
         exchange = self._exchange(sent, request)
         try:
-            return _noting_payment(await exchange.run(), exchange, request)
+            return self._hand_over(await exchange.run(), exchange, request)
         except Exception:
             await sent.discard()
             raise
@@ -68,11 +68,39 @@ class PayingTransport(httpx.BaseTransport, httpx.AsyncBaseTransport):
         option = request.extensions.get
         return Exchange(self._service, sent, option("idempotency_key"), option("on_before_pay"))
 
+    def _hand_over(
+        self, response: Any, exchange: Exchange, request: httpx.Request
+    ) -> httpx.Response:
+        if exchange.paid["isSent"]:
+            request.extensions = {_PAID: request, **request.extensions}
+        if name := exchange.paid.get("stream"):
+            response.stream = _ChannelStream(self._service, name, response.stream)
+        return cast(httpx.Response, response)
 
-def _noting_payment(response: Any, exchange: Exchange, request: httpx.Request) -> httpx.Response:
-    if exchange.paid:
-        request.extensions = {_PAID: request, **request.extensions}
-    return cast(httpx.Response, response)
+
+class _ChannelStream(httpx.SyncByteStream, httpx.AsyncByteStream):
+    """A body that holds a channel. httpx closes it at its end too."""
+
+    def __init__(self, service: PayerService, name: str, stream: Any) -> None:
+        self._service, self._name, self._stream = service, name, stream
+
+    def __iter__(self) -> Iterator[bytes]:
+        return iter(self._stream)
+
+    def __aiter__(self) -> AsyncIterator[bytes]:
+        return cast(AsyncIterator[bytes], aiter(self._stream))
+
+    def close(self) -> None:
+        try:
+            self._stream.close()
+        finally:
+            self._service.end_stream_sync(self._name)
+
+    async def aclose(self) -> None:
+        try:
+            await self._stream.aclose()
+        finally:
+            await self._service.end_stream(self._name)
 
 
 class _Request:

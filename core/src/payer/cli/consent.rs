@@ -65,6 +65,11 @@ impl Threshold {
             // Our own label, whole: the agent must not hide the host behind a long path.
             seller.unwrap_or_default(),
         );
+        if let Some(deposit) = &offer.deposit {
+            question += &format!(
+                " It may lock up to {deposit} in a channel, for this call and later ones."
+            );
+        }
         if offer.spends_gas {
             question += " It also spends gas.";
         }

@@ -1,9 +1,9 @@
-//! The ledger as a table.
+//! The ledger as a table, and how its channels stand.
 
 use super::network_name;
 use crate::display::Table;
-use crate::payer::PaymentEntry;
 use crate::payer::statement::PaymentStatus;
+use crate::payer::{ChannelReport, PaymentEntry};
 use crate::prelude::*;
 
 const HEADINGS: [&str; 8] =
@@ -36,4 +36,19 @@ fn row(entry: &PaymentEntry) -> [String; 8] {
         network_name(&entry.network),
         entry.transaction.clone().unwrap_or_default(),
     ]
+}
+
+pub(crate) fn closings(reports: &[ChannelReport]) -> String {
+    if reports.is_empty() {
+        return "No channels.".into();
+    }
+    let describe = |it: &ChannelReport| {
+        format!(
+            "{}\n  Channel {}\n  {}",
+            it.seller.as_ref().unwrap_or(&it.pay_to),
+            it.id,
+            it.message
+        )
+    };
+    reports.iter().map(describe).collect::<Vec<_>>().join("\n\n")
 }

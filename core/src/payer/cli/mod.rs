@@ -12,7 +12,7 @@ mod payment;
 
 pub(crate) use consent::{Consent, ConsentRequest, Threshold};
 #[cfg(feature = "cli")]
-pub(crate) use history::table;
+pub(crate) use history::{closings, table};
 
 use super::choice::QuotedOffer;
 use super::errors::quoted;

@@ -1,4 +1,4 @@
-//! The payer's own transactions: Permit2 approvals, and the transfers of the proof rails.
+//! The payer's own transactions: Permit2 approvals, withdrawals, and the proof rails' transfers.
 
 use super::sign::EvmMethod;
 use super::{COIN_DECIMALS, EvmWallet};
@@ -34,15 +34,22 @@ impl EvmWallet {
         host: &dyn Host,
         offer: &Offer,
     ) -> Result<Allowed<bool>, Error> {
-        let method = self.method(offer).ok().filter(|_| self.signer.is_some());
-        let Some((_, EvmMethod::Permit { token, proxy, .. })) = method else {
-            return Ok(Ok(false));
+        let method = self.method(offer).ok();
+        let token = match (method, self.channel_for(offer)) {
+            _ if self.signer.is_none() => None,
+            (Some((_, EvmMethod::Permit { token, proxy, .. })), _) => {
+                let missing = self.proxies.missing(host, &self.chain, proxy).await;
+                if let Some(contract) = missing.map_err(chain_error)? {
+                    let message =
+                        format!("{} This offer needs it.", absence(&self.chain, contract));
+                    return Ok(Err(unsupported(message)));
+                }
+                Some(token)
+            }
+            (None, Ok(channel)) => channel.permitted(),
+            _ => None,
         };
-        let missing = self.proxies.missing(host, &self.chain, proxy).await.map_err(chain_error)?;
-        if let Some(contract) = missing {
-            let message = format!("{} This offer needs it.", absence(&self.chain, contract));
-            return Ok(Err(unsupported(message)));
-        }
+        let Some(token) = token else { return Ok(Ok(false)) };
         let is_short = self.allowance(host, token).await? < offer.amount;
         if is_short && !self.rails.approve_permit2 {
             return Ok(Err(PolicyRule::GasNotAllowed.refuses(
@@ -78,17 +85,25 @@ impl EvmWallet {
         self.send_approval(host, wanted).await
     }
 
-    async fn allowance(&self, host: &dyn Host, token: Address) -> Result<U256, Error> {
+    pub(super) async fn allowance(&self, host: &dyn Host, token: Address) -> Result<U256, Error> {
         let call = allowanceCall { owner: self.signer()?.address(), spender: PERMIT2 };
         self.chain.node.call(host, token, call, BlockTag::Latest).await.map_err(chain_error)
     }
 
     async fn send_approval(&self, host: &dyn Host, call: Call) -> Result<(), Error> {
+        self.transact(host, call, ("APPROVAL_FAILED", "The approval for Permit2")).await
+    }
+
+    /// Sends a transaction, and waits for its block. A failure has the `code`, and names it `what`.
+    pub(super) async fn transact(
+        &self,
+        host: &dyn Host,
+        call: Call,
+        (code, what): (&str, &str),
+    ) -> Result<(), Error> {
         let (node, raw) = (&self.chain.node, self.sign_call(host, call).await?.raw);
-        let failed = |how| {
-            let message = format!("The approval for Permit2, {}, {how}.", raw.hash());
-            Err(payment_error("APPROVAL_FAILED", true, message))
-        };
+        let failed =
+            |how| Err(payment_error(code, true, format!("{what}, {}, {how}.", raw.hash())));
         node.send(host, &raw).await.map_err(chain_error)?;
         for pause in mining_pauses(Millis::MAX) {
             match node.receipt(host, raw.hash()).await.map_err(chain_error)? {

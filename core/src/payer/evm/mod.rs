@@ -1,9 +1,11 @@
 //! The payer's account on an EVM chain.
 
+mod channel;
 mod gas;
 mod resolve;
 mod sign;
 
+pub(super) use channel::ChannelSetup;
 pub(super) use resolve::read_grant;
 
 use super::errors::missing_key;
@@ -29,7 +31,7 @@ pub(super) const FAMILY: WalletFamily = WalletFamily {
     open,
 };
 
-struct EvmWallet {
+pub(super) struct EvmWallet {
     chain: Chain,
     /// The symbol of the chain's own coin.
     coin: &'static str,
@@ -108,6 +110,10 @@ impl Wallet for EvmWallet {
     fn rank(&self, offer: &Offer) -> Allowed<RailRank> {
         offer.recipient::<Address>()?;
         self.method(offer).map(|(rank, _)| rank)
+    }
+
+    fn channels(&self) -> Option<&EvmWallet> {
+        Some(self)
     }
 
     async fn needs_allowance(&self, host: &dyn Host, to: &Offer) -> Result<Allowed<bool>, Error> {

@@ -60,7 +60,7 @@ impl EvmWallet {
     }
 
     /// The chain and contract are ours, so a seller's wrong name can only spoil the signature.
-    fn domain(&self, offer: &Offer, token: &Token) -> Option<Domain> {
+    pub(super) fn domain(&self, offer: &Offer, token: &Token) -> Option<Domain> {
         let sellers = |key| offer.extra_text(key).map(String::from);
         Some(Domain {
             name: token.name.clone().or_else(|| sellers("name"))?,

@@ -3,7 +3,8 @@
 use super::{SellerAnswer, SellerReply, TransportRequest};
 use crate::common::*;
 use crate::json::canonical;
-use crate::payer::{Challenge, SignedPayment};
+use crate::payer::Challenge;
+use crate::payer::challenge::PaymentDialect;
 use crate::wire::{MCP_STATUS_META_KEY, SettleOutcome, a2a};
 
 #[apply(from_binding!)]
@@ -33,8 +34,13 @@ impl TransportRequest for SentMessage {
         self.metadata().get(a2a::PAYLOAD_KEY).is_some()
     }
 
-    fn attachment(&self, host: &dyn Host, payment: &SignedPayment, to: &SellerReply) -> RawObject {
-        let payload = serde_json::from_str::<&RawValue>(&payment.message).ok();
+    fn attachment(
+        &self,
+        host: &dyn Host,
+        (message, _): (&str, PaymentDialect),
+        to: &SellerReply,
+    ) -> RawObject {
+        let payload = serde_json::from_str::<&RawValue>(message).ok();
         let metadata = self.metadata().with(a2a::STATUS_KEY, a2a::SUBMITTED);
         let (mut members, task) = (new_message(host), task(to).unwrap_or_default());
         for (ours, theirs) in [("taskId", "id"), ("contextId", "contextId")] {

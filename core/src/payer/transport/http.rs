@@ -5,13 +5,14 @@ use crate::codes::Status;
 use crate::common::*;
 use crate::host::header;
 use crate::json::{from_base64, to_base64};
+use crate::payer::Challenge;
 use crate::payer::challenge::{MAX_CHALLENGE_BYTES, PaymentDialect};
 use crate::payer::errors::quoted;
-use crate::payer::{Challenge, SignedPayment};
 use crate::wire::{self, HEADER_SIGNATURE, HEADER_SIGNATURE_V1, HEADER_STATUS, SettleOutcome};
 
 /// The largest result that a Farebox seller keeps for collecting again.
 const MAX_COLLECTABLE_BYTES: usize = 1 << 20;
+const HASH_OF_NOTHING: &str = "e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855";
 
 #[apply(from_binding!)]
 pub(in crate::payer) struct SentHttpRequest {
@@ -53,6 +54,12 @@ impl UnreadResponse {
     }
 }
 
+impl SentHttpRequest {
+    pub(super) fn bare(method: &str) -> Self {
+        Self { method: method.into(), body_hash: HASH_OF_NOTHING.into(), header_names: Vec::new() }
+    }
+}
+
 impl TransportRequest for SentHttpRequest {
     fn identity(&self) -> Option<B256> {
         Some(hash_parts(&[b"http", self.method.as_bytes(), self.body_hash.as_bytes()]))
@@ -67,10 +74,15 @@ impl TransportRequest for SentHttpRequest {
         has(HEADER_SIGNATURE) || has(HEADER_SIGNATURE_V1)
     }
 
-    fn attachment(&self, _: &dyn Host, payment: &SignedPayment, _: &SellerReply) -> RawObject {
-        let is_v1 = payment.dialect == PaymentDialect::V1;
+    fn attachment(
+        &self,
+        _: &dyn Host,
+        (message, dialect): (&str, PaymentDialect),
+        _: &SellerReply,
+    ) -> RawObject {
+        let is_v1 = dialect == PaymentDialect::V1;
         let name = if is_v1 { HEADER_SIGNATURE_V1 } else { HEADER_SIGNATURE };
-        RawObject::default().with(name, &to_base64(&payment.message))
+        RawObject::default().with(name, &to_base64(message))
     }
 
     fn answer(&self, reply: &SellerReply) -> SellerAnswer {
@@ -101,6 +113,12 @@ impl TransportRequest for SentHttpRequest {
             }
             _ => SellerAnswer::Failed { is_final: false },
         }
+    }
+
+    /// A POST that said what it wanted in its body asks for nothing without one.
+    fn harmless_methods(&self) -> Vec<String> {
+        let had_body = self.method == "POST" && self.body_hash != HASH_OF_NOTHING;
+        ["GET"].into_iter().chain(had_body.then_some("POST")).map(Into::into).collect()
     }
 
     /// A Farebox seller redirects without serving only to add or remove the URL's trailing slash.

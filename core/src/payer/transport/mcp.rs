@@ -3,9 +3,9 @@
 use super::{Excerpt, SellerAnswer, SellerReply, TransportRequest};
 use crate::common::*;
 use crate::json::{canonical, from_base64, to_base64};
+use crate::payer::Challenge;
 use crate::payer::challenge::{MAX_CHALLENGE_BYTES, PaymentDialect};
 use crate::payer::errors::quoted;
-use crate::payer::{Challenge, SignedPayment};
 use crate::wire::mcp::{asks_for_input, is_error, meta_member};
 use crate::wire::{self, MCP_DOTTED_PAYMENT_KEY, MCP_PAYMENT_META_KEY, SettleOutcome};
 
@@ -33,10 +33,15 @@ impl TransportRequest for SentToolCall {
             .any(|key| key == MCP_PAYMENT_META_KEY || key == MCP_DOTTED_PAYMENT_KEY)
     }
 
-    fn attachment(&self, _: &dyn Host, payment: &SignedPayment, _: &SellerReply) -> RawObject {
-        let (meta, encoded) = (RawObject::default(), to_base64(&payment.message));
-        let object = serde_json::from_str::<&RawValue>(&payment.message).ok();
-        match payment.dialect {
+    fn attachment(
+        &self,
+        _: &dyn Host,
+        (message, dialect): (&str, PaymentDialect),
+        _: &SellerReply,
+    ) -> RawObject {
+        let (meta, encoded) = (RawObject::default(), to_base64(message));
+        let object = serde_json::from_str::<&RawValue>(message).ok();
+        match dialect {
             PaymentDialect::Standard => meta.with(MCP_PAYMENT_META_KEY, &object),
             PaymentDialect::Base64 => meta.with(MCP_PAYMENT_META_KEY, &encoded),
             // Nothing in a v1 challenge tells which of the two its seller reads.

@@ -8,7 +8,8 @@ mod reply;
 pub(super) use reply::SellerAnswer;
 pub use reply::{Excerpt, ReplyHead, SellerReply};
 
-use super::{Challenge, SignedPayment};
+use super::Challenge;
+use super::challenge::PaymentDialect;
 use crate::common::*;
 use crate::wire::SettleOutcome;
 
@@ -21,6 +22,11 @@ pub(super) enum SentRequest {
 }
 
 impl SentRequest {
+    /// An HTTP request with no body.
+    pub fn bare(method: &str) -> Self {
+        Self::Http(http::SentHttpRequest::bare(method))
+    }
+
     pub fn by_transport(&self) -> &dyn TransportRequest {
         match self {
             Self::Mcp(request) => request,
@@ -54,7 +60,7 @@ pub(super) trait TransportRequest: Sync {
     fn attachment(
         &self,
         host: &dyn Host,
-        payment: &SignedPayment,
+        payment: (&str, PaymentDialect),
         challenged: &SellerReply,
     ) -> RawObject;
 
@@ -63,6 +69,12 @@ pub(super) trait TransportRequest: Sync {
     /// What to add to it to be challenged afresh, where each try needs a challenge of its own.
     fn reopening(&self, _: &dyn Host) -> Option<RawObject> {
         None
+    }
+
+    /// The HTTP methods by which its URL can be asked for a challenge, without repeating anything
+    /// that could have an effect.
+    fn harmless_methods(&self) -> Vec<String> {
+        Vec::new()
     }
 
     /// Where the same payment must go instead, if that is what the seller at the URL replied.

@@ -49,7 +49,17 @@ pub struct SellerReply {
     pub(super) body: Option<String>,
 }
 
+impl From<HttpResponse> for SellerReply {
+    fn from(HttpResponse { status, headers, body }: HttpResponse) -> Self {
+        Self { status: Some(status), headers, body: Some(body), ..Self::default() }
+    }
+}
+
 impl SellerReply {
+    pub(in crate::payer) fn is_response(&self) -> bool {
+        self.status.is_some()
+    }
+
     pub(super) fn result(&self) -> Option<RawObject> {
         RawObject::parse(&mark(self.result.as_deref()?))
     }
@@ -85,6 +95,11 @@ pub(in crate::payer) enum SellerAnswer {
 }
 
 impl SellerAnswer {
+    /// Another call has the channel, so this one was neither run nor charged.
+    pub fn is_busy(&self) -> bool {
+        matches!(self, Self::Again { reason, .. } if reason.starts_with(Reason::ChannelBusy.code()))
+    }
+
     /// Reads a Farebox seller's word on a payment that it neither served nor refused.
     pub(super) fn from_status(status: &Status) -> Self {
         Self::from_problem(&status.code, status.retryable, status.retry_after_seconds)
@@ -111,6 +126,7 @@ impl SellerAnswer {
         const UNMINED: [&str; 2] = ["tx_not_found", "insufficient_confirmations"];
         let reason = reason.unwrap_or_else(|| "it gave no reason".into());
         let is_wait = Meaning::within(&reason) == Some(Meaning::Doubt)
+            || reason.starts_with(Reason::ChannelBusy.code())
             || UNMINED.iter().any(|code| reason.contains(code));
         if is_wait { Self::Again { reason, after_seconds: Some(2) } } else { Self::Refused(reason) }
     }
