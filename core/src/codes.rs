@@ -73,6 +73,7 @@ reasons! {
     WrongAuthorizer = "invalid_batch_settlement_evm_receiver_authorizer_mismatch", "The channel's receiverAuthorizer is not the offer's.";
     WrongDelay = "invalid_batch_settlement_evm_withdraw_delay_mismatch", "The channel's withdrawDelay is not the offer's.";
     Withdrawing = "invalid_batch_settlement_evm_withdrawal_pending", "The channel takes no voucher while its payer is withdrawing from it.";
+    VoucherPublic = "invalid_batch_settlement_evm_voucher_public", "A voucher for this very total is on the chain, so anyone could have sent it. Make a call at another price first, or use a channel with another salt.";
     NothingLeft = "invalid_batch_settlement_evm_refund_no_balance", "The channel holds nothing that could be given back.";
     SettlementRefused = "settlement_refused", "The payment was refused at settlement, and no money moved.";
 }

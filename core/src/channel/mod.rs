@@ -14,6 +14,10 @@ const RESEND_FOR: Millis = DAY;
 /// For this long after a reading, an earlier block is taken for a node that lags behind another.
 const LONGEST_LAG: Millis = 2 * MINUTE;
 
+/// How long a deposit that was sent and has not shown keeps another from being sent.
+const AWAIT_DEPOSIT_FOR: Millis = 2 * MINUTE;
+const MAX_PUBLISHED: usize = 16;
+
 pub fn key(id: B256) -> String {
     format!("farebox:channel:{id:x}")
 }
@@ -42,6 +46,14 @@ pub struct ChannelRecord {
     /// When the oldest charge that is not claimed was made.
     pub unclaimed_since: Option<Millis>,
     pub refund: Option<SignedRefund>,
+    /// The totals above `chain.total_claimed` of vouchers that have been put in a claim.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub published: Vec<U256>,
+    /// Deposits that are in a block, and lack their confirmations.
+    #[serde(skip_serializing_if = "U256::is_zero")]
+    pub unconfirmed: U256,
+    /// The purchase whose deposit may be on its way, and when that was sent.
+    pub awaited_deposit: Option<(B256, Millis)>,
     /// The buyer may believe that the balance is higher than it is.
     #[serde(skip_serializing_if = "core::ops::Not::not")]
     pub may_be_misjudged: bool,
@@ -88,6 +100,8 @@ pub struct SignedRefund {
 pub struct Reading {
     pub state: ChannelState,
     pub block: u64,
+    /// Deposits that `state` leaves out, for lack of confirmations.
+    pub unconfirmed: U256,
     /// When it was asked for.
     pub at: Millis,
     /// All that its receiver has claimed has been sent there.
@@ -102,6 +116,11 @@ impl ChannelRecord {
         }
         let state = reading.state;
         self.may_be_misjudged |= state.balance < self.chain.balance;
+        self.awaited_deposit.take_if(|_| state.balance > self.chain.balance);
+        // What is left after a claim was charged since, and is not due yet.
+        self.unclaimed_since.take_if(|_| state.total_claimed > self.chain.total_claimed);
+        self.published.retain(|max| *max > state.total_claimed);
+        self.unconfirmed = reading.unconfirmed;
         (self.chain, self.block, self.seen_at) =
             (state, reading.block, self.seen_at.max(reading.at));
         self.charged = self.charged.max(state.total_claimed);
@@ -120,6 +139,7 @@ impl ChannelRecord {
         Reading {
             state: self.chain,
             block: self.block,
+            unconfirmed: self.unconfirmed,
             at: self.seen_at,
             is_paid_out: !self.awaits_payout(),
         }
@@ -159,6 +179,8 @@ impl ChannelRecord {
             Err(Reason::Withdrawing)
         } else if self.charged.checked_add(price) != Some(max) {
             Err(Reason::WrongTotal)
+        } else if self.is_public(max) {
+            Err(Reason::VoucherPublic)
         } else if max <= self.cover().saturating_add(deposit) {
             Ok(())
         } else if self.may_be_misjudged {
@@ -167,6 +189,27 @@ impl ChannelRecord {
         } else {
             Err(Reason::OverBalance)
         }
+    }
+
+    /// Whether anyone who reads the chain may hold a voucher for this total. It then proves nothing
+    /// about who sent it.
+    pub fn is_public(&self, max: U256) -> bool {
+        max <= self.chain.total_claimed || self.published.contains(&max)
+    }
+
+    /// Notes that the voucher for `max` is about to be put in a claim.
+    pub fn publish(&mut self, max: U256) {
+        if !self.is_public(max) {
+            self.published.push(max);
+            self.published.drain(..self.published.len().saturating_sub(MAX_PUBLISHED));
+        }
+    }
+
+    /// A stock buyer signs a new deposit for each try, and each would lock more of its money.
+    pub fn awaits_other_deposit(&self, purchase: B256, now: Millis) -> bool {
+        let is_recent =
+            |(sender, at): (B256, Millis)| sender != purchase && now < at + AWAIT_DEPOSIT_FOR;
+        !self.unconfirmed.is_zero() || self.awaited_deposit.is_some_and(is_recent)
     }
 
     /// A buyer who holds so much unspent has not heard that its last deposit landed.
@@ -210,8 +253,22 @@ impl ChannelRecord {
     /// The refund has had time to land, and would still move something.
     pub fn is_refund_overdue(&self, now: Millis) -> bool {
         let is_late =
-            |it: &SignedRefund| (it.signed_at + MINUTE..it.signed_at + RESEND_FOR).contains(&now);
+            |it: &SignedRefund| (it.signed_at + MINUTE..self.used_at + RESEND_FOR).contains(&now);
         self.refund.as_ref().is_some_and(is_late) && self.chain.balance > self.charged
+    }
+
+    /// Makes the refund one of all that is left, if the part that it holds back is what the next call
+    /// lacks. A stock buyer sees the whole balance, and would never top it up.
+    pub fn widen_refund(&mut self) {
+        let price =
+            self.last.as_ref().map_or(U256::ONE, |it| it.voucher.max.saturating_sub(it.before));
+        let (left, free) = (
+            self.chain.balance.saturating_sub(self.charged),
+            self.cover().saturating_sub(self.charged),
+        );
+        if let Some(refund) = self.refund.as_mut().filter(|_| self.turn.is_none() && free < price) {
+            refund.amount = refund.amount.max(left);
+        }
     }
 
     /// Whether the reconciler has anything to do for it. An idle channel is read too, so that its

@@ -12,7 +12,7 @@ fn reading(block: u64, balance: u64, claimed: u64) -> Reading {
         total_claimed: units(claimed),
         ..Default::default()
     };
-    Reading { state, block, at: NOW, is_paid_out: false }
+    Reading { state, block, at: NOW, ..Default::default() }
 }
 
 fn funded(balance: u64) -> ChannelRecord {
@@ -107,5 +107,55 @@ fn the_sales_of_a_channel_add_up_to_what_is_unclaimed_and_lost() {
         let sums = parts.fold((U256::ZERO, U256::ZERO), |sum, it| (sum.0 + it.0, sum.1 + it.1));
         assert_eq!(sums, (record.claimable(), record.lost()));
         assert_eq!(units(claimed) + sums.0 + sums.1, record.charged);
+    }
+}
+
+#[test]
+fn a_claimed_voucher_buys_nothing_more() {
+    let mut record = funded(100);
+    buy(&mut record, 10, 4);
+    assert_eq!(record.admits(units(10), units(6), U256::ZERO), Ok(()));
+    record.publish(units(10));
+    record.see(&reading(11, 100, 4));
+    assert_eq!(record.admits(units(10), units(6), U256::ZERO), Err(Reason::VoucherPublic));
+    buy(&mut record, 10, 10);
+    record.see(&reading(12, 100, 14));
+    assert!(record.published.is_empty() && record.is_public(units(10)));
+}
+
+#[test]
+fn a_call_made_during_a_claim_does_not_make_the_next_claim_due() {
+    let mut record = funded(100);
+    buy(&mut record, 10, 10);
+    buy(&mut record, 10, 10);
+    assert!(record.is_claim_due(NOW + HOUR, HOUR));
+    record.see(&Reading { at: NOW + HOUR, ..reading(11, 100, 10) });
+    assert!(
+        !record.is_claim_due(NOW + HOUR + MINUTE, HOUR)
+            && record.is_claim_due(NOW + 2 * HOUR, HOUR)
+    );
+}
+
+#[test]
+fn no_deposit_is_sent_beside_one_that_is_on_its_way() {
+    let (mut record, [first, second]) = (funded(0), [1, 2].map(B256::repeat_byte));
+    record.awaited_deposit = Some((first, NOW));
+    assert!(record.awaits_other_deposit(second, NOW) && !record.awaits_other_deposit(first, NOW));
+    assert!(!record.awaits_other_deposit(second, NOW + AWAIT_DEPOSIT_FOR));
+    record.see(&Reading { unconfirmed: units(100), ..reading(11, 0, 0) });
+    assert!(record.awaits_other_deposit(second, NOW + HOUR));
+    record.see(&reading(12, 100, 0));
+    assert!(!record.awaits_other_deposit(second, NOW));
+}
+
+#[test]
+fn a_refund_that_keeps_the_last_call_from_being_paid_takes_all_that_is_left() {
+    let (mut record, voucher) = (funded(30), Voucher { max: U256::ZERO, signature: Bytes::new() });
+    record.refund =
+        Some(SignedRefund { nonce: U256::ZERO, amount: units(1), signed_at: NOW, voucher });
+    for amount in [1, 10] {
+        buy(&mut record, 10, 10);
+        record.widen_refund();
+        assert_eq!(record.refund.as_ref().unwrap().amount, units(amount));
     }
 }

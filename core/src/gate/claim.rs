@@ -187,9 +187,7 @@ impl<'a> Claim<'a> {
 
     async fn announce_payment(&self, before: &PaymentRecord, after: &PaymentRecord) {
         let Subject { gate, host, id, .. } = self.subject;
-        if after.channel.is_some() {
-            gate.last_charges.note(id, after.amount());
-        }
+        gate.after_voucher(host, id, after).await;
         gate.observers.paid(host, id, after);
         gate.used_list.mark(host, id).await;
         if before.runs > 0 && before.channel.is_none() {

@@ -13,6 +13,7 @@ mod config;
 mod discovery;
 mod driver;
 pub(crate) mod events;
+mod habit;
 mod identifier;
 mod likeness;
 mod machine;

@@ -2,6 +2,7 @@
 //! so far, and all that is needed to collect that if this process dies.
 
 use super::claim::Claim;
+use super::habit::{self, Conduct};
 use super::machine::{Action, Caller, Event};
 use super::meter::{LATE_CHARGE_WAIT, Meter, Said};
 use super::record::{PaymentRecord, Work};
@@ -178,6 +179,7 @@ impl Claim<'_> {
                 let message =
                     format!("The stream of payment {id} reached its deadline, and was cut.");
                 host.report(Report::new("run_overdue", message));
+                usage.is_overdue = true;
                 break false;
             }
             let pause = async {
@@ -192,7 +194,8 @@ impl Claim<'_> {
         (!is_lost).then_some((StreamEnd::Failed, usage))
     }
 
-    /// The ceiling is taken only from a whole stream, whose run has returned and said nothing.
+    /// The ceiling is taken only where no charge can be coming: from a whole stream whose run has
+    /// returned, or on a route that is known never to say.
     async fn last_charge(&self, meter: &Meter<'_>, end: &StreamEnd, mut usage: Usage) -> U256 {
         let is_whole = matches!(end, StreamEnd::Complete(_));
         // A run may go on counting after its buyer has left, and none of that is sent.
@@ -200,15 +203,28 @@ impl Claim<'_> {
         if is_whole || usage.charge.is_none() {
             said = usage.read(meter, LATE_CHARGE_WAIT).await;
         }
+        let (host, record) = (self.subject.host, self.lease.record());
+        let note = |conduct| {
+            let record = &record;
+            async move {
+                meter.route.abilities.has_fixed_price && habit::note(host, record, conduct).await
+            }
+        };
         if let Some(charge) = usage.charge {
+            note(Conduct::Charged).await;
             return charge;
         }
+        let is_handlers_fault = *end == StreamEnd::Failed && !usage.is_overdue;
         match meter.or_function(said).await {
             _ if usage.is_broken => U256::ZERO,
             Ok(Said::Charge(charge)) => charge.min(meter.ceiling),
-            Ok(Said::Nothing) if is_whole => meter.ceiling,
+            Ok(Said::Nothing) if is_whole => {
+                note(Conduct::Silent).await;
+                meter.ceiling
+            }
+            _ if !is_handlers_fault && note(Conduct::Stopped).await => meter.ceiling,
             _ => {
-                let Subject { host, id, .. } = self.subject;
+                let id = self.subject.id;
                 let message = format!(
                     "The stream of payment {id} stopped before its handler called charge, so it is \
                      free. Give charge a running total, or \"100%\" at the start for a fixed price."
@@ -255,6 +271,7 @@ struct Usage {
     /// The last that could be read, and at most the ceiling.
     charge: Option<U256>,
     has_changed: bool,
+    is_overdue: bool,
     /// It has said something unreadable, or more than the ceiling. That is reported once.
     is_broken: bool,
 }

@@ -46,8 +46,8 @@ pub trait Escrow: Send + Sync {
     /// Adds what depends on the price to an offer's `extra`.
     fn price_offer(&self, price: U256, extra: &mut Object);
 
-    /// Adds how a channel stands to an offer's `extra`. Only its own payer may be shown that.
-    fn correct_offer(&self, id: B256, record: &ChannelRecord, extra: &mut Object);
+    /// Adds how a channel stands to an offer's `extra`. Its last voucher is only for one who `is_payer`.
+    fn correct_offer(&self, id: B256, record: &ChannelRecord, is_payer: bool, extra: &mut Object);
 
     /// One reading for each channel, all of one block.
     async fn read(

@@ -1,11 +1,13 @@
 // One voucher buys one run and one result, with the official buyer and default settings.
 
 import assert from 'node:assert/strict'
+import { once } from 'node:events'
 import { after, test } from 'node:test'
 import {
   createA2APaymentHandler,
   createMcpPaymentTool,
   createPaymentGate,
+  getPayment,
   memoryStore,
   requirePayment,
 } from 'farebox'
@@ -111,6 +113,46 @@ test("a forged voucher learns nothing of its channel's state", async (t) => {
   const { error, accepts } = challengeIn(await send(shop.url, forged))
   assert.match(error, /voucher_signature/)
   assert.doesNotMatch(JSON.stringify(accepts), /channelState|voucherState/)
+})
+
+test('whoever reads a claim on the chain can neither spend its voucher nor learn a newer one', async (t) => {
+  const price = ({ url }) => (url.endsWith('/half') ? '0.00025' : '0.0005')
+  const shop = await openShop(t, { amount: price }, (response) =>
+    getPayment(response.req).charge(250),
+  )
+  await shop.buyer.fetch(shop.url)
+  await shop.gate.claimChannels()
+  const { channelConfig, voucher } = shop.buyer.payments[0].payload
+  async function replay(url) {
+    const accepted = challengeIn(await fetch(url)).accepts[1]
+    const payload = { type: 'voucher', channelConfig, voucher }
+    return challengeIn(await send(url, { x402Version: 2, accepted, payload }))
+  }
+  assert.match((await replay(`${shop.url}/half`)).error, /voucher_public/)
+  await shop.buyer.fetch(shop.url)
+  assert.doesNotMatch(JSON.stringify(await replay(shop.url)), /voucherState/)
+  assert.equal(shop.runs, 2)
+})
+
+test('a buyer who has forgotten its total is corrected on any of the tokens', async (t) => {
+  const other = { address: (await chain.deploy('PlainToken')).address, decimals: 6 }
+  const accept = [other, 'USDC'].map((token) => ({ chain: chain.preset, token, amount: '0.0005' }))
+  const shop = await openShop(t, { accept, chain: undefined, token: undefined, amount: undefined })
+  for (const run of [1, 2]) {
+    const buyer = channelBuyer(chain, shop.account)
+    buyer.client.registerPolicy((_, offers) => offers.filter((it) => it.asset !== other.address))
+    assert.equal(await (await buyer.fetch(shop.url)).text(), `run ${run}`)
+  }
+})
+
+test('a feed that never calls charge is not free for whoever hangs up', async (t) => {
+  const shop = await openShop(t, {}, async (response) => {
+    response.setHeader('content-type', 'text/event-stream').write('data: 1\n\n')
+    await once(response, 'close')
+  })
+  for (const _ of [1, 2, 3, 4, 5]) await (await shop.buyer.fetch(shop.url)).body.cancel()
+  await until(async () => (await shop.gate.totals())[0].count === 5)
+  assert.equal(await earned(shop), '1000')
 })
 
 test('a deposit whose answer is lost is found on the chain, and locks its money once', async (t) => {

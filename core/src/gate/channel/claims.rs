@@ -17,6 +17,7 @@ impl Round<'_> {
         due.sort_by_key(|place| !self.open[*place].1.is_urgent(now));
         let mut batches = Vec::from_iter(due.chunks(BATCH).rev());
         while let Some(batch) = batches.pop() {
+            self.note_publication(batch).await;
             let sent = self.escrow.claim(self.host, &self.records(batch)).await;
             match self.await_chain(batch, &sent, |it| it.claimable().is_zero()).await {
                 true => {}
@@ -39,6 +40,16 @@ impl Round<'_> {
             self.payout.channels += u32::from(record.paid_out > before);
             self.payout.amount =
                 self.payout.amount.saturating_add(record.paid_out.saturating_sub(before));
+        }
+    }
+
+    /// A store that fails does not hold the claim up, since the money matters more.
+    async fn note_publication(&mut self, places: &[usize]) {
+        for place in places {
+            let (id, record) = &self.open[*place];
+            let Some(max) = record.last.as_ref().map(|it| it.voucher.max) else { continue };
+            let stored = self.channel(*id).update(record, |it| it.publish(max)).await;
+            self.note(stored);
         }
     }
 

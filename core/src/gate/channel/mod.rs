@@ -14,6 +14,7 @@ pub use round::{ChannelPayout, Urge};
 
 use super::Gate;
 use super::machine;
+use super::record::PaymentRecord;
 use super::subject::Subject;
 use crate::channel::{self, ChannelRecord};
 use crate::common::*;
@@ -51,17 +52,30 @@ pub struct LastCharges(Mutex<BTreeMap<B256, U256>>);
 impl LastCharges {
     const MAX_KEPT: usize = 1_024;
 
-    pub fn note(&self, purchase: B256, charge: U256) {
+    fn note(&self, purchase: B256, charge: U256) {
         let mut charges = self.0.lock();
         if charges.len() >= Self::MAX_KEPT {
             charges.clear();
         }
-        // A purchase that cost nothing leaves its voucher good, so its id could come again.
-        charges.extend((!charge.is_zero()).then_some((purchase, charge)));
+        charges.insert(purchase, charge);
     }
 
     fn take(&self, purchase: B256) -> Option<U256> {
         self.0.lock().remove(&purchase)
+    }
+}
+
+impl Gate {
+    /// Follows the write that made a payment paid.
+    pub(super) async fn after_voucher(&self, host: &dyn Host, id: B256, record: &PaymentRecord) {
+        // One that cost nothing has earned nothing, and leaves its voucher good to come again.
+        let Some(part) = record.channel.as_ref().filter(|_| !record.amount().is_zero()) else {
+            return;
+        };
+        self.last_charges.note(id, record.amount());
+        if part.deposit.is_some() {
+            quota::give_back(host, &record.terms, &record.payer).await;
+        }
     }
 }
 

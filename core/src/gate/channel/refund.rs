@@ -88,6 +88,12 @@ impl Visit<'_> {
                 voucher: voucher.clone(),
             };
             (record.refund, record.used_at) = (Some(refund.clone()), host.now());
+            record
+                .last
+                .as_ref()
+                .map(|it| it.voucher.max)
+                .into_iter()
+                .for_each(|max| record.publish(max));
             if channel.save(&mut found).await.reported(host)? {
                 return Ok((found.record, refund));
             }

@@ -252,7 +252,10 @@ impl<'a> Round<'a> {
             let kept = self.keep(id, listing, found, record.clone()).await;
             self.note(kept);
             if record.is_refund_overdue(self.host.now()) {
-                self.escrow.refund(self.host, &record).await;
+                let widened = self.channel(id).update(&record, ChannelRecord::widen_refund).await;
+                if let Some(record) = self.note(widened) {
+                    self.escrow.refund(self.host, &record).await;
+                }
             }
             if !record.claimable().is_zero() || record.awaits_payout() {
                 self.open.push((id, record));

@@ -184,7 +184,7 @@ impl Visit<'_> {
         {
             let found = Subject::new(self.gate, self.host, turn.purchase).load().await;
             let Some(Versioned { record, .. }) = found.reported(self.host)? else { continue };
-            let (first, is_public) = (&record.buyer, channel.chain.total_claimed > turn.before);
+            let (first, is_public) = (&record.buyer, channel.is_public(turn.voucher.max));
             let is_owed =
                 record.is_paid() && !record.is_served() && record.booking.refunds.is_empty();
             let is_same = match first.ticket.is_some() && first.ticket == self.buyer.ticket {
@@ -210,8 +210,14 @@ impl Visit<'_> {
         let correct = |mut challenge: Challenge| {
             if let Some(prepaid) = self.prepaid() {
                 let (escrow, id) = (prepaid.escrow(), prepaid.draft().channel);
-                let offers = challenge.offers.iter_mut().filter(|it| escrow.route().made(it));
-                offers.for_each(|terms| escrow.correct_offer(id, channel, &mut terms.extra));
+                let (route, offers) = (escrow.route(), &mut challenge.offers);
+                // The official buyers look for a correction only in the scheme's first offer.
+                let first = offers.iter().position(|it| it.scheme == route.scheme);
+                if let Some((first, own)) = first.zip(offers.iter().position(|it| route.made(it))) {
+                    offers.swap(first, own);
+                    let is_payer = !channel.is_public(prepaid.draft().voucher.max);
+                    escrow.correct_offer(id, channel, is_payer, &mut offers[first].extra);
+                }
             }
             Answer::Invalid { refusal: refusal.clone(), challenge }
         };

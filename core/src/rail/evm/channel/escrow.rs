@@ -1,18 +1,20 @@
 //! Reads a seller's channels from the chain, and has claims, payouts and refunds sent.
 
 use super::ChannelRail;
+use crate::chain::evm::BlockTag;
+use crate::chain::evm::channel::contract::ChannelView;
 use crate::chain::evm::channel::{
     ChannelConfig, ChannelMessage, ClaimRow, ClaimedVoucher, RefundMessage, SignedVoucher,
     claims_typed_data, contract, refund_typed_data,
 };
 use crate::chain::evm::transaction::Call;
-use crate::chain::evm::{Block, BlockTag};
 use crate::chain::{Confirmations, RpcError};
 use crate::channel::{ChannelRecord, Reading, Voucher};
 use crate::common::*;
 use crate::rail::evm::signed::{SettledBy, SignedRail};
 use crate::rail::{Escrow, Route};
 use crate::settle::Sent;
+use crate::terms::ChannelState;
 use crate::wire::FacilitatorRequest;
 use crate::wire::channel::{
     CHANNEL_STATE, ChannelStatus, MIN_DEPOSIT, VOUCHER_STATE, VoucherState,
@@ -42,7 +44,7 @@ impl Escrow for ChannelRail {
         );
     }
 
-    fn correct_offer(&self, id: B256, record: &ChannelRecord, extra: &mut Object) {
+    fn correct_offer(&self, id: B256, record: &ChannelRecord, is_payer: bool, extra: &mut Object) {
         let (state, charged) = (record.chain, record.charged);
         let status = ChannelStatus {
             channel_id: id.to_string(),
@@ -50,7 +52,8 @@ impl Escrow for ChannelRail {
             charged_cumulative_amount: Some(charged),
         };
         extra.insert(CHANNEL_STATE.into(), json!(status));
-        if let Some(last) = record.last.as_ref().filter(|it| it.voucher.max >= charged) {
+        if let Some(last) = record.last.as_ref().filter(|it| is_payer && it.voucher.max >= charged)
+        {
             let Voucher { max, signature } = last.voucher.clone();
             extra.insert(
                 VOUCHER_STATE.into(),
@@ -66,17 +69,21 @@ impl Escrow for ChannelRail {
     ) -> Result<Vec<Reading>, Problem> {
         let configs =
             channels.iter().map(|it| config_of(host, it)).collect::<Result<Vec<_>, _>>()?;
-        let (at, node) = (host.now(), &self.base.chain.node);
-        let block = self.head(host).await.reported(host)?.number;
-        let views =
-            contract::views(host, node, &configs, BlockTag::Number(block)).await.reported(host)?;
-        let reading = |it: contract::ChannelView| Reading {
-            state: it.state,
-            block,
-            at,
-            is_paid_out: it.awaits_payout.is_zero(),
+        let at = host.now();
+        let (block, latest, confirmed) = self.views(host, &configs).await.reported(host)?;
+        // A deposit counts once it is confirmed. All that takes money out counts at once.
+        let reading = |(latest, confirmed): (ChannelView, ChannelView)| {
+            let balance =
+                latest.state.balance.min(confirmed.state.balance).max(latest.state.total_claimed);
+            Reading {
+                state: ChannelState { balance, ..latest.state },
+                unconfirmed: latest.state.balance.saturating_sub(balance),
+                is_paid_out: latest.awaits_payout.is_zero(),
+                block,
+                at,
+            }
         };
-        Ok(views.into_iter().map(reading).collect())
+        Ok(latest.into_iter().zip(confirmed).map(reading).collect())
     }
 
     async fn claim(&self, host: &dyn Host, channels: &[&ChannelRecord]) -> Sent {
@@ -129,18 +136,25 @@ impl Escrow for ChannelRail {
 }
 
 impl ChannelRail {
-    /// The block to read at. A node that has fallen behind would hide a withdrawal, but a chain on
-    /// this machine may mine only on demand.
-    async fn head(&self, host: &dyn Host) -> Result<Block, RpcError> {
+    /// The newest block's number, and the channels in that block and in the newest confirmed one.
+    async fn views(
+        &self,
+        host: &dyn Host,
+        configs: &[ChannelConfig],
+    ) -> Result<(u64, Vec<ChannelView>, Vec<ChannelView>), RpcError> {
         let SignedRail { chain, confirmations, .. } = &self.base;
-        let latest = chain.node.block(host, BlockTag::Latest).await?;
+        let head = chain.node.block(host, BlockTag::Latest).await?;
+        // A node that has fallen behind would hide a withdrawal. A local chain may mine only on demand.
         if !chain.is_local {
-            RpcError::if_stalled(host, latest.timestamp)?;
+            RpcError::if_stalled(host, head.timestamp)?;
         }
-        match confirmations {
-            Confirmations::Usual => Ok(latest),
-            chosen => chain.node.confirmed_block(host, *chosen).await,
-        }
+        let views = |number| contract::views(host, &chain.node, configs, BlockTag::Number(number));
+        let latest = views(head.number).await?;
+        let confirmed = match confirmations {
+            Confirmations::Usual | Confirmations::Blocks(1) => latest.clone(),
+            chosen => views(chain.node.confirmed_block(host, *chosen).await?.number).await?,
+        };
+        Ok((head.number, latest, confirmed))
     }
 
     async fn signed_claims(
