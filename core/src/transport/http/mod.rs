@@ -17,7 +17,9 @@ use request::BodyRead;
 pub use request::RequestHead;
 pub use route::{HttpRoute, RouteLimits};
 use stream::MeteredRequest;
-pub use stream::{Stream, StreamReport, StreamStop};
+#[cfg(feature = "schema")]
+pub use stream::StreamStop;
+pub use stream::{Stream, StreamReport};
 
 use super::{header, landing, payment_header};
 use crate::common::*;
