@@ -128,7 +128,6 @@ pub const RARE: &[&str] = &[
     "channels: withdrawals",
     "refunded on Channel",
     "tabs on a channel: charged late",
-    "tabs on a channel: cut at its deadline",
     "tabs on a channel: left",
     "tabs on upto: cut at its deadline",
     "tabs on upto: killed after a checkpoint",
