@@ -135,7 +135,7 @@ impl ClaimDriver<'_> {
         };
         match or(async { Some((&mut run).await) }, timer).await {
             Some(run) => (run, Some(Action::Resume)),
-            None => zip(run, self.settle_early(record, time, at)).await,
+            None => zip(run, Box::pin(self.settle_early(record, time, at))).await,
         }
     }
 

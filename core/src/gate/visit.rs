@@ -141,9 +141,10 @@ impl Visit<'_> {
 
     /// A voucher that is behind its channel may be another try of the purchase that is ahead of it.
     async fn serve_or_correct(&mut self) -> Result<Answer, PaymentError> {
+        // The rare ways are boxed, or every call would carry their state on a small wasm stack.
         let served = match self.prepaid().map(|it| (it, it.draft().intent)) {
             Some((prepaid, Intent::Refund { amount })) => {
-                self.refund_channel(prepaid, amount).await
+                Box::pin(self.refund_channel(prepaid, amount)).await
             }
             _ => self.serve().await,
         };
@@ -152,7 +153,7 @@ impl Visit<'_> {
         if let Some(earlier) = self.earlier_try(&channel).await? {
             (self.subject.id, self.buyer) = earlier;
             *self.admitted_on.get_mut() = None;
-            match self.serve().await {
+            match Box::pin(self.serve()).await {
                 Err(PaymentError::Refused(_)) => {}
                 served => return served,
             }

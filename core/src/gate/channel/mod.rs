@@ -117,15 +117,16 @@ impl Channel<'_> {
                 Some(found) if found.record.is_held() || found.record.tab.is_some() => {
                     let written = match watch.judge(&found, self.host.now()) {
                         Liveness::Gone if found.record.tab.is_some() => {
-                            subject.close_tab(found).await?
+                            Box::pin(subject.close_tab(found)).await?
                         }
                         Liveness::Gone => {
-                            subject.replace(found.version, machine::lapse(found.record)).await?
+                            Box::pin(subject.replace(found.version, machine::lapse(found.record)))
+                                .await?
                         }
                         _ => break,
                     };
                     if let Some(record) = written {
-                        subject.follow_up(&record).await;
+                        Box::pin(subject.follow_up(&record)).await;
                     }
                     continue;
                 }

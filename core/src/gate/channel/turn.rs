@@ -55,7 +55,7 @@ impl Visit<'_> {
         for _ in 0..MAX_RACES {
             let mut found = match copy.take() {
                 Some(found) => found,
-                None => self.await_admission(prepaid, payment.terms.amount).await?,
+                None => Box::pin(self.await_admission(prepaid, payment.terms.amount)).await?,
             };
             let (record, now) = (&mut found.record, self.host.now());
             let voucher = draft.voucher.clone();
@@ -69,7 +69,7 @@ impl Visit<'_> {
             let is_earned = must_deposit && record.has_earned_transfer();
             match channel.save(&mut found).await.reported(self.host) {
                 Ok(true) if must_deposit => {
-                    return self.deposit(prepaid, payment, found.record, is_earned).await;
+                    return Box::pin(self.deposit(prepaid, payment, found.record, is_earned)).await;
                 }
                 Ok(true) => {
                     let earlier = payment.channel.as_ref().and_then(|it| it.deposit.clone());

@@ -129,7 +129,9 @@ impl Pass<'_> {
             _ if may_retry && subject.can_send_refund(record) => {
                 subject.resume_refund(found, false).await
             }
-            _ if may_retry && subject.can_close_tab(record) => subject.close_tab(found).await,
+            _ if may_retry && subject.can_close_tab(record) => {
+                Box::pin(subject.close_tab(found)).await
+            }
             Money::Pending if may_retry && subject.can_resolve(record) => {
                 subject.resolve(found, true).await
             }
