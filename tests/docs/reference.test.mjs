@@ -41,7 +41,7 @@ function assertMentions(text, names) {
 const sellersCodes = rowsOf(sectionOf(errors, "A seller's codes"))
 
 test("the seller's codes are listed once each, with their status and whether to try again", () => {
-  const refusals = captures(core, /^ +\w+ = "([a-z]\w+)", "/gm)
+  const refusals = captures(read('core/src/codes.rs'), /^ +\w+ = "([a-z]\w+)", "/gm)
   const problems = [...core.matchAll(/^ +\w+ = "(\w+)", (\d+), (Some|None)/gm)]
   assert.deepEqual(
     sellersCodes.map((row) => row.slice(0, 3).join(' ')).sort(),

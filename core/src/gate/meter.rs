@@ -41,6 +41,12 @@ pub enum Said {
     NotYet,
 }
 
+/// Whether the run has called `charge` yet.
+pub async fn has_charged(host: &dyn Host) -> bool {
+    let reply = host.call(REPORTED, to_raw(&0), None).await;
+    !matches!(reply.as_deref(), Ok("null" | STILL_RUNNING))
+}
+
 impl Visit<'_> {
     /// `None` if the offer has been withdrawn.
     pub fn meter(&self, record: &PaymentRecord) -> Option<Meter<'_>> {

@@ -43,6 +43,7 @@ pub(crate) use background::FollowUp;
 pub use channel::ChannelPayout;
 pub(crate) use discovery::Endpoint;
 pub(crate) use likeness::Likeness;
+pub(crate) use meter::has_charged;
 pub(crate) use offer::Price;
 pub(crate) use options::*;
 pub(crate) use order::*;

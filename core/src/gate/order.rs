@@ -98,6 +98,9 @@ pub struct RunContext {
     /// In Unix milliseconds, by when a run that is paid for afterwards should end.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub deadline: Option<Millis>,
+    /// The price of this payment is only a ceiling.
+    #[serde(skip)]
+    pub expects_charge: bool,
 }
 
 pub enum Run {

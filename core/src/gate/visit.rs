@@ -317,6 +317,10 @@ impl Visit<'_> {
             receipt: record.receipt(),
             idempotency_key: self.id.to_string(),
             attempt: record.tries(),
+            expects_charge: self
+                .rail
+                .map(|it| &it.route().abilities)
+                .is_some_and(|it| it.meters && !it.has_fixed_price),
             max_amount: can_meter.then(|| record.terms.amount.to_string()),
             deadline: record.deadline(self.rail.and_then(|it| it.route().abilities.lasts_for)),
         }

@@ -211,6 +211,17 @@ describe('a charge after the response', () => {
     assert.deepEqual([troubleOf(response), (await response.bytes()).length], [null, 1_500_000])
     assert.equal(await shop.earned(), CEILING)
   })
+
+  test('counts after a large body of a known length', async (t) => {
+    const bytes = Buffer.alloc(500_000)
+    async function handler(request, response) {
+      await pipeline([bytes, bytes, bytes], response.set('content-length', 3 * bytes.length))
+      getPayment(request).charge(1000)
+    }
+    const shop = await open(t, onExpress(handler), RAILS.upto)
+    assert.equal((await (await post(shop)).bytes()).length, 1_500_000)
+    assert.equal(await shop.earned(), 1000n)
+  })
 })
 
 test('a handler that writes on after a hang-up is not paid for that', async (t) => {

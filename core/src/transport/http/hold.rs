@@ -5,7 +5,7 @@
 
 use super::{Reply, header};
 use crate::common::*;
-use crate::gate::RunContext;
+use crate::gate::{RunContext, has_charged};
 use crate::transport::{NOT_A_CHALLENGE, call_seller, report_bad_return};
 
 /// As base64, and with its headers, this fits in a stored result.
@@ -80,12 +80,16 @@ pub(super) async fn run(
         101 => Held { until: HoldEnd::GaveUp, body: None, disconnected },
         _ => hold(host, &headers).await.ok_or(NoResponse::Fault)?,
     };
-    // A metered handler that has been stopped at the limit has yet to say what it used.
-    let is_unmeasured = context.max_amount.is_some()
-        && context.receipt.is_none()
-        && header(&headers, "content-length").is_none();
-    let is_stream =
-        held.until == HoldEnd::GaveUp || (held.until == HoldEnd::Limit && is_unmeasured);
+    // A metered handler that has been stopped at the limit may have yet to say what it used. One
+    // that has said, and knows its length, gives a result that its buyer can collect again.
+    let is_metered = context.max_amount.is_some() && context.receipt.is_none();
+    let is_stream = match held.until {
+        HoldEnd::Limit if is_metered && header(&headers, "content-length").is_some() => {
+            context.expects_charge && !has_charged(host).await
+        }
+        HoldEnd::Limit => is_metered,
+        until => until == HoldEnd::GaveUp,
+    };
     match status {
         // A stream that nobody reads has no end to keep.
         _ if is_stream && held.disconnected => Err(NoResponse::BuyerLeft),
