@@ -61,6 +61,7 @@ export class RunMeter {
   /** What had been said when the stream broke off. */
   #atBreak: { said: unknown } | undefined
   #isFrozen = false
+  #hasSent = false
   #hasThrown = false
   #isClosed = false
 
@@ -92,21 +93,19 @@ export class RunMeter {
     }) as T
   }
 
-  /** What `charge` last said. With nothing said, `null`, or `true` while the handler still runs. */
+  /**
+   * What `charge` last said. With nothing said, `null`, or `true` if the handler still runs
+   * or has thrown, since it may then have meant to charge.
+   */
   charged(waitMs: number): unknown {
     const state = waitMs > 0 ? this.onWait() : 'visible'
     if (state === 'blocked') return this.#give(null)
     const hasGrace = state === 'hidden' && waitMs > GRACE_MS
-    const give = () => this.#give(this.#running > 0 || null)
+    const give = () => this.#give(this.#running > 0 || this.#hasThrown || null)
     if (waitMs === 0 || (this.#running === 0 && !hasGrace)) return give()
     const returned = this.#until(() => this.#running === 0 || this.#isFrozen, waitMs)
     const hasSpoken = () => !hasGrace || this.#said !== null || this.#running > 0
     return returned.then(() => this.#until(hasSpoken, GRACE_MS)).then(give)
-  }
-
-  /** A handler that has thrown may have meant to charge, so it does not count as having returned. */
-  async chargedForStream(waitMs: number): Promise<unknown> {
-    return (await this.charged(waitMs)) ?? (this.#hasThrown || null)
   }
 
   /** The stream has broken off. A handler may still say what it had sent. */
@@ -114,11 +113,15 @@ export class RunMeter {
     this.#atBreak ??= { said: this.#said }
   }
 
-  /** After a break a chunk goes nowhere, and a total that has grown since is counting such chunks. */
+  /**
+   * After a break a chunk goes nowhere, and a total that has grown since is counting such chunks.
+   * A first charge that follows chunks which did leave is for those.
+   */
   noteChunk(): void {
+    this.#hasSent ||= !this.#atBreak
     if (!this.#atBreak || this.#isFrozen || this.#atBreak.said === this.#said) return
     this.#isFrozen = true
-    this.#said = this.#atBreak.said ?? { units: '0' }
+    this.#said = this.#atBreak.said ?? (this.#hasSent ? this.#said : { units: '0' })
     this.#onChange()
   }
 

@@ -68,7 +68,7 @@ export function createRoute(gate: PaymentGate, routeOptions: object) {
     const charged = route
       .run('meterStream', stream, context, {
         ended: () => stopped.promise,
-        charged: (waitMs) => meter.chargedForStream(waitMs),
+        charged: (waitMs) => meter.charged(waitMs),
         cut() {
           meter.interrupt()
           cut.resolve()

@@ -36,6 +36,7 @@ impl Gate {
             webhook: given.webhook.clone().map(Webhook::new).transpose()?,
             keep_sales: given.keep_sales_days.map(|it| it.0 * DAY),
             alarm: Mutex::default(),
+            habits: Default::default(),
             last_charges: Default::default(),
             max_timeout_seconds: given.max_timeout_seconds.map_or(600, |it| it.0),
             max_unsettled_runs: given.max_unsettled_runs.map_or(8, |it| it.0) as usize,

@@ -209,7 +209,11 @@ impl ClaimDriver<'_> {
     async fn meter(&self, record: &PaymentRecord) -> Event {
         let Subject { gate, host, id, .. } = **self.visit;
         let charge = match self.visit.meter(record) {
-            Some(meter) => meter.of_result().await,
+            Some(meter) => {
+                meter
+                    .of_result(&gate.habits, record.booking.tool.as_deref().unwrap_or_default())
+                    .await
+            }
             None => Err(ProblemKind::PriceUnavailable.into()),
         };
         Event::Metered(

@@ -1,6 +1,7 @@
 //! Works out what a metered payment is charged, from what its run reported.
 
 use super::Item;
+use super::habit::Habits;
 use super::offer::{ask_price, bad_price, priced_arguments};
 use super::record::PaymentRecord;
 use super::visit::Visit;
@@ -16,7 +17,7 @@ const REPORTED: &str = "charged";
 const STILL_RUNNING: &str = "true";
 /// How long a handler may go on after its response, and still say what to charge.
 pub const LATE_CHARGE_WAIT: Millis = 5_000;
-/// Where most handlers never say, one that works on in the background must not hold its buyer up.
+/// A handler that never says, and works on in the background, must not hold its buyer up.
 const FIXED_PRICE_WAIT: Millis = 250;
 /// A percentage is read to this many decimal places.
 const PERCENT_PLACES: u8 = 6;
@@ -58,13 +59,19 @@ impl Visit<'_> {
 impl Meter<'_> {
     /// The charge for a whole result. A run that returns and reports nothing is charged the ceiling,
     /// as in the official sellers.
-    pub async fn of_result(&self) -> Result<U256, Problem> {
-        let is_fixed = self.route.abilities.has_fixed_price;
-        let said = self.said(if is_fixed { FIXED_PRICE_WAIT } else { LATE_CHARGE_WAIT }).await?;
+    pub async fn of_result(&self, habits: &Habits, route: &str) -> Result<U256, Problem> {
+        let may_be_fixed = self.route.abilities.has_fixed_price;
+        let charges = if may_be_fixed { habits.charges(route) } else { Some(true) };
+        let said = self
+            .said(if charges == Some(false) { FIXED_PRICE_WAIT } else { LATE_CHARGE_WAIT })
+            .await?;
+        if may_be_fixed {
+            habits.note(route, matches!(said, Said::Charge(_)));
+        }
         match self.or_function(said).await? {
             Said::Charge(charge) if charge > self.ceiling => Err(self.report_excess(charge)),
             Said::Charge(charge) => Ok(charge),
-            Said::NotYet if !is_fixed => Err(bad_price(
+            Said::NotYet if charges == Some(true) => Err(bad_price(
                 self.host,
                 "of a metered run was not known 5 seconds after its response. Call charge sooner",
             )),

@@ -72,6 +72,7 @@ pub struct Gate {
     keep_sales: Option<Millis>,
     alarm: Mutex<background::Alarm>,
     last_charges: channel::LastCharges,
+    habits: habit::Habits,
     used_list: UsedList,
     deployment: Deployment,
     pub(crate) profile: Profile,

@@ -1,6 +1,7 @@
 // What a metered response or stream costs the official buyers, judged by balances on anvil.
 
 import assert from 'node:assert/strict'
+import { once } from 'node:events'
 import { join } from 'node:path'
 import { DatabaseSync } from 'node:sqlite'
 import { pipeline } from 'node:stream/promises'
@@ -185,6 +186,39 @@ describe('a charge after the response', () => {
     const shop = await open(t, build, RAILS['a channel'])
     assert.match(await (await post(shop)).text(), /two/)
     assert.equal(await shop.earned(), 1000n)
+  })
+
+  test('counts on a channel too, from a handler that returns no promise', async (t) => {
+    const handler = (request, response) => {
+      response.send('one two')
+      setTimeout(getPayment(request).charge, 5, 1000)
+    }
+    const shop = await open(t, onExpress(handler), RAILS['a channel'])
+    assert.equal(receiptOf(await post(shop)).extra.chargedAmount, '1000')
+  })
+
+  test('is not replaced by the ceiling when the handler throws first', async (t) => {
+    const handler = async (_, response) => {
+      response.send('one two')
+      await sleep(5)
+      throw new Error('The count was lost.')
+    }
+    const shop = await open(t, onExpress(handler), RAILS.upto)
+    assert.equal(troubleOf(await post(shop)), 'price_unavailable')
+    assert.equal(await shop.earned(0), 0n)
+  })
+
+  test('counts although its handler writes a last event after the hang-up', async (t) => {
+    const handler = async (request, response) => {
+      response.type('text/event-stream').write('data: one\n\n')
+      await once(response, 'close')
+      getPayment(request).charge(100)
+      response.write('data: [DONE]\n\n')
+      response.end()
+    }
+    const shop = await open(t, onExpress(handler), RAILS.upto)
+    await (await post(shop)).body.cancel()
+    assert.equal(await shop.earned(), 100n)
   })
 
   test('is reported if nothing could have waited for it', async (t) => {

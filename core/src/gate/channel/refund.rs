@@ -71,10 +71,10 @@ impl Visit<'_> {
             let record = &mut found.record;
             channel.read_chain(record).await?;
             let left = record.chain.balance.saturating_sub(record.charged);
-            if left.is_zero() {
-                return Err(Reason::NothingLeft.into());
-            } else if voucher.max != record.charged {
+            if voucher.max != record.charged {
                 return Err(Reason::WrongTotal.into());
+            } else if left.is_zero() {
+                return Err(Reason::NothingLeft.into());
             } else if !record.has_earned_transfer() {
                 quota::spend(host, channel.escrow.route(), payer).await?;
             }

@@ -61,7 +61,7 @@ pub struct SignedVoucher {
 
 impl ChannelConfig {
     pub fn id(&self, chain_id: u64) -> B256 {
-        self.abi().eip712_signing_hash(&domain(chain_id))
+        signing_hash(&self.abi(), chain_id)
     }
 
     fn abi(&self) -> abi::ChannelConfig {
@@ -97,7 +97,7 @@ impl SignedVoucher {
     pub fn signing_hash(&self, chain_id: u64) -> B256 {
         let max = self.max_claimable_amount.saturating_to();
         let value = signed::Voucher { channelId: self.channel_id, maxClaimableAmount: max };
-        value.eip712_signing_hash(&domain(chain_id))
+        signing_hash(&value, chain_id)
     }
 
     /// Turns a `v` of 0 or 1, which the contract refuses from a key, into 27 or 28.
@@ -140,6 +140,15 @@ pub fn refund_typed_data(chain_id: u64, channel: B256, nonce: U256, amount: U256
     let json =
         json!({"channelId": channel, "nonce": nonce.to_string(), "amount": amount.to_string()});
     TypedData::new(&value, &domain(chain_id), json)
+}
+
+/// Every voucher needs two of these, and the domain is most of their hashing.
+fn signing_hash(value: &impl SolStruct, chain_id: u64) -> B256 {
+    static LAST: Mutex<Option<(u64, B256)>> = Mutex::new(None);
+    let known = LAST.lock().filter(|(id, _)| *id == chain_id);
+    let (_, separator) =
+        known.unwrap_or_else(|| *LAST.lock().insert((chain_id, domain(chain_id).separator())));
+    keccak256([&[0x19, 0x01], &separator[..], &value.eip712_hash_struct()[..]].concat())
 }
 
 fn domain(chain_id: u64) -> Eip712Domain {
