@@ -13,7 +13,7 @@ const { chain, gateOptions, stop } = await startRig()
 after(stop)
 const doc = openDoc('docs/payer.md')
 
-const gate = createPaymentGate(gateOptions())
+const gate = createPaymentGate(gateOptions({ channels: true }))
 const charge = requirePayment({ gate })
 const tools = toNodeHandler(
   createMcpHandler(() => {
@@ -35,24 +35,25 @@ const PROGRAMS = {
 import { Client, StreamableHTTPClientTransport } from '@modelcontextprotocol/client'
 const [client, url] = [new Client({ name: 'agent', version: '1' }), '${seller.url}']
 await client.connect(new StreamableHTTPClientTransport(new URL('/mcp', url)))
-${examples.replace('  policy:', `  rpcUrl: '${chain.rpcUrl}', policy:`)}
+${examples.replaceAll('  policy:', `  rpcUrl: '${chain.rpcUrl}', policy:`)}
 await client.close()`,
   python: (examples) => `
 import asyncio, mcp
 async def main(url):
     async with mcp.Client(url + "/mcp") as client:
-${examples.replace('policy=', `rpc_url="${chain.rpcUrl}", policy=`).replaceAll(/^/gm, ' '.repeat(8))}
+${examples.replaceAll('policy=', `rpc_url="${chain.rpcUrl}", policy=`).replaceAll(/^/gm, ' '.repeat(8))}
 asyncio.run(main("${seller.url}"))`,
 }
 
 for (const [language, extension] of Object.entries({ ts: 'ts', python: 'py' })) {
-  test(`the ${language} examples pay three times`, async () => {
+  test(`the ${language} examples pay three times, and once on a channel`, async () => {
     const { key, address } = await chain.newBuyer()
-    const examples = ['', 'MCP', 'HTTP'].map((heading) => doc.example(heading, language))
+    const examples = ['', 'MCP', 'HTTP', 'Channels'].map((heading) => doc.example(heading, language))
     const program = PROGRAMS[language](examples.join('\n'))
     assert.ok(program.includes(chain.rpcUrl))
     const printed = await doc.output(doc.save(extension, program), { PAYER_KEY: key })
     const transfers = await chain.transfers({ from: address })
-    assert.deepEqual([printed, transfers.length], [`${transfers[0].transaction} 4.95`, 3])
+    const expected = `${transfers[0].transaction} 4.95\n0.45\nclosed 0.45`
+    assert.deepEqual([printed, transfers.length], [expected, 4])
   })
 }

@@ -69,8 +69,8 @@ def test_it_tops_up_survives_a_restart_and_is_refunded_by_the_official_seller(ri
 
     [report] = wallet.start().close_channels_sync()
     assert (report["state"], report["returned"]) == ("closed", "0.002")
-    seller.claim_and_settle()
-    assert (wallet.standing(), rig.balance_of(seller.pay_to)) == (("0.00325", "0"), 3250)
+    claimed = rig.channels.state(report["id"])["totalClaimed"]
+    assert (wallet.standing(), claimed) == (("0.00325", "0"), 3250)
 
 
 async def test_calls_side_by_side_and_streams_cost_what_our_seller_charged(rig, tmp_path):

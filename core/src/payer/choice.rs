@@ -105,6 +105,13 @@ impl Quote {
     }
 }
 
+impl QuotedOffer {
+    /// The seller may charge less than `amount`.
+    pub fn is_ceiling(&self) -> bool {
+        matches!(self.scheme.as_str(), "upto" | BATCH_SETTLEMENT)
+    }
+}
+
 impl Choice<'_> {
     /// Whether whoever approved this has approved `other` too.
     pub fn includes(&self, other: &Choice) -> bool {

@@ -1,9 +1,9 @@
 //! An agent that repeats its call until it has a result, and the binding that it calls through.
 
 use crate::process::Call;
-use crate::scenario::{Body, Item, Protocol, Sabotage};
+use crate::scenario::{Body, Item, Protocol, Rail, Sabotage};
 use crate::scheduler::Latch;
-use crate::seller::{self, Content, Reply};
+use crate::seller::{self, Answer, Content, Reply};
 use crate::world::Sim;
 use farebox_core::error::Error;
 use farebox_core::internals::payer::{PayCall, ReplyHead};
@@ -119,7 +119,20 @@ impl Call {
             }
             paid &= !self.sim.world().is_sabotaged(Sabotage::ForgottenRedirects);
             paid = match self.process.payer.pay(self, &self.describe(item, reply, paid)).await {
-                Ok(paid) => paid.is_sent,
+                Ok(paid) => {
+                    if let Some(stream) = paid.stream {
+                        self.sim.world().history.count("streams");
+                        let (sim, call) = (self.sim.clone(), Call::new(&self.sim, 0));
+                        sim.spawn(async move {
+                            or(
+                                call.process.death.wait(),
+                                call.process.payer.end_stream(&*call, &stream),
+                            )
+                            .await
+                        });
+                    }
+                    paid.is_sent
+                }
                 Err(error) => return Outcome::Thrown(error),
             };
             let mut request = self.request.lock().unwrap();
@@ -136,7 +149,7 @@ impl Call {
         self.sim.world().history.items[index].repurchases += 1;
     }
 
-    fn describe(&self, item: Item, reply: Value, paid_before: bool) -> PayCall {
+    pub fn describe(&self, item: Item, reply: Value, paid_before: bool) -> PayCall {
         let Request { item: index, url, .. } = &*self.request.lock().unwrap();
         let request = match item.protocol {
             Protocol::Mcp => {
@@ -164,14 +177,26 @@ impl Call {
             request.latest = None;
             (request.item, resend["url"].as_str().unwrap_or(&request.url).to_owned())
         };
-        let payment = seller::payment_in(&resend["attach"]);
-        let is_paid = payment.is_some();
-        if let Some(payment) = &payment {
-            self.sim.world().check_recorded(index, payment.id());
+        let message = seller::message_in(&resend["attach"]);
+        let (payment, is_paid) = (message.as_ref().and_then(seller::payment_in), message.is_some());
+        match (&payment, &message) {
+            (Some(payment), _) => self.sim.world().check_recorded(index, payment.id()),
+            (_, Some(message)) => self.sim.world().check_voucher(index, message),
+            _ => {}
         }
         let (id, timeout) = (self.id, resend["timeoutMs"].as_u64().unwrap_or(10_000));
         let reply = self.remote(timeout, move |world| {
-            let (reply, work) = world.sell(index, &url, payment);
+            let item = world.scenario.items[index];
+            let (reply, work) = if item.rail == Rail::Channel && payment.is_none() {
+                let (mut reply, cost) = world.sell_on_channel(index, message.as_ref());
+                message.iter().for_each(|message| world.note_cost(message, cost));
+                if is_paid && reply.is_challenge && world.is_sabotaged(Sabotage::UnheardRefusals) {
+                    reply = seller::reply_with(item, Answer::Result(Default::default()), None);
+                }
+                (reply, if is_paid { world.rng.choice([10, 10, 2_000, 7_000]).unwrap() } else { 0 })
+            } else {
+                world.sell(index, &url, payment)
+            };
             world.note(format_args!("#{id} calls {url}, paying: {is_paid}: {reply:?}"));
             (reply, work)
         });

@@ -63,11 +63,11 @@ pub struct Chain {
 }
 
 /// The block that is being made at `time`. A node shows it once the next has begun.
-fn block_at(time: Millis) -> u64 {
+pub fn block_at(time: Millis) -> u64 {
     (time - GENESIS) / BLOCK_TIME + 1
 }
 
-fn seconds_at(block: u64) -> u64 {
+pub fn seconds_at(block: u64) -> u64 {
     (GENESIS + block * BLOCK_TIME) / 1000
 }
 
@@ -150,7 +150,7 @@ impl World {
     }
 
     pub fn answer_rpc(&mut self, request: &Value) -> Value {
-        if let Some(raw) = broadcast_in(request) {
+        if let Some(raw) = broadcast_in(request).filter(|_| self.scenario.market.is_none()) {
             self.chain.accept(&raw, self.now);
             return json!({"result": keccak256(raw)});
         }
@@ -160,6 +160,9 @@ impl World {
         let number = |tag: &Value| U64::deserialize(tag).map_or(head, |number| number.to());
         if number(&params[1]) > head {
             return json!({"error": {"code": -32000, "message": "header not found"}});
+        }
+        if let Some(result) = self.answer_for_channels(request, number(&params[1])) {
+            return json!({"result": result});
         }
         let is_hidden = self.is_sabotaged(Sabotage::HiddenTransfers);
         let until =

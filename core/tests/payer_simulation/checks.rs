@@ -53,7 +53,9 @@ pub enum Violation {
     LedgerDiffers,
     /// A buyer who kept calling got nothing from a seller that would have served it.
     NotServed,
-    /// A call never ended.
+    /// A voucher is for more than its price and what the calls before it may have cost.
+    Unjustified,
+    /// A call never ended, or a channel never gave back its rest.
     Stuck,
 }
 
@@ -67,7 +69,7 @@ pub struct History {
     /// Each payment that has left a payer, with its item and its numbers in the ledger.
     departures: BTreeMap<B256, (usize, BTreeSet<u64>)>,
     /// What the payer reports in the end.
-    budget: Value,
+    pub budget: Value,
     entries: Vec<Value>,
 }
 
@@ -103,7 +105,7 @@ pub async fn audit(sim: Sim) {
 }
 
 impl World {
-    fn require(&mut self, holds: bool, violation: Violation) {
+    pub fn require(&mut self, holds: bool, violation: Violation) {
         if !holds {
             self.note(format_args!("VIOLATION: {violation:?}"));
             self.history.violations.insert(violation);
@@ -111,7 +113,7 @@ impl World {
     }
 
     pub fn check_broadcast(&mut self, item: usize, request: &Value) {
-        if let Some(raw) = broadcast_in(request) {
+        if let Some(raw) = broadcast_in(request).filter(|_| self.scenario.market.is_none()) {
             self.check_recorded(item, keccak256(raw));
         }
     }

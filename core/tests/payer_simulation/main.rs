@@ -1,9 +1,10 @@
 //! Several payer processes on one store, with sellers and a chain, on a seeded scheduler with a
 //! fake clock. Any effect may fail, hang, take effect and lose its reply, or be where the process
-//! dies. Sellers may stall, redirect or lie. The chain is the truth.
+//! dies. Sellers may stall, redirect or lie. The chain is the truth. Every third seed is on channels.
 
 mod buyer;
 mod chain;
+mod channel;
 mod checks;
 mod process;
 mod scenario;
@@ -30,13 +31,20 @@ const SIMULATION: Simulation<Violation> = Simulation {
 
 #[test]
 fn the_promise_holds() {
-    SIMULATION.assert_promise();
+    let expected = [checks::EXPECTED, channel::EXPECTED].concat().leak();
+    Simulation { expected, ..SIMULATION }.assert_promise();
 }
 
 /// Two calls are canceled while the store stalls, and their buyer repeats each without waiting.
 #[test]
 fn a_payment_that_is_stored_after_its_caller_has_left_is_not_a_second_one() {
     SIMULATION.assert_seeds([22_464], false);
+}
+
+/// Another call takes the last of the budget while this one asks the chain about a deposit.
+#[test]
+fn a_deposit_that_the_budget_no_longer_allows_is_declined_by_its_rule() {
+    SIMULATION.assert_seeds([116_905, 117_283], false);
 }
 
 #[track_caller]
@@ -75,6 +83,16 @@ fn the_checks_notice_a_second_payment_after_a_redirect() {
 #[test]
 fn the_checks_notice_a_cut_body_being_taken_for_a_result() {
     assert_noticed(Sabotage::UnreadBodies, &[Violation::PaidTwice]);
+}
+
+#[test]
+fn the_checks_notice_a_deposit_that_counts_as_returned_although_it_is_not() {
+    assert_noticed(Sabotage::EmptyChannels, &[Violation::LedgerDiffers]);
+}
+
+#[test]
+fn the_checks_notice_a_total_that_rises_for_a_refused_voucher() {
+    assert_noticed(Sabotage::UnheardRefusals, &[Violation::Unjustified]);
 }
 
 #[test]

@@ -1,8 +1,10 @@
 //! A payer's process, and the host that performs one call's effects and makes some go wrong.
 
 use crate::buyer::Request;
+use crate::chain::RPC_URL;
 use crate::scenario::{LEASE, SKEW, Sabotage, Scenario};
 use crate::scheduler::Latch;
+use crate::seller::{Content, message_in};
 use crate::world::{Sim, World};
 use farebox_core::host::{
     BoxFuture, Effect, Failure, FailureKind, Host, HttpRequest, HttpResponse, Millis, Report,
@@ -154,6 +156,20 @@ impl Call {
         })
     }
 
+    /// A request of the payer's own, for the rest of a channel.
+    fn visit_shop(&self, request: HttpRequest) -> Effect<'_, HttpResponse> {
+        let message = message_in(&request.headers.into_iter().collect());
+        message.iter().for_each(|message| self.sim.world().check_voucher(0, message));
+        self.remote(request.timeout_ms, move |world| {
+            let Content::Response(mut it) = world.sell_on_channel(0, message.as_ref()).0.content
+            else {
+                panic!("only an HTTP seller has a route")
+            };
+            it["body"] = "".into();
+            (serde_json::from_value(it).unwrap(), 10)
+        })
+    }
+
     /// Waits while the process is stopped, as a suspended machine or a long collection stops it.
     async fn thaw(&self) {
         loop {
@@ -186,6 +202,9 @@ impl Host for Call {
 
     fn http(&self, request: HttpRequest) -> Effect<'_, HttpResponse> {
         let (id, item) = (self.id, self.request.lock().unwrap().item);
+        if request.url != RPC_URL {
+            return self.visit_shop(request);
+        }
         let question = request.body.unwrap().parse().unwrap();
         self.sim.world().check_broadcast(item, &question);
         self.remote(request.timeout_ms, move |world| {

@@ -1,6 +1,7 @@
 //! What a seed decides before it starts.
 
 use crate::chain::RPC_URL;
+use crate::channel::Market;
 use farebox_core::host::Millis;
 use fastrand::Rng;
 use serde_json::{Value, json};
@@ -27,6 +28,10 @@ pub enum Sabotage {
     ForgottenRedirects,
     /// The binding does not read the bodies that it is told to.
     UnreadBodies,
+    /// The node says that every channel is empty.
+    EmptyChannels,
+    /// The binding reports a refused voucher as served.
+    UnheardRefusals,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -34,6 +39,7 @@ pub enum Rail {
     Exact,
     Upto,
     Proof,
+    Channel,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -110,6 +116,7 @@ pub struct Scenario {
     /// In the storm, the node may answer from a few blocks behind.
     pub node_lags: bool,
     pub is_hasty: bool,
+    pub market: Option<Market>,
 }
 
 impl Scenario {
@@ -127,6 +134,7 @@ impl Scenario {
             cancel_percent: rng.choice([0, 0, 2, 5]).unwrap(),
             node_lags: rng.u8(..4) == 0,
             is_hasty: false,
+            market: None,
         };
         if rng.u8(..3) == 0 { scenario.hasty(rng) } else { scenario }
     }
@@ -155,6 +163,7 @@ impl Scenario {
             "key": format!("{:064x}", 1),
             "rpcUrl": RPC_URL,
             "onchainProof": true,
+            "channels": self.market.map(|it| json!({"deposit": it.deposit.map(in_tokens)})),
             "maxRetries": self.max_retries,
             "leaseSeconds": LEASE / 1000,
             "timeoutSeconds": 30,
@@ -170,7 +179,7 @@ impl Scenario {
 }
 
 impl Item {
-    fn draw(rng: &mut Rng) -> Self {
+    pub fn draw(rng: &mut Rng) -> Self {
         use Conduct::*;
         let conduct = match rng.u8(..14) {
             0..6 => Farebox,

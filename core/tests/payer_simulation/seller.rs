@@ -26,7 +26,7 @@ pub struct Reply {
     pub location: Option<String>,
 }
 
-enum Answer {
+pub enum Answer {
     Challenge(&'static str),
     Result(B256),
     Pending,
@@ -35,17 +35,22 @@ enum Answer {
     Redirect(String, bool),
 }
 
-/// Finds the payment in what the payer adds to a request of any protocol.
-pub fn payment_in(attachment: &Value) -> Option<Payment> {
+/// Finds the x402 message in what the payer adds to a request of any protocol.
+pub fn message_in(attachment: &Value) -> Option<Value> {
     let header = attachment.get("payment-signature").and_then(Value::as_str);
     let decoded = header.map(|header| from_base64(header).unwrap().parse().unwrap());
-    let message = (decoded.as_ref().or(attachment.get("x402/payment")))
-        .or(attachment["metadata"].get("x402.payment.payload"))?;
+    let plain =
+        attachment.get("x402/payment").or(attachment["metadata"].get("x402.payment.payload"));
+    decoded.or(plain.cloned())
+}
+
+/// `None` for one on a channel.
+pub fn payment_in(message: &Value) -> Option<Payment> {
     let payload = &message["payload"];
     Some(match (payload.get("authorization"), payload.get("permit2Authorization")) {
         (Some(it), _) => Payment::Authorization(Deserialize::deserialize(it).unwrap()),
         (_, Some(it)) => Payment::Permit(Deserialize::deserialize(it).unwrap()),
-        _ => Payment::Proof(Deserialize::deserialize(&payload["txHash"]).unwrap()),
+        _ => Payment::Proof(Deserialize::deserialize(payload.get("txHash")?).unwrap()),
     })
 }
 
@@ -107,9 +112,9 @@ impl World {
     }
 }
 
-fn challenge(item: Item, error: &str) -> Value {
+pub fn challenge(item: Item, error: &str) -> Value {
     let (scheme, extra) = match item.rail {
-        Rail::Exact => ("exact", json!({})),
+        Rail::Exact | Rail::Channel => ("exact", json!({})),
         Rail::Upto => ("upto", json!({"facilitatorAddress": SELLER})),
         Rail::Proof => ("onchain-proof-signed", json!({"ticket": "ticket"})),
     };
@@ -126,7 +131,15 @@ fn challenge(item: Item, error: &str) -> Value {
 }
 
 fn reply(item: Item, answer: Answer) -> Reply {
-    let receipt = |transaction| json!({"success": true, "transaction": transaction});
+    reply_with(item, answer, None)
+}
+
+/// `message` replaces the usual challenge or receipt.
+pub fn reply_with(item: Item, answer: Answer, message: Option<Value>) -> Reply {
+    let challenge = |item, why| message.clone().unwrap_or_else(|| challenge(item, why));
+    let receipt = |transaction| {
+        message.clone().unwrap_or_else(|| json!({"success": true, "transaction": transaction}))
+    };
     let code =
         if matches!(answer, Answer::Pending) { "settlement_pending" } else { "fulfill_failed" };
     let status = || json!({"code": code, "message": "", "retryable": true, "retryAfterSeconds": 2});

@@ -98,6 +98,8 @@ impl LedgerRecord {
             may_deposit(false) && self.may_open_channel(want.terms, want.seller) && fits(0).is_ok();
         let mut channel = match best {
             Some(channel) => channel.clone(),
+            // An earlier try of this write has opened it, and another call has taken it since.
+            None if self.channel(want.salt).is_some() => return Ok(Turn::Busy),
             None if may_open => {
                 let Want { salt, terms, seller, .. } = *want;
                 let unit = want.spend.unit.clone();
@@ -135,7 +137,8 @@ impl LedgerRecord {
         };
         if !channel.covers(want.spend.amount) {
             let Some(deposit) = self.deposit_for(&channel, want, funding, now) else {
-                return Ok(Turn::Unavailable);
+                let fits = self.check_prepaid(want.spend, channel.locked(), want.limits, now);
+                return fits.map(|()| Turn::Unavailable).map_err(LedgerError::Refused);
             };
             channel.deposits.retain(|it| it.nonce != deposit.nonce);
             channel.deposits.push(deposit);

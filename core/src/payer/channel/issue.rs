@@ -41,7 +41,7 @@ impl Purchase<'_> {
             seller: channel.seller,
             holder: seat.holder,
             until: 0,
-            salt: host.random().into(),
+            salt: B256::ZERO,
             is_patient: true,
             may_deposit: true,
         };
@@ -52,6 +52,7 @@ impl Purchase<'_> {
             (HolderWatch::<()>::new(LeaseTerms::lasting(payer.lease)), None);
         let (number, salt, base, deposit) = loop {
             payer.policy.check_time(host.now())?;
+            want.salt = host.random().into();
             (want.until, want.is_patient) =
                 (host.now() + payer.lease, watch.slept() < BEFORE_DEPOSITING);
             let mut turn = self
@@ -147,13 +148,14 @@ impl Purchase<'_> {
             ledger.change_channel(channel.salt, |it| readings.iter().for_each(|seen| it.see(seen)));
             ledger.fund_channel(channel.salt, want, &funding, host.now())
         };
-        Ok(match self.take_turn(choice, seat, want, fund).await? {
-            Turn::Unavailable => {
-                let lack = "has too little for a deposit, in its balance or its budget";
-                Err(lacks_funds(setup.payer(), &choice.chain.network, lack))
+        match self.take_turn(choice, seat, want, fund).await {
+            Ok(Turn::Unavailable) => {
+                let lack = "holds too little for a deposit";
+                Ok(Err(lacks_funds(setup.payer(), &choice.chain.network, lack)))
             }
-            turn => Ok(turn),
-        })
+            Err(error) if error.code == "PAYMENT_DECLINED" => Ok(Err(error)),
+            turn => turn.map(Ok),
+        }
     }
 
     async fn take_turn(

@@ -58,7 +58,7 @@ impl Threshold {
         }
         let mut question = format!(
             "Pay {}{price} on {} to {}, for \"{}\" at {}?",
-            if offer.scheme == "upto" { "up to " } else { "" },
+            if offer.is_ceiling() { "up to " } else { "" },
             network_name(&offer.network),
             quoted(&offer.pay_to),
             resource.unwrap_or_default(),

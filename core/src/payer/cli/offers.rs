@@ -12,7 +12,7 @@ pub(super) fn explain(challenge: &Challenge, quote: Quote) -> Explanation {
     out.fact("Description", quote.description.clone());
     out.fact("Seller says", challenge.error.as_deref().map(quoted));
     for (index, (offer, terms)) in quote.offers.iter().zip(&challenge.offers).enumerate() {
-        let ceiling = if offer.scheme == "upto" { "up to " } else { "" };
+        let ceiling = if offer.is_ceiling() { "up to " } else { "" };
         let price = format!("{ceiling}{} on {}", price_of(offer), network_name(&offer.network));
         out.fact(&format!("Offer {}", index + 1), price);
         out.fact("  To", quoted(&offer.pay_to));
