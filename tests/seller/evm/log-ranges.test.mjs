@@ -56,7 +56,8 @@ onEachEngine((engine) => {
       test(`${rail} whose answer is lost is found at ${provider}, within a Worker's requests`, async () => {
         const network = reach(provider)
         const store = sharedStore(() => network.requests++)
-        const shop = open(network, { store })
+        // The reconciler's requests are not the call's.
+        const shop = open(network, { store, [Symbol.for('farebox.foreground')]: true })
         const payment = await sign(buyer, await shop.challenge())
         await chain.mine(30)
         facilitator.inject(faults.paidThenDrop)

@@ -67,9 +67,13 @@ onEachEngine((farebox) => {
     store.skip(365 * 86_400)
     await assertShort()
     assert.equal(shop.seen.settles.length, 1)
+    await until(() => shop.seen.failed.length > 1)
     assert.deepEqual(
       shop.seen.failed.map((event) => [event.code, event.transaction]),
-      [['transfer_event_mismatch', transaction]],
+      [
+        ['transfer_event_mismatch', transaction],
+        ['payment_owed', undefined],
+      ],
     )
   })
 

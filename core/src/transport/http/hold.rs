@@ -3,7 +3,7 @@
 //! A body is a stream if it has no `Content-Length` and has not ended soon after its head was ready
 //! to leave. A binding only waits for as long as it is told, and reports what stopped the wait.
 
-use super::{Reply, header};
+use super::{Reply, header, range};
 use crate::common::*;
 use crate::gate::{RunContext, has_charged};
 use crate::transport::{NOT_A_CHALLENGE, call_seller, report_bad_return};
@@ -81,11 +81,11 @@ pub(super) async fn run(
         _ => hold(host, &headers).await.ok_or(NoResponse::Fault)?,
     };
     // A metered handler that has been stopped at the limit may have yet to say what it used. One
-    // that has said, and knows its length, gives a result that its buyer can collect again.
+    // that knows its length, and has said or sends a file, gives a result that its buyer can collect again.
     let is_metered = context.max_amount.is_some() && context.receipt.is_none();
     let is_stream = match held.until {
         HoldEnd::Limit if is_metered && header(&headers, "content-length").is_some() => {
-            context.expects_charge && !has_charged(host).await
+            context.expects_charge && !range::has_validator(&headers) && !has_charged(host).await
         }
         HoldEnd::Limit => is_metered,
         until => until == HoldEnd::GaveUp,

@@ -14,13 +14,15 @@ pub(super) fn download_head(reply: &Reply, method: &str) -> Option<Reply> {
     let offers_parts =
         header(&reply.headers, "accept-ranges").is_some_and(|it| it.eq_ignore_ascii_case("bytes"));
     let is_large_file = reply.status == 200 && reply.body.is_none() && offers_parts;
-    (method == "GET" && has_validator(reply) && (is_part(reply) || is_large_file)).then(|| {
-        let names = |name: &str| {
-            VALIDATORS.contains(&name) || [CONTENT_RANGE, CONTENT_LENGTH].contains(&name)
-        };
-        let headers = reply.headers.iter().filter(|(name, _)| names(name)).cloned().collect();
-        Reply { headers, ..Reply::new(reply.status, None) }
-    })
+    (method == "GET" && has_validator(&reply.headers) && (is_part(reply) || is_large_file)).then(
+        || {
+            let names = |name: &str| {
+                VALIDATORS.contains(&name) || [CONTENT_RANGE, CONTENT_LENGTH].contains(&name)
+            };
+            let headers = reply.headers.iter().filter(|(name, _)| names(name)).cloned().collect();
+            Reply { headers, ..Reply::new(reply.status, None) }
+        },
+    )
 }
 
 /// A part never stands for the whole, even where its bytes were stored.
@@ -33,8 +35,8 @@ fn is_part(reply: &Reply) -> bool {
 }
 
 /// Without an `ETag` or a `Last-Modified`, output that is made afresh would pass for one file.
-fn has_validator(reply: &Reply) -> bool {
-    VALIDATORS.iter().any(|name| header(&reply.headers, name).is_some())
+pub(super) fn has_validator(headers: &Headers) -> bool {
+    VALIDATORS.iter().any(|name| header(headers, name).is_some())
 }
 
 /// Whether `fresh` is more of the file that `stored` began, and so no new result.
