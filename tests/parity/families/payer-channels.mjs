@@ -51,7 +51,11 @@ export function generate(random) {
     steps: [
       call('Clear skies'),
       call(outcome),
-      { operation: 'budget', input: {}, expect: `"spent":"${spent}","reserved":"0","locked":"${locked}"` },
+      {
+        operation: 'budget',
+        input: {},
+        expect: `"spent":"${spent}","reserved":"0","locked":"${locked}"`,
+      },
     ],
   }
 }
