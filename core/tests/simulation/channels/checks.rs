@@ -9,7 +9,7 @@ use crate::checks::{Heard, TransferLog, Violation};
 use crate::scenario::{Runtime, SKEW};
 use crate::seller::Ending;
 use crate::world::World;
-use alloy_primitives::B256;
+use alloy_primitives::{B256, U256};
 use farebox_core::books::{Sale, SaleState};
 use farebox_core::host::Bookkeeping;
 use serde_json::Value;
@@ -22,6 +22,15 @@ pub struct Known {
     seen_at: u64,
     /// It has shown a withdrawal or a refund, after which a call may well read the chain.
     was_drawn_on: bool,
+    /// The totals of the vouchers that it has been about to claim with.
+    published: Vec<u64>,
+}
+
+impl Known {
+    /// Whoever sends such a voucher may have read it on the chain.
+    fn is_public(&self, max: u64) -> bool {
+        max <= self.claimed || self.published.contains(&max)
+    }
 }
 
 impl Channels {
@@ -137,6 +146,10 @@ impl World {
             (units_in(&chain["balance"]), units_in(&chain["totalClaimed"]));
         known.seen_at = record["seenAt"].as_u64().unwrap();
         known.was_drawn_on |= chain["withdrawRequestedAt"] != 0 || !record["refund"].is_null();
+        let published = record["published"].as_array().into_iter().flatten();
+        known
+            .published
+            .extend(published.map(|it| it.as_str().unwrap().parse::<U256>().unwrap().to::<u64>()));
         // A claim shows its voucher to anyone.
         let claimed = known.claimed;
         let is_shown = |sale: &Sale| {
@@ -207,8 +220,8 @@ impl World {
                     .get(&signed)
                     .is_some_and(|it| proof["signature"] == it.to_string())
         };
-        let is_told_true =
-            total <= account.charged && (total == 0 || !log.answer.is_correction() || is_proven());
+        let needs_proof = total > 0 && log.answer.is_correction() && !account.known.is_public(max);
+        let is_told_true = total <= account.charged && (!needs_proof || is_proven());
         let is_refunded = log.answer == Heard::Status("channel_refunded".into());
         let is_refund_real =
             !is_refunded || self.channels.contract.latest().channel(channel).refunds > 0;
@@ -217,6 +230,7 @@ impl World {
         let is_quiet = !(must_be_quiet && log.has_asked_chain);
         let is_turned_away = log.answer.is_correction()
             && log.sender.role == Role::Buyer
+            && !account.known.is_public(max)
             && self.is_owed_to(request);
         let shares_voucher = self.history.requests.iter().any(|it| {
             let other = self.channels.presented[&it.sender.nonce];
