@@ -3,7 +3,6 @@
 import assert from 'node:assert/strict'
 import { join } from 'node:path'
 import { after, test } from 'node:test'
-import { setTimeout } from 'node:timers/promises'
 import { Client, StreamableHTTPClientTransport } from '@modelcontextprotocol/client'
 import * as farebox from 'farebox'
 import { sqliteStore } from 'farebox/sqlite'
@@ -148,7 +147,79 @@ for (const [name, start] of Object.entries({ official, ours })) {
     assert.equal(seller.runs(), 3)
     await assertClosed(payer, seller, '0.003')
   })
+
+  test(`${name}: a call that a gateway fails after its charge is paid for once`, async () => {
+    let sends = 0
+    const timeOut = async (send) => {
+      const response = await send()
+      return ++sends === 2 ? new Response(await response.text(), { status: 524 }) : response
+    }
+    const [seller, payer] = [await start(), await newPayer({ fetch: network(timeOut) })]
+    const call = (query) => payer.fetch(`${seller.url}?${query}`)
+    for (const [query, status] of Object.entries({ a: 200, b: 524, c: 200 })) {
+      assert.equal((await call(query)).status, status)
+    }
+    if (name === 'ours') assert.equal(await (await call('b')).text(), 'goods')
+    else await failed(call('b'), 'PAID_UNDELIVERED')
+    assert.equal(seller.runs(), 3)
+    await assertClosed(payer, seller, '0.003')
+  })
+
+  test(`${name}: a disputed channel is refunded, less what the seller can claim`, async () => {
+    const understate = async (send) => {
+      const response = await send()
+      const [receipt, headers] = [farebox.receiptOf(response), new Headers(response.headers)]
+      if (!receipt?.extra?.chargedAmount) return response
+      const extra = { ...receipt.extra, chargedAmount: '250' }
+      headers.set('payment-response', btoa(JSON.stringify({ ...receipt, extra })))
+      return new Response(response.body, { headers })
+    }
+    const [seller, payer] = [await start(), await newPayer({ fetch: network(understate) })]
+    await payer.fetch(seller.url)
+    await failed(payer.fetch(seller.url), 'CHANNEL_DISPUTED')
+    const [{ state, spent }] = await payer.closeChannels()
+    assert.deepEqual([state, spent, await payer.standing()], ['closed', '0.001', ['0.001', '0']])
+  })
 }
+
+test('a bare refusal of a resent voucher does not say that it went uncharged', async () => {
+  const seller = await official()
+  const redeployed = await official({ units: 500, payTo: seller.payTo })
+  let sends = 0
+  async function fetch(url, init) {
+    const nth = new Headers(init.headers).has('payment-signature') && ++sends
+    const response = await globalThis.fetch(nth === 2 ? redeployed.url : url, init)
+    if (nth === 1) throw new Error('The connection broke.')
+    return response
+  }
+  const payer = await newPayer({ fetch })
+  await failed(payer.fetch(seller.url), 'PAYMENT_REJECTED')
+  await failed(payer.fetch(seller.url), 'PAID_UNDELIVERED')
+  assert.equal(seller.runs(), 1)
+  await assertClosed(payer, seller, '0.001')
+})
+
+test('a `minDeposit` that the seller enforces is met, or named', async () => {
+  const seller = await official({ enforceMinDeposit: true, extra: { minDeposit: '2000' } })
+  const payer = await newPayer({ channels: { deposit: '0.002' } })
+  for (const charge of [250, 1000, 1000]) await payer.fetch(`${seller.url}?charge=${charge}`)
+  assert.deepEqual(await payer.paid(), [2000n, 2000n])
+  await assertClosed(payer, seller, '0.00225')
+
+  const wary = await newPayer({ channels: { deposit: '0.001' } })
+  await declined(wary.fetch(seller.url), 'CHANNELS', { message: /`minDeposit` of 0\.002/ })
+})
+
+test('calls side by side lock less than half of the budget', async () => {
+  const held = []
+  function handler(_, response) {
+    if (held.push(response) === 8) for (const each of held) each.end('goods')
+  }
+  const seller = await ours({ amount: '0.01', handler })
+  const payer = await newPayer({ policy: { maxAmount: '0.1', maxTotal: '1' } })
+  await times(8, (index) => payer.fetch(`${seller.url}?${index}`))
+  assert.deepEqual(await payer.standing(), ['0.08', '0.38'])
+})
 
 test('a deposit by Permit2 needs leave to give an allowance', async () => {
   const seller = await official()
@@ -197,19 +268,24 @@ test('a stream holds its channel to its end, and costs what it used', async () =
     response.writeHead(200, { 'content-type': 'text/event-stream' })
     farebox.getPayment(request).charge(100)
     response.write('data: 1\n\n')
-    if (request.url.endsWith('?slow')) await new Promise((resolve) => gates.push(resolve))
-    else await setTimeout(20)
+    await new Promise((resolve) => gates.push(resolve))
     farebox.getPayment(request).charge(300)
     response.end('data: 2\n\n')
   }
   const [seller, payer] = [await ours({ handler }), await newPayer()]
-  for (let call = 0; call < 3; call++) await (await payer.fetch(seller.url)).text()
+  // It ends only once its head has come, so the gate cannot take it for a whole response.
+  async function readStream() {
+    const response = await payer.fetch(seller.url)
+    gates.pop()()
+    await response.text()
+  }
+  for (let call = 0; call < 3; call++) await readStream()
   const history = (await payer.history()).map(({ status, amount }) => `${status} ${amount}`)
   assert.deepEqual(history, ['pending 1000', 'paid 300', 'paid 300'])
   assert.equal((await payer.opened()).length, 1)
 
   const slow = await payer.fetch(`${seller.url}?slow`)
-  await (await payer.fetch(seller.url)).text()
+  await readStream()
   gates[0]()
   assert.deepEqual(
     [await slow.text(), (await payer.opened()).length],

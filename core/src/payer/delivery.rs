@@ -68,7 +68,9 @@ impl Purchase<'_> {
         // A caller that left while this was written down will ask again, and must not pay again.
         let (error, is_open) = match answer.filter(|_| !self.cancellation.has_happened()) {
             Some(SellerAnswer::Delivered) => return (Ok(()), false),
-            Some(SellerAnswer::Failed { is_final }) => return (Ok(()), !is_final),
+            Some(SellerAnswer::Failed { is_final } | SellerAnswer::Unsold { is_final }) => {
+                return (Ok(()), !is_final);
+            }
             Some(SellerAnswer::Again { reason, .. }) => {
                 (pending(&redacted(&reason, payment)), true)
             }

@@ -3,7 +3,7 @@
 //! Every voucher is for the total and one price. Of the calls that were signed on one total, an
 //! honest seller can therefore charge only one, and the rest are void once the total has moved.
 
-use super::Standing;
+use super::{Channel, Standing};
 use crate::common::*;
 use crate::limits::{Amount, LedgerRecord, Reservation};
 
@@ -45,13 +45,14 @@ impl LedgerRecord {
     }
 
     /// Takes in the total that a seller gave in answer to a voucher that was built on `base`.
-    /// `asker` is that voucher's reservation, if it has one.
+    /// `asker` is that voucher's reservation. A request for a refund has none.
     pub fn correct(
         &mut self,
         salt: B256,
         (base, asker): (Amount, Option<u64>),
         total: Amount,
         suspects: &[Suspect],
+        now: Millis,
     ) {
         // Otherwise the answer is older than what we know.
         if self.channel(salt).is_none_or(|it| it.total != base) || total == base {
@@ -60,6 +61,9 @@ impl LedgerRecord {
         if total < base {
             self.move_total(salt, total, |_| Fate { charge: 0, is_guess: false });
         } else if !self.attribute(salt, total - base, asker, suspects) {
+            if asker.is_none() {
+                self.concede(salt, total, now);
+            }
             self.change_channel(salt, |it| {
                 if it.standing == Standing::Open {
                     it.standing = Standing::Disputed;
@@ -89,6 +93,17 @@ impl LedgerRecord {
             let own = |number| if number == reservation.number { charge } else { 0 };
             self.move_total(channel, base + charge, |it| Fate { charge: own(it), is_guess: false });
         }
+    }
+
+    /// A refund needs the seller's total. One that it can claim already gives it nothing new.
+    fn concede(&mut self, salt: B256, total: Amount, now: Millis) {
+        let is_claimable = |it: &&Channel| total <= it.signed.max(it.claimed).min(it.outlay());
+        let Some(channel) = self.channel(salt).filter(is_claimable).cloned() else { return };
+        if total > channel.spent {
+            self.add_tally(&channel.unit, total - channel.spent, now);
+            self.change_channel(salt, |it| it.spent = total);
+        }
+        self.move_total(salt, total, |_| Fate { charge: 0, is_guess: false });
     }
 
     /// Lays a charge on the call that most likely had it. False if none can have.

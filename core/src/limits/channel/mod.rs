@@ -41,6 +41,12 @@ pub struct Channel {
     pub spent: Amount,
     /// What the chain has shown the seller to have claimed.
     pub claimed: Amount,
+    /// The highest voucher that has been sent, which the seller can claim whatever we say.
+    #[serde(default)]
+    pub signed: Amount,
+    /// The seller has refused a deposit as too small, so its `minDeposit` is no mere wish.
+    #[serde(default)]
+    pub has_minimum: bool,
     /// Of the last confirmed reading.
     block: u64,
     lease: Option<(B64, Millis)>,

@@ -29,6 +29,7 @@ fn call(ledger: &mut LedgerRecord, name: u8, now: Millis) -> Turn {
     };
     let funding = Funding {
         target: 50,
+        least: 0,
         is_modest: false,
         wallet: 1_000,
         nonce: B256::repeat_byte(name),
@@ -85,7 +86,7 @@ fn unanswered_calls_on_one_total_justify_one_price_between_them() {
     {
         let mut ledger = LedgerRecord::default();
         (1..=3).for_each(|name| drop(call(&mut ledger, name, name.into())));
-        ledger.correct(SALT, (0, Some(3)), said, &[suspect(1), suspect(2)]);
+        ledger.correct(SALT, (0, Some(3)), said, &[suspect(1), suspect(2)], 0);
         let channel = &ledger.channels[0];
         assert_eq!((channel.total, channel.spent, channel.standing), (total, total, standing));
     }
@@ -95,7 +96,7 @@ fn unanswered_calls_on_one_total_justify_one_price_between_them() {
 fn a_seller_that_corrects_for_no_call_of_ours_gets_no_new_channel() {
     let mut ledger = LedgerRecord::default();
     call(&mut ledger, 1, 0);
-    ledger.correct(SALT, (0, Some(1)), 1, &[]);
+    ledger.correct(SALT, (0, Some(1)), 1, &[], 0);
     assert_eq!(
         (ledger.channels[0].total, ledger.may_open_channel(B64::ZERO, B64::ZERO)),
         (0, false)
@@ -108,4 +109,16 @@ fn a_new_channel_never_replaces_one_with_its_salt() {
     call(&mut ledger, 1, 0);
     assert_eq!(call(&mut ledger, 2, 0), Turn::Busy);
     assert_eq!(ledger.channels[0].outlay(), 50);
+}
+
+#[test]
+fn a_refund_concedes_no_more_than_was_signed() {
+    for (said, spent) in [(PRICE, PRICE), (PRICE + 1, 0)] {
+        let mut ledger = LedgerRecord::default();
+        call(&mut ledger, 1, 0);
+        ledger.channels[0].signed = PRICE;
+        ledger.correct(SALT, (0, None), said, &[], 0);
+        assert_eq!(ledger.channels[0].total, spent);
+        assert_eq!(standing(&ledger, 0)[0], [spent, 50 - spent, 50]);
+    }
 }

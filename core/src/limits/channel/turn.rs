@@ -31,6 +31,8 @@ pub struct Want<'a> {
 pub struct Funding {
     /// The most that the channel may hold unspent.
     pub target: Amount,
+    /// The smallest deposit that the seller takes.
+    pub least: Amount,
     /// Leave most of the budget and the wallet for others.
     pub is_modest: bool,
     pub wallet: Amount,
@@ -164,9 +166,9 @@ impl LedgerRecord {
         let wallet = wallet.checked_sub(earlier.map_or(0, |it| it.amount))?;
 
         let available = self.room(&channel.unit, want.limits, now).min(wallet);
-        let share = match funding.is_modest {
-            true => (available / 4).max(price.saturating_mul(2)).min(available),
-            false => available,
+        let (share, may_raise) = match funding.is_modest {
+            true => self.modest_share(channel, price, funding, available),
+            false => (available, true),
         };
         let more = match earlier {
             Some(_) if unspent >= price => 0,
@@ -176,6 +178,11 @@ impl LedgerRecord {
             }
             _ => funding.target.saturating_sub(unspent),
         };
+        let lacking = funding.least.saturating_sub(earlier.map_or(0, |it| it.amount));
+        if more < lacking && (!may_raise || lacking > available || funding.least > funding.target) {
+            return None;
+        }
+        let more = more.max(lacking);
         let deposit = Deposit {
             nonce: earlier.map_or(funding.nonce, |it| it.nonce),
             amount: earlier.map_or(0, |it| it.amount).saturating_add(more),
@@ -183,6 +190,31 @@ impl LedgerRecord {
             has_landed: false,
         };
         (deposit.amount > 0 && unspent.saturating_add(more) >= price).then_some(deposit)
+    }
+
+    /// What a channel gets of the money that is free, and whether a seller's minimum may raise that.
+    ///
+    /// A seller's channels together get half, and past that only what each call is about to spend.
+    /// One that only lets calls run side by side gets a small part of what the first did.
+    fn modest_share(
+        &self,
+        channel: &Channel,
+        price: Amount,
+        funding: &Funding,
+        available: Amount,
+    ) -> (Amount, bool) {
+        let others = self.channels.iter().filter(|it| {
+            it.seller == channel.seller && it.unit == channel.unit && it.salt != channel.salt
+        });
+        let held = others.map(Channel::locked).fold(0, Amount::saturating_add);
+        let (whole, two_calls) = (available.saturating_add(held), price.saturating_mul(2));
+        let small = (funding.target.min(whole / 4) / MAX_ALIKE as Amount).max(two_calls);
+        let is_extra = self
+            .channels_on(channel.terms)
+            .any(|it| it.salt != channel.salt && it.locked() / 2 > small);
+        let wish = if is_extra { small } else { (available / 4).max(two_calls) };
+        let room = (whole / 2).saturating_sub(held).max(if held == 0 { two_calls } else { price });
+        (wish.min(room).min(available), !is_extra || funding.least <= room)
     }
 
     /// The least that any total or window leaves.

@@ -50,6 +50,7 @@ impl Purchase<'_> {
             if has_other { payer.lease * 3 / 2 } else { payer.timeout.max(2 * payer.lease) };
         let (mut watch, mut obstacle) =
             (HolderWatch::<()>::new(LeaseTerms::lasting(payer.lease)), None);
+        let mut refused_after = 0;
         let (number, salt, base, deposit) = loop {
             payer.policy.check_time(host.now())?;
             want.salt = host.random().into();
@@ -64,6 +65,7 @@ impl Purchase<'_> {
                     // Another channel may hold enough, once its call has ended.
                     Err(error) => {
                         (obstacle, want.may_deposit) = (Some(error), false);
+                        refused_after = watch.slept();
                         seat.release_channel().await;
                         continue;
                     }
@@ -78,6 +80,8 @@ impl Purchase<'_> {
                     let message = "Every channel to this seller is busy, so nothing was paid.";
                     return Ok(Err(payment_error("PAYMENT_IN_PROGRESS", true, message)));
                 }
+                // The channels that it waited for are used up, which may have made room for a deposit.
+                _ if !want.may_deposit && watch.slept() > refused_after => want.may_deposit = true,
                 _ if let Some(error) = obstacle => return Ok(Err(error)),
                 _ => {
                     let why = why_no_more(&self.journal().read_ledger().await?, channel.seller);
@@ -139,6 +143,7 @@ impl Purchase<'_> {
 
         let funding = Funding {
             target: allowed.target,
+            least: allowed.least,
             is_modest: allowed.is_modest,
             wallet: choice.asset.weigh(balance),
             nonce: host.random().into(),
@@ -149,6 +154,15 @@ impl Purchase<'_> {
             ledger.fund_channel(channel.salt, want, &funding, host.now())
         };
         match self.take_turn(choice, seat, want, fund).await {
+            Ok(Turn::Unavailable) if allowed.least > 0 => {
+                let least =
+                    amount::format(choice.asset.units_in(allowed.least), choice.asset.decimals);
+                let message = format!(
+                    "The seller takes no deposit below its `minDeposit` of {least}, which is more \
+                     than `channels.deposit`, the policy or the wallet allows."
+                );
+                Ok(Err(PolicyRule::Channels.refuses(message).into()))
+            }
             Ok(Turn::Unavailable) => {
                 let lack = "holds too little for a deposit";
                 Ok(Err(lacks_funds(setup.payer(), &choice.chain.network, lack)))

@@ -45,6 +45,8 @@ pub(super) struct ChannelChoice {
     seller: B64,
     /// The most that one channel may hold unspent.
     pub target: Amount,
+    /// The seller's `minDeposit`, once it has refused a smaller one.
+    least: Amount,
     /// The owner has named no deposit.
     is_modest: bool,
     /// The most that any of its channels has locked.
@@ -136,6 +138,7 @@ impl Chooser<'_> {
             terms,
             seller,
             target: asset.weigh(asset.units_in(target)),
+            least: if alike.clone().any(|it| it.has_minimum) { wish } else { 0 },
             is_modest: own.is_none(),
             locked: alike.clone().map(|it| it.locked()).max().unwrap_or(0),
             is_funded: alike.clone().any(|it| it.covers(price)),

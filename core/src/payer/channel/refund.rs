@@ -120,7 +120,7 @@ impl Journal<'_> {
             }
             match request.answer(&reply) {
                 answer if answer.is_busy() => host.sleep(1_000).await,
-                SellerAnswer::Refused(_) => break,
+                SellerAnswer::Refused(_) | SellerAnswer::Unsold { .. } => break,
                 SellerAnswer::Failed { .. } if !receipt_in(&reply).is_some_and(|it| it.success) => {
                     break;
                 }

@@ -49,6 +49,8 @@ impl Purchase<'_> {
         let mut answer = self.cancellation.interrupts(sending).await.flatten();
         rounds.is_in_doubt |= exchange.was_unanswered || answer.is_none();
         let had_result = payment.delivery == Delivery::Delivered;
+        let is_too_small =
+            note.deposits && answer.as_ref().is_some_and(SellerAnswer::wants_larger_deposit);
 
         let (mut cover, mut is_shunned, mut is_replaced, mut is_disputed) =
             (None, false, false, false);
@@ -78,7 +80,8 @@ impl Purchase<'_> {
                 };
                 // Only a correction that moves the total says what was wrong.
                 let has_moved = total.is_some_and(|total| total != note.base);
-                let may_pass = has_moved || is_inherited || (!note.deposits && !rounds.has_reread);
+                let may_be_funded = (!note.deposits || is_too_small) && !rounds.has_reread;
+                let may_pass = has_moved || is_inherited || may_be_funded;
                 let is_guess = payment.voucher.is_some_and(|it| it.is_guess);
                 let is_uncharged = match is_guess {
                     // A Farebox seller would have given the result, had it charged this one.
@@ -99,8 +102,12 @@ impl Purchase<'_> {
                     payment.funds = Funds::Released(SignedPayment::CORRECTED.into());
                 }
             }
-            // It was answered, and bought nothing: no total may ever be raised for it.
-            Some(_) if !rounds.is_in_doubt && payment.funds == Funds::Held => {
+            // Any other failure may be a gateway's, in front of a seller that has charged.
+            Some(it)
+                if (it.is_busy() || matches!(it, SellerAnswer::Unsold { .. }))
+                    && !rounds.is_in_doubt
+                    && payment.funds == Funds::Held =>
+            {
                 payment.funds = Funds::Released("unused".into());
             }
             _ => {}
@@ -112,8 +119,11 @@ impl Purchase<'_> {
         let is_delivered = matches!(answer, Some(SellerAnswer::Delivered));
         payment.delivery = if is_delivered { Delivery::Delivered } else { Delivery::Unanswered };
         let (now, wait) = (self.host.now(), self.wait_for(&payment));
+        let most = note.base.saturating_add(payment.asset().weigh(payment.amount));
         let note_channel = |ledger: &mut LedgerRecord| {
             ledger.change_channel(note.salt, |it: &mut Channel| {
+                it.signed = it.signed.max(most);
+                it.has_minimum |= is_too_small;
                 it.cover = cover.map_or(it.cover, |cover| cover.min(it.outlay()));
                 it.refused_at =
                     if is_shunned { Some(now) } else { it.refused_at.filter(|_| !is_delivered) };
@@ -159,10 +169,30 @@ impl Purchase<'_> {
         {
             (payment.funds, payment.voucher) = (stored.funds, stored.voucher);
         }
-        if payment.funds == Funds::Held && payment.delivery != Delivery::Delivered {
+        // A bare refusal says nothing of an earlier try, unless its seller gives results again.
+        let is_told = !rounds.is_in_doubt || total.is_some() || self.challenge.has_ticket();
+        if payment.funds == Funds::Held
+            && payment.delivery != Delivery::Delivered
+            && (is_told || self.was_never_funded(payment, note, &ledger).await)
+        {
             payment.funds = Funds::Released("unused".into());
         }
         Ok(ledger.channel(note.salt).map(|it| it.standing))
+    }
+
+    /// The voucher's deposit has expired, and the chain shows too little for it to have been charged.
+    async fn was_never_funded(
+        &self,
+        payment: &SignedPayment,
+        note: VoucherNote,
+        ledger: &LedgerRecord,
+    ) -> bool {
+        let has_expired = note.deposits && !payment.may_still_settle(self.host.now());
+        let Some(channel) = ledger.channel(note.salt).filter(|_| has_expired) else { return false };
+        let Ok(record) = self.journal().read_channel(note.salt).await else { return false };
+        let most = note.base.saturating_add(record.asset.weigh(payment.amount));
+        let seen = self.journal().look_at(channel, &record).await;
+        seen.is_ok_and(|(it, newest)| it.standing == Standing::Open && newest.balance < most)
     }
 
     /// If its holder outlasts a lease, the seller is left to make the two calls take turns.

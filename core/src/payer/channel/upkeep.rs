@@ -62,7 +62,7 @@ impl Journal<'_> {
         let (suspects, ended) = self.suspects(salt, innocent).await?;
         let correct = |ledger: &mut LedgerRecord| {
             ended.iter().for_each(|payment| end_draw(ledger, payment));
-            ledger.correct(salt, (base, asker), total, &suspects);
+            ledger.correct(salt, (base, asker), total, &suspects, self.host.now());
             ledger.clone()
         };
         self.edit(correct).await

@@ -86,6 +86,10 @@ pub(in crate::payer) enum SellerAnswer {
     Failed {
         is_final: bool,
     },
+    /// As `Failed`, and a Farebox seller has itself said that it charged no voucher for it.
+    Unsold {
+        is_final: bool,
+    },
     /// Nothing is known, or the seller asks for the same payment again.
     Again {
         reason: String,
@@ -98,6 +102,11 @@ impl SellerAnswer {
     /// Another call has the channel, so this one was neither run nor charged.
     pub fn is_busy(&self) -> bool {
         matches!(self, Self::Again { reason, .. } if reason.starts_with(Reason::ChannelBusy.code()))
+    }
+
+    /// The deposit is less than the seller, or its facilitator, will take.
+    pub fn wants_larger_deposit(&self) -> bool {
+        matches!(self, Self::Refused(reason) if reason.contains("deposit_below_min_deposit"))
     }
 
     /// Reads a Farebox seller's word on a payment that it neither served nor refused.
@@ -114,8 +123,10 @@ impl SellerAnswer {
     fn from_problem(code: &str, retryable: bool, after_seconds: Option<u32>) -> Self {
         // Whether a failed run is worth repeating is for the caller to say.
         let callers = [ProblemKind::RunFailed, ProblemKind::SettlementFailed];
-        if !retryable || callers.map(ProblemKind::code).contains(&code) {
-            return Self::Failed { is_final: !retryable };
+        if callers.map(ProblemKind::code).contains(&code) {
+            return Self::Unsold { is_final: !retryable };
+        } else if !retryable {
+            return Self::Failed { is_final: true };
         }
         Self::Again { reason: code.into(), after_seconds: after_seconds.map(u64::from) }
     }

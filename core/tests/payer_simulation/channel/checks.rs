@@ -27,6 +27,7 @@ pub const EXPECTED: &[&str] = &[
 pub struct SentVoucher {
     name: String,
     channel: B256,
+    max: u64,
     price: u64,
     /// What its one answer said that it cost.
     cost: Option<u64>,
@@ -57,11 +58,21 @@ impl World {
         }
         let price = if is_refund { 0 } else { self.scenario.items[index].price };
         self.require(is_refund || is_recorded, Violation::Unrecorded);
-        self.require(max <= justified + price, Violation::Unjustified);
+        // A refund for a total that the seller can claim already gives it nothing.
+        let is_conceded = is_refund
+            && self.channels.vouchers.iter().any(|it| it.channel == channel && max <= it.max);
+        self.require(is_conceded || max <= justified + price, Violation::Unjustified);
         if !is_new {
             self.history.count("vouchers sent again");
         } else if !is_refund {
-            self.channels.vouchers.push(SentVoucher { name, channel, price, cost: None, is_plain });
+            self.channels.vouchers.push(SentVoucher {
+                name,
+                channel,
+                max,
+                price,
+                cost: None,
+                is_plain,
+            });
         }
     }
 
