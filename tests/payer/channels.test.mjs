@@ -237,15 +237,20 @@ test('a channel is opt-in, and gives way to `exact` when it cannot be used', asy
     message,
   })
   const [usual, slow] = [await ours(), await ours({ channels: { withdrawDelaySeconds: 86_401 } })]
-  for (const [seller, options] of [
-    [usual, { channels: undefined }],
-    [usual, { channels: { deposit: '0.0009' } }],
-    [slow, {}],
+  for (const [seller, options, warning] of [
+    [usual, { channels: undefined }, /^$/],
+    [usual, { channels: { deposit: '0.0009' } }, /^channel_unused .*`channels.deposit`.$/],
+    [slow, {}, /^channel_unused .*`channels.maxWithdrawDelaySeconds` is 86400.$/],
   ]) {
-    const payer = await newPayer(options)
-    await payer.fetch(seller.url)
-    assert.deepEqual([(await payer.history())[0].scheme, await payer.paid()], ['exact', [1000n]])
+    const heard = []
+    const onError = ({ code, message }) => heard.push(`${code} ${message}`)
+    const payer = await newPayer({ ...options, onError })
+    for (let call = 0; call < 2; call++) await payer.fetch(seller.url)
+    assert.equal((await payer.history())[0].scheme, 'exact')
+    assert.deepEqual(await payer.paid(), [1000n, 1000n])
+    assert.match(heard.join('\n'), warning)
   }
+  await assert.rejects(newPayer({ channels: 'true' }), /true or false, or an object/)
 })
 
 test('a seller that asks for $1 gets a share of a small budget or wallet', async () => {
@@ -254,6 +259,7 @@ test('a seller that asks for $1 gets a share of a small budget or wallet', async
   const payer = await newPayer({ policy: { maxTotal: '0.02', maxPayments: 6 }, onBeforePay })
   for (let call = 0; call < 6; call++) await payer.fetch(seller.url)
   assert.deepEqual([await payer.paid(), quotes.length], [[5000n, 3000n], 6])
+  assert.deepEqual([quotes[0].offer.maxDeposit, quotes[0].offer.deposit], ['1', undefined])
   await declined(payer.fetch(seller.url), 'MAX_PAYMENTS')
   assert.equal((await payer.budget()).remaining, '0.012')
 
@@ -324,7 +330,7 @@ test('an MCP seller is asked through a call that the owner names, which does not
 
   const [unasked] = await payer.closeChannels()
   assert.equal(unasked.state, 'needs_gas')
-  assert.match(unasked.message, /needs [\d.]+ ETH.*`through`/)
+  assert.match(unasked.message, /only through a paid call.* needs [\d.]+ ETH.*`through`/)
   const [closed] = await payer.closeChannels({ through: (caller) => caller.callTool(client, call) })
   assert.deepEqual([closed.state, await payer.standing()], ['closed', ['0.002', '0']])
 })
@@ -350,6 +356,7 @@ test('the rest is withdrawn from a seller that is gone, and its earnings are lef
   const [begun] = await payer.closeChannels()
   const { withdrawing, withdrawRequestedAt } = await chain.channels.state(begun.id)
   assert.deepEqual([begun.state, withdrawing], ['withdrawing', 9000n])
+  assert.match(begun.message, /^The seller's URL gave no answer/)
   assert.equal(Date.parse(begun.callAgainAt), (withdrawRequestedAt + 900) * 1000)
   assert.deepEqual(await payer.closeChannels(), [begun])
   assert.deepEqual(await payer.standing(), ['0.001', '0.009'])
@@ -357,6 +364,15 @@ test('the rest is withdrawn from a seller that is gone, and its earnings are lef
   t.after(() => chain.resetTime())
   await chain.passTime(900)
   await assertClosed(payer, seller, '0.001')
+})
+
+test('a mistake in closing begins no withdrawal', async () => {
+  const [seller, payer] = [await official(), await newPayer({ funds: GAS })]
+  await payer.fetch(seller.url)
+  await assert.rejects(payer.closeChannels({ thru() {} }), /`thru` is not an option/)
+  const through = (caller) => caller.fetch(new URL('/missing', seller.url))
+  await assert.rejects(payer.closeChannels({ through }), /not asked to pay.* HTTP 404/)
+  assert.equal((await chain.channels.state((await payer.history())[0].channel)).withdrawing, 0n)
 })
 
 test('on a mainnet, channels need a store that outlives the process', async () => {

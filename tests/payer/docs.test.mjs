@@ -23,10 +23,13 @@ const tools = toNodeHandler(
     return server
   }),
 )
+const COMPLETION = JSON.stringify({ choices: [{ message: { content: 'Hi' } }] })
 const seller = await listen((request, response) =>
   request.url === '/mcp'
     ? tools(request, response)
-    : charge(request, response, () => response.end()),
+    : charge(request, response, () =>
+        response.setHeader('content-type', 'application/json').end(COMPLETION),
+      ),
 )
 after(seller.stop)
 
@@ -46,14 +49,16 @@ asyncio.run(main("${seller.url}"))`,
 }
 
 for (const [language, extension] of Object.entries({ ts: 'ts', python: 'py' })) {
-  test(`the ${language} examples pay three times, and once on a channel`, async () => {
+  test(`the ${language} examples pay four times, and once on a channel`, async () => {
     const { key, address } = await chain.newBuyer()
-    const examples = ['', 'MCP', 'HTTP', 'Channels'].map((heading) => doc.example(heading, language))
+    const examples = ['', 'MCP', 'HTTP', 'OpenAI', 'Channels'].map((heading) =>
+      doc.example(heading, language),
+    )
     const program = PROGRAMS[language](examples.join('\n'))
     assert.ok(program.includes(chain.rpcUrl))
     const printed = await doc.output(doc.save(extension, program), { PAYER_KEY: key })
     const transfers = await chain.transfers({ from: address })
-    const expected = `${transfers[0].transaction} 4.95\n0.45\nclosed 0.45`
-    assert.deepEqual([printed, transfers.length], [expected, 4])
+    const expected = `${transfers[0].transaction} 4.95\nHi\n0.45\nclosed 0.45`
+    assert.deepEqual([printed, transfers.length], [expected, 5])
   })
 }

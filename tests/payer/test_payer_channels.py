@@ -5,6 +5,7 @@ from decimal import Decimal
 from types import SimpleNamespace
 
 import httpx
+import httpx2
 import pytest
 from fastapi import FastAPI
 from fastapi.responses import StreamingResponse
@@ -73,7 +74,8 @@ def test_it_tops_up_survives_a_restart_and_is_refunded_by_the_official_seller(ri
     assert (wallet.standing(), claimed) == (("0.00325", "0"), 3250)
 
 
-async def test_calls_side_by_side_and_streams_cost_what_our_seller_charged(rig, tmp_path):
+@pytest.mark.parametrize("library", [httpx, httpx2])
+async def test_calls_side_by_side_and_streams_cost_what_our_seller_charged(rig, tmp_path, library):
     (gate, pay_to), wallet, app = new_gate(rig), Wallet(rig, tmp_path, "0.02"), FastAPI()
     app.add_middleware(PaymentMiddleware, gate=gate)
 
@@ -93,8 +95,8 @@ async def test_calls_side_by_side_and_streams_cost_what_our_seller_charged(rig, 
     payer = wallet.start()
 
     def client_of(payer):
-        transport = payer.transport(httpx.ASGITransport(app))
-        return httpx.AsyncClient(transport=transport, base_url="http://shop.invalid")
+        transport = payer.transport(library.ASGITransport(app))
+        return library.AsyncClient(transport=transport, base_url="http://shop.invalid")
 
     http = client_of(payer)
     for _ in range(3):
@@ -133,3 +135,17 @@ def test_a_seller_of_channels_alone_is_declined_with_the_option_that_allows_it(r
         pytest.raises(farebox.PaymentDeclinedError, match="Set `channels`"),
     ):
         http.get(f"{rig.channels.seller().url}/paid")
+
+
+def test_with_no_store_a_later_payer_finds_the_channel(rig, tmp_path, monkeypatch):
+    monkeypatch.setenv("FAREBOX_DATA_DIR", str(tmp_path))
+    seller, wallet = rig.channels.seller(units=1000), Wallet(rig, tmp_path)
+    with httpx2.Client(transport=farebox.create_payer(**wallet.options).transport()) as http:
+        assert http.get(f"{seller.url}/paid").text == "goods"
+    assert wallet.standing() == ("0.001", "0.002")
+
+
+def test_a_transport_of_the_other_library_is_named(rig, tmp_path):
+    transport = Wallet(rig, tmp_path).start().transport(httpx.MockTransport(print))
+    with pytest.raises(farebox.ConfigError, match="must be from httpx2"):
+        httpx2.Client(transport=transport).get("http://shop.invalid")

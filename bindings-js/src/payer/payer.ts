@@ -98,7 +98,10 @@ export function makePayer(runtime: Runtime, given: PayerOptions): Payer {
     budget: () => service.run('budget', null),
     history: ({ limit, before } = {}) =>
       service.run('history', { limit: limit ?? null, before: before ?? null }),
-    async closeChannels({ through } = {}) {
+    async closeChannels(given = {}) {
+      const { through, ...others } = readOptions(given) as CloseOptions
+      const [unknown] = Object.keys(others)
+      if (unknown) throw badOption(unknown, 'is not an option. The only one is `through`')
       if (through != null) {
         if (typeof through !== 'function') throw badOption('through', 'must be a function')
         await askForRefunds(service, (asking) => through(callerOn(asking)))

@@ -24,11 +24,9 @@ from .errors import ConfigError
 from .store import unix_ms
 
 if TYPE_CHECKING:
-    import httpx
     from typing_extensions import Unpack
 
     from ._engine.boundary import QuoteRequest, SellerReply
-    from ._payer.transport import PayingTransport
     from .wire import Budget, ChannelReport, PaymentEntry, Quote, SettleOutcome
 
 
@@ -69,10 +67,8 @@ class Payer:
         tool = ToolCall(self._service, client, name, arguments, seller, client_options)
         return tool.finish(Exchange(self._service, tool, idempotency_key, on_before_pay).run_sync())
 
-    def transport(
-        self, inner: httpx.BaseTransport | httpx.AsyncBaseTransport | None = None
-    ) -> PayingTransport:
-        """Makes an `httpx.Client` or `AsyncClient` pay a 402.
+    def transport(self, inner: object = None) -> Any:
+        """Makes a `Client` or `AsyncClient` of httpx or httpx2 pay a 402.
 
         A request's `extensions` may hold `idempotency_key` and `on_before_pay`.
         """

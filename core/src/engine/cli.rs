@@ -118,7 +118,8 @@ impl Serve for CliService {
                 let (limit, before) =
                     (count("limit", limit, 1_000)?, count("before", before, (1 << 53) - 1)?);
                 let entries = payer.history(host, limit, before).await?;
-                let (text, json) = (table(&entries), to_raw(&entries));
+                let locked = spelling.write(&payer.describe_locked(host).await?);
+                let (text, json) = (table(&entries) + &locked, to_raw(&entries));
                 return Ok(returns.value(Printout { text, json, is_sound: true }));
             }
         };

@@ -133,7 +133,10 @@ impl<T: Read + Default> Read for Switch<T> {
     fn read(setting: &Setting) -> Result<Self, Error> {
         match setting.value.is_object() {
             true => T::read(setting).map(|settings| Self(Some(settings))),
-            false => setting.flag().map(Self::from),
+            false => {
+                let flag = setting.value.as_bool().map(Self::from);
+                flag.ok_or_else(|| setting.error("must be true or false, or an object of settings"))
+            }
         }
     }
 }

@@ -60,8 +60,9 @@ pub(super) struct QuotedOffer {
     pub(super) decimals: Option<u8>,
     /// What the limits count it in, such as `USD`.
     pub(super) denomination: Option<String>,
-    /// For a channel, the most that paying may lock in it, in whole tokens.
-    pub(super) deposit: Option<String>,
+    /// For a channel, a ceiling on the deposit that paying may sign, in whole tokens. The budget and
+    /// the wallet may make it smaller, and a channel that holds enough needs none.
+    pub(super) max_deposit: Option<String>,
     /// Paying would send a transaction from the payer's account.
     pub(super) spends_gas: bool,
     pub(super) refusal: Option<PolicyRefusal>,
@@ -278,7 +279,7 @@ impl<'a> Chooser<'a> {
             symbol: asset.and_then(|asset| asset.symbol.clone()),
             decimals: asset.map(|asset| asset.decimals),
             denomination: asset.map(Asset::denomination),
-            deposit: verdict.as_ref().ok().and_then(|Choice { asset, channel, .. }| {
+            max_deposit: verdict.as_ref().ok().and_then(|Choice { asset, channel, .. }| {
                 Some(amount::format(asset.units_in(channel.as_ref()?.target), asset.decimals))
             }),
             spends_gas: match verdict {

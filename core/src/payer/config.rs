@@ -50,6 +50,9 @@ impl Payer {
                  would lose every deposit.",
             ));
         }
+        if deployment.default_store && channels.is_some() && keeps_books && !deployment.workerd {
+            return Err(DataFile::Channels.required());
+        }
         let is_forgetful = deployment.is_per_isolate() && !keys.read_only;
         let warning = "This payer keeps its ledger in memory, so a restart renews its budget and \
                        forgets payments under way. Set `store`, as docs/payer.md shows.";

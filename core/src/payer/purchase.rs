@@ -216,6 +216,9 @@ impl Purchase<'_> {
             let choice =
                 choice.map_err(|refusal| obstacle.take().unwrap_or_else(|| refusal.into()))?;
             let has_other = quote.has_other_than_channels();
+            if choice.channel.is_none() && obstacle.is_none() {
+                self.warn_of_unused_channel(&quote);
+            }
             if !approved.is_some_and(|it| it.includes(&choice)) {
                 self.seek_approval(Quote { resource: Some(self.request.label()), ..quote }).await?;
                 *approved = Some(choice);

@@ -10,6 +10,8 @@ pub enum DataFile {
     Payments,
     /// The `farebox` command's too, since it may send from the same account.
     Ledger,
+    /// The ledger, for the sake of its channels.
+    Channels,
     /// The `farebox checkout` command's too, so that the keys it makes work.
     Checkout,
 }
@@ -26,6 +28,10 @@ impl DataFile {
             Self::Ledger => (
                 "ledger.db",
                 "`policy.chains` includes a mainnet, and in memory a restart would renew the budget.",
+            ),
+            Self::Channels => (
+                "ledger.db",
+                "`channels` is set, and in memory a restart would lose every deposit.",
             ),
             Self::Checkout => {
                 ("checkout.db", "In memory, a restart would forget keys, cards, limits and orders.")

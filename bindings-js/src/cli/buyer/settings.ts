@@ -128,7 +128,7 @@ export const OPTION_NAMES: [string, string][] = [
   ...['against', 'tool', 'limit', 'before'].map((name): [string, string] => [name, flagOf(name)]),
   ['key', KEY],
   ['closeChannels', 'farebox close-channels'],
-  ['through', 'farebox close-channels <url>'],
+  ['through', 'farebox close-channels <url> (for an MCP server, add --tool and --data)'],
   ['allowPrivateAddresses', '--allow-private'],
   ['maxPrice', 'maxPrice'],
   ['idempotencyKey', 'idempotencyKey'],

@@ -39,7 +39,7 @@ _OPTION_NAMES = [
     ("key", _KEY),
     ("allowPrivateAddresses", "--allow-private"),
     ("closeChannels", "farebox close-channels"),
-    ("through", "farebox close-channels <url>"),
+    ("through", "farebox close-channels <url> (for an MCP server, add --tool and --data)"),
 ]
 
 

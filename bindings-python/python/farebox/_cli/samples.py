@@ -84,9 +84,9 @@ def ask_for_refunds(service: CliService, url: str, flags: Flags) -> None:
                 timeout=_TIMEOUT_SECONDS,
             ) as http:
                 http.request(_method(flags), url, headers=headers, content=flags.get("data"))
-    except FareboxError:
-        raise
     except Exception as error:
+        if isinstance(cause := _unwrapped(error), FareboxError):
+            raise cause from None
         fix = "If it is gone, name no seller, and the rest is withdrawn."
         raise _unusable(f"The seller did not answer ({_reason_of(error)}). {fix}") from None
 
@@ -170,11 +170,15 @@ def _read_headers(lines: list[str]) -> dict[str, str]:
     return headers
 
 
-def _reason_of(error: BaseException) -> str:
+def _unwrapped(error: BaseException) -> BaseException:
     """The MCP SDK wraps the reason in groups of exceptions."""
-    if inner := getattr(error, "exceptions", None):
-        return _reason_of(inner[0])
-    return (str(error) or type(error).__name__)[:500]
+    inner = getattr(error, "exceptions", None)
+    return _unwrapped(inner[0]) if inner else error
+
+
+def _reason_of(error: BaseException) -> str:
+    cause = _unwrapped(error)
+    return (str(cause) or type(cause).__name__)[:500]
 
 
 def _unusable(message: str) -> FareboxError:

@@ -1,15 +1,17 @@
-"""The httpx transport. The client follows redirects, so each host is judged by itself."""
+"""The transport for httpx and httpx2. Clients follow redirects, so each host is judged alone."""
 
 from __future__ import annotations
 
 import hashlib
+import sys
 from collections.abc import AsyncIterator, Iterator
-from functools import cached_property
-from typing import TYPE_CHECKING, Any, cast
+from functools import cache
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import httpx
 
 from .._engine.services import PayerService
+from ..errors import ConfigError
 from .exchange import Exchange, seconds_of
 
 if TYPE_CHECKING:
@@ -25,22 +27,43 @@ if TYPE_CHECKING:
 #: The extension that names the request which was paid for. Its redirects inherit it.
 _PAID = "farebox_paid"
 
+T = TypeVar("T")
+
+
+def _library_of(value: object) -> Any:
+    """httpx2 has the interface of httpx, but each accepts only its own classes."""
+    names = {kind.__module__.partition(".")[0] for kind in type(value).__mro__}
+    return next((sys.modules[name] for name in ("httpx2", "httpx") if name in names), None)
+
+
+@cache
+def _stream_class(library: Any, ours: type) -> type:
+    return type(ours.__name__, (ours, library.SyncByteStream, library.AsyncByteStream), {})
+
+
+def _stream_for(response: httpx.Response, ours: type[T]) -> type[T]:
+    return _stream_class(_library_of(response), cast(type, ours))
+
 
 class PayingTransport(httpx.BaseTransport, httpx.AsyncBaseTransport):
     def __init__(self, service: PayerService, inner: Any) -> None:
         self._service, self._given = service, inner
+        self._blocking: dict[object, Any] = {}
+        self._async: dict[object, Any] = {}
 
-    @cached_property
-    def _blocking(self) -> httpx.BaseTransport:
-        return self._given or httpx.HTTPTransport()
-
-    @cached_property
-    def _async(self) -> httpx.AsyncBaseTransport:
-        return self._given or httpx.AsyncHTTPTransport()
+    def _inner(self, request: httpx.Request, made: dict[object, Any], kind: str) -> Any:
+        library = _library_of(request)
+        if not self._given:
+            return made.get(library) or made.setdefault(library, getattr(library, kind)())
+        if _library_of(self._given) not in (library, None):
+            name = library.__name__
+            raise ConfigError(f"The client is from {name}, so `inner` must be from {name} too.")
+        return self._given
 
     def handle_request(self, request: httpx.Request) -> httpx.Response:
         request.read()
-        sent = _Request(self._service, self._blocking, request)
+        inner = self._inner(request, self._blocking, "HTTPTransport")
+        sent = _Request(self._service, inner, request)
         exchange = self._exchange(sent, request)
         try:
             return self._hand_over(exchange.run_sync(), exchange, request)
@@ -50,7 +73,8 @@ class PayingTransport(httpx.BaseTransport, httpx.AsyncBaseTransport):
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
         await request.aread()
-        sent = _Request(self._service, self._async, request)
+        inner = self._inner(request, self._async, "AsyncHTTPTransport")
+        sent = _Request(self._service, inner, request)
         exchange = self._exchange(sent, request)
         try:
             return self._hand_over(await exchange.run(), exchange, request)
@@ -59,10 +83,12 @@ class PayingTransport(httpx.BaseTransport, httpx.AsyncBaseTransport):
             raise
 
     def close(self) -> None:
-        self._blocking.close()
+        for inner in [self._given] if self._given else self._blocking.values():
+            inner.close()
 
     async def aclose(self) -> None:
-        await self._async.aclose()
+        for inner in [self._given] if self._given else self._async.values():
+            await inner.aclose()
 
     def _exchange(self, sent: _Request, request: httpx.Request) -> Exchange:
         option = request.extensions.get
@@ -74,7 +100,8 @@ class PayingTransport(httpx.BaseTransport, httpx.AsyncBaseTransport):
         if exchange.paid["isSent"]:
             request.extensions = {_PAID: request, **request.extensions}
         if name := exchange.paid.get("stream"):
-            response.stream = _ChannelStream(self._service, name, response.stream)
+            stream = _stream_for(response, _ChannelStream)
+            response.stream = stream(self._service, name, response.stream)
         return cast(httpx.Response, response)
 
 
@@ -125,14 +152,14 @@ class _Request:
     async def send(self, resend: Resend | None) -> tuple[Any, SellerReply]:
         await self.discard()
         response = self._latest = await self._inner.handle_async_request(self._with(resend))
-        body = _Body(response, excerpt_of(self._service, response, is_paid=bool(resend)))
+        body = _body_of(self._service, response, is_paid=bool(resend))
         await body.read_ahead()
         return response, observe_response(response, body.text())
 
     def send_sync(self, resend: Resend | None) -> tuple[Any, SellerReply]:
         self.discard_sync()
         response = self._latest = self._inner.handle_request(self._with(resend))
-        body = _Body(response, excerpt_of(self._service, response, is_paid=bool(resend)))
+        body = _body_of(self._service, response, is_paid=bool(resend))
         body.read_ahead_sync()
         return response, observe_response(response, body.text())
 
@@ -151,13 +178,15 @@ class _Request:
             return request
         # httpx's default of five seconds is shorter than a settlement.
         timeout = {**request.extensions.get("timeout", {}), "read": seconds_of(resend)}
-        return httpx.Request(
+        library = _library_of(request)
+        copy: httpx.Request = library.Request(
             request.method,
             resend["url"] or request.url,
             headers=[*request.headers.raw, *httpx.Headers(resend["attach"]).raw],
-            stream=httpx.ByteStream(request.content),
+            stream=library.ByteStream(request.content),
             extensions={**request.extensions, "timeout": timeout},
         )
+        return copy
 
 
 def excerpt_of(service: PayerService, response: httpx.Response, is_paid: bool) -> Excerpt:
@@ -201,9 +230,10 @@ class _Body(httpx.SyncByteStream, httpx.AsyncByteStream):
             return None
         slices = (bytes(self._start[at : at + 1024]) for at in range(0, len(self._start), 1024))
         text = ""
-        for piece in httpx.Response(
+        copy = _library_of(self._response).Response(
             200, headers=self._response.headers, content=slices
-        ).iter_text():
+        )
+        for piece in copy.iter_text():
             text += piece
             if len(text) > self._max_length:
                 return None
@@ -229,8 +259,12 @@ class _Body(httpx.SyncByteStream, httpx.AsyncByteStream):
         await self._stream.aclose()
 
 
+def _body_of(service: PayerService, response: httpx.Response, is_paid: bool) -> _Body:
+    return _stream_for(response, _Body)(response, excerpt_of(service, response, is_paid))
+
+
 def read_unpaid(service: PayerService, response: httpx.Response) -> SellerReply:
-    body = _Body(response, excerpt_of(service, response, is_paid=False))
+    body = _body_of(service, response, is_paid=False)
     body.read_ahead_sync()
     return observe_response(response, body.text())
 

@@ -1,6 +1,7 @@
 //! Gets back what is left in each channel: from its seller, or else by the contract's timed
 //! withdrawal. Each step is decided by what the chain shows, so a call may be repeated at any point.
 
+use super::refund::Unasked;
 use super::report::{ChannelReport, Progress};
 use super::{ChannelRecord, wallet_of};
 use crate::common::*;
@@ -53,7 +54,7 @@ impl<'a> Journal<'a> {
         &self,
         may_be_private: &(dyn Fn(&str) -> bool + Sync),
     ) -> Result<Vec<ChannelReport>, Error> {
-        let (mut reports, mut silent) = (Vec::new(), Vec::new());
+        let (mut reports, mut silent) = (Vec::new(), BTreeMap::new());
         for channel in self.read_ledger().await?.channels {
             if channel.outlay() == 0 && channel.returned == 0 {
                 self.retire(&channel).await?;
@@ -97,7 +98,7 @@ impl Closing<'_> {
     async fn advance(
         &mut self,
         may_be_private: &(dyn Fn(&str) -> bool + Sync),
-        silent: &mut Vec<Option<String>>,
+        silent: &mut BTreeMap<Option<String>, Unasked>,
     ) -> Result<Progress, Error> {
         let (journal, record, host) = (self.journal, self.record, self.journal.host);
         let chain = journal.check_key(record)?;
@@ -108,10 +109,15 @@ impl Closing<'_> {
         self.look().await?;
         let is_promised =
             |it: &Channel| it.promised_at.is_some_and(|at| host.now() < at + TIME_TO_SHOW);
-        if self.rest() > 0 && !is_promised(&self.channel) && !silent.contains(&record.seller) {
+        let mut unasked =
+            silent.get(&record.seller).copied().filter(|_| !record.methods.is_empty());
+        if self.rest() > 0 && !is_promised(&self.channel) && unasked.is_none() {
             match journal.ask_at_route(&self.channel, record, may_be_private).await? {
-                Some(channel) => self.channel = channel,
-                None => silent.extend((!record.methods.is_empty()).then(|| record.seller.clone())),
+                Ok(channel) => self.channel = channel,
+                Err(why) => {
+                    unasked = Some(why);
+                    silent.extend((why != Unasked::NoRoute).then(|| (record.seller.clone(), why)));
+                }
             }
             self.look().await?;
         }
@@ -125,6 +131,7 @@ impl Closing<'_> {
         match self.newest.withdrawing_since {
             _ if self.rest() == 0 => {}
             Some(since) if time < since + delay => {}
+            None if unasked == Some(Unasked::Blocked) => return Ok(Progress::Blocked),
             since => {
                 let amount = since.is_none().then(|| record.asset.units_in(self.rest()));
                 let sender =
@@ -133,7 +140,7 @@ impl Closing<'_> {
                     sender.renewing(wallet_of(chain)?.withdraw(host, &record.setup, amount)).await;
                 sender.leave(false).await;
                 if let Err(error) = sent {
-                    return Ok(Progress::CannotWithdraw(error));
+                    return Ok(Progress::CannotWithdraw(error, unasked));
                 }
                 self.look_until(|it| it.newest.withdrawing_since != since).await?;
             }
@@ -146,7 +153,7 @@ impl Closing<'_> {
         let expiry = self.channel.deposits.iter().map(|it| it.expires_at).max();
         Ok(match (self.newest.withdrawing_since, expiry) {
             _ if journal.retire(&self.channel).await? => Progress::Closed,
-            (Some(since), _) if self.rest() > 0 => Progress::Withdrawing(since + delay),
+            (Some(since), _) if self.rest() > 0 => Progress::Withdrawing(since + delay, unasked),
             (_, Some(expiry)) if self.rest() == 0 => Progress::DepositOpen(expiry),
             _ => Progress::Confirming,
         })

@@ -18,12 +18,13 @@ use super::errors::unsupported;
 use super::evm::{ChannelSetup, EvmWallet};
 use super::policy::{Policy, read_amounts};
 use super::seller::Seller;
-use super::{Allowed, AllowedChain, Asset, Chooser, Offer, PayerChannels, PolicyRule};
+use super::{Allowed, AllowedChain, Asset, Chooser, Offer, PayerChannels, PolicyRule, Quote};
 use crate::amount::parse_units;
 use crate::common::*;
 use crate::limits::{Amount, LedgerRecord};
 use crate::wire::channel::MIN_DEPOSIT;
 use alloy_primitives::B64;
+use core::sync::atomic::{AtomicBool, Ordering};
 
 /// Without a setting, a deposit is for so many calls, or for what the seller asks. It is never for
 /// more than so many of the largest payment that the policy allows.
@@ -36,6 +37,7 @@ pub(super) struct ChannelRules {
     /// By denomination.
     deposits: Vec<(String, Amount)>,
     max_delay_seconds: u64,
+    has_warned: AtomicBool,
 }
 
 /// An offer of a channel that the owner's rules allow.
@@ -82,11 +84,23 @@ impl ChannelRules {
             }
         }
         let max_delay_seconds = given.max_withdraw_delay_seconds.map_or(DAY / 1000, |it| it.0);
-        Ok(Self { deposits, max_delay_seconds })
+        Ok(Self { deposits, max_delay_seconds, has_warned: AtomicBool::default() })
     }
 }
 
 impl Chooser<'_> {
+    /// An owner who asked for channels hears, once, why another offer is paid in place of one.
+    pub(super) fn warn_of_unused_channel(&self, quote: &Quote) {
+        let mut refusals = quote.offers.iter().filter_map(|it| it.refusal.as_ref());
+        if let Some(rules) = &self.payer.channels
+            && let Some(refusal) = refusals.find(|it| it.rule == PolicyRule::Channels)
+            && !rules.has_warned.swap(true, Ordering::Relaxed)
+        {
+            let message = format!("A seller's channel is not used. {}", refusal.message);
+            self.host.report(Report::new("channel_unused", message));
+        }
+    }
+
     /// Holds an offer of a channel to the rules that only channels have.
     pub(super) fn judge_channel(
         &self,

@@ -28,12 +28,32 @@ struct Door<'a> {
     own: Option<&'a HttpRequest>,
 }
 
+/// Why the route where a channel was opened gave no challenge to answer.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Unasked {
+    NoRoute,
+    /// By our own guard against private addresses.
+    Blocked,
+    NoAnswer,
+    Status(u16),
+}
+
 impl Payer {
     /// In place of paying the call's challenge, asks its seller for the rest of each channel.
     pub async fn ask_for_refunds(&self, host: &dyn Host, call: &PayCall) -> Result<Paid, Error> {
         self.check_can_close()?;
         let mut paid = Paid { is_sent: call.paid_before, stream: None };
-        let Some(challenge) = call.request.challenge(&call.reply) else { return Ok(paid) };
+        let Some(challenge) = call.request.challenge(&call.reply) else {
+            // Going on would withdraw from a seller that may be glad to refund.
+            return match call.reply.summary().filter(|_| !call.paid_before) {
+                Some(answer) => Err(Error::argument(format!(
+                    "That request was not asked to pay, so no refund was asked for and nothing \
+                     was withdrawn. Its answer was {answer}. Name a request that the seller charges \
+                     for, with `through`. If there is none, name none, and the rest is withdrawn."
+                ))),
+                None => Ok(paid),
+            };
+        };
         let (journal, seller) =
             (Journal { payer: self, host }, Seller::read(call.seller.as_deref()));
         let door = Door { request: &call.request, challenged: &call.reply, own: None };
@@ -56,14 +76,15 @@ impl Payer {
 }
 
 impl Journal<'_> {
-    /// Asks at the route where the channel was opened. `None` if no challenge comes from there.
+    /// Asks at the route where the channel was opened.
     pub(super) async fn ask_at_route(
         &self,
         channel: &Channel,
         record: &ChannelRecord,
         may_be_private: &(dyn Fn(&str) -> bool + Sync),
-    ) -> Result<Option<Channel>, Error> {
-        let Some(url) = &record.seller else { return Ok(None) };
+    ) -> Result<Result<Channel, Unasked>, Error> {
+        let mut why = Unasked::NoRoute;
+        let Some(url) = &record.seller else { return Ok(Err(why)) };
         for method in &record.methods {
             let own = HttpRequest {
                 method: method.clone(),
@@ -71,14 +92,19 @@ impl Journal<'_> {
                 public_only: !may_be_private(url),
                 ..HttpRequest::get(url, TIMEOUT.min(self.payer.timeout))
             };
-            let Ok(response) = self.host.http(own.clone()).await else { break };
+            let response = match self.host.http(own.clone()).await {
+                Ok(response) => response,
+                Err(it) if it.kind == FailureKind::Blocked => return Ok(Err(Unasked::Blocked)),
+                Err(_) => return Ok(Err(Unasked::NoAnswer)),
+            };
+            why = Unasked::Status(response.status);
             let (request, challenged) = (&SentRequest::bare(method), &response.into());
             if request.challenge(challenged).is_some_and(|it| offer_for(&it, record).is_some()) {
                 let door = Door { request, challenged, own: Some(&own) };
-                return self.ask(&door, channel, record).await.map(Some);
+                return self.ask(&door, channel, record).await.map(Ok);
             }
         }
-        Ok(None)
+        Ok(Err(why))
     }
 
     /// Gives the channel, with the seller's promise if it made one.

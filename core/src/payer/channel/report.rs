@@ -1,6 +1,7 @@
 //! What `closeChannels` says of each channel.
 
 use super::ChannelRecord;
+use super::refund::Unasked;
 use crate::common::*;
 use crate::error::Spelling;
 use crate::limits::Channel;
@@ -10,11 +11,13 @@ pub(super) enum Progress {
     Closed,
     InUse,
     /// Until this time.
-    Withdrawing(Millis),
+    Withdrawing(Millis, Option<Unasked>),
     /// A deposit that was signed can land until this time.
     DepositOpen(Millis),
     Confirming,
-    CannotWithdraw(Error),
+    CannotWithdraw(Error, Option<Unasked>),
+    /// We kept ourselves from asking the seller, which is no reason to withdraw.
+    Blocked,
     Failed(Error),
 }
 
@@ -73,7 +76,7 @@ impl ChannelReport {
             _ => (channel.spent, channel.locked()),
         };
         let rest = tokens(locked);
-        let sooner = "To ask the seller again, name a request that it charges for, with `through`.";
+        let sooner = "To ask for a refund, name a request that it charges for, with `through`.";
         let (state, again, message) = match progress {
             Progress::Closed => {
                 let message = format!(
@@ -87,8 +90,10 @@ impl ChannelReport {
                 let message = format!("A call is still using it, and {rest} is locked.");
                 (ClosingState::Waiting, Some(now + MINUTE), message)
             }
-            Progress::Withdrawing(end) => {
-                let message = format!("No refund came, so {rest} is being withdrawn. {sooner}");
+            Progress::Withdrawing(end, unasked) => {
+                let why = why_no_refund(unasked);
+                let message =
+                    format!("{why} No refund came, so {rest} is being withdrawn. {sooner}");
                 (ClosingState::Withdrawing, Some(end), message)
             }
             Progress::DepositOpen(end) => {
@@ -103,11 +108,12 @@ impl ChannelReport {
                 );
                 (ClosingState::Waiting, Some(now + MINUTE), message)
             }
-            Progress::CannotWithdraw(error) => {
+            Progress::CannotWithdraw(error, unasked) => {
+                let why = why_no_refund(unasked);
                 let lacks_gas = error.code == "INSUFFICIENT_FUNDS";
                 let fix = if lacks_gas { " Send it that, and call again." } else { "" };
                 let message = format!(
-                    "No refund came, and withdrawing {rest} takes a transaction from the wallet. {}{fix} {sooner}",
+                    "{why} No refund came, and withdrawing {rest} takes a transaction from the wallet. {}{fix} {sooner}",
                     error.message
                 );
                 (
@@ -115,6 +121,10 @@ impl ChannelReport {
                     None,
                     message,
                 )
+            }
+            Progress::Blocked => {
+                let why = why_no_refund(Some(Unasked::Blocked));
+                (ClosingState::Failed, None, format!("{rest} is still locked. {why}"))
             }
             Progress::Failed(error) => {
                 (ClosingState::Failed, None, format!("{rest} is still locked. {}", error.message))
@@ -147,5 +157,19 @@ impl ChannelReport {
 
     pub(crate) fn is_closed(&self) -> bool {
         self.state == ClosingState::Closed
+    }
+}
+
+fn why_no_refund(unasked: Option<Unasked>) -> String {
+    match unasked {
+        None => "The seller was asked.".into(),
+        Some(Unasked::NoRoute) => "This seller can be asked only through a paid call.".into(),
+        Some(Unasked::Blocked) => "The seller was not asked, since its URL leads to a private \
+                                   address. If you trust it, allow it with `allowPrivateAddresses`."
+            .into(),
+        Some(Unasked::NoAnswer) => "The seller's URL gave no answer.".into(),
+        Some(Unasked::Status(status)) => {
+            format!("The seller's URL answered HTTP {status}, and did not offer this channel.")
+        }
     }
 }

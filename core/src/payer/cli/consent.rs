@@ -65,7 +65,7 @@ impl Threshold {
             // Our own label, whole: the agent must not hide the host behind a long path.
             seller.unwrap_or_default(),
         );
-        if let Some(deposit) = &offer.deposit {
+        if let Some(deposit) = &offer.max_deposit {
             question += &format!(
                 " It may lock up to {deposit} in a channel, for this call and later ones."
             );

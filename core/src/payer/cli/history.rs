@@ -1,10 +1,12 @@
 //! The ledger as a table, and how its channels stand.
 
 use super::network_name;
+use crate::common::*;
 use crate::display::Table;
+use crate::payer::asset::LEDGER_DECIMALS;
+use crate::payer::journal::Journal;
 use crate::payer::statement::PaymentStatus;
-use crate::payer::{ChannelReport, PaymentEntry};
-use crate::prelude::*;
+use crate::payer::{ChannelReport, Payer, PaymentEntry};
 
 const HEADINGS: [&str; 8] =
     ["#", "Time (UTC)", "Amount", "Status", "For", "Seller", "Network", "Transaction"];
@@ -15,6 +17,21 @@ pub(crate) fn table(entries: &[PaymentEntry]) -> String {
     }
     let rows = entries.iter().map(|entry| row(entry).into());
     Table::new(&HEADINGS, rows).lines().join("\n")
+}
+
+impl Payer {
+    /// A line for each denomination that has money in channels, which no payment's row shows.
+    pub(crate) async fn describe_locked(&self, host: &dyn Host) -> Result<String, Error> {
+        let mut sums = BTreeMap::<String, U256>::new();
+        for channel in (Journal { payer: self, host }).read_ledger().await?.channels {
+            *sums.entry(channel.unit.clone()).or_default() += U256::from(channel.locked());
+        }
+        let lines = sums.into_iter().filter(|(_, sum)| !sum.is_zero()).map(|(unit, sum)| {
+            let sum = amount::format(sum, LEDGER_DECIMALS);
+            format!("\n{sum} {unit} more is locked in channels. `closeChannels` gets it back.")
+        });
+        Ok(lines.collect())
+    }
 }
 
 fn row(entry: &PaymentEntry) -> [String; 8] {

@@ -19,7 +19,7 @@ pub(super) fn explain(challenge: &Challenge, quote: Quote) -> Explanation {
         let gas = if offer.spends_gas { ", and it spends gas" } else { "" };
         let scheme = quoted(&offer.scheme);
         out.fact("  Scheme", format!("{scheme}, within {} s{gas}", terms.timeout_seconds));
-        out.fact("  Deposit", offer.deposit.as_ref().map(|most| format!("up to {most}")));
+        out.fact("  Deposit", offer.max_deposit.as_ref().map(|most| format!("up to {most}")));
         let refusal = offer.refusal.as_ref().filter(|_| quote.offers.len() > 1);
         out.fact("  Declined", refusal.map(|refusal| refusal.message.clone()));
     }

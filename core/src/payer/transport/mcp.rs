@@ -122,7 +122,7 @@ pub(super) fn receipt(reply: &SellerReply) -> Option<SettleOutcome> {
 }
 
 /// `None` if it may have been cut. Languages count characters differently, so it is held to bytes.
-fn first_text(result: &RawObject) -> Option<String> {
+pub(super) fn first_text(result: &RawObject) -> Option<String> {
     let blocks: Vec<&RawValue> = result.read("content")?;
     let text: String = RawObject::parse(blocks.first()?.get())?.read("text")?;
     (text.len() < excerpt(is_error(result)).max_length).then_some(text)

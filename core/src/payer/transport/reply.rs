@@ -4,7 +4,9 @@ use super::{http, mcp};
 use crate::codes::Status;
 use crate::common::*;
 use crate::json::reserved::mark;
+use crate::payer::errors::quoted;
 use crate::wire::Meaning;
+use crate::wire::mcp::is_error;
 
 /// What a binding knows of a reply before it reads the content, which can be large or endless.
 #[apply(from_binding!)]
@@ -58,6 +60,17 @@ impl From<HttpResponse> for SellerReply {
 impl SellerReply {
     pub(in crate::payer) fn is_response(&self) -> bool {
         self.status.is_some()
+    }
+
+    /// A few words for an answer. `None` for a redirect, and for what the client threw.
+    pub(in crate::payer) fn summary(&self) -> Option<String> {
+        if let Some(status) = self.status {
+            return (!(300..400).contains(&status)).then(|| format!("HTTP {status}"));
+        }
+        Some(match Some(self.result()?).filter(is_error).as_ref().and_then(mcp::first_text) {
+            Some(text) => format!("the error \"{}\"", quoted(&text)),
+            None => "a result".into(),
+        })
     }
 
     pub(super) fn result(&self) -> Option<RawObject> {
