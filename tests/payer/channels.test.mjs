@@ -370,8 +370,8 @@ test('a mistake in closing begins no withdrawal', async () => {
   const [seller, payer] = [await official(), await newPayer({ funds: GAS })]
   await payer.fetch(seller.url)
   await assert.rejects(payer.closeChannels({ thru() {} }), /`thru` is not an option/)
-  const through = (caller) => caller.fetch(new URL('/missing', seller.url))
-  await assert.rejects(payer.closeChannels({ through }), /not asked to pay.* HTTP 404/)
+  const through = (caller) => caller.fetch(new URL('/free', seller.url))
+  await assert.rejects(payer.closeChannels({ through }), /not asked to pay.* HTTP 200/)
   assert.equal((await chain.channels.state((await payer.history())[0].channel)).withdrawing, 0n)
 })
 
