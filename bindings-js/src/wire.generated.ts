@@ -189,8 +189,8 @@ export type QuotedOffer = {
   decimals?: number
   /** What the limits count it in, such as `USD`. */
   denomination?: string
-  /** For a channel, the most that paying may lock in it, in whole tokens. */
-  deposit?: string
+  /** For a channel, a ceiling on the deposit that paying may sign, in whole tokens. */
+  maxDeposit?: string
   /** Paying would send a transaction from the payer's account. */
   spendsGas: boolean
   refusal?: PolicyRefusal

@@ -60,8 +60,7 @@ pub(super) struct QuotedOffer {
     pub(super) decimals: Option<u8>,
     /// What the limits count it in, such as `USD`.
     pub(super) denomination: Option<String>,
-    /// For a channel, a ceiling on the deposit that paying may sign, in whole tokens. The budget and
-    /// the wallet may make it smaller, and a channel that holds enough needs none.
+    /// For a channel, a ceiling on the deposit that paying may sign, in whole tokens.
     pub(super) max_deposit: Option<String>,
     /// Paying would send a transaction from the payer's account.
     pub(super) spends_gas: bool,

@@ -297,8 +297,8 @@ class QuotedOffer(_QuotedOffer, total=False):
     decimals: int
     #: What the limits count it in, such as `USD`.
     denomination: str
-    #: For a channel, the most that paying may lock in it, in whole tokens.
-    deposit: str
+    #: For a channel, a ceiling on the deposit that paying may sign, in whole tokens.
+    maxDeposit: str
     refusal: PolicyRefusal
 
 
