@@ -47,6 +47,11 @@ fn a_deposit_that_the_budget_no_longer_allows_is_declined_by_its_rule() {
     SIMULATION.assert_seeds([116_905, 117_283], false);
 }
 
+#[test]
+fn a_deposit_that_lands_after_a_withdrawal_began_is_withdrawn_too() {
+    SIMULATION.assert_seeds([125_248], false);
+}
+
 #[track_caller]
 fn assert_noticed(sabotage: Sabotage, expected: &[Violation]) {
     let mut unseen = BTreeSet::from_iter(expected);

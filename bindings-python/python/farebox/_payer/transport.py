@@ -112,7 +112,7 @@ class _ChannelStream(httpx.SyncByteStream, httpx.AsyncByteStream):
         self._service, self._name, self._stream = service, name, stream
 
     def __iter__(self) -> Iterator[bytes]:
-        return iter(self._stream)
+        yield from self._stream
 
     def __aiter__(self) -> AsyncIterator[bytes]:
         return cast(AsyncIterator[bytes], aiter(self._stream))

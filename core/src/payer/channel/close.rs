@@ -128,22 +128,24 @@ impl Closing<'_> {
         let delay = record.setup.delay_seconds() * 1000;
         // A chain with no traffic may make no block, so our own clock counts too.
         let time = self.newest.time.max(host.now().saturating_sub(CLOCK_SKEW));
-        match self.newest.withdrawing_since {
-            _ if self.rest() == 0 => {}
-            Some(since) if time < since + delay => {}
-            None if unasked == Some(Unasked::Blocked) => return Ok(Progress::Blocked),
-            since => {
-                let amount = since.is_none().then(|| record.asset.units_in(self.rest()));
-                let sender =
-                    HeldSeat::take(journal, chain.sender_key(), Sharing::Exclusive).await?;
-                let sent =
-                    sender.renewing(wallet_of(chain)?.withdraw(host, &record.setup, amount)).await;
-                sender.leave(false).await;
-                if let Err(error) = sent {
-                    return Ok(Progress::CannotWithdraw(error, unasked));
-                }
-                self.look_until(|it| it.newest.withdrawing_since != since).await?;
+        // A deposit that landed after a withdrawal began needs a second one.
+        for _ in 0..2 {
+            let since = self.newest.withdrawing_since;
+            if self.rest() == 0 || since.is_some_and(|since| time < since + delay) {
+                break;
             }
+            if since.is_none() && unasked == Some(Unasked::Blocked) {
+                return Ok(Progress::Blocked);
+            }
+            let amount = since.is_none().then(|| record.asset.units_in(self.rest()));
+            let sender = HeldSeat::take(journal, chain.sender_key(), Sharing::Exclusive).await?;
+            let sent =
+                sender.renewing(wallet_of(chain)?.withdraw(host, &record.setup, amount)).await;
+            sender.leave(false).await;
+            if let Err(error) = sent {
+                return Ok(Progress::CannotWithdraw(error, unasked));
+            }
+            self.look_until(|it| it.newest.withdrawing_since != since).await?;
         }
 
         if self.rest() == 0 {

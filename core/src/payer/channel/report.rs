@@ -111,7 +111,10 @@ impl ChannelReport {
             Progress::CannotWithdraw(error, unasked) => {
                 let why = why_no_refund(unasked);
                 let lacks_gas = error.code == "INSUFFICIENT_FUNDS";
-                let fix = if lacks_gas { " Send it that, and call again." } else { "" };
+                let fix = match lacks_gas {
+                    true => " Send it that, and call again.".into(),
+                    false => format!(" ({})", error.code),
+                };
                 let message = format!(
                     "{why} No refund came, and withdrawing {rest} takes a transaction from the wallet. {}{fix} {sooner}",
                     error.message
