@@ -114,13 +114,16 @@ impl ChannelRecord {
         if reading.block < self.block && reading.at < self.seen_at + LONGEST_LAG {
             return;
         }
-        let state = reading.state;
+        // The count of confirmations may have come from a node that lags.
+        let held = reading.state.balance.saturating_add(reading.unconfirmed);
+        let balance = reading.state.balance.max(self.chain.balance.min(held));
+        let state = ChannelState { balance, ..reading.state };
         self.may_be_misjudged |= state.balance < self.chain.balance;
         self.awaited_deposit.take_if(|_| state.balance > self.chain.balance);
         // What is left after a claim was charged since, and is not due yet.
         self.unclaimed_since.take_if(|_| state.total_claimed > self.chain.total_claimed);
         self.published.retain(|max| *max > state.total_claimed);
-        self.unconfirmed = reading.unconfirmed;
+        self.unconfirmed = held - balance;
         (self.chain, self.block, self.seen_at) =
             (state, reading.block, self.seen_at.max(reading.at));
         self.charged = self.charged.max(state.total_claimed);
@@ -276,8 +279,10 @@ impl ChannelRecord {
     pub fn needs_watching(&self, now: Millis) -> bool {
         let is_in_use = self.turn.is_some()
             || self.chain.balance > self.charged && now < self.used_at + IDLE_AFTER;
-        !self.chain.balance.is_zero()
-            && (is_in_use || !self.claimable().is_zero() || self.awaits_payout())
+        let has_work = is_in_use || !self.claimable().is_zero() || self.awaits_payout();
+        // A deposit that a reorganisation has dropped may be mined again.
+        let may_come_back = !self.lost().is_zero() && now < self.used_at + DAY;
+        has_work && !self.chain.balance.is_zero() || may_come_back
     }
 
     /// Anyone can name a channel, so one that never held money is forgotten.

@@ -58,6 +58,23 @@ fn a_lagging_node_does_not_undo_a_deposit() {
 }
 
 #[test]
+fn a_deposit_that_was_confirmed_stays_so_while_the_channel_holds_it() {
+    let mut record = funded(100);
+    record.see(&Reading { unconfirmed: units(150), ..reading(11, 0, 0) });
+    assert_eq!((record.cover(), record.unconfirmed), (units(100), units(50)));
+    record.see(&Reading { unconfirmed: units(30), ..reading(12, 0, 0) });
+    assert_eq!((record.cover(), record.unconfirmed), (units(30), U256::ZERO));
+}
+
+#[test]
+fn a_channel_whose_money_has_vanished_is_watched_for_a_day() {
+    let mut record = funded(100);
+    buy(&mut record, 10, 10);
+    record.see(&reading(11, 0, 0));
+    assert_eq!([NOW + DAY - 1, NOW + DAY].map(|at| record.needs_watching(at)), [true, false]);
+}
+
+#[test]
 fn a_signed_refund_is_spoken_for_until_its_nonce_has_passed() {
     let (mut record, voucher) = (funded(100), Voucher { max: U256::ZERO, signature: Bytes::new() });
     record.refund =

@@ -5,6 +5,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt::Debug;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 
 /// How often each thing was reached.
 pub type Coverage = BTreeMap<String, u64>;
@@ -36,7 +37,9 @@ impl<V: Debug + PartialEq> Simulation<V> {
     pub fn assert_seeds(&self, seeds: impl IntoIterator<Item = u64>, trace: bool) -> Coverage {
         let (mut coverage, mut failures) = (Coverage::new(), Vec::new());
         for seed in seeds {
-            let violations = (self.run)(seed, trace, &mut coverage);
+            let run = AssertUnwindSafe(|| (self.run)(seed, trace, &mut coverage));
+            let violations = catch_unwind(run)
+                .unwrap_or_else(|_| panic!("replay it with {} --seed {seed}", self.command));
             failures.extend(violations.into_iter().map(|violation| (seed, violation)));
             if failures.len() >= MAX_FAILURES {
                 break;

@@ -2,7 +2,7 @@
 
 use crate::chain::PRICE;
 use crate::channels::DELAY;
-use crate::checks::{Heard, Violation};
+use crate::checks::{Heard, History, Violation};
 use crate::http::FIRST_STREAM_END;
 use crate::scenario::{Response, Sabotage};
 use crate::world::{Caller, World};
@@ -242,6 +242,9 @@ impl World {
                 (false, _) if self.may_flow_on(request, charge) => {
                     (true, "flows on past its deadline")
                 }
+                (false, _) if charge == PRICE && self.has_silent_habit(request) => {
+                    (true, "stopped on a route with a fixed price")
+                }
                 judged => judged,
             };
             self.history.violations.extend((!is_right).then_some(Violation::WrongStreamCharge));
@@ -293,6 +296,32 @@ impl World {
             }
         };
         (was_said && (least..=most).contains(&charge), case)
+    }
+
+    /// A stream that stops with nothing said costs the price, if earlier ones have shown that its
+    /// route never says: one that was whole, or three that were not, and none that charged.
+    fn has_silent_habit(&self, request: usize) -> bool {
+        let History { tabs, runs, requests, .. } = &self.history;
+        let usage = |request| runs[self.history.run_of(request)].usage.as_ref().unwrap();
+        let (Some((stopped_at, Stop::Left | Stop::Cut)), Some((closed_at, _))) =
+            (tabs[&request].stop, tabs[&request].closed)
+        else {
+            return false;
+        };
+        let (mut silence, mut has_charged) = (0, false);
+        for (other, tab) in tabs.iter().filter(|(other, _)| **other != request) {
+            let Some((at, stop)) = tab.stop.filter(|(at, _)| *at <= closed_at) else { continue };
+            match usage(*other).said_by(at) {
+                None if stop == Stop::Complete => silence += 3,
+                None => silence += 1,
+                Some(_) => {
+                    let is_noted = tab.closed.is_some_and(|(at, died)| !died && at < stopped_at);
+                    has_charged |= is_noted && !requests[*other].disturbed;
+                }
+            }
+        }
+        let is_silent = usage(request).said_by(stopped_at + LATE).is_none();
+        self.has_fixed_price() && is_silent && silence >= 3 && !has_charged
     }
 
     /// At its deadline a stream is let go, if it has shown that it was priced once.

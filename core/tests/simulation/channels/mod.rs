@@ -140,9 +140,13 @@ impl World {
     /// A gate with channels makes a round each minute for good, so a seed ends once its buyers have.
     pub fn run_until_buyers_are_done(&mut self, end: u64) {
         // What a facilitator sends late has landed by then, and the latecomer has come.
-        let earliest = START
-            + self.scenario.storm
-            + if self.scenario.has_evm_relayer() { 150_000 } else { 80_000 };
+        let calm_for = match &self.scenario {
+            // An earlier address's channels are left to its own gates for some minutes.
+            it if it.books.moves_pay_to => 280_000,
+            it if it.has_evm_relayer() => 150_000,
+            _ => 80_000,
+        };
+        let earliest = START + self.scenario.storm + calm_for;
         let is_busy = |world: &Self| {
             // The seller may refund a sale for half a minute after its last change.
             let is_moving = |it: &SaleLog| {
