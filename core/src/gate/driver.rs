@@ -189,7 +189,9 @@ impl ClaimDriver<'_> {
                 if !(is_open && self.visit.order.job.is_some_and(|job| job.tool.is_still_writing()))
                 {
                     return Event::RunDone;
-                } else if self.delivery().await.handover == Handover::Missed {
+                } else if self.is_too_late_to_stream(&record)
+                    || self.delivery().await.handover == Handover::Missed
+                {
                     return Event::RunFailed(None);
                 }
                 self.is_counted = false;
@@ -204,6 +206,19 @@ impl ClaimDriver<'_> {
             }
             Run::Asked(question) => Event::RunAsked(question),
         }
+    }
+
+    /// What is held of a stream leaves with its head, and the payment may expire before it pays for that.
+    fn is_too_late_to_stream(&self, record: &PaymentRecord) -> bool {
+        let Subject { host, id, .. } = **self.visit;
+        let is_late = self.visit.run_context(record).deadline.is_some_and(|at| at <= host.now());
+        if is_late {
+            let message = format!(
+                "The stream of payment {id} began after its deadline, so it is neither sent nor charged."
+            );
+            host.report(Report::new("run_overdue", message));
+        }
+        is_late
     }
 
     async fn meter(&self, record: &PaymentRecord) -> Event {

@@ -291,7 +291,7 @@ impl World {
         self.history.runs[run].usage =
             self.scenario.is_metered().then(|| self.plan_usage(self.now + length));
         self.after(length, move |world| {
-            world.history.runs[run].is_ready = true;
+            world.history.runs[run].is_ready = response.is_none();
             let has_left = world.is_seen_to_have_left(caller.request);
             let reply = match response {
                 Some(_) if is_skipped => Ok(json!({"disconnected": true}).to_string()),

@@ -83,6 +83,7 @@ impl World {
             return self.within(50, move |world| world.reply(caller, Err("other")));
         }
         self.within(50, move |world| {
+            world.history.runs[run].is_ready = true;
             let mut held = match world.scenario.response.unwrap() {
                 Response::Held => {
                     json!({"until": "end", "body": BASE64_STANDARD.encode(format!("output {run}"))})

@@ -37,6 +37,8 @@ enum Stop {
 /// A metered stream whose head has left.
 pub struct Tab {
     opened_at: u64,
+    /// As it was then: a latecomer's payment is valid for longer.
+    shortest_sample: u64,
     stop: Option<(u64, Stop)>,
     /// The gate's call of `ended`.
     waiter: Option<Caller>,
@@ -153,9 +155,9 @@ impl World {
             self.history.runs[run].usage.as_ref().unwrap().ends_at.saturating_sub(self.now).max(1);
         self.history.runs[run].is_final = true;
 
-        self.history
-            .tabs
-            .insert(request, Tab { opened_at: self.now, stop: None, waiter: None, closed: None });
+        let (opened_at, shortest_sample) = (self.now, self.shortest_sample());
+        let tab = Tab { opened_at, shortest_sample, stop: None, waiter: None, closed: None };
+        self.history.tabs.insert(request, tab);
         self.after(left, move |world| world.stop_tab(request, Stop::Complete));
         let scenario = &self.scenario;
         for (percent, stop) in [
@@ -243,7 +245,7 @@ impl World {
                     (true, "flows on past its deadline")
                 }
                 (false, _) if charge == PRICE && self.has_silent_habit(request) => {
-                    (true, "stopped on a route with a fixed price")
+                    (true, "on a route that has shown a fixed price")
                 }
                 judged => judged,
             };
@@ -303,7 +305,7 @@ impl World {
     fn has_silent_habit(&self, request: usize) -> bool {
         let History { tabs, runs, requests, .. } = &self.history;
         let usage = |request| runs[self.history.run_of(request)].usage.as_ref().unwrap();
-        let (Some((stopped_at, Stop::Left | Stop::Cut)), Some((closed_at, _))) =
+        let (Some((stopped_at, Stop::Complete | Stop::Left | Stop::Cut)), Some((closed_at, _))) =
             (tabs[&request].stop, tabs[&request].closed)
         else {
             return false;
@@ -326,9 +328,9 @@ impl World {
 
     /// At its deadline a stream is let go, if it has shown that it was priced once.
     fn may_flow_on(&self, request: usize, charge: u64) -> bool {
-        let opened_at = self.history.tabs[&request].opened_at;
+        let Tab { opened_at, shortest_sample, .. } = self.history.tabs[&request];
         let usage = self.history.runs[self.history.run_of(request)].usage.as_ref().unwrap();
-        let watched_for = if charge == PRICE { 0 } else { self.shortest_sample() };
+        let watched_for = if charge == PRICE { 0 } else { shortest_sample };
         let (closed_at, _) = self.history.tabs[&request].closed.unwrap();
         let mut seen = [opened_at + CHECKPOINT, opened_at + watched_for]
             .into_iter()

@@ -129,6 +129,10 @@ impl World {
     }
 
     fn call_refund(&mut self, index: usize) {
+        // After the days that then pass, the sale may rightly have expired.
+        if !self.is_open {
+            return;
+        }
         let (process, order) = (self.any_gate(), &mut self.refunds.orders[index]);
         order.calls += 1;
         let options = json!({
@@ -156,7 +160,7 @@ impl World {
                 FAILURES.contains(&code)
             }
         };
-        if calls_again && self.is_open && self.refunds.orders[index].calls < MAX_CALLS {
+        if calls_again && self.refunds.orders[index].calls < MAX_CALLS {
             self.history.count("refund calls: repeated");
             self.within(30_000, move |world| world.call_refund(index));
         }

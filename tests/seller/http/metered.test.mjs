@@ -337,6 +337,20 @@ describe('past its deadline', { concurrency: true }, () => {
     await assert.rejects(chat({ everyMs: 150, stallAfter: 3 }))
     assert.deepEqual([await earned(), faults], [300n, ['run_overdue']])
   })
+
+  test('a stream that has yet to begin is neither sent nor charged', async (t) => {
+    const handler = async (request, response) => {
+      const { charge, deadline } = getPayment(request)
+      await until(() => Date.now() > deadline + 100)
+      charge(300)
+      response.type('text/event-stream').write('data: the first token\n\n')
+    }
+    const shop = await open(t, onExpress(handler), { upto: true, ...SHORT })
+    const response = await shop.pay(`${shop.url}/chat/completions`, { method: 'POST' })
+    assert.equal(response.headers.get('farebox-status'), 'run_failed')
+    assert.doesNotMatch(await response.text(), /token/)
+    assert.deepEqual([await shop.earned(0), shop.faults.at(-1)], [0n, 'run_overdue'])
+  })
 })
 
 function hasCheckpoint(file, units) {
