@@ -53,6 +53,9 @@ pub async fn buy(sim: Sim, index: usize) {
         let outcome = attempt(&call, item).await;
         let world = &mut *sim.world();
         world.note(format_args!("#{} ends: {outcome:?}", call.id));
+        if !matches!(outcome, Outcome::Abandoned) {
+            world.channels.ended_calls.insert(call.id);
+        }
         match outcome {
             Outcome::Returned(Some(reply)) if reply.is_cut => {
                 world.history.count("cut bodies handed over");
@@ -181,7 +184,7 @@ impl Call {
         let (payment, is_paid) = (message.as_ref().and_then(seller::payment_in), message.is_some());
         match (&payment, &message) {
             (Some(payment), _) => self.sim.world().check_recorded(index, payment.id()),
-            (_, Some(message)) => self.sim.world().check_voucher(index, message),
+            (_, Some(message)) => self.sim.world().check_voucher(self.id, index, message),
             _ => {}
         }
         let (id, timeout) = (self.id, resend["timeoutMs"].as_u64().unwrap_or(10_000));

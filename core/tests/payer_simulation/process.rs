@@ -159,7 +159,7 @@ impl Call {
     /// A request of the payer's own, for the rest of a channel.
     fn visit_shop(&self, request: HttpRequest) -> Effect<'_, HttpResponse> {
         let message = message_in(&request.headers.into_iter().collect());
-        message.iter().for_each(|message| self.sim.world().check_voucher(0, message));
+        message.iter().for_each(|message| self.sim.world().check_voucher(self.id, 0, message));
         self.remote(request.timeout_ms, move |world| {
             let Content::Response(mut it) = world.sell_on_channel(0, message.as_ref()).0.content
             else {

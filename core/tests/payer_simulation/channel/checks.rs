@@ -27,6 +27,8 @@ pub const EXPECTED: &[&str] = &[
 pub struct SentVoucher {
     name: String,
     channel: B256,
+    /// The call that sent it last.
+    call: usize,
     max: u64,
     price: u64,
     /// What its one answer said that it cost.
@@ -37,7 +39,7 @@ pub struct SentVoucher {
 
 impl World {
     /// Called at the moment when a message leaves its process.
-    pub fn check_voucher(&mut self, index: usize, message: &Value) {
+    pub fn check_voucher(&mut self, call: usize, index: usize, message: &Value) {
         let Some(Draft { name, channel, max, is_refund, .. }) = Draft::read(message) else {
             return;
         };
@@ -50,8 +52,16 @@ impl World {
         let mut justified = self.never_sent(channel, &name);
         for earlier in self.channels.vouchers.iter_mut().filter(|it| it.channel == channel) {
             is_new &= earlier.name != name;
-            if record_of(&earlier.name).is_none_or(|it| it.contains(r#""money":"held""#)) {
+            // One call's correction may be laid on another that is under way, up to its price.
+            let is_beside = earlier.call != call
+                && (earlier.name == name || !self.channels.ended_calls.contains(&earlier.call));
+            let is_held =
+                record_of(&earlier.name).is_none_or(|it| it.contains(r#""money":"held""#));
+            if is_beside || is_held {
                 (earlier.is_plain, is_plain) = (false, false);
+            }
+            if earlier.name == name {
+                earlier.call = call;
             }
             let cost = earlier.cost.filter(|_| earlier.is_plain);
             justified += cost.unwrap_or(earlier.price).min(earlier.price);
@@ -68,6 +78,7 @@ impl World {
             self.channels.vouchers.push(SentVoucher {
                 name,
                 channel,
+                call,
                 max,
                 price,
                 cost: None,

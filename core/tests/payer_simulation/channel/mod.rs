@@ -14,7 +14,7 @@ use farebox_core::host::Millis;
 use fastrand::Rng;
 use futures_lite::future::or;
 use serde_json::{Value, json};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 const WITHDRAW_DELAY: u64 = 900;
 
@@ -46,6 +46,7 @@ pub struct Channels {
     contract: contract::Contract,
     tabs: BTreeMap<B256, seller::Tab>,
     vouchers: Vec<checks::SentVoucher>,
+    pub ended_calls: BTreeSet<usize>,
     /// The reports of the last closing.
     reports: Vec<Value>,
 }
