@@ -23,6 +23,8 @@ pub(in crate::payer) struct Rounds {
     pub is_inherited: bool,
     /// A voucher for this purchase, on the present total, may have been charged unheard.
     pub is_in_doubt: bool,
+    /// The salt of the last voucher's channel. A doubt says nothing of any other.
+    channel: Option<B256>,
     /// A refusal has already had the chain read again.
     has_reread: bool,
     /// The result is a stream that is charged at its end, and has the channel until then.
@@ -40,6 +42,7 @@ impl Purchase<'_> {
         let is_inherited = rounds.is_inherited && rounds.sent == 0;
         let mut exchange = Exchange { must_reopen: rounds.sent > 0, ..Exchange::default() };
         rounds.sent += 1;
+        rounds.is_in_doubt &= rounds.channel.replace(note.salt).is_none_or(|it| it == note.salt);
         let sending = async {
             if is_inherited && payment.funds == Funds::Held {
                 self.await_channel(note.salt, seat).await;

@@ -143,6 +143,9 @@ impl World {
         if is_stock && self.goes_wrong() {
             return Verdict::Refused(BUSY);
         }
+        if draft.deposit.as_ref().is_some_and(|it| it.expires_at() <= self.now) {
+            return Verdict::Refused("payment_expired");
+        }
         if let Some(deposit) = &draft.deposit
             && (is_stock || unspent < deposit.amount.to::<u64>().max(item.price))
             && !self.land(&draft.config, deposit)
