@@ -349,7 +349,7 @@ describe('past its deadline', { concurrency: true }, () => {
     const response = await shop.pay(`${shop.url}/chat/completions`, { method: 'POST' })
     assert.equal(response.headers.get('farebox-status'), 'fulfill_failed')
     assert.doesNotMatch(await response.text(), /token/)
-    assert.deepEqual([await shop.earned(0), shop.faults.at(-1)], [0n, 'run_overdue'])
+    assert.deepEqual([await shop.earned(0), shop.faults[0]], [0n, 'run_overdue'])
   })
 })
 
