@@ -23,6 +23,7 @@ const ENTRIES = {
   index: { source: 'index', addon: true, node: 'full', workerd: 'seller', browser: 'full' },
   runtime: { source: 'runtime', addon: true, node: 'cli' },
   wasm: { source: 'index', addon: false, node: 'full', workerd: 'full', browser: 'full' },
+  testing: { source: 'testing', addon: true, node: 'full', workerd: 'full', browser: 'full' },
   checkout: {
     source: 'checkout',
     addon: true,

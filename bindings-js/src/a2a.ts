@@ -5,6 +5,7 @@ import { splitOptions } from './driver/options.js'
 import { type CallContext, readOptions } from './driver/service.js'
 import type { Runtime } from './engine.js'
 import { type GateOrOptions, gateFrom, type PaymentGate, serviceOf } from './gate.js'
+import { headerPairs, priceContext, type RequestHeaders } from './mcp.js'
 import { AGENT_OPTIONS, type AgentOptions } from './options.generated.js'
 import type { PaidRun } from './paid.js'
 import type { PriceTag } from './self-test.js'
@@ -62,6 +63,8 @@ export interface A2AMessageContext extends CallContext {
   task?: unknown
   /** The buyer's version of A2A, such as `0.3`, if an SDK has translated its message. */
   a2aVersion?: string | undefined
+  /** Of the HTTP request that carried it, for a price function. */
+  headers?: RequestHeaders | undefined
   /** Hears that the task is `working`, before `fulfill` runs. */
   onStatus?: ((task: A2ATask) => unknown) | undefined
   /** Aborted once the buyer has hung up. The work goes on, and is kept for collecting. */
@@ -81,7 +84,7 @@ export interface A2APaymentHandler {
 export function createAgent(runtime: Runtime, given: A2APaymentHandlerOptions): A2APaymentHandler {
   const { gate: shared, ...rest } = readOptions(given)
   const [own, inline] = splitOptions(rest, AGENT_OPTIONS)
-  const gate = gateFrom(runtime, shared, inline)
+  const gate = gateFrom(runtime, shared, inline, own)
   const agent = serviceOf(gate).prepare('agent', own)
   const fulfill = own.fulfill as (run: object) => unknown
   const extensions = agent.runNow('extensions', null) as unknown as [
@@ -98,13 +101,16 @@ export function createAgent(runtime: Runtime, given: A2APaymentHandlerOptions): 
     }),
     handleMessage(message, context) {
       const { task, a2aVersion, onStatus, signal } = context ?? {}
+      const headers = headerPairs(context?.headers)
       const input = {
         ...textsOf(message, task),
         a2aVersion: textOnly(a2aVersion),
+        headers,
         isWatched: !!onStatus,
         tellsLeaving: !!signal,
       }
       const answer: Promise<unknown> = agent.run('message', input, context, {
+        ...agent.pricesWith(() => priceContext(headers, undefined, context)),
         run: fulfill,
         buyerLeft: () => signal?.aborted === true,
         onStatus: async (working: unknown) => void (await onStatus?.(working as A2ATask)),

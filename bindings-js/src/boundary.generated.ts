@@ -7,6 +7,7 @@ import type {
   Budget,
   ChannelPayout,
   ChannelReport,
+  PassUse,
   PaymentEntry,
   Quote,
   ReconcileReport,
@@ -25,6 +26,8 @@ export type AgentCall = {
   task?: string | null
   /** The version of A2A that the buyer speaks, where an SDK has translated its message. */
   a2aVersion?: string | null
+  /** Of the HTTP request that carried it. */
+  headers?: [string, string][]
   /** The binding supplies `onStatus`. */
   isWatched?: boolean
   /** Only their outlines are given, as they are too large to hand over or too deep to write. */
@@ -35,8 +38,14 @@ export type AgentCall = {
 
 /** What an agent's `fulfill` is told. */
 export type AgentRun = {
-  /** `None` when the payment settles after the run. */
+  /** `None` when the payment settles after the run, and when there is none. */
   receipt: X402Receipt | null
+  /** Who pays, or holds the pass. `None` for a free call. */
+  payer: string | null
+  /** The price was zero, so nothing was paid. */
+  free: boolean
+  /** Present for a call on a pass, which an earlier payment bought. */
+  pass?: PassUse
   /** The same for every run of one payment. */
   idempotencyKey: string
   /** 1 for the payment's first run. */
@@ -559,6 +568,16 @@ export type MeteredRequest = {
   arguments: string
 }
 
+export type NetworkReply = {
+  status: number
+  body: string
+}
+
+export type NetworkRequest = {
+  url: string
+  body: string
+}
+
 export type NewKey = {
   id: string
   role: 'buyer' | 'platform'
@@ -814,8 +833,14 @@ export type RouteReply = {
 }
 
 export type RunContext = {
-  /** `None` when the payment settles after the run. */
+  /** `None` when the payment settles after the run, and when there is none. */
   receipt: X402Receipt | null
+  /** Who pays, or holds the pass. `None` for a free call. */
+  payer: string | null
+  /** The price was zero, so nothing was paid. */
+  free: boolean
+  /** Present for a call on a pass, which an earlier payment bought. */
+  pass?: PassUse
   /** The same for every run of one payment. */
   idempotencyKey: string
   /** 1 for the payment's first run. */
@@ -898,6 +923,21 @@ export type StreamStop = {
   body?: string | null
 }
 
+/** Take out the options in `remove`, and add those in `add`. */
+export type Substitution = {
+  remove: string[]
+  add: Record<string, unknown>
+  /** Requests to it are for the test network. */
+  url: string
+}
+
+export type TestBuyer = {
+  /** Of its options. */
+  names: string[]
+  /** A fresh private key. */
+  key: string
+}
+
 /**
  * One `tools/call`. `name`, `arguments` and `meta` are JSON text, and absent if the call
  * lacks them.
@@ -909,7 +949,7 @@ export type ToolCall = {
   /** Of the HTTP request that carried the call. */
   headers?: [string, string][]
   resourceUrl?: string | null
-  /** Replaces the gate's, for this call alone. */
+  /** Replaces the gate's or the tool's, for this call alone. */
   price?: unknown
   hasOutputSchema?: boolean
   /** The call has arguments, but they cannot be written as JSON. */
@@ -999,6 +1039,11 @@ export type ToolCallCallbacks = {
   run: (argument: RunContext) => unknown
   buyerLeft: () => boolean | PromiseLike<boolean>
   price?: () => unknown
+}
+
+export type ToolAnswerCallbacks = {
+  run: (argument: RunContext) => unknown
+  buyerLeft?: () => boolean | PromiseLike<boolean>
 }
 
 export type RouteHttpCallbacks = {
@@ -1136,6 +1181,8 @@ export type Services = {
     identify: { input: HandlerCode; output: ToolIdentity | null }
     /** Answers one call with a tool result. The binding gives `price` the validated arguments. */
     call: { input: WrappedCall; output: Record<string, unknown>; callbacks: ToolCallCallbacks }
+    /** As the gate's `mcp`, at the tool's price. */
+    answer: { input: ToolCall; output: Record<string, unknown>; callbacks: ToolAnswerCallbacks }
     /** The runtime has refused a run's result, so the buyer may run it again. */
     rejected: { input: RejectedRun; output: null }
   }
@@ -1180,6 +1227,15 @@ export type Services = {
   storeCheck: {
     /** Runs it on the binding's store. */
     check: { input: null; output: StoreCheck }
+  }
+  /** A facilitator and a node for users' tests. No operation needs an effect. */
+  testNetwork: {
+    /** Takes the names of a gate's options. */
+    forGate: { input: string[]; output: Substitution }
+    forBuyer: { input: TestBuyer; output: Substitution }
+    answer: { input: NetworkRequest; output: NetworkReply }
+    /** Takes what is to become of settlements from now on. */
+    settleAs: { input: unknown; output: null }
   }
   /** A buyer's keys, policy and budget. */
   payer: {

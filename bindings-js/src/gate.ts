@@ -129,11 +129,13 @@ export function gateFrom<F extends Flow>(
   runtime: Runtime,
   given: unknown,
   inline: Record<string, unknown>,
+  { price }: { price?: unknown } = {},
 ): PaymentGate<F> {
-  if (given == null) return createGate<F>(runtime, inline)
-  // Even without a value, these show that another price was meant.
-  const isPrice = (name: string) => name === 'price' || name === 'amount'
-  const unused = Object.keys(inline).find((name) => inline[name] !== undefined || isPrice(name))
+  const lacksAmount = price != null && !('amount' in inline || 'accept' in inline)
+  if (given == null) return createGate<F>(runtime, lacksAmount ? { ...inline, price } : inline)
+  // Even without a value, `amount` shows that another price was meant.
+  const unused = Object.keys(inline).find((name) => inline[name] !== undefined || name === 'amount')
+  if (unused === 'amount') throw badOption(unused, 'has no effect beside `gate`. Use `price`')
   if (unused) {
     throw badOption(unused, 'has no effect beside `gate`. Gate options go to createPaymentGate')
   }

@@ -1,24 +1,23 @@
 import type { RunContext, ToolCall } from './boundary.generated.js'
 import { isMapLike, RequestTexts } from './driver/json.js'
-import type { Meter } from './driver/meter.js'
+import { splitOptions } from './driver/options.js'
 import { type CallContext, readOptions } from './driver/service.js'
 import type { Runtime } from './engine.js'
 import { badOption } from './errors.js'
 import { type GateOrOptions, gateFrom, type PaymentGate, serviceOf, urlText } from './gate.js'
 import type { McpContentBlock, McpToolCallParams, McpToolResult } from './mcp-types.js'
-import type { Flow } from './options.js'
+import type { CallPrice, PriceContext } from './option-values.js'
+import type { Flow, PassOptions } from './options.js'
+import type { PaidRun } from './paid.js'
 import type { MaybePromise } from './stores/store.js'
 import type { X402Receipt } from './wire.generated.js'
 
-export interface FulfillContext<F extends Flow = 'upfront'> extends Omit<Meter, 'maxAmount'> {
-  /** `null` in the `authorization` flow, while nothing has settled. */
+export interface FulfillContext<F extends Flow = 'upfront'>
+  extends Omit<PaidRun, 'maxAmount' | 'receipt'> {
+  /** `null` while nothing has settled in the `authorization` flow, and with `free` or `pass`. */
   receipt: F extends 'upfront' ? X402Receipt : X402Receipt | null
   /** The very object that `handleToolCall` was given. */
   params: McpToolCallParams
-  /** The same for every run of one payment. Pass it to whatever must not happen twice. */
-  idempotencyKey: string
-  /** 1 at first, and higher when an earlier run failed or died. */
-  attempt: number
   /** With `upto` or `channels`: the ceiling, in the token's smallest unit. */
   maxAmount: F extends 'upfront' ? string | undefined : string
 }
@@ -26,6 +25,10 @@ export interface FulfillContext<F extends Flow = 'upfront'> extends Omit<Meter, 
 interface ToolOptions<F extends Flow> {
   /** The paid work. A throw or an `isError` result lets the buyer run it again at no charge. */
   fulfill(context: FulfillContext<F>): MaybePromise<McpContentBlock[] | Partial<McpToolResult>>
+  /** Replaces the gate's amount. `'0'` is free. */
+  price?: CallPrice<Record<string, unknown>>
+  /** One payment buys a period of this tool. `false` sells by the call, whatever the gate does. */
+  pass?: boolean | PassOptions | undefined
   /** Named in the challenge, since an MCP tool has no URL of its own. */
   resourceUrl?: string | URL | undefined
   /** Set it if the tool is listed with an `outputSchema`, which a challenge would not fit. */
@@ -54,18 +57,13 @@ export function createTool<F extends Flow>(
   runtime: Runtime,
   options: McpPaymentToolOptions<F>,
 ): McpPaymentTool<F> {
-  const {
-    gate: given,
-    fulfill,
-    resourceUrl: url,
-    hasOutputSchema,
-    ...inline
-  } = readOptions(options)
+  const { gate: given, fulfill, resourceUrl: url, hasOutputSchema, ...rest } = readOptions(options)
   if (typeof fulfill !== 'function') {
     throw badOption('fulfill', "must be a function that returns the tool's content")
   }
-  const gate = gateFrom<F>(runtime, given, inline)
-  const service = serviceOf(gate)
+  const [own, inline] = splitOptions(rest, ['price', 'pass'])
+  const gate = gateFrom<F>(runtime, given, inline, own)
+  const service = serviceOf(gate).prepare('tool', own)
   const tool = {
     resourceUrl: urlText(url as string | URL | undefined),
     hasOutputSchema: Boolean(hasOutputSchema),
@@ -78,7 +76,12 @@ export function createTool<F extends Flow>(
       const call = callText(params, context?.headers)
       const input = { ...call, ...tool, tellsLeaving: !!context?.signal }
       const buyerLeft = () => context?.signal?.aborted === true
-      return service.run('mcp', input, context, { run, buyerLeft }) as Promise<McpToolResult>
+      const prices = service.pricesWith(() => priceContext(call.headers, params?._meta, context))
+      return service.run('answer', input, context, {
+        ...prices,
+        run,
+        buyerLeft,
+      }) as Promise<McpToolResult>
     },
   }
 }
@@ -86,6 +89,15 @@ export function createTool<F extends Flow>(
 export function headerPairs(headers: RequestHeaders | undefined): [string, string][] {
   const pairs = isMapLike(headers) ? [...headers] : Object.entries(headers ?? {})
   return pairs.map(([name, value]) => [String(name).toWellFormed(), String(value).toWellFormed()])
+}
+
+export function priceContext(
+  pairs: [string, string][] = [],
+  meta: unknown,
+  context: unknown,
+): PriceContext {
+  const headers = Object.fromEntries(pairs.map(([name, value]) => [name.toLowerCase(), value]))
+  return { headers, meta: Object(meta ?? {}), context }
 }
 
 function callText(params: unknown, headers?: RequestHeaders): ToolCall {

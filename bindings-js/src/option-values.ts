@@ -16,6 +16,19 @@ export type EvmSigner = Signer.EvmSigner | Signer.EthersWallet
 
 export type PriceOf<Request> = string | ((request: Request) => MaybePromise<string>)
 
+/** What a price function knows of an MCP call or an A2A message, beside its arguments. */
+export interface PriceContext {
+  /** Of the HTTP request that carried it, by their names in lower case. They come from the buyer. */
+  headers: Record<string, string | undefined>
+  /** The call's `_meta`. */
+  meta: Record<string, unknown>
+  /** The handler's last argument, or the second of `handleToolCall` or `handleMessage`. */
+  // biome-ignore lint/suspicious/noExplicitAny: each SDK has its own.
+  context: any
+}
+
+export type CallPrice<Args> = string | ((args: Args, call: PriceContext) => MaybePromise<string>)
+
 export type OnChain = { chain: string | number }
 
 export type FacilitatorHeaders = Record<string, string | undefined> | Headers

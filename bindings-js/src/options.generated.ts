@@ -38,8 +38,11 @@ export type TokenOption = string | CustomToken
 /** In whole tokens, such as `0.05` or `$0.05`. */
 export type Money = string
 
-/** In whole tokens, such as `0.05` or `$0.05`, or a function of the buyer's arguments. */
-export type PriceOption = string | Money | ((argument: Record<string, unknown>) => Money | PromiseLike<Money>)
+/**
+ * In whole tokens, such as `0.05` or `$0.05`, or a function of the call, which may give
+ * `"0"`.
+ */
+export type PriceOption = Native.CallPrice<Record<string, unknown>>
 
 /** An address on the chain in question. */
 export type Account = string
@@ -50,12 +53,24 @@ export interface PriceOptions {
   chain?: ChainOption | undefined
   /** A preset's symbol or address, or any token with its decimals. */
   token?: TokenOption | undefined
-  /** In whole tokens, such as `0.05` or `$0.05`, or a function of the buyer's arguments. */
+  /**
+   * In whole tokens, such as `0.05` or `$0.05`, or a function of the call, which may give
+   * `"0"`.
+   */
   amount?: PriceOption | undefined
   /** The address that receives the money. */
   payTo?: Account | undefined
   /** Default: the preset's public endpoint, used only when the chain must be asked. */
   rpcUrl?: Url | undefined
+}
+
+/** One payment buys a period, in which its wallet calls by signing in. */
+export interface PassOptions {
+  seconds: number
+  /** The most calls in that time, the first included. Default: any number. */
+  calls?: number | undefined
+  /** Tools whose passes have one name share them. */
+  name?: string | undefined
 }
 
 /** Whether the run comes before the settlement or after it. */
@@ -274,6 +289,10 @@ export interface Discovery {
 export interface GateOptions {
   /** Several ways to pay, in place of `chain`, `token` and `amount`. */
   accept?: readonly PriceOptions[] | undefined
+  /** Another name for `amount`, under which `"0"` is free. */
+  price?: PriceOption
+  /** One payment buys a period, for all of the gate's tools that cost no more. */
+  pass?: boolean | PassOptions | undefined
   /** Default: `upfront`. */
   flow?: Flow | undefined
   /** For how many seconds a payment collects its stored result. Default: an hour. */
@@ -294,7 +313,10 @@ export interface GateOptions {
   chain?: ChainOption | undefined
   /** A preset's symbol or address, or any token with its decimals. */
   token?: TokenOption | undefined
-  /** In whole tokens, such as `0.05` or `$0.05`, or a function of the buyer's arguments. */
+  /**
+   * In whole tokens, such as `0.05` or `$0.05`, or a function of the call, which may give
+   * `"0"`.
+   */
   amount?: PriceOption | undefined
   /** The address that receives the money. */
   payTo?: Account | undefined
@@ -355,8 +377,13 @@ export interface ToolOptions {
    * that is derived from the code.
    */
   name?: string | undefined
-  /** Replaces the gate's amount. A function gets the validated arguments. */
+  /** Replaces the gate's amount. A function gets the validated arguments. `"0"` is free. */
   price?: PriceOption
+  /**
+   * One payment buys a period of this tool. `false` sells by the call, whatever the gate
+   * does.
+   */
+  pass?: boolean | PassOptions | undefined
   /** Named in the challenge. Default: `mcp://tool/<name>`. */
   resourceUrl?: string | URL | undefined
   /** Replaces the gate's entry for the Bazaar catalogue. */
@@ -367,8 +394,13 @@ export interface ToolOptions {
 
 /** The options of one paid route. */
 export interface RouteOptions {
-  /** Replaces the gate's amount. */
+  /** Replaces the gate's amount. `"0"` is free. */
   price?: Native.PriceOf<Native.PricedRequest>
+  /**
+   * One payment buys a period of this route. `false` sells by the call, whatever the gate
+   * does.
+   */
+  pass?: boolean | PassOptions | undefined
   /**
    * The scheme and host that buyers use, such as `https://example.com`. Default: the
    * request's.
@@ -384,8 +416,8 @@ export interface RouteOptions {
 
 /** The options of one agent. */
 export interface AgentOptions {
-  /** Replaces the gate's amount. */
-  price?: Native.PriceOf<{ parts: Native.A2APart[] }>
+  /** Replaces the gate's amount. `"0"` is free. */
+  price?: Native.CallPrice<{ parts: Native.A2APart[] }>
   /** Named in the challenge. Payments are bound to it, so give each agent its own. */
   resourceUrl?: string | URL | undefined
   /** The paid work. Without it, a task is `completed` once and the work is the caller's. */

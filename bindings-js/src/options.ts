@@ -4,7 +4,7 @@ import type { HostOptions } from './driver/host.js'
 import type * as Core from './options.generated.js'
 import type { MaybePromise, Store } from './stores/store.js'
 
-export type { FacilitatorHeaders } from './option-values.js'
+export type { FacilitatorHeaders, PriceContext } from './option-values.js'
 export type {
   BeforePay,
   ChainOption as Chain,
@@ -14,6 +14,7 @@ export type {
   Flow,
   Key as Relayer,
   OwnFacilitator,
+  PassOptions,
   PayerChannels,
   PaymentPolicy,
   PolicyAmount,

@@ -9,24 +9,30 @@ import { type PaymentGate, serviceOf } from './gate.js'
 import { identify } from './mcp/naming.js'
 import { type OutputSchema, outputCheck, verdictsAreIn, watchVerdict } from './mcp/output.js'
 import { asTask, type TaskStore } from './mcp/tasks.js'
-import { headerPairs, type RequestHeaders } from './mcp.js'
+import { headerPairs, priceContext, type RequestHeaders } from './mcp.js'
 import type { McpToolResult } from './mcp-types.js'
-import type { PriceOf } from './option-values.js'
+import type { CallPrice } from './option-values.js'
 import type { ToolOptions } from './options.generated.js'
 import type { MaybePromise } from './stores/store.js'
-import type { X402Receipt } from './wire.generated.js'
+import type { PassUse, X402Receipt } from './wire.generated.js'
 
 export interface PaidOptions<Args = never> extends Omit<ToolOptions, 'price'> {
-  /** Replaces the gate's amount. A function gets the validated arguments. */
-  price?: PriceOf<Args>
+  /** Replaces the gate's amount. A function gets the validated arguments. `'0'` is free. */
+  price?: CallPrice<Args>
   /** The tool's own. A result is then checked before it is stored, or paid for if it runs first. */
   outputSchema?: OutputSchema | undefined
 }
 
 /** The payment for which a handler is running. */
 export interface PaidRun extends Meter {
-  /** `null` in the `authorization` flow, while nothing has settled. */
+  /** `null` while nothing has settled in the `authorization` flow, and if this call pays nothing. */
   receipt: X402Receipt | null
+  /** Who pays, or holds the pass. `null` for a free call. */
+  payer: string | null
+  /** The price was `'0'`, so nothing was paid. */
+  free: boolean
+  /** Present for a call on a pass, which an earlier payment bought. */
+  pass?: PassUse
   /** The same for every run of one payment. Pass it to whatever must not happen twice. */
   idempotencyKey: string
   /** 1 at first, and higher when an earlier run failed or died. */
@@ -72,18 +78,22 @@ export function paid<Params extends HandlerParams, Result>(
     const args = params.length > 1 ? params[0] : {}
     const context: HandlerContext = params.at(-1) ?? {}
     const texts = new RequestTexts()
+    const meta = () => context.mcpReq?._meta ?? context._meta
+    const headers = headerPairs(context.http?.req?.headers ?? context.requestInfo?.headers)
     const input: WrappedCall = {
       arguments: texts.of(() => args ?? null, MAX_ARGUMENTS_LENGTH, writeValidated),
-      meta: texts.of(() => context.mcpReq?._meta ?? context._meta),
+      meta: texts.of(meta),
       isOversized: texts.isOversized,
-      headers: headerPairs(context.http?.req?.headers ?? context.requestInfo?.headers),
+      headers,
       protocolVersion: textOnly(context.mcpReq?.envelope?.[PROTOCOL_VERSION]),
       ...identity,
     }
     let ran: RunContext | undefined
+    const prices = tool.pricesWith(() => priceContext(headers, meta(), context))
     await verdictsAreIn(label)
     const result = (await tool.run('call', input, null, {
-      price: () => (rest.price as (args: unknown) => unknown)(args),
+      ...prices,
+      ...(typeof rest.price === 'function' && { price: () => prices.price?.(args as never) }),
       buyerLeft: () => (context.mcpReq?.signal ?? context.signal)?.aborted === true,
       async run(run) {
         ran = run
@@ -97,7 +107,7 @@ export function paid<Params extends HandlerParams, Result>(
       return (await asTask(result, context.taskStore)) as Result
     }
     const isFromSdk = (context.mcpReq ?? context).signal !== undefined
-    if (!ran || check || !isFromSdk) return result as Result
+    if (!ran || ran.free || ran.pass || check || !isFromSdk) return result as Result
     const { idempotencyKey, attempt } = ran
     const onRejected = () => tool.run('rejected', { idempotencyKey, attempt })
     return watchVerdict(label, result, onRejected, (work) => service.keepAlive(work)) as Result

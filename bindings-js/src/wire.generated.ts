@@ -25,6 +25,15 @@ export type X402Receipt = {
   channel?: ReceiptChannel
 }
 
+/** The pass on which a call runs. */
+export type PassUse = {
+  /** The sale that bought it. */
+  sale: string
+  expiresAt: string
+  /** After this call, on a pass that limits them. */
+  callsLeft?: number
+}
+
 /** A payer's permission to move tokens once. Times are Unix seconds. */
 export type Authorization = {
   from: string
@@ -196,6 +205,15 @@ export type QuotedOffer = {
   refusal?: PolicyRefusal
 }
 
+/** The period that a payment buys. */
+export type PassTerms = {
+  /** The same for all of a seller's tools that may share the pass. */
+  id: string
+  seconds: number
+  /** The most calls in that time. */
+  calls?: number
+}
+
 /** What the policy makes of a challenge. */
 export type Quote = {
   /** The policy allows an offer. `onBeforePay` has not been asked, nor the balance read. */
@@ -211,6 +229,8 @@ export type Quote = {
   resource?: string
   /** The seller's own words, shortened. */
   description?: string
+  /** The seller says that the payment buys a period too. */
+  pass?: PassTerms
 }
 
 /** A buyer's payment. */

@@ -75,6 +75,11 @@ reasons! {
     Withdrawing = "invalid_batch_settlement_evm_withdrawal_pending", "The channel takes no voucher while its payer is withdrawing from it.";
     VoucherPublic = "invalid_batch_settlement_evm_voucher_public", "A voucher for this very total is on the chain, so anyone could have sent it. Make a call at another price first, or use a channel with another salt.";
     NothingLeft = "invalid_batch_settlement_evm_refund_no_balance", "The channel holds nothing that could be given back.";
+    NoPass = "no_pass", "This wallet has no pass for this call. Pay to get one.";
+    PassEnded = "pass_ended", "This wallet's pass has run out. Pay to get another.";
+    SignInInvalid = "sign_in_invalid", "The sign-in is not its wallet's own, well-formed and for this site.";
+    SignInExpired = "sign_in_expired", "A sign-in is good for five minutes. Sign this challenge's.";
+    SignInUsed = "sign_in_used", "A sign-in opens one call. Sign this challenge's.";
     SettlementRefused = "settlement_refused", "The payment was refused at settlement, and no money moved.";
 }
 
@@ -160,6 +165,8 @@ problems! {
     ChannelRefunded = "channel_refunded", 200, None, "The money has gone from the channel back to its payer. Nothing was run or charged.";
     IdentifierConflict = "payment_identifier_conflict", 409, None, "This payment-identifier belongs to another payment, so this one was not charged. Send that payment again to collect its result.";
     RunFailed = "fulfill_failed", 500, Some(0), "Serving the request failed. Send the same payment again to retry at no further charge.";
+    UnchargedRunFailed = "uncharged_run_failed", 500, None, "Serving the request failed. This call charged nothing.";
+    PassPending = "pass_pending", 503, Some(2), "The payment for this wallet's pass is under way. Do not pay again: sign in again shortly.";
     RunBackingOff = "retry_later", 429, Some(1), "Serving the request failed a moment ago. Wait, then send the same payment again to retry at no further charge.";
     RunsExhausted = "fulfill_exhausted", 500, None, "Serving the request failed, and no tries are left. This call charged nothing.";
     ResultLost = "result_lost", 500, None, "The result was sent and is no longer kept, and no tries are left to make it again. If it never arrived, ask the seller for a refund.";

@@ -82,6 +82,9 @@ impl Spelling {
         };
         match self {
             Self::CamelCase => quoted,
+            Self::SnakeCase if path.split('.').next() == Some("pass") => {
+                quoted.replacen("pass", "pass_", 1)
+            }
             Self::SnakeCase => quoted.chars().flat_map(snake).collect(),
             Self::Flags(flags) => flag_for(flags, path).map_or(quoted, String::from),
         }

@@ -62,6 +62,8 @@ pub mod schema;
 mod settle;
 pub mod store;
 mod terms;
+#[cfg(feature = "testing")]
+mod testing;
 #[cfg(feature = "seller")]
 pub mod transport;
 mod wire;

@@ -29,6 +29,7 @@ export class Handle<Kind extends keyof Services> {
   readonly #service: EngineService
   readonly #host: Host
   readonly #callbacks: Map<string, Callback>
+  #prices: [string, Callback][] | undefined
 
   constructor(service: EngineService, host: Host, callbacks: Map<string, Callback>) {
     this.#service = service
@@ -68,6 +69,13 @@ export class Handle<Kind extends keyof Services> {
     } catch (error) {
       return Promise.reject(error)
     }
+  }
+
+  /** The price functions of one call, each of which is given `context` too. */
+  pricesWith(context: () => unknown): Record<string, Callback> {
+    this.#prices ??= [...this.#callbacks].filter(([name]) => /(^|\.)(price|amount)$/.test(name))
+    const give = (price: Callback) => (args: never) => Reflect.apply(price, null, [args, context()])
+    return Object.fromEntries(this.#prices.map(([name, price]) => [name, give(price)]))
   }
 
   /** For a run that outlasts its operation. Any other is given a meter by `run`. */

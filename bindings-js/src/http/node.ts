@@ -26,7 +26,7 @@ export type PaymentMiddleware = (
 /** With what Express adds. */
 type NodeRequest = IncomingMessage & ExpressRequest & { originalUrl?: string; protocol?: string }
 
-const ROUTE_OPTIONS = ['price', 'origin', 'maxBodyBytes', 'landingPage', 'discovery']
+const ROUTE_OPTIONS = ['price', 'pass', 'origin', 'maxBodyBytes', 'landingPage', 'discovery']
 
 /** Our own middleware, which finds its place in an app by its identity, and so is never wrapped. */
 const gates = new WeakSet<object>()
@@ -37,7 +37,7 @@ export function createMiddleware(
 ): PaymentMiddleware {
   const { gate, ...rest } = readOptions(options)
   const [routeOptions, inline] = splitOptions(rest, ROUTE_OPTIONS)
-  const serve = createRoute(gateFrom(runtime, gate, inline), routeOptions)
+  const serve = createRoute(gateFrom(runtime, gate, inline, routeOptions), routeOptions)
 
   const charge: PaymentMiddleware = async (incoming, outgoing, next) => {
     if (typeof next !== 'function') throw badOption('next', 'must be the function to charge for')

@@ -20,11 +20,13 @@ import { type PaymentGate, serviceOf } from '../gate.js'
 import { rememberPayment } from '../paid.js'
 import { type Report, StreamCopy } from './stream-copy.js'
 
-/** All of a request that its payment is bound to. It comes from the buyer. */
+/** A request as a price function sees it. It comes from the buyer. */
 export interface PricedRequest {
   method: string
   url: string
   body: string
+  /** By their names in lower case, without the payment's own. */
+  headers: Record<string, string | undefined>
 }
 
 export type HeaderPairs = [string, string][]

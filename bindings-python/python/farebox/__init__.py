@@ -1,6 +1,7 @@
 """Let an MCP tool charge for itself over x402. One payment buys one run and one result."""
 
 from . import _native
+from ._prices import PriceContext
 from .a2a import A2AFulfillContext, A2APaymentHandler, create_a2a_payment_handler
 from .books import Books, SalesQuery, TotalsQuery, open_books
 from .codec import (
@@ -30,6 +31,7 @@ from .gate import (
     ChannelOptions,
     ErrorInfo,
     GateOptions,
+    PassOptions,
     PaymentGate,
     PriceOptions,
     RefundArguments,
@@ -79,6 +81,7 @@ __all__ = [
     "MemoryStore",
     "PaidOptions",
     "PaidRun",
+    "PassOptions",
     "Payer",
     "PayerChannels",
     "PayerOptions",
@@ -87,6 +90,7 @@ __all__ = [
     "PaymentError",
     "PaymentGate",
     "PaymentPolicy",
+    "PriceContext",
     "PriceOptions",
     "RefundArguments",
     "SalesQuery",

@@ -38,11 +38,13 @@ BEHIND_GATE = "farebox.behind_gate"
 
 
 class PricedRequest(TypedDict):
-    """All of a request that its payment is bound to. It comes from the buyer."""
+    """A request as a price function sees it. It comes from the buyer."""
 
     method: str
     url: str
     body: str
+    #: By their names in lower case, without the payment's own.
+    headers: dict[str, str]
 
 
 class Exchange(NamedTuple):
@@ -152,7 +154,8 @@ def behind_gate(request: MutableMapping[str, Any]) -> Iterator[None]:
 
 
 def may_be_metered(context: RunContext) -> bool:
-    return "maxAmount" in context and context["receipt"] is None
+    is_charged = not context["free"] and "pass" not in context
+    return is_charged and "maxAmount" in context and context["receipt"] is None
 
 
 def header_of(head: ResponseHead | None, name: str) -> str | None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from copy import deepcopy
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from ._engine import options as core
 from ._engine.callback import Callback
@@ -13,8 +13,9 @@ from ._engine.host import member
 from ._engine.services import AgentService
 from ._engine.text import RequestTexts, dump_untrusted, snake_keys, text_only, url_text
 from ._options import AgentOptions
+from ._prices import Prices
 from .gate import PaymentGate, gate_from
-from .mcp import PaidRun
+from .mcp import Headers, PaidRun, header_pairs
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -41,7 +42,8 @@ class A2APaymentHandler:
         self.gate = gate
         self._agent = AgentService(options, gate._service)
         self._extensions = self._agent.extensions_sync()
-        self._callbacks: AgentMessageCallbacks = {}
+        self._prices = Prices(self._agent.functions)
+        self._callbacks: dict[str, Callback] = {}
         if fulfill := options.get("fulfill"):
             self._callbacks["run"] = Callback.of(fulfill).preparing(_context)
 
@@ -60,16 +62,18 @@ class A2APaymentHandler:
         on_status: StatusObserver | None = None,
         *,
         a2a_version: str | None = None,
+        headers: Headers = None,
     ) -> A2ATask:
         """Answers one message with its task. Bad input never raises.
 
         `message` and `task` are JSON, as dicts. `task` is the one that the message continues: its
         history holds the request. `on_status` hears that it is `working`, before `fulfill` runs.
-        `a2a_version` is the buyer's, such as "0.3", if an SDK has translated its message.
+        `a2a_version` is the buyer's, such as "0.3", if an SDK has translated its message. `headers`
+        are those of the HTTP request, for a price function.
         """
-        call = _call(message, task, on_status, a2a_version)
+        call = _call(message, task, on_status, a2a_version, headers)
         with buyer_left(is_async=True) as left:
-            return await self._agent.message(call, self._callbacks_for(on_status, left))
+            return await self._agent.message(call, self._callbacks_for(call, on_status, left))
 
     def handle_message_sync(
         self,
@@ -78,27 +82,32 @@ class A2APaymentHandler:
         on_status: StatusObserver | None = None,
         *,
         a2a_version: str | None = None,
+        headers: Headers = None,
     ) -> A2ATask:
-        call = _call(message, task, on_status, a2a_version)
+        call = _call(message, task, on_status, a2a_version, headers)
         with buyer_left(is_async=False) as left:
-            return self._agent.message_sync(call, self._callbacks_for(on_status, left))
+            return self._agent.message_sync(call, self._callbacks_for(call, on_status, left))
 
     def _callbacks_for(
-        self, on_status: StatusObserver | None, left: Callback
+        self, call: AgentCall, on_status: StatusObserver | None, left: Callback
     ) -> AgentMessageCallbacks:
-        callbacks: AgentMessageCallbacks = {**self._callbacks, "buyerLeft": left}
+        prices = self._prices.of_call(call["headers"], None)
+        callbacks = {**prices, **self._callbacks, "buyerLeft": left}
         if on_status:
             callbacks["onStatus"] = Callback.of(on_status)._replace(convert=lambda _: None)
-        return callbacks
+        return cast("AgentMessageCallbacks", callbacks)
 
 
-def _call(message: object, task: object, on_status: object, a2a_version: object) -> AgentCall:
+def _call(
+    message: object, task: object, on_status: object, a2a_version: object, headers: Headers
+) -> AgentCall:
     texts = RequestTexts()
     call: AgentCall = {
         "message": texts.of(lambda: message),
         "task": texts.of(lambda: task),
         "isOversized": texts.is_oversized,
         "a2aVersion": text_only(a2a_version),
+        "headers": header_pairs(headers),
         "isWatched": on_status is not None,
         "tellsLeaving": True,
     }
@@ -131,4 +140,4 @@ def create_a2a_payment_handler(
     rest: dict[str, Any] = dict(options)
     own = {name: rest.pop(name) for name in core.AgentOptions.__annotations__ if name in rest}
     own["resource_url"] = url_text(own.get("resource_url"))
-    return A2APaymentHandler(gate_from(gate, rest), own)
+    return A2APaymentHandler(gate_from(gate, rest, own.get("price")), own)

@@ -7,7 +7,7 @@ import inspect
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import TYPE_CHECKING, Any, ParamSpec
+from typing import TYPE_CHECKING, Any, ParamSpec, cast
 
 from ._engine.callback import Callback
 from ._engine.departure import buyer_left
@@ -15,6 +15,7 @@ from ._engine.options import ToolOptions
 from ._engine.services import GateService, ToolService
 from ._engine.text import RequestTexts, snake_keys, text_only
 from ._free_routes import has_flask_route, has_free_asgi_route
+from ._prices import Prices
 from ._runtimes import current_call, official_context_class, registered_name
 from ._runtimes.call import ToolCall, to_json, to_result
 from .errors import ConfigError, FareboxError
@@ -45,7 +46,7 @@ def paid(
     Raises `ConfigError` for bad options, and above the server's decorator.
     """
     tool = ToolService(options, service_of(gate))
-    price = options.get("price")
+    prices, has_own_price = Prices(tool.functions), callable(options.get("price"))
 
     def decorate(function: Callable[P, object]) -> Callable[P, Awaitable[Any]]:
         if not inspect.isroutine(function) and not isinstance(function, functools.partial):
@@ -69,11 +70,13 @@ def paid(
                 with running_for(context):
                     return await call.run(functools.partial(function, *args))
 
+            given = _input(call)
+            callbacks = prices.of_call(given["headers"], call.meta, call.context)
+            if has_own_price:
+                callbacks["price"] = callbacks["price"].preparing(lambda _: call.arguments)
             with buyer_left(is_async=True) as left:
-                callbacks: ToolCallCallbacks = {"run": Callback.of(run), "buyerLeft": left}
-                if callable(price):
-                    callbacks["price"] = Callback.of(price).preparing(lambda _: call.arguments)
-                return to_result(await tool.call(_input(call), callbacks))
+                callbacks |= {"run": Callback.of(run), "buyerLeft": left}
+                return to_result(await tool.call(given, cast("ToolCallCallbacks", callbacks)))
 
         wrapper.__annotations__ = {
             **inspect.get_annotations(function),

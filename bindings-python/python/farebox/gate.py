@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypedDict, cast
 from ._engine.callback import Callback
 from ._engine.host import as_argument, member
 from ._engine.options import ChannelOptions as ChannelOptions
+from ._engine.options import PassOptions as PassOptions
 from ._engine.options import PriceOptions as PriceOptions
 from ._engine.options import RefundArguments as RefundArguments
 from ._engine.services import GateService
@@ -142,12 +143,17 @@ def create_payment_gate(**options: Unpack[GateOptions]) -> PaymentGate:
     return PaymentGate(options)
 
 
-def gate_from(gate: PaymentGate | None, options: Mapping[str, Any]) -> PaymentGate:
+def gate_from(
+    gate: PaymentGate | None, options: Mapping[str, Any], price: object = None
+) -> PaymentGate:
     """The gate that an adapter was given, or one made from the options that it does not know."""
     if gate is None:
-        return PaymentGate(options)
+        lacks_amount = price is not None and not options.keys() & {"amount", "accept"}
+        return PaymentGate({**options, "price": price} if lacks_amount else options)
     if not isinstance(gate, PaymentGate):
         raise ConfigError("`gate` must come from create_payment_gate().")
+    if "amount" in options:
+        raise ConfigError("`amount` cannot be given beside `gate`. Use `price`.")
     if options:
         raise ConfigError(
             f"`{next(iter(options))}` cannot be given beside `gate`. "

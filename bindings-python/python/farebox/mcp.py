@@ -5,20 +5,22 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from decimal import Decimal
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from ._engine.callback import Callback
 from ._engine.departure import buyer_left
 from ._engine.host import member, warn
-from ._engine.text import RequestTexts, snake_keys, url_text
+from ._engine.services import ToolService
+from ._engine.text import RequestTexts, respell, snake_keys, url_text
+from ._prices import Prices
 from .errors import ConfigError
 from .gate import GateOptions, PaymentGate, gate_from
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
-    from ._engine.boundary import GateMcpCallbacks, RunContext, ToolCall
-    from .wire import X402Receipt
+    from ._engine.boundary import RunContext, ToolAnswerCallbacks, ToolCall
+    from .wire import PassUse, X402Receipt
 
 McpToolResult = dict[str, Any]
 Headers = Mapping[str, str] | None
@@ -27,8 +29,14 @@ Headers = Mapping[str, str] | None
 class PaidRun(dict[str, Any]):
     """The payment for which a tool is running. Read it by attribute or by key."""
 
-    #: None in the `authorization` flow, while nothing has settled.
+    #: None while nothing has settled in the `authorization` flow, and if this call pays nothing.
     receipt: X402Receipt
+    #: Who pays, or holds the pass. None for a free call.
+    payer: str | None
+    #: The price was "0", so nothing was paid.
+    free: bool
+    #: For a call on a pass, which an earlier payment bought.
+    pass_: PassUse | None = None
     #: The same for every attempt at one payment.
     idempotency_key: str
     #: From 1.
@@ -40,7 +48,9 @@ class PaidRun(dict[str, Any]):
 
     def __init__(self, fields: Mapping[str, Any]) -> None:
         super().__init__(fields)
-        vars(self).update(fields)
+        if "pass" in self:
+            self["pass_"] = respell(self.pop("pass"))
+        vars(self).update(self)
 
     def charge(self, usage: str | Decimal | int | float, /) -> None:
         """Says what the run has used so far. The last call counts.
@@ -52,7 +62,7 @@ class PaidRun(dict[str, Any]):
         _warn_of_fixed_price()
 
     def __missing__(self, key: str) -> Any:
-        if key not in ("charge", "deadline"):
+        if key not in ("charge", "deadline", "pass_"):
             raise KeyError(key)
         return getattr(self, key)
 
@@ -81,8 +91,11 @@ class McpPaymentTool:
         fulfill: Callable[[FulfillContext], object],
         resource_url: str | None = None,
         has_output_schema: bool = False,
+        options: Mapping[str, Any] | None = None,
     ) -> None:
         self.gate = gate
+        self._tool = ToolService(options or {}, gate._service)
+        self._prices = Prices(self._tool.functions)
         self._fulfill = Callback.of(fulfill)
         self._resource_url = url_text(resource_url)
         self._has_output_schema = bool(has_output_schema)
@@ -95,16 +108,16 @@ class McpPaymentTool:
         `headers` are those of the HTTP request, where some buyers put their payment.
         """
         with buyer_left(is_async=True) as left:
-            return await self.gate._service.mcp(*self._task(params, headers, left))
+            return await self._tool.answer(*self._task(params, headers, left))
 
     def handle_tool_call_sync(self, params: object, headers: Headers = None) -> McpToolResult:
         """As `handle_tool_call`, blocking. A plain `fulfill` runs on the calling thread."""
         with buyer_left(is_async=False) as left:
-            return self.gate._service.mcp_sync(*self._task(params, headers, left))
+            return self._tool.answer_sync(*self._task(params, headers, left))
 
     def _task(
         self, params: object, headers: Headers, left: Callback
-    ) -> tuple[ToolCall, GateMcpCallbacks]:
+    ) -> tuple[ToolCall, ToolAnswerCallbacks]:
         def context(run: RunContext) -> FulfillContext:
             return FulfillContext({**snake_keys(run), "params": params})
 
@@ -124,7 +137,9 @@ class McpPaymentTool:
             "headers": header_pairs(headers),
             "tellsLeaving": True,
         }
-        return call, {"run": self._fulfill.preparing(context), "buyerLeft": left}
+        callbacks = self._prices.of_call(call["headers"], meta)
+        callbacks |= {"run": self._fulfill.preparing(context), "buyerLeft": left}
+        return call, cast("ToolAnswerCallbacks", callbacks)
 
 
 def header_pairs(headers: Headers) -> list[tuple[str, str]]:
@@ -143,8 +158,12 @@ def create_mcp_payment_tool(
     """Charges for `fulfill`, through `gate` or through a new gate made from `options`.
 
     `fulfill` is plain or async, and returns content blocks or a whole tool result, as dicts or as
-    an MCP SDK's models. Set `has_output_schema` if the tool is listed with one.
+    an MCP SDK's models. Set `has_output_schema` if the tool is listed with one. `price` and `pass_`
+    are the tool's own.
     """
     if not callable(fulfill):
         raise ConfigError("`fulfill` must be a function that returns the tool's result.")
-    return McpPaymentTool(gate_from(gate, options), fulfill, resource_url, has_output_schema)
+    rest: dict[str, Any] = dict(options)
+    own = {name: rest.pop(name) for name in ("price", "pass_", "pass") if name in rest}
+    gate = gate_from(gate, rest, own.get("price"))
+    return McpPaymentTool(gate, fulfill, resource_url, has_output_schema, own)

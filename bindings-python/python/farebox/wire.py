@@ -32,6 +32,18 @@ class X402Receipt(_X402Receipt, total=False):
     channel: ReceiptChannel
 
 
+class _PassUse(TypedDict):
+    #: The sale that bought it.
+    sale: str
+    expires_at: str
+
+
+#: The pass on which a call runs.
+class PassUse(_PassUse, total=False):
+    #: After this call, on a pass that limits them.
+    calls_left: int
+
+
 #: A payer's permission to move tokens once. Times are Unix seconds.
 Authorization = TypedDict("Authorization", {
     "from": str,
@@ -233,6 +245,18 @@ class QuotedOffer(_QuotedOffer, total=False):
     refusal: PolicyRefusal
 
 
+class _PassTerms(TypedDict):
+    #: The same for all of a seller's tools that may share the pass.
+    id: str
+    seconds: int
+
+
+#: The period that a payment buys.
+class PassTerms(_PassTerms, total=False):
+    #: The most calls in that time.
+    calls: int
+
+
 class _Quote(TypedDict):
     #: The policy allows an offer. `onBeforePay` has not been asked, nor the balance read.
     payable: bool
@@ -240,17 +264,24 @@ class _Quote(TypedDict):
     offers: list[QuotedOffer]
 
 
-#: What the policy makes of a challenge.
-class Quote(_Quote, total=False):
+_QuoteRest = TypedDict("_QuoteRest", {
     #: The offer that would be paid, or else the one that came closest.
-    offer: QuotedOffer
-    refusal: PolicyRefusal
+    "offer": QuotedOffer,
+    "refusal": PolicyRefusal,
     #: Where the request went, without its query.
-    seller: str
+    "seller": str,
     #: The tool's name, or the request's method. For a bare challenge, the URL that it names.
-    resource: str
+    "resource": str,
     #: The seller's own words, shortened.
-    description: str
+    "description": str,
+    #: The seller says that the payment buys a period too.
+    "pass_": PassTerms,
+}, total=False)
+
+
+#: What the policy makes of a challenge.
+class Quote(_Quote, _QuoteRest):
+    pass
 
 
 class _PaymentPayload(TypedDict):

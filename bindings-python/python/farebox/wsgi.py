@@ -300,7 +300,7 @@ def _head(app: App, environ: Environ) -> RequestHead:
         "headers": [
             (name.removeprefix("HTTP_").replace("_", "-"), text)
             for name, text in environ.items()
-            if name.startswith("HTTP_")
+            if name.startswith("HTTP_") or (name == "CONTENT_TYPE" and text)
         ],
         "isBehindGate": BEHIND_GATE in environ,
     }

@@ -6,6 +6,7 @@ pub(crate) mod keys;
 pub(crate) mod options;
 pub(crate) mod presets;
 mod rpc;
+pub(crate) mod sign_in;
 #[cfg(feature = "solana")]
 pub(crate) mod svm;
 pub(crate) mod transfer;

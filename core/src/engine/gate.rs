@@ -10,7 +10,6 @@ use crate::transport::a2a::Agent;
 use crate::transport::bare::{self, Challenge, Verdict};
 #[cfg(feature = "mcp")]
 use crate::transport::mcp::{self, wrapper::Wrapper};
-use crate::transport::payment_header;
 #[cfg(feature = "http")]
 use crate::transport::{http::HttpRoute, landing};
 
@@ -60,7 +59,7 @@ operations! {
         crate::wire::X402Challenge, crate::terms::Receipt, crate::codes::Status,
         crate::gate::observers::PaidEvent, crate::gate::observers::FailedEvent, crate::gate::observers::PendingEvent,
         crate::gate::events::SaleEvent, crate::books::SalesPage, crate::books::Total, crate::gate::ReconcileReport,
-        crate::gate::ChannelPayout,
+        crate::gate::ChannelPayout, crate::gate::PassUse,
     }
 }
 
@@ -96,7 +95,7 @@ pub(super) struct ToolCall {
     /// Of the HTTP request that carried the call.
     headers: Headers,
     resource_url: Option<String>,
-    /// Replaces the gate's, for this call alone.
+    /// Replaces the gate's or the tool's, for this call alone.
     price: Option<Value>,
     has_output_schema: bool,
     /// The call has arguments, but they cannot be written as JSON.
@@ -150,7 +149,7 @@ impl Serve for Gate {
                 returns.value(bare::verify(self, host, &url, payment.as_deref()).await?)
             }
             #[cfg(feature = "mcp")]
-            Mcp(call, returns) => returns.value(call_tool(self, host, call).await?),
+            Mcp(call, returns) => returns.value(call_tool(self, host, None, call).await?),
             Describe(url, returns) => returns.value(x402::describe(self, host, &text(url)).await?),
             #[cfg(feature = "http")]
             LandingPage(url, returns) => returns.value(landing::of_gate(self, &text(url))),
@@ -182,15 +181,22 @@ impl Serve for Gate {
 }
 
 #[cfg(feature = "mcp")]
-async fn call_tool(gate: &Gate, host: &dyn Host, given: ToolCall) -> Result<RawObject, Error> {
+pub(super) async fn call_tool(
+    gate: &Gate,
+    host: &dyn Host,
+    tool: Option<&Wrapper>,
+    given: ToolCall,
+) -> Result<RawObject, Error> {
     let price = given.price.map(|value| Setting { name: "price".into(), value });
+    let price = price.map(|price| gate.check_price(&price)).transpose()?;
     let call = mcp::Call {
         resource_url: given.resource_url.unwrap_or_default(),
         name: given.name,
         arguments: given.arguments.as_deref(),
         meta: given.meta.as_deref(),
-        header: payment_header(&given.headers),
-        price: price.map(|price| gate.check_price(&price)).transpose()?,
+        headers: given.headers,
+        price: price.or_else(|| tool?.price.clone()),
+        pass: tool.and_then(|it| it.pass.as_ref()),
         has_output_schema: given.has_output_schema,
         has_unwritable_arguments: given.has_unwritable_arguments,
         is_oversized: given.is_oversized,

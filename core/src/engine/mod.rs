@@ -28,6 +28,8 @@ mod seller_cli;
 mod step;
 mod store_check;
 mod task;
+#[cfg(feature = "testing")]
+mod test_network;
 #[cfg(feature = "mcp")]
 mod tool;
 
@@ -155,6 +157,8 @@ fn create(kind: &str, options: Options, environment: &Environment) -> Created {
         "sellerCli" => Ok(Arc::new(seller_cli::create(options)?)),
         #[cfg(feature = "facilitator")]
         "facilitator" => Ok(Arc::new(facilitator::create(options, environment)?)),
+        #[cfg(feature = "testing")]
+        "testNetwork" => Ok(Arc::new(crate::testing::TestNetwork::default())),
         "storeCheck" => Ok(Arc::new(store_check::StoreChecker)),
         #[cfg(feature = "checkout")]
         "checkout" => Ok(Arc::new(checkout::create(options, environment)?)),
@@ -181,6 +185,7 @@ pub(crate) fn list_types(catalog: &mut crate::schema::Catalog) {
         agent::list_types,
         facilitator::list_types,
         store_check::list_types,
+        test_network::list_types,
         payer::list_types,
         cli::list_types,
         seller_cli::list_types,

@@ -1,6 +1,6 @@
 //! The `tool` service, which a gate prepares.
 
-use super::gate::Prepared;
+use super::gate::{Prepared, ToolCall, call_tool};
 use super::{Returned, Serve};
 use crate::common::*;
 use crate::transport::mcp::wrapper::{
@@ -18,6 +18,10 @@ operations! {
         Call(WrappedCall) -> RawObject
             where calls { run(crate::gate::RunContext) -> serde_json::Value, buyerLeft(()) -> bool }
             where may_call { price(()) -> serde_json::Value },
+        /// As the gate's `mcp`, at the tool's price.
+        Answer(ToolCall) -> RawObject
+            where calls { run(crate::gate::RunContext) -> serde_json::Value }
+            where may_call { buyerLeft(()) -> bool },
         /// The runtime has refused a run's result, so the buyer may run it again.
         Rejected(RejectedRun) -> (),
     }
@@ -33,6 +37,7 @@ impl Serve for Prepared<Wrapper> {
             PriceMeta(returns) => returns.value(tool.price_meta(gate)),
             Identify(handler, returns) => returns.value(tool.identify(gate, &handler)?),
             Call(call, returns) => returns.value(tool.handle(gate, host, call).await?),
+            Answer(call, returns) => returns.value(call_tool(gate, host, Some(tool), call).await?),
             Rejected(run, returns) => returns.after(run.undo(gate, host)).await,
         })
     }

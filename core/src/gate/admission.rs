@@ -19,7 +19,16 @@ impl Visit<'_> {
         if let Some(flaw) = self.credential.flaw {
             return Err(flaw.into());
         }
-        let terms = gate.terms(host, offer, self.order.item).await?;
+        let counter = gate.counter(self.order.item);
+        if counter.is_some() && !super::pass::is_sold_on(offer.route()) {
+            return Err(Reason::UnsupportedScheme.into());
+        }
+        let amount = match offer.amount(host, self.order.item).await? {
+            U256::ZERO if self.has_transferred() => U256::ONE,
+            U256::ZERO => return Err(Reason::AmountTooHigh.into()),
+            amount => amount,
+        };
+        let terms = gate.terms_at(host, offer, amount).await?;
         let Checked { payer, valid_until, evidence } = payment.check(host, &terms).await?;
         if gate.used_list.is_used(host, self.id).await? {
             return Err(Reason::AlreadyUsed.into());
@@ -53,7 +62,11 @@ impl Visit<'_> {
             streams: BTreeMap::new(),
             channel,
             tab: None,
-            booking: Booking { tool: self.order.item.tool(), ..Booking::default() },
+            booking: Booking {
+                tool: self.order.item.tool(),
+                pass_for: counter.map(|it| it.period()),
+                ..Booking::default()
+            },
         })
     }
 }

@@ -1,9 +1,9 @@
 //! Builds a gate from a user's options.
 
-use super::offer::{Offer, Price};
+use super::offer::Offer;
 use super::refund::{Refunds, Wallet};
 use super::webhook::Webhook;
-use super::{Discovery, Flow, Gate, GateOptions, PriceOptions};
+use super::{Discovery, Flow, Gate, GateOptions, Price, PriceOptions};
 use crate::common::*;
 use crate::rail::{self, AcceptEntry, ReorgWatch, Setup, rails_for, refunder_for};
 use crate::settle::CLOCK_SKEW;
@@ -15,7 +15,12 @@ const MAX_DESCRIPTION_CHARS: usize = 500;
 impl Gate {
     /// Checks the options, and makes no request. [`Options::of`] takes typed [`GateOptions`].
     pub fn new(options: Options, deployment: Deployment) -> Result<Self, Error> {
-        let given: GateOptions = options.whole()?;
+        let mut given: GateOptions = options.whole()?;
+        if let Some(price) = given.price.clone()
+            && given.offer.amount.replace(price.clone()).is_some()
+        {
+            return Err(price.error("is another name for `amount`. Give one"));
+        }
         let flow = given.flow.unwrap_or(Flow::Upfront);
         let setup = Setup::new(&given.rails, flow == Flow::Authorization, deployment)?;
         let is_long = |it: &&Setting<String>| it.value.chars().count() > MAX_DESCRIPTION_CHARS;
@@ -24,7 +29,7 @@ impl Gate {
         }
         let mut wallets = Vec::new();
         let offers = read_offers(&given, &setup, &mut wallets)?;
-        let gate = Self {
+        let mut gate = Self {
             lease: LeaseTerms {
                 duration: given.lease_seconds.map_or(20, |it| it.0) * 1000,
                 clock_skew: CLOCK_SKEW,
@@ -32,6 +37,7 @@ impl Gate {
             },
             discovery: Discovery::checked(given.profile.discovery.clone())?.flatten(),
             offers,
+            pass: None,
             refunds: given.refunds.as_ref().map(|it| Refunds::new(it, wallets)).transpose()?,
             webhook: given.webhook.clone().map(Webhook::new).transpose()?,
             keep_sales: given.keep_sales_days.map(|it| it.0 * DAY),
@@ -47,6 +53,7 @@ impl Gate {
             flow,
             deployment,
         };
+        gate.pass = gate.read_pass(&given.pass, Some(gate.goods(&given.pass)))?.flatten();
         if deployment.default_store && gate.routes().any(|route| !route.testnet) {
             return Err(DataFile::Payments.required());
         }
@@ -54,6 +61,12 @@ impl Gate {
             gate.check_channels()?;
         }
         Ok(gate)
+    }
+
+    /// Tells this gate from its seller's others, as far as options can.
+    fn goods(&self, pass: &impl Serialize) -> B256 {
+        let prices = Vec::from_iter(self.offers.iter().take(1).map(Offer::price_label));
+        keccak256(to_json(&(prices, &self.profile.description, pass)))
     }
 
     /// An unclaimed voucher is money, and the store is the only place that it is in.
@@ -98,7 +111,7 @@ fn read_offers(
     setup: &Setup,
     wallets: &mut Vec<Wallet>,
 ) -> Result<Vec<Offer>, Error> {
-    let shared = &given.price;
+    let shared = &given.offer;
     let Some(accept) = &given.accept else { return read_entry("", shared, given, setup, wallets) };
     let PriceOptions { chain, token, amount, .. } = shared;
     if let Some(clash) = chain.as_deref().or(token.as_deref()).or(amount.as_deref()) {
@@ -131,7 +144,7 @@ fn read_entry(
     setup: &Setup,
     wallets: &mut Vec<Wallet>,
 ) -> Result<Vec<Offer>, Error> {
-    let shared = &given.price;
+    let shared = &given.offer;
     let none = |name, example| move || missing(&format!("{prefix}{name}"), example);
     let chain = own.chain.as_ref().ok_or_else(none("chain", "a chain's name, such as \"base\""))?;
     let token =
@@ -142,7 +155,10 @@ fn read_entry(
     let pay_to = pay_to.ok_or_else(none("payTo", "the address that receives the money"))?;
     let rpc_url = own.rpc_url.clone().or(shared.rpc_url.clone()).map(|it| it.value.0);
     let price = Price::read(amount)?;
-    let offer = |rail| Offer::new(rail, price.clone()).map_err(|problem| amount.error(problem));
+    let offer = |rail| {
+        Offer::new(rail, price.clone(), given.price.is_some())
+            .map_err(|problem| amount.error(problem))
+    };
     let entry = AcceptEntry { chain, token, pay_to, rpc_url };
     let rails = rails_for(&entry, setup)?;
     if let (Some(refunds), Some(rail)) = (&given.refunds, rails.first())

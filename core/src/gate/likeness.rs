@@ -18,10 +18,17 @@ impl Visit<'_> {
     /// result, or a run if the buyer has had no result and has paid what this request costs.
     pub async fn repeats_request(&self, record: &PaymentRecord) -> Result<bool, Problem> {
         let (first, fingerprint) = (&record.buyer, self.buyer.fingerprint);
-        // A run may send the buyer on to another request, which must be no dearer.
-        if fingerprint == first.fingerprint
-            || (record.moved_to == Some(fingerprint)
-                && self.costs_at_most(record.terms.amount).await?)
+        let is_same = fingerprint == first.fingerprint;
+        if is_same && first.circumstances.is_none_or(|it| Some(it) == self.buyer.circumstances) {
+            return Ok(true);
+        }
+        // Other headers may make the same request dearer, as may the one that a run sent the buyer to.
+        if is_same {
+            return Ok(
+                self.has_result(record).await? || self.costs_at_most(record.terms.amount).await?
+            );
+        } else if record.moved_to == Some(fingerprint)
+            && self.costs_at_most(record.terms.amount).await?
         {
             return Ok(true);
         }
@@ -29,11 +36,12 @@ impl Visit<'_> {
         if !self.order.job.is_some_and(|job| job.tool.resembles(first.fingerprint, likeness)) {
             return Ok(false);
         }
-        if matches!(record.work, Work::Running | Work::Done)
-            && results::load(self.host, self.id, record.runs).await?.is_some()
-        {
-            return Ok(true);
-        }
-        Ok(record.delivered_at.is_none() && self.costs_at_most(record.amount()).await?)
+        Ok(self.has_result(record).await?
+            || record.delivered_at.is_none() && self.costs_at_most(record.amount()).await?)
+    }
+
+    async fn has_result(&self, record: &PaymentRecord) -> Result<bool, Problem> {
+        Ok(matches!(record.work, Work::Running | Work::Done)
+            && results::load(self.host, self.id, record.runs).await?.is_some())
     }
 }

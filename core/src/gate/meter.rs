@@ -2,7 +2,7 @@
 
 use super::Item;
 use super::habit::Habits;
-use super::offer::{ask_price, bad_price, priced_arguments};
+use super::price::{ask_price, bad_price, priced_arguments};
 use super::record::PaymentRecord;
 use super::visit::Visit;
 use crate::amount::{self, parse_units};

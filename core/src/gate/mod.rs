@@ -23,6 +23,8 @@ mod offer;
 pub(crate) mod options;
 mod order;
 mod outbox;
+mod pass;
+mod price;
 mod price_tag;
 mod recipient;
 mod reconciler;
@@ -33,6 +35,7 @@ mod self_test;
 mod subject;
 mod tab;
 mod unattended;
+mod uncharged;
 mod unsettled;
 mod used_list;
 mod visit;
@@ -44,9 +47,10 @@ pub use channel::ChannelPayout;
 pub(crate) use discovery::Endpoint;
 pub(crate) use likeness::Likeness;
 pub(crate) use meter::has_charged;
-pub(crate) use offer::Price;
 pub(crate) use options::*;
 pub(crate) use order::*;
+pub(crate) use pass::{PassOffer, PassOption, PassPlan, PassUse, Site};
+pub(crate) use price::Price;
 pub(crate) use price_tag::PriceTag;
 pub use reconciler::ReconcileReport;
 pub use refund::RefundArguments;
@@ -77,6 +81,7 @@ pub struct Gate {
     deployment: Deployment,
     pub(crate) profile: Profile,
     pub(crate) discovery: Option<Discovery>,
+    pass: Option<PassPlan>,
     pub(crate) watch: ReorgWatch,
 }
 

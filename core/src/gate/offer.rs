@@ -1,68 +1,9 @@
-//! Prices, offers and the challenge that lists them.
+//! Offers, and the challenge that lists them.
 
-use super::{Challenge, Flow, Gate, Item};
+use super::price::bad_price;
+use super::{Challenge, Flow, Gate, Item, Price, pass};
 use crate::common::*;
-use crate::json::reserved::mark;
 use crate::rail::{Abilities, Escrow, Rail, Route};
-
-const PRICE_TIMEOUT: Millis = 10_000;
-
-#[derive(Debug, Clone, PartialEq)]
-pub enum Price {
-    /// In whole tokens, such as `0.05`.
-    Decimal(String),
-    /// The name of a function that gives the decimal for a request's arguments.
-    Function(String),
-}
-
-impl Price {
-    pub fn read(setting: &Setting) -> Result<Self, Error> {
-        if setting.value.is_number() {
-            return Err(setting.error(
-                "must be a string in whole tokens, such as \"0.05\". A number may lose digits",
-            ));
-        }
-        setting.callback().map(Self::Function).or_else(|_| setting.text().map(Self::Decimal))
-    }
-
-    async fn decimal(&self, host: &dyn Host, arguments: Option<&str>) -> Result<String, Problem> {
-        let function = match self {
-            Self::Decimal(text) => return Ok(text.clone()),
-            Self::Function(function) => function,
-        };
-        let arguments = priced_arguments(host, arguments)?;
-        let reply = ask_price(host, function, arguments, "The price function failed.").await?;
-        serde_json::from_str(&reply)
-            .map_err(|_| bad_price(host, "must be a string in whole tokens, such as \"0.05\""))
-    }
-}
-
-/// Calls a function that gives a price or a charge. If it fails, the operator is told `message`.
-pub(super) async fn ask_price(
-    host: &dyn Host,
-    function: &str,
-    argument: Box<RawValue>,
-    message: &str,
-) -> Result<String, Problem> {
-    host.call(function, argument, Some(PRICE_TIMEOUT)).await.map_err(|failure| {
-        host.report(Report::thrown(ProblemKind::PriceUnavailable.code(), message, failure));
-        ProblemKind::PriceUnavailable.into()
-    })
-}
-
-/// Unreadable arguments are never priced as if absent, since the tool would still get them.
-pub(super) fn priced_arguments(
-    host: &dyn Host,
-    text: Option<&str>,
-) -> Result<Box<RawValue>, Problem> {
-    RawValue::from_string(mark(text.unwrap_or("{}")).into())
-        .map_err(|_| bad_price(host, "depends on arguments that cannot be read"))
-}
-
-pub(super) fn bad_price(host: &dyn Host, problem: &str) -> Problem {
-    host.report(Report::new(ProblemKind::PriceUnavailable.code(), format!("The price {problem}.")));
-    ProblemKind::PriceUnavailable.into()
-}
 
 pub(super) struct Offer {
     pub rail: Box<dyn Rail>,
@@ -71,11 +12,24 @@ pub(super) struct Offer {
 
 impl Offer {
     /// The error completes a sentence about the price.
-    pub fn new(rail: Box<dyn Rail>, price: Price) -> Result<Self, String> {
-        if let Price::Decimal(text) = &price {
-            rail.route().units(text)?;
+    pub fn new(rail: Box<dyn Rail>, price: Price, may_be_free: bool) -> Result<Self, String> {
+        if let Price::Decimal(text) = &price
+            && rail.route().units_or_zero(text)?.is_zero()
+            && !may_be_free
+        {
+            return Err("must be more than zero. For a free tool, set `price` to \"0\"".into());
         }
         Ok(Self { rail, price })
+    }
+
+    pub fn price_of<'a>(&'a self, item: &'a Item) -> &'a Price {
+        item.price.as_ref().unwrap_or(&self.price)
+    }
+
+    /// What the item costs now, in the token's smallest unit.
+    pub async fn amount(&self, host: &dyn Host, item: &Item<'_>) -> Result<U256, Problem> {
+        let price = self.price_of(item).decimal(host, item).await?;
+        self.route().units_or_zero(&price).map_err(|problem| bad_price(host, &problem))
     }
 
     pub fn route(&self) -> &Route {
@@ -85,9 +39,13 @@ impl Offer {
     /// The price in the token's smallest unit, unless a function gives it.
     pub fn fixed_amount(&self, instead: Option<&Price>) -> Option<U256> {
         match instead.unwrap_or(&self.price) {
-            Price::Decimal(text) => self.route().units(text).ok(),
+            Price::Decimal(text) => self.route().units_or_zero(text).ok(),
             Price::Function(_) => None,
         }
+    }
+
+    pub fn is_priced_by_function(&self, instead: Option<&Price>) -> bool {
+        matches!(instead.unwrap_or(&self.price), Price::Function(_))
     }
 
     /// Equal for equal fixed prices, however they are written.
@@ -117,7 +75,7 @@ impl Gate {
         let price = Price::read(setting)?;
         if let Price::Decimal(text) = &price {
             for offer in &self.offers {
-                offer.route().units(text).map_err(|problem| setting.error(problem))?;
+                offer.route().units_or_zero(text).map_err(|problem| setting.error(problem))?;
             }
         }
         Ok(price)
@@ -132,7 +90,7 @@ impl Gate {
         refusal: Option<Refusal>,
     ) -> Result<Challenge, Problem> {
         let (mut offers, mut problem) = (Vec::new(), None);
-        for offer in &self.offers {
+        for offer in self.offers_for(item) {
             match self.terms(host, offer, item).await {
                 Ok(terms) => offers.push(terms),
                 Err(found) => problem = Some(found),
@@ -140,7 +98,10 @@ impl Gate {
         }
         match problem.filter(|_| offers.is_empty()) {
             Some(problem) => Err(problem),
-            None => Ok(Challenge { offers, ticket: random_id(host), refusal }),
+            None => {
+                let pass = self.counter(item).map(|it| it.offer());
+                Ok(Challenge { offers, ticket: random_id(host), refusal, pass })
+            }
         }
     }
 
@@ -150,10 +111,22 @@ impl Gate {
         offer: &Offer,
         item: &Item<'_>,
     ) -> Result<Terms, Problem> {
+        match offer.amount(host, item).await? {
+            U256::ZERO => Err(bad_price(
+                host,
+                "is zero, which frees a tool, a route or an agent only if all its tokens agree",
+            )),
+            amount => self.terms_at(host, offer, amount).await,
+        }
+    }
+
+    pub(super) async fn terms_at(
+        &self,
+        host: &dyn Host,
+        offer: &Offer,
+        amount: U256,
+    ) -> Result<Terms, Problem> {
         let route = offer.route();
-        let price = item.price.as_ref().unwrap_or(&offer.price);
-        let price = price.decimal(host, item.arguments).await?;
-        let amount = route.units(&price).map_err(|problem| bad_price(host, &problem))?;
         let (is_upfront, mut extra) =
             (self.settles_first(&route.abilities), offer.rail.extra(host).await?);
         offer.rail.escrow().inspect(|it| it.price_offer(amount, &mut extra));
@@ -162,6 +135,16 @@ impl Gate {
 
     pub(super) fn settles_first(&self, rail: &Abilities) -> bool {
         rail.must_settle_first || (self.flow == Flow::Upfront && !rail.meters)
+    }
+
+    /// Those by which a new payment may buy the item.
+    pub(super) fn offers_for(&self, item: &Item) -> impl Iterator<Item = &Offer> + use<'_> {
+        let is_pass = self.counter(item).is_some();
+        self.offers.iter().filter(move |offer| !is_pass || pass::is_sold_on(offer.route()))
+    }
+
+    pub(super) fn can_meter(&self) -> bool {
+        self.routes().any(|route| route.abilities.meters)
     }
 
     pub(super) fn routes(&self) -> impl Iterator<Item = &Route> {

@@ -2,6 +2,7 @@
 
 pub use super::discovery::{Discovery, DiscoveryOutput};
 pub use super::observers::Observers;
+pub use super::pass::PassOptions;
 pub use super::refund::RefundOptions;
 pub use super::used_list::UsedList;
 pub use super::webhook::WebhookOptions;
@@ -16,6 +17,10 @@ options! {
     pub struct GateOptions {
         /// Several ways to pay, in place of `chain`, `token` and `amount`.
         accept: Option<Setting<Vec<Setting<PriceOptions>>>>,
+        /// Another name for `amount`, under which `"0"` is free.
+        price: Option<PriceOption>,
+        /// One payment buys a period, for all of the gate's tools that cost no more.
+        pass: Option<Setting<Switch<PassOptions>>>,
         /// Default: `upfront`.
         flow: Option<Flow>,
         redeliver: Option<Redeliver>,
@@ -30,7 +35,7 @@ options! {
         webhook: Option<WebhookOptions>,
         /// How long a finished sale stays in the books. Default: for good.
         keep_sales_days: Option<Whole<0, 36_500>>,
-        ..price: PriceOptions,
+        ..offer: PriceOptions,
         ..rails: RailOptions,
         ..profile: Profile,
         ..observers: Observers,
@@ -68,7 +73,7 @@ options! {
 }
 
 forms! {
-    /// In whole tokens, such as `0.05` or `$0.05`, or a function of the buyer's arguments.
+    /// In whole tokens, such as `0.05` or `$0.05`, or a function of the call, which may give `"0"`.
     pub type PriceOption = &str | Money | Function<Object, Money>;
     /// For how many seconds a payment collects its stored result. Default: an hour.
     pub type Redeliver = bool | u64;

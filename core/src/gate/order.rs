@@ -1,8 +1,10 @@
 //! What a protocol or a transport asks of the gate, and what it gets back.
 
 use super::machine::Ending;
+use super::price::Quotes;
 use super::record::PaymentRecord;
-use super::{Discovery, Endpoint, Likeness, Price};
+use super::{Discovery, Endpoint, Likeness, PassOffer, PassPlan, PassUse, Price, Site};
+use crate::chain::sign_in::SignIn;
 use crate::common::*;
 
 const MAX_TOOL_CHARS: usize = 200;
@@ -15,6 +17,15 @@ pub struct Item<'a> {
     pub price: Option<Price>,
     /// JSON text, given to a price that is a function.
     pub arguments: Option<&'a str>,
+    /// Replaces `arguments` there, and has more than the payment is bound to.
+    pub priced_by: Option<&'a str>,
+    /// A hash of what else a function may have priced it by, such as its headers.
+    pub circumstances: Option<B256>,
+    pub quotes: Quotes,
+    /// Replaces the gate's own, even with nothing.
+    pub pass: Option<&'a Option<PassPlan>>,
+    /// `None` where a buyer cannot sign in, so that no pass is sold.
+    pub site: Option<Site>,
     pub endpoint: Endpoint<'a>,
     /// What the books call it, if not what `endpoint` and `url` say.
     pub name: Option<&'a str>,
@@ -25,16 +36,20 @@ pub struct Item<'a> {
 impl Item<'_> {
     /// A tool's name, a route's method and path, or a resource's URL. A query may hold arguments.
     pub(super) fn tool(&self) -> Option<String> {
-        let url = self.url.split(['?', '#']).next().unwrap_or_default();
-        let after_host =
-            |rest: &'_ str| rest.find('/').map_or("/".into(), |at| String::from(&rest[at..]));
-        let path = url.split_once("://").map_or(url.into(), |(_, rest)| after_host(rest));
+        let (url, path) = (self.url.split(['?', '#']).next().unwrap_or_default(), self.path());
         let name = match self.endpoint {
             Endpoint::Http { method } => format!("{method} {}", self.name.unwrap_or(&path)),
             Endpoint::Mcp { tool } => self.name.unwrap_or(tool).into(),
             Endpoint::Agent | Endpoint::Unknown => self.name.unwrap_or(url).into(),
         };
         (!name.trim().is_empty()).then(|| crate::books::Sale::plain(name.trim(), MAX_TOOL_CHARS))
+    }
+
+    pub(super) fn path(&self) -> String {
+        let url = self.url.split(['?', '#']).next().unwrap_or_default();
+        let after_host =
+            |rest: &'_ str| rest.find('/').map_or("/".into(), |at| String::from(&rest[at..]));
+        url.split_once("://").map_or(url.into(), |(_, rest)| after_host(rest))
     }
 }
 
@@ -43,6 +58,8 @@ pub struct Order<'a> {
     pub item: &'a Item<'a>,
     /// The error says why a payment that was sent cannot be read, or is `None` if none was.
     pub credential: Result<Credential, Option<Reason>>,
+    /// `Some(None)` if one was sent that cannot be read. Beside a payment it is ignored.
+    pub sign_in: Option<Option<SignIn>>,
     /// `None` for a bare verification, which settles and leaves the work to the caller.
     pub job: Option<Job<'a>>,
 }
@@ -86,8 +103,15 @@ pub trait Tool: Sync {
 #[apply(to_binding!)]
 #[derive(Debug, Clone)]
 pub struct RunContext {
-    /// `None` when the payment settles after the run.
+    /// `None` when the payment settles after the run, and when there is none.
     pub receipt: Option<Receipt>,
+    /// Who pays, or holds the pass. `None` for a free call.
+    pub payer: Option<String>,
+    /// The price was zero, so nothing was paid.
+    pub free: bool,
+    /// Present for a call on a pass, which an earlier payment bought.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pass: Option<PassUse>,
     /// The same for every run of one payment.
     pub idempotency_key: String,
     /// 1 for the payment's first run.
@@ -101,6 +125,17 @@ pub struct RunContext {
     /// The price of this payment is only a ceiling.
     #[serde(skip)]
     pub expects_charge: bool,
+}
+
+impl RunContext {
+    /// Whether what the run reports may be what is charged.
+    pub fn may_be_metered(&self) -> bool {
+        self.max_amount.is_some() && self.receipt.is_none() && !self.is_uncharged()
+    }
+
+    pub fn is_uncharged(&self) -> bool {
+        self.free || self.pass.is_some()
+    }
 }
 
 pub enum Run {
@@ -159,6 +194,7 @@ pub struct Challenge {
     pub ticket: String,
     /// Why the payment that was sent does not do.
     pub refusal: Option<Refusal>,
+    pub pass: Option<PassOffer>,
 }
 
 /// `C` is the challenge, which a protocol turns into its own.
@@ -172,6 +208,12 @@ pub enum Answer<C = Challenge> {
     Served {
         receipt: Receipt,
         output: String,
+    },
+    /// What a run gave that needed no payment: its result, its own error or its question.
+    Uncharged {
+        output: String,
+        /// The pass that it has counted against.
+        pass: Option<PassUse>,
     },
     /// The run failed, asked a question or cannot be tried now.
     /// With a receipt, the buyer has been charged.
@@ -210,6 +252,7 @@ impl Answer {
             Self::Unserved { receipt, output, problem } => {
                 Answer::Unserved { receipt, output, problem }
             }
+            Self::Uncharged { output, pass } => Answer::Uncharged { output, pass },
             Self::Problem(problem) => Answer::Problem(problem),
         }
     }

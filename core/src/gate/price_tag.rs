@@ -25,6 +25,10 @@ impl Gate {
         Ok((all.whole()?, price.map(|price| self.check_price(&price)).transpose()?))
     }
 
+    pub(crate) fn is_priced_by_function(&self, instead: Option<&Price>) -> bool {
+        self.offers.iter().any(|offer| offer.is_priced_by_function(instead))
+    }
+
     /// One for each offer. `instead` replaces the gate's own price.
     pub(crate) fn price_tags(&self, instead: Option<&Price>) -> Vec<PriceTag<'_>> {
         let tags = self.offers.iter();

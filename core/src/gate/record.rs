@@ -118,6 +118,9 @@ pub struct Buyer {
     pub identifier: Option<B256>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub likeness: Option<Likeness>,
+    /// A hash of what a function may have priced the request by, beyond its fingerprint.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub circumstances: Option<B256>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -283,8 +286,10 @@ impl PaymentRecord {
             Some(_) if !self.is_paid() => self.identifier_until(redelivery),
             _ => 0,
         };
-        let unread_until = match (&self.channel, &self.money) {
-            (Some(channel), Money::Paid { at, .. }) => at.saturating_add(channel.keep_for),
+        // A channel and a pass each read the record long after its request.
+        let read_for = self.channel.as_ref().map(|it| it.keep_for).or(self.booking.pass_for);
+        let unread_until = match (read_for, &self.money) {
+            (Some(time), Money::Paid { at, .. }) => at.saturating_add(time),
             _ => 0,
         };
         let until = wanted_until

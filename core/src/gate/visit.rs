@@ -47,9 +47,25 @@ impl Gate {
             },
             Err(unreadable) => *unreadable,
         };
+        if let Some(answer) = Box::pin(self.serve_if_free(host, order)).await {
+            return answer;
+        }
         // It is no verdict on a payment, so the answer stays a challenge, with its reason.
-        let refusal = unreadable.map(Refusal::from);
+        let mut refusal = unreadable.map(Refusal::from);
         refusal.iter().for_each(|refusal| self.observers.refused(host, refusal, order.item));
+        if let (None, Some(sign_in), Some(job), Some(counter)) =
+            (unreadable, &order.sign_in, order.job, self.counter(order.item))
+        {
+            let served = match sign_in {
+                Some(sign_in) => Box::pin(counter.serve(host, job, sign_in)).await,
+                None => Err(Reason::SignInInvalid.into()),
+            };
+            match served {
+                Ok(answer) => return answer,
+                Err(PaymentError::Problem(problem)) => return Answer::Problem(problem),
+                Err(PaymentError::Refused(why)) => refusal = Some(why),
+            }
+        }
         let challenge = self.challenge(host, order.item, refusal).await;
         challenge.map_or_else(Answer::Problem, Answer::Challenge)
     }
@@ -59,6 +75,9 @@ impl Gate {
             PaymentError::Problem(problem) => return Answer::Problem(self.with_fallback(problem)),
             PaymentError::Refused(refusal) => refusal,
         };
+        if let Some(answer) = Box::pin(self.serve_if_free(host, order)).await {
+            return answer;
+        }
         self.observers.refused(host, &refusal, order.item);
         let challenge = self.challenge(host, order.item, Some(refusal.clone())).await;
         challenge.map_or_else(Answer::Problem, |challenge| Answer::Invalid { refusal, challenge })
@@ -102,6 +121,7 @@ impl Gate {
             fingerprint: order.job.map_or_else(bare, |job| job.fingerprint),
             ticket: credential.ticket.as_ref().map(keccak256),
             identifier: credential.identifier.as_ref().map(keccak256),
+            circumstances: order.item.circumstances,
             likeness: order.job.and_then(|job| job.tool.likeness().cloned()),
         };
         let ticket = buyer.ticket.unwrap_or_default();
@@ -228,8 +248,11 @@ impl Visit<'_> {
 
     async fn check_price(&self, record: &PaymentRecord) -> Result<(), PaymentError> {
         self.matched()?.offer.admits(self.credential)?;
-        let is_covered = self.costs_at_most(record.terms.amount).await?;
-        if is_covered { Ok(()) } else { Err(Reason::AmountTooLow.into()) }
+        match self.matched()?.offer.amount(self.host, self.order.item).await? {
+            U256::ZERO if !self.has_transferred() => Err(Reason::AmountTooHigh.into()),
+            price if price > record.terms.amount => Err(Reason::AmountTooLow.into()),
+            _ => Ok(()),
+        }
     }
 
     async fn claim(
@@ -240,6 +263,11 @@ impl Visit<'_> {
         let Subject { gate, host, id, .. } = self.subject;
         if found.record.is_unpaid() {
             identifier::bind(host, id, &found.record, gate.redelivery()).await?;
+            if let Some(counter) = gate.counter(self.order.item)
+                && found.record.booking.pass_for.is_some()
+            {
+                Box::pin(counter.list(host, id, &found.record)).await.reported(host)?;
+            }
         }
         Claim::take(self.subject, found, at).await.reported(host)
     }
@@ -282,6 +310,11 @@ impl Visit<'_> {
             && self.costs_at_most(record.terms.amount).await?)
     }
 
+    /// The buyer has moved the money itself, so the sale must be booked even if the call is free now.
+    pub fn has_transferred(&self) -> bool {
+        self.rail.is_some_and(|rail| rail.route().abilities.buyer_transfers)
+    }
+
     fn caller(&self) -> Caller {
         let abilities = self.rail.map(|rail| &rail.route().abilities);
         match abilities {
@@ -300,7 +333,7 @@ impl Visit<'_> {
     /// By this request's present price. `false` if the payment matches no offer.
     pub async fn costs_at_most(&self, paid: U256) -> Result<bool, Problem> {
         let Ok(matched) = self.matched() else { return Ok(false) };
-        Ok(self.gate.terms(self.host, matched.offer, self.order.item).await?.amount <= paid)
+        Ok(matched.offer.amount(self.host, self.order.item).await? <= paid)
     }
 
     /// The last run's result, if it is stored and answers this request.
@@ -312,16 +345,18 @@ impl Visit<'_> {
     }
 
     pub fn run_context(&self, record: &PaymentRecord) -> RunContext {
-        let can_meter = self.gate.routes().any(|route| route.abilities.meters);
         RunContext {
             receipt: record.receipt(),
+            payer: Some(record.payer.clone()),
+            free: false,
+            pass: None,
             idempotency_key: self.id.to_string(),
             attempt: record.tries(),
             expects_charge: self
                 .rail
                 .map(|it| &it.route().abilities)
                 .is_some_and(|it| it.meters && !it.has_fixed_price),
-            max_amount: can_meter.then(|| record.terms.amount.to_string()),
+            max_amount: self.gate.can_meter().then(|| record.terms.amount.to_string()),
             deadline: record.deadline(self.rail.and_then(|it| it.route().abilities.lasts_for)),
         }
     }

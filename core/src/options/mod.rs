@@ -79,6 +79,8 @@ impl Options {
         let key = camel_case(field);
         let name = format!("{}{key}", self.prefix);
         let value = self.values.shift_remove(&key).or_else(|| self.values.shift_remove(field));
+        // Python cannot have a keyword for a name.
+        let value = value.or_else(|| (key == "pass").then(|| self.values.shift_remove("pass_"))?);
         self.known.push(key.clone());
         if let Some(value) = value.filter(|value| !value.is_null()) {
             return Setting { name, value }.read();

@@ -5,7 +5,7 @@ use crate::amount::parse_units;
 use crate::chain::presets::caip2;
 use crate::common::*;
 use crate::json::from_base64;
-use crate::wire::{MAX_PAYMENT_BYTES, PAYMENT_IDENTIFIER, TICKET};
+use crate::wire::{MAX_PAYMENT_BYTES, PAYMENT_IDENTIFIER, PassTerms, SIGN_IN, TICKET};
 use core::str::FromStr;
 
 pub(super) const MAX_CHALLENGE_BYTES: usize = 1 << 20;
@@ -77,6 +77,15 @@ impl Challenge {
     /// Only Farebox issues tickets.
     pub fn has_ticket(&self) -> bool {
         self.offers.iter().any(|offer| offer.ticket().is_some())
+    }
+
+    pub fn extension(&self, name: &str) -> Option<RawObject> {
+        self.whole.read::<RawObject>("extensions")?.read(name)
+    }
+
+    /// The period that a payment buys, if the seller says so.
+    pub fn pass(&self) -> Option<PassTerms> {
+        self.extension(SIGN_IN)?.read("pass").filter(|it: &PassTerms| it.id.len() <= 64)
     }
 
     /// Whether the payment, which echoes much of the challenge, would be within the limit.

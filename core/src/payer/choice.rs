@@ -40,6 +40,8 @@ pub struct Quote {
     pub(super) resource: Option<String>,
     /// The seller's own words, shortened.
     pub(super) description: Option<String>,
+    /// The seller says that the payment buys a period too.
+    pub(super) pass: Option<crate::wire::PassTerms>,
 }
 
 /// One way to pay. The symbol and decimals are ours, and absent for a token that we do not know.
@@ -196,6 +198,7 @@ impl<'a> Chooser<'a> {
             seller: seller.label.clone(),
             resource: challenge.url.as_deref().map(quoted).filter(|url| !url.is_empty()),
             description: challenge.description.as_deref().map(quoted),
+            pass: challenge.pass(),
         };
         Ok((quote, choice))
     }

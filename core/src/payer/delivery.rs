@@ -1,6 +1,7 @@
 //! Sends a stored payment until the seller gives a final answer. It never signs.
 
 use super::errors::{canceled, payment_error, quoted};
+use super::pass::Invitation;
 use super::purchase::Purchase;
 use super::seats::HeldSeat;
 use super::transport::SellerAnswer;
@@ -56,11 +57,14 @@ impl Purchase<'_> {
         mut payment: SignedPayment,
         seat: &HeldSeat<'_>,
         mut exchange: Exchange,
+        pass: Option<&Invitation>,
     ) -> Outcome {
+        self.note_pass(pass, &payment).await;
         let sending = self.exchange(&mut payment, &mut exchange);
         let answer = self.cancellation.interrupts(sending).await.flatten();
         seat.announce_leaving();
         let payment = self.record(payment, answer.as_ref(), exchange.extra().charged_later).await;
+        self.note_pass(pass, &payment).await;
         self.outcome(answer, &payment)
     }
 

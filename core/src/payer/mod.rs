@@ -19,6 +19,7 @@ mod evm;
 mod journal;
 mod keys;
 mod options;
+mod pass;
 mod policy;
 mod purchase;
 mod rails;

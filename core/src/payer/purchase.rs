@@ -2,9 +2,10 @@
 
 use super::cancellation::Cancellation;
 use super::channel::Rounds;
-use super::delivery::Exchange;
+use super::delivery::{Exchange, Outcome};
 use super::errors::{canceled, payment_error};
 use super::journal::Journal;
+use super::pass::Invitation;
 use super::policy::over_limit;
 use super::seats::{HeldSeat, Sharing};
 use super::seller::Seller;
@@ -59,6 +60,7 @@ pub(super) struct Purchase<'a> {
     pub request: &'a dyn TransportRequest,
     pub cancellation: Cancellation,
     fingerprint: B256,
+    pub started_at: Millis,
 }
 
 impl Payer {
@@ -86,9 +88,10 @@ impl Payer {
             Error::argument("`arguments` must have a JSON form, of at most 32 MiB, to be paid for.")
         })?;
         let cancellation = Cancellation::default();
-        let purchase = Purchase { chooser, call, request, cancellation, fingerprint };
+        let purchase =
+            Purchase { chooser, call, request, cancellation, fingerprint, started_at: host.now() };
         let watch = purchase.cancellation.watch(host, call.cancelable);
-        or(watch, Box::pin(purchase.run())).await.map(|stream| Paid { is_sent: true, stream })
+        or(watch, Box::pin(purchase.run())).await
     }
 
     /// Frees the channel that a stream held. If the store fails, its lease lapses.
@@ -102,25 +105,38 @@ impl Payer {
 
 /// Equal for the same request to the same seller. A seller whose address is not known is told from
 /// others by whom it asks to be paid.
-fn fingerprint(call: &PayCall, Chooser { seller, challenge, .. }: &Chooser) -> Option<B256> {
+fn fingerprint(call: &PayCall, chooser: &Chooser) -> Option<B256> {
     let request = call.request.by_transport().identity()?;
-    let mut parts = vec![&request[..]];
-    match &seller.identity {
-        Some(seller) => parts.push(seller.as_bytes()),
-        None => {
-            parts.extend(challenge.offers.iter().map(|offer| offer.pay_to.as_bytes()));
-            parts[1..].sort_unstable();
-            parts.dedup();
-            parts.push(call.alias.as_deref().unwrap_or_default().as_bytes());
-            parts.push(challenge.url.as_deref().unwrap_or_default().as_bytes());
-        }
+    let mut parts = [vec![&request[..]], seller_parts(call, chooser)].concat();
+    if chooser.seller.identity.is_none() {
+        parts.push(chooser.challenge.url.as_deref().unwrap_or_default().as_bytes());
     }
     Some(hash_parts(&parts))
 }
 
+fn seller_parts<'a>(
+    call: &'a PayCall,
+    Chooser { seller, challenge, .. }: &'a Chooser,
+) -> Vec<&'a [u8]> {
+    let mut parts = Vec::new();
+    match &seller.identity {
+        Some(seller) => parts.push(seller.as_bytes()),
+        None => {
+            parts.extend(challenge.offers.iter().map(|offer| offer.pay_to.as_bytes()));
+            parts.sort_unstable();
+            parts.dedup();
+            parts.push(call.alias.as_deref().unwrap_or_default().as_bytes());
+        }
+    }
+    parts
+}
+
 impl Purchase<'_> {
-    /// Gives the name of a stream that holds a channel.
-    async fn run(&self) -> Result<Option<String>, Error> {
+    pub fn seller_name(&self) -> B256 {
+        hash_parts(&seller_parts(self.call, &self.chooser))
+    }
+
+    async fn run(&self) -> Result<Paid, Error> {
         let prefix = &self.payer.prefix;
         let (key, sharing) = match &self.call.idempotency_key {
             Some(key) => (format!("{prefix}:key:{:x}", keccak256(key)), Sharing::Exclusive),
@@ -128,23 +144,20 @@ impl Purchase<'_> {
         };
         let seat = self.take_seat(key, sharing).await?;
         let (mut rounds, holder) = (Rounds::default(), seat.holder);
+        let mut is_sent = true;
         let work = async {
-            let (mut inherited, mut approved) = (self.inherit(&seat).await?, None);
-            (rounds.is_inherited, rounds.is_in_doubt) = (inherited.is_some(), inherited.is_some());
-            loop {
-                let payment = match inherited.take() {
-                    Some(payment) => payment,
-                    None => self.create(&seat, &mut approved).await?,
-                };
-                let Some(note) = payment.voucher else {
-                    let exchange = Exchange { must_reopen: rounds.sent > 0, ..Exchange::default() };
-                    return Ok(self.deliver(payment, &seat, exchange).await);
-                };
-                if let Some(outcome) = self.spend_voucher((payment, note), &seat, &mut rounds).await
-                {
-                    return Ok(outcome);
-                }
-            }
+            let (inherited, pass) = (self.inherit(&seat).await?, self.invitation());
+            let Some(invitation) = pass.as_ref().filter(|_| inherited.is_none()) else {
+                return self.buy(inherited, &seat, &mut rounds, pass.as_ref()).await;
+            };
+            let Some(turn) = Box::pin(self.use_pass_or_take_turn(invitation)).await? else {
+                is_sent = false;
+                return Ok((Ok(()), false));
+            };
+            let buying = Box::pin(self.buy(None, &seat, &mut rounds, Some(invitation)));
+            let outcome = turn.renewing(buying).await;
+            turn.leave(false).await;
+            outcome
         };
         // A caller that has given up may repeat the call at once. That call must wait for this
         // one's payment, and not take it for a live purchase of somebody else's.
@@ -160,14 +173,39 @@ impl Purchase<'_> {
         if let (Err(_), Some(stream)) = (&outcome, &stream) {
             self.payer.end_stream(self.host, stream).await;
         }
-        outcome.map(|()| stream)
+        outcome.map(|()| Paid { is_sent, stream })
+    }
+
+    /// Sends the inherited payment, or else a new one.
+    async fn buy(
+        &self,
+        mut inherited: Option<SignedPayment>,
+        seat: &HeldSeat<'_>,
+        rounds: &mut Rounds,
+        pass: Option<&Invitation>,
+    ) -> Result<Outcome, Error> {
+        let mut approved = None;
+        (rounds.is_inherited, rounds.is_in_doubt) = (inherited.is_some(), inherited.is_some());
+        loop {
+            let payment = match inherited.take() {
+                Some(payment) => payment,
+                None => self.create(seat, &mut approved).await?,
+            };
+            let Some(note) = payment.voucher else {
+                let exchange = Exchange { must_reopen: rounds.sent > 0, ..Exchange::default() };
+                return Ok(self.deliver(payment, seat, exchange, pass).await);
+            };
+            if let Some(outcome) = self.spend_voucher((payment, note), seat, rounds).await {
+                return Ok(outcome);
+            }
+        }
     }
 
     pub async fn take_sender(&self, chain: &AllowedChain) -> Result<HeldSeat<'_>, Error> {
         self.take_seat(chain.sender_key(), Sharing::Exclusive).await
     }
 
-    async fn take_seat(&self, key: String, sharing: Sharing) -> Result<HeldSeat<'_>, Error> {
+    pub async fn take_seat(&self, key: String, sharing: Sharing) -> Result<HeldSeat<'_>, Error> {
         let seat = HeldSeat::take(self.journal(), key, sharing);
         self.cancellation.interrupts(seat).await.ok_or_else(canceled)?
     }

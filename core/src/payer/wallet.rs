@@ -3,6 +3,7 @@
 use super::evm::EvmWallet;
 use super::{Allowed, Asset, Choice, Funds, Offer, RailRank, SignedPayload, SignedPayment};
 use crate::chain::RpcError;
+use crate::chain::evm::SignError;
 use crate::common::*;
 
 /// How far a chain's clock may be from ours.
@@ -63,6 +64,9 @@ pub(super) trait Wallet: Send + Sync {
 
     /// Must not move the payment's money: what it gives is stored before anything is sent.
     async fn sign(&self, host: &dyn Host, choice: Choice<'_>) -> Result<SignedPayload, Error>;
+
+    /// Signs a sign-in, and writes the signature as its family does.
+    async fn sign_message(&self, host: &dyn Host, text: &str) -> Result<String, SignError>;
 
     /// Sends the payment's own transfer, if it has one. A node refuses one that it knows, so only
     /// [`Wallet::resolve`] can tell what came of it.

@@ -55,11 +55,12 @@ impl Route {
 
     /// A price in the token's smallest unit. The error completes a sentence about the price.
     pub fn units(&self, text: &str) -> Result<U256, String> {
-        let number = self.without_currency(text)?;
-        match amount::parse(&number, self.decimals).map_err(|error| error.to_string())? {
-            U256::ZERO => Err("must be more than zero. Leave a free tool outside the gate".into()),
-            units => Ok(units),
-        }
+        let units = Some(self.units_or_zero(text)?).filter(|units| !units.is_zero());
+        units.ok_or_else(|| "must be more than zero".into())
+    }
+
+    pub fn units_or_zero(&self, text: &str) -> Result<U256, String> {
+        amount::parse(&self.without_currency(text)?, self.decimals).map_err(|it| it.to_string())
     }
 
     /// Drops the token's symbol from an amount, and refuses dollars for a token that is not one.

@@ -71,7 +71,7 @@ pub async fn verify(
         }
     });
     let unpaid = |challenge| Unpaid { challenge: Challenge::new(&challenge), status_code: 402 };
-    match x402::sell(gate, host, &Item { url, ..Item::default() }, payment, None).await {
+    match x402::sell(gate, host, &Item { url, ..Item::default() }, payment, None, None).await {
         Answer::Served { receipt, .. } => {
             Ok(Verdict::Paid { receipt_header: to_base64(&to_json(&receipt.outcome())), receipt })
         }
@@ -80,6 +80,7 @@ pub async fn verify(
             let (error, detail) = (refusal.code.to_string(), refusal.detail);
             Ok(Verdict::Invalid { error, detail, unpaid: unpaid(challenge) })
         }
+        Answer::Uncharged { .. } => unreachable!("only a job runs"),
         Answer::Unserved { problem, .. } | Answer::Problem(problem) => Err(problem.into()),
     }
 }

@@ -61,6 +61,18 @@ impl<'a> FacilitatorRequest<'a> {
     }
 }
 
+/// The period that a payment buys.
+#[skip_serializing_none]
+#[apply(to_binding!)]
+#[derive(Debug, Clone, Deserialize)]
+pub struct PassTerms {
+    /// The same for all of a seller's tools that may share the pass.
+    pub id: String,
+    pub seconds: u64,
+    /// The most calls in that time.
+    pub calls: Option<u64>,
+}
+
 /// A facilitator's answer to `/verify`.
 #[skip_serializing_none]
 #[apply(to_binding!)]

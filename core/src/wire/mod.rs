@@ -35,6 +35,14 @@ pub const MCP_STATUS_META_KEY: &str = "farebox/status";
 
 pub const PAYMENT_IDENTIFIER: &str = "payment-identifier";
 
+/// The extension, and its header.
+pub const SIGN_IN: &str = "sign-in-with-x";
+/// The extension has no form for MCP, so this holds the same text as the header.
+pub const MCP_SIGN_IN_META_KEY: &str = "farebox/sign-in-with-x";
+/// These hold a `PassUse`.
+pub const HEADER_PASS: &str = "farebox-pass";
+pub const MCP_PASS_META_KEY: &str = "farebox/pass";
+
 /// The scheme in which the buyer signs for the price, and its usual transfer method on the EVM.
 pub const EXACT: &str = "exact";
 pub const EIP3009: &str = "eip3009";

@@ -102,7 +102,8 @@ impl Shop {
     }
 
     fn serves(&self, host: &Scripted, payment: &str) -> bool {
-        let call = Call { header: Some(payment), ..Call::default() };
+        let call =
+            Call { headers: vec![("payment-signature".into(), payment.into())], ..Call::default() };
         let result = json!(pollster::block_on(mcp::handle(&self.gate, host, call)));
         result["_meta"][MCP_PAYMENT_RESPONSE_META_KEY]["success"] == true
     }

@@ -66,7 +66,8 @@ pub fn check(text: &str) -> bool {
 }
 
 fn receipt_for(host: &Scripted, payment: &str) -> Value {
-    let call = Call { header: Some(payment), ..Call::default() };
+    let call =
+        Call { headers: vec![("payment-signature".into(), payment.into())], ..Call::default() };
     json!(pollster::block_on(mcp::handle(&GATE, host, call)))["_meta"]
         [MCP_PAYMENT_RESPONSE_META_KEY]
         .take()

@@ -42,7 +42,12 @@ const NATIVES: &[(&str, &str, &str)] = &[
         "Native.PriceOf<Native.PricedRequest>",
         "Money | Callable[[PricedRequest], Money | Awaitable[Money]]",
     ),
-    ("AgentOptions.price", "Native.PriceOf<{ parts: Native.A2APart[] }>", "{}"),
+    ("AgentOptions.price", "Native.CallPrice<{ parts: Native.A2APart[] }>", "{}"),
+    (
+        "PriceOption",
+        "Native.CallPrice<Record<string, unknown>>",
+        "{} | Callable[[dict[str, Any], PriceContext], Money | Awaitable[Money]]",
+    ),
     (".fulfill", "Native.AgentFulfill", "Callable[[A2AFulfillContext], object] | None"),
     (".settleAmount", "Native.SettleAmount", "{}"),
     (".supported.reply", "{ kinds: readonly object[] }", "{}"),
@@ -58,6 +63,7 @@ const NATIVES: &[(&str, &str, &str)] = &[
 pub const PYTHON_IMPORTS: &str = "if TYPE_CHECKING:
     from datetime import date, datetime
     from decimal import Decimal
+    from .._prices import PriceContext
     from .._route import PricedRequest
     from ..a2a import A2AFulfillContext
     from ..facilitator import Facilitator

@@ -5,7 +5,7 @@ use super::{NOTICE, wrap};
 use serde_json::Value;
 
 /// Those that a JSON key might plausibly be.
-const KEYWORDS: [&str; 8] = ["as", "class", "for", "from", "if", "in", "is", "with"];
+const KEYWORDS: [&str; 9] = ["as", "class", "for", "from", "if", "in", "is", "pass", "with"];
 
 /// Who reads a module's types.
 #[derive(Clone, Copy, PartialEq)]
@@ -219,7 +219,8 @@ pub fn snake_case(name: &str) -> String {
         true => format!("_{}", c.to_ascii_lowercase()),
         false => c.into(),
     };
-    name.chars().map(respell).collect()
+    // A keyword could not be typed as an argument.
+    name.chars().map(respell).chain((name == "pass").then(|| "_".into())).collect()
 }
 
 fn is_identifier(key: &str) -> bool {

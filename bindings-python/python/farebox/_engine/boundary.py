@@ -3,7 +3,7 @@
 # fmt: off
 # ruff: noqa: E501, I001, RUF100
 from typing import Any, Literal, TypedDict
-from ..wire import ClosingState, PaymentStatus, PolicyRefusal, PolicyRule, ReceiptChannel, SaleChannel, SaleState, X402Challenge, X402Receipt
+from ..wire import ClosingState, PassTerms, PaymentStatus, PolicyRefusal, PolicyRule, ReceiptChannel, SaleChannel, SaleState, X402Challenge, X402Receipt
 from .callback import Callback
 
 
@@ -13,6 +13,8 @@ class AgentCall(TypedDict, total=False):
     task: str | None
     #: The version of A2A that the buyer speaks, where an SDK has translated its message.
     a2aVersion: str | None
+    #: Of the HTTP request that carried it.
+    headers: list[tuple[str, str]]
     #: The binding supplies `onStatus`.
     isWatched: bool
     #: Only their outlines are given, as they are too large to hand over or too deep to write.
@@ -21,9 +23,25 @@ class AgentCall(TypedDict, total=False):
     tellsLeaving: bool
 
 
+class _PassUse(TypedDict):
+    #: The sale that bought it.
+    sale: str
+    expiresAt: str
+
+
+#: The pass on which a call runs.
+class PassUse(_PassUse, total=False):
+    #: After this call, on a pass that limits them.
+    callsLeft: int
+
+
 class _AgentRun(TypedDict):
-    #: `None` when the payment settles after the run.
+    #: `None` when the payment settles after the run, and when there is none.
     receipt: X402Receipt | None
+    #: Who pays, or holds the pass. `None` for a free call.
+    payer: str | None
+    #: The price was zero, so nothing was paid.
+    free: bool
     #: The same for every run of one payment.
     idempotencyKey: str
     #: 1 for the payment's first run.
@@ -33,12 +51,19 @@ class _AgentRun(TypedDict):
     contextId: str
 
 
-#: What an agent's `fulfill` is told.
-class AgentRun(_AgentRun, total=False):
+_AgentRunRest = TypedDict("_AgentRunRest", {
+    #: Present for a call on a pass, which an earlier payment bought.
+    "pass": PassUse,
     #: The most that the run may charge, on a gate that meters.
-    maxAmount: str
+    "maxAmount": str,
     #: In Unix milliseconds, by when a run that is paid for afterwards should end.
-    deadline: int
+    "deadline": int,
+}, total=False)
+
+
+#: What an agent's `fulfill` is told.
+class AgentRun(_AgentRun, _AgentRunRest):
+    pass
 
 
 class _AuthorizationCheck(TypedDict):
@@ -309,17 +334,24 @@ class _Quote(TypedDict):
     offers: list[QuotedOffer]
 
 
-#: What the policy makes of a challenge.
-class Quote(_Quote, total=False):
+_QuoteRest = TypedDict("_QuoteRest", {
     #: The offer that would be paid, or else the one that came closest.
-    offer: QuotedOffer
-    refusal: PolicyRefusal
+    "offer": QuotedOffer,
+    "refusal": PolicyRefusal,
     #: Where the request went, without its query.
-    seller: str
+    "seller": str,
     #: The tool's name, or the request's method. For a bare challenge, the URL that it names.
-    resource: str
+    "resource": str,
     #: The seller's own words, shortened.
-    description: str
+    "description": str,
+    #: The seller says that the payment buys a period too.
+    "pass": PassTerms,
+}, total=False)
+
+
+#: What the policy makes of a challenge.
+class Quote(_Quote, _QuoteRest):
+    pass
 
 
 class _ConsentRequest(TypedDict):
@@ -739,6 +771,16 @@ class MeteredRequest(TypedDict):
     arguments: str
 
 
+class NetworkReply(TypedDict):
+    status: int
+    body: str
+
+
+class NetworkRequest(TypedDict):
+    url: str
+    body: str
+
+
 class NewKey(TypedDict):
     id: str
     role: Literal["buyer"] | Literal["platform"]
@@ -1120,19 +1162,30 @@ class RouteReply(_RouteReply, total=False):
 
 
 class _RunContext(TypedDict):
-    #: `None` when the payment settles after the run.
+    #: `None` when the payment settles after the run, and when there is none.
     receipt: X402Receipt | None
+    #: Who pays, or holds the pass. `None` for a free call.
+    payer: str | None
+    #: The price was zero, so nothing was paid.
+    free: bool
     #: The same for every run of one payment.
     idempotencyKey: str
     #: 1 for the payment's first run.
     attempt: int
 
 
-class RunContext(_RunContext, total=False):
+_RunContextRest = TypedDict("_RunContextRest", {
+    #: Present for a call on a pass, which an earlier payment bought.
+    "pass": PassUse,
     #: The most that the run may charge, on a gate that meters.
-    maxAmount: str
+    "maxAmount": str,
     #: In Unix milliseconds, by when a run that is paid for afterwards should end.
-    deadline: int
+    "deadline": int,
+}, total=False)
+
+
+class RunContext(_RunContext, _RunContextRest):
+    pass
 
 
 class _Sale(TypedDict):
@@ -1280,6 +1333,21 @@ class StreamStop(_StreamStop, total=False):
     body: str | None
 
 
+#: Take out the options in `remove`, and add those in `add`.
+class Substitution(TypedDict):
+    remove: list[str]
+    add: dict[str, Any]
+    #: Requests to it are for the test network.
+    url: str
+
+
+class TestBuyer(TypedDict):
+    #: Of its options.
+    names: list[str]
+    #: A fresh private key.
+    key: str
+
+
 #: One `tools/call`. `name`, `arguments` and `meta` are JSON text, and absent if the call
 #: lacks them.
 class ToolCall(TypedDict, total=False):
@@ -1289,7 +1357,7 @@ class ToolCall(TypedDict, total=False):
     #: Of the HTTP request that carried the call.
     headers: list[tuple[str, str]]
     resourceUrl: str | None
-    #: Replaces the gate's, for this call alone.
+    #: Replaces the gate's or the tool's, for this call alone.
     price: Any
     hasOutputSchema: bool
     #: The call has arguments, but they cannot be written as JSON.
@@ -1422,6 +1490,14 @@ class _ToolCallCallbacks(TypedDict):
 
 class ToolCallCallbacks(_ToolCallCallbacks, total=False):
     price: Callback
+
+
+class _ToolAnswerCallbacks(TypedDict):
+    run: Callback
+
+
+class ToolAnswerCallbacks(_ToolAnswerCallbacks, total=False):
+    buyerLeft: Callback
 
 
 class RouteHttpCallbacks(TypedDict):

@@ -9,6 +9,7 @@ from typing import Any, Literal, TYPE_CHECKING, TypeAlias, TypedDict
 if TYPE_CHECKING:
     from datetime import date, datetime
     from decimal import Decimal
+    from .._prices import PriceContext
     from .._route import PricedRequest
     from ..a2a import A2AFulfillContext
     from ..facilitator import Facilitator
@@ -54,8 +55,9 @@ Money: TypeAlias = 'str | Decimal'
 """In whole tokens, such as `0.05` or `$0.05`."""
 
 
-PriceOption: TypeAlias = 'str | Money | Callable[[dict[str, Any]], Money | Awaitable[Money]]'
-"""In whole tokens, such as `0.05` or `$0.05`, or a function of the buyer's arguments."""
+PriceOption: TypeAlias = 'str | Money | Callable[[dict[str, Any]], Money | Awaitable[Money]] | Callable[[dict[str, Any], PriceContext], Money | Awaitable[Money]]'
+"""In whole tokens, such as `0.05` or `$0.05`, or a function of the call, which may give
+`"0"`."""
 
 
 Account: TypeAlias = 'str'
@@ -69,11 +71,21 @@ class PriceOptions(TypedDict, total=False):
     token: TokenOption
     """A preset's symbol or address, or any token with its decimals."""
     amount: PriceOption
-    """In whole tokens, such as `0.05` or `$0.05`, or a function of the buyer's arguments."""
+    """In whole tokens, such as `0.05` or `$0.05`, or a function of the call, which may give
+    `"0"`."""
     pay_to: Account
     """The address that receives the money."""
     rpc_url: Url | None
     """Default: the preset's public endpoint, used only when the chain must be asked."""
+
+
+class PassOptions(TypedDict, total=False):
+    """One payment buys a period, in which its wallet calls by signing in."""
+    seconds: int
+    calls: int
+    """The most calls in that time, the first included. Default: any number."""
+    name: str
+    """Tools whose passes have one name share them."""
 
 
 Flow: TypeAlias = 'Literal["upfront"] | Literal["authorization"]'
@@ -295,6 +307,10 @@ class GateOptions(TypedDict, total=False):
     """Everything that a gate can be told."""
     accept: Sequence[PriceOptions]
     """Several ways to pay, in place of `chain`, `token` and `amount`."""
+    price: PriceOption
+    """Another name for `amount`, under which `"0"` is free."""
+    pass_: bool | PassOptions | Mapping[str, Any]
+    """One payment buys a period, for all of the gate's tools that cost no more."""
     flow: Flow
     """Default: `upfront`."""
     redeliver: Redeliver
@@ -316,7 +332,8 @@ class GateOptions(TypedDict, total=False):
     token: TokenOption
     """A preset's symbol or address, or any token with its decimals."""
     amount: PriceOption
-    """In whole tokens, such as `0.05` or `$0.05`, or a function of the buyer's arguments."""
+    """In whole tokens, such as `0.05` or `$0.05`, or a function of the call, which may give
+    `"0"`."""
     pay_to: Account
     """The address that receives the money."""
     rpc_url: Url | None
@@ -371,7 +388,10 @@ class ToolOptions(TypedDict, total=False):
     """What payments are bound to. Default: the tool's name where the SDK tells it, or else one
     that is derived from the code."""
     price: PriceOption
-    """Replaces the gate's amount. A function gets the validated arguments."""
+    """Replaces the gate's amount. A function gets the validated arguments. `"0"` is free."""
+    pass_: bool | PassOptions | Mapping[str, Any]
+    """One payment buys a period of this tool. `False` sells by the call, whatever the gate
+    does."""
     resource_url: str | None
     """Named in the challenge. Default: `mcp://tool/<name>`."""
     discovery: bool | Discovery | Mapping[str, Any]
@@ -383,7 +403,10 @@ class ToolOptions(TypedDict, total=False):
 class RouteOptions(TypedDict, total=False):
     """The options of one paid route."""
     price: Money | Callable[[PricedRequest], Money | Awaitable[Money]]
-    """Replaces the gate's amount."""
+    """Replaces the gate's amount. `"0"` is free."""
+    pass_: bool | PassOptions | Mapping[str, Any]
+    """One payment buys a period of this route. `False` sells by the call, whatever the gate
+    does."""
     origin: Url | None
     """The scheme and host that buyers use, such as `https://example.com`. Default: the
     request's."""
@@ -398,7 +421,7 @@ class RouteOptions(TypedDict, total=False):
 class AgentOptions(TypedDict, total=False):
     """The options of one agent."""
     price: PriceOption
-    """Replaces the gate's amount."""
+    """Replaces the gate's amount. `"0"` is free."""
     resource_url: str | None
     """Named in the challenge. Payments are bound to it, so give each agent its own."""
     fulfill: Callable[[A2AFulfillContext], object] | None

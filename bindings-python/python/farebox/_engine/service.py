@@ -57,6 +57,11 @@ class Service:
         marked = {**options, **{name: {"$call": name} for name in self._callbacks}}
         self._native = _raising_ours(gate._native.prepare, kind, dump(marked))
 
+    @property
+    def functions(self) -> Callbacks:
+        """Those in its options and in its gate's, by their paths."""
+        return {**self._host.callbacks, **self._callbacks}
+
     async def _run(self, operation: str, input: Any, callbacks: object = None) -> Any:
         task = self._task(operation, input)
         self._note_call(asyncio.get_running_loop())

@@ -10,7 +10,7 @@ from .service import Service
 
 if TYPE_CHECKING:
     from ..wire import ReconcileReport, SettleOutcome, VerifyResponse
-    from .boundary import AgentCall, AgentMessageCallbacks, Budget, Challenge, ChannelPayout, ChannelReport, CheckoutCall, CliAskForRefundsCallbacks, CliPayCallbacks, Consent, ConsentRequest, DashboardRequest, DashboardResponse, Ending, Enrolled, Enrolment, Excerpt, FacilitatorCall, FacilitatorReply, FollowUp, GateMcpCallbacks, GivenKey, HandlerCode, HistoryRange, Inspection, KeyHolder, KeyInfo, KeyRequest, Listing, NewKey, PageRequest, PageResponse, Paid, PayCall, PayerAskForRefundsCallbacks, PayerPayCallbacks, PaymentEntry, PresentedPayment, Printout, Quote, QuoteRequest, Reconciled, RefundCall, RejectedRun, Repayment, ReplyHead, RequestHead, ResourceUrl, RouteHttpCallbacks, RouteLimits, RouteMeterStreamCallbacks, RouteReply, Sale, SalesPage, SellerCliRefundCallbacks, SellerCliSalesCallbacks, SellerCliTotalsCallbacks, StoreCheck, Stream, StreamReport, ToolCall, ToolCallCallbacks, ToolIdentity, Total, TypedRange, Verdict, WrappedCall
+    from .boundary import AgentCall, AgentMessageCallbacks, Budget, Challenge, ChannelPayout, ChannelReport, CheckoutCall, CliAskForRefundsCallbacks, CliPayCallbacks, Consent, ConsentRequest, DashboardRequest, DashboardResponse, Ending, Enrolled, Enrolment, Excerpt, FacilitatorCall, FacilitatorReply, FollowUp, GateMcpCallbacks, GivenKey, HandlerCode, HistoryRange, Inspection, KeyHolder, KeyInfo, KeyRequest, Listing, NetworkReply, NetworkRequest, NewKey, PageRequest, PageResponse, Paid, PayCall, PayerAskForRefundsCallbacks, PayerPayCallbacks, PaymentEntry, PresentedPayment, Printout, Quote, QuoteRequest, Reconciled, RefundCall, RejectedRun, Repayment, ReplyHead, RequestHead, ResourceUrl, RouteHttpCallbacks, RouteLimits, RouteMeterStreamCallbacks, RouteReply, Sale, SalesPage, SellerCliRefundCallbacks, SellerCliSalesCallbacks, SellerCliTotalsCallbacks, StoreCheck, Stream, StreamReport, Substitution, TestBuyer, ToolAnswerCallbacks, ToolCall, ToolCallCallbacks, ToolIdentity, Total, TypedRange, Verdict, WrappedCall
 
 
 #: A price, and the means to collect it. It prepares a `tool`, a `route` or an `agent`.
@@ -179,6 +179,13 @@ class ToolService(Service):
     def call_sync(self, input: WrappedCall, callbacks: ToolCallCallbacks) -> dict[str, Any]:
         return self._run_sync("call", input, callbacks)
 
+    #: As the gate's `mcp`, at the tool's price.
+    async def answer(self, input: ToolCall, callbacks: ToolAnswerCallbacks) -> dict[str, Any]:
+        return await self._run("answer", input, callbacks)
+
+    def answer_sync(self, input: ToolCall, callbacks: ToolAnswerCallbacks) -> dict[str, Any]:
+        return self._run_sync("answer", input, callbacks)
+
     #: The runtime has refused a run's result, so the buyer may run it again.
     async def rejected(self, input: RejectedRun) -> None:
         return await self._run("rejected", input)
@@ -295,6 +302,38 @@ class StoreCheckService(Service):
 
     def check_sync(self) -> StoreCheck:
         return self._run_sync("check", None)
+
+
+#: A facilitator and a node for users' tests. No operation needs an effect.
+class TestNetworkService(Service):
+    def __init__(self, options: Mapping[str, Any], gate: Service | None = None) -> None:
+        super().__init__("testNetwork", options, gate)
+
+    #: Takes the names of a gate's options.
+    async def for_gate(self, input: list[str]) -> Substitution:
+        return await self._run("forGate", input)
+
+    def for_gate_sync(self, input: list[str]) -> Substitution:
+        return self._run_sync("forGate", input)
+
+    async def for_buyer(self, input: TestBuyer) -> Substitution:
+        return await self._run("forBuyer", input)
+
+    def for_buyer_sync(self, input: TestBuyer) -> Substitution:
+        return self._run_sync("forBuyer", input)
+
+    async def answer(self, input: NetworkRequest) -> NetworkReply:
+        return await self._run("answer", input)
+
+    def answer_sync(self, input: NetworkRequest) -> NetworkReply:
+        return self._run_sync("answer", input)
+
+    #: Takes what is to become of settlements from now on.
+    async def settle_as(self, input: Any) -> None:
+        return await self._run("settleAs", input)
+
+    def settle_as_sync(self, input: Any) -> None:
+        return self._run_sync("settleAs", input)
 
 
 #: A buyer's keys, policy and budget.

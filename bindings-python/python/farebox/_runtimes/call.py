@@ -24,6 +24,8 @@ class ToolCall(ABC):
     meta: object = None
     #: The HTTP request that carried the call.
     request: Any = None
+    #: The runtime's own `Context`.
+    context: Any = None
     protocol_version: str | None = None
     #: Whether a plain function may leave the event loop's thread.
     in_thread = True

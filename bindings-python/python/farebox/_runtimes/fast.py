@@ -42,7 +42,7 @@ class FastCall(ToolCall):
         _refuse_if_cached(context, tool.name, str(params.get("name")))
         call = cls(tool, keywords)
         call.take_sent_arguments(params)
-        call.meta, call.request = request.meta, request.request
+        call.context, call.meta, call.request = context, request.meta, request.request
         call.protocol_version = request.protocol_version
         return call
 

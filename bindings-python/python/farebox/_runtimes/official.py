@@ -39,7 +39,7 @@ class OfficialCall(ToolCall):
     def __init__(
         self, wrapper: Callable[..., Any], keywords: Mapping[str, Any], context: Any
     ) -> None:
-        request = context.request_context
+        self.context, request = context, context.request_context
         params = getattr(request, "params", None)
         server = context.fastmcp if _IS_V1 else context.mcp_server
         tools = [tool for tool in server._tool_manager.list_tools() if wraps(tool.fn, wrapper)]

@@ -115,6 +115,21 @@ impl Signer {
         }
     }
 
+    /// EIP-191, as `personal_sign` does it.
+    pub(crate) async fn sign_message(
+        &self,
+        host: &dyn Host,
+        text: &str,
+    ) -> Result<Bytes, SignError> {
+        let hash = alloy_primitives::eip191_hash_message(text);
+        match self.host().and_then(|it| it.sign_message.as_ref()) {
+            Some(function) => {
+                self.checked(hash, &ask_signer(host, function, &json!({"message": text})).await?)
+            }
+            None => self.sign_hash(host, hash, "signMessage").await,
+        }
+    }
+
     pub(crate) async fn sign_transaction(
         &self,
         host: &dyn Host,

@@ -35,6 +35,11 @@ pub struct Booking {
     /// A stream went to the buyer, though it may still collect.
     #[serde(skip_serializing_if = "core::ops::Not::not")]
     pub was_streamed: bool,
+    /// The length of the pass that it buys.
+    pub pass_for: Option<Millis>,
+    /// A call on that pass was served, though the payment's own may still be collected.
+    #[serde(skip_serializing_if = "core::ops::Not::not")]
+    pub was_pass_used: bool,
     /// The chain dropped the transfer for good.
     #[serde(skip_serializing_if = "core::ops::Not::not")]
     pub is_reversed: bool,
@@ -111,7 +116,7 @@ impl PaymentRecord {
 
     /// A result has gone to the buyer.
     pub fn is_served(&self) -> bool {
-        self.delivered_at.is_some() || self.booking.was_streamed
+        self.delivered_at.is_some() || self.booking.was_streamed || self.booking.was_pass_used
     }
 
     /// Adds a refund. If the buyer has had no result, it can now have none.

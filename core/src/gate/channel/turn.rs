@@ -197,8 +197,11 @@ impl Visit<'_> {
                 false => is_owed && !is_public && first.fingerprint == self.buyer.fingerprint,
             };
             if is_same {
-                let Buyer { fingerprint, likeness, .. } = self.buyer.clone();
-                return Ok(Some((turn.purchase, Buyer { fingerprint, likeness, ..record.buyer })));
+                let Buyer { fingerprint, likeness, circumstances, .. } = self.buyer.clone();
+                return Ok(Some((
+                    turn.purchase,
+                    Buyer { fingerprint, likeness, circumstances, ..record.buyer },
+                )));
             }
         }
         Ok(None)

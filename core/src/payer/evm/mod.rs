@@ -17,7 +17,7 @@ use super::{
 };
 use crate::chain::RpcError;
 use crate::chain::evm::contracts::Proxies;
-use crate::chain::evm::{Chain, Signer, Token, read_address};
+use crate::chain::evm::{Chain, SignError, Signer, Token, read_address};
 use crate::chain::transfer::NATIVE;
 use crate::common::*;
 use alloy_primitives::Address;
@@ -122,6 +122,11 @@ impl Wallet for EvmWallet {
 
     async fn sign(&self, host: &dyn Host, choice: Choice<'_>) -> Result<SignedPayload, Error> {
         self.sign_payment(host, choice).await
+    }
+
+    async fn sign_message(&self, host: &dyn Host, text: &str) -> Result<String, SignError> {
+        let signer = self.signer.as_ref().ok_or(SignError::Unsupported("signMessage"))?;
+        Ok(signer.sign_message(host, text).await?.to_string())
     }
 
     async fn broadcast(&self, host: &dyn Host, payment: &SignedPayment) {

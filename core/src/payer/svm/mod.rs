@@ -10,6 +10,7 @@ use super::{
     SignedPayment, Wallet,
 };
 use crate::chain::RpcError;
+use crate::chain::evm::SignError;
 use crate::chain::svm::evidence::{Fate, Inquiry, Seen};
 use crate::chain::svm::{Address, Cluster, Commitment, Mint, Signer, Transaction, read_address};
 use crate::chain::transfer::NATIVE;
@@ -91,6 +92,11 @@ impl Wallet for SvmWallet {
 
     async fn sign(&self, host: &dyn Host, choice: Choice<'_>) -> Result<SignedPayload, Error> {
         self.sign_payment(host, choice).await
+    }
+
+    async fn sign_message(&self, host: &dyn Host, text: &str) -> Result<String, SignError> {
+        let signer = self.signer.as_ref().ok_or(SignError::Unsupported("signMessages"))?;
+        Ok(signer.sign(host, text.as_bytes()).await?.to_string())
     }
 
     async fn broadcast(&self, host: &dyn Host, payment: &SignedPayment) {

@@ -85,6 +85,15 @@ impl TransportRequest for SentHttpRequest {
         RawObject::default().with(name, &to_base64(message))
     }
 
+    fn sign_in(&self, encoded: &str) -> Option<RawObject> {
+        let is_free = !self.header_names.iter().any(|it| it.eq_ignore_ascii_case(wire::SIGN_IN));
+        is_free.then(|| RawObject::default().with(wire::SIGN_IN, encoded))
+    }
+
+    fn is_http(&self) -> bool {
+        true
+    }
+
     fn answer(&self, reply: &SellerReply) -> SellerAnswer {
         let Some(status) = reply.status else { return reply.unanswered() };
         let code = header(&reply.headers, HEADER_STATUS);

@@ -51,6 +51,11 @@ impl TransportRequest for SentToolCall {
         }
     }
 
+    fn sign_in(&self, encoded: &str) -> Option<RawObject> {
+        let is_free = self.meta_keys.iter().all(|key| key != wire::MCP_SIGN_IN_META_KEY);
+        is_free.then(|| RawObject::default().with(wire::MCP_SIGN_IN_META_KEY, encoded))
+    }
+
     fn answer(&self, reply: &SellerReply) -> SellerAnswer {
         if let Some(challenge) = challenge(reply) {
             return SellerAnswer::from_refusal(challenge.error);

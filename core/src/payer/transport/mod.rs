@@ -66,6 +66,16 @@ pub(super) trait TransportRequest: Sync {
 
     fn answer(&self, reply: &SellerReply) -> SellerAnswer;
 
+    /// What to add to it to sign in. `None` if it has no place for that, or the user has filled it.
+    fn sign_in(&self, _encoded: &str) -> Option<RawObject> {
+        None
+    }
+
+    /// Its seller is the URL that was really reached.
+    fn is_http(&self) -> bool {
+        false
+    }
+
     /// What to add to it to be challenged afresh, where each try needs a challenge of its own.
     fn reopening(&self, _: &dyn Host) -> Option<RawObject> {
         None

@@ -5,7 +5,7 @@ use crate::common::*;
 use crate::gate::{Gate, Item};
 use crate::json::contains;
 use crate::terms::Resource;
-use crate::wire::{PAYMENT_IDENTIFIER, X402Payment};
+use crate::wire::{PAYMENT_IDENTIFIER, SIGN_IN, X402Payment};
 
 /// The extensions that a challenge for `item` offers.
 pub fn extensions(gate: &Gate, item: &Item) -> Object {
@@ -58,7 +58,7 @@ pub fn for_facilitator(
     resource: &Resource,
 ) -> Option<Box<RawValue>> {
     let echoed = payment.extensions.as_ref().and_then(|raw| RawObject::parse(raw.get()));
-    let mut extensions = echoed.unwrap_or_default().without(BAZAAR);
+    let mut extensions = echoed.unwrap_or_default().without(BAZAAR).without(SIGN_IN);
     // An entry is filed under the resource's URL.
     if let Some(entry) = ours.get(BAZAAR).filter(|_| !resource.url.is_empty()) {
         extensions.set(BAZAAR, entry);

@@ -2,14 +2,16 @@
 
 mod bazaar;
 mod extensions;
+mod sign_in;
 
 pub use extensions::extensions;
 
 use crate::chain::presets::caip2;
+use crate::chain::sign_in::SignIn;
 use crate::chain::transfer::UNSIGNED_PROOF;
 use crate::common::*;
 use crate::gate::{self, Challenge, Gate, Item, Job, Order};
-use crate::wire::{TICKET, Unreadable, X402Challenge, X402Payment};
+use crate::wire::{SIGN_IN, TICKET, Unreadable, X402Challenge, X402Payment};
 
 pub type Answer = gate::Answer<X402Challenge>;
 
@@ -19,6 +21,7 @@ pub async fn sell(
     host: &dyn Host,
     item: &Item<'_>,
     payment: Result<X402Payment, Unreadable>,
+    sign_in: Option<&str>,
     job: Option<Job<'_>>,
 ) -> Answer {
     let credential = match &payment {
@@ -33,7 +36,8 @@ pub async fn sell(
         }
         Err(unreadable) => Err(*unreadable),
     };
-    let answer = gate.sell(host, &Order { item, credential, job }).await;
+    let sign_in = sign_in.map(SignIn::decode);
+    let answer = gate.sell(host, &Order { item, credential, sign_in, job }).await;
     answer.map_challenge(|challenge| write(gate, host, item, challenge))
 }
 
@@ -62,7 +66,9 @@ pub async fn challenge(
 }
 
 fn write(gate: &Gate, host: &dyn Host, item: &Item, challenge: Challenge) -> X402Challenge {
-    let Challenge { offers: mut accepts, ticket, refusal } = challenge;
+    let Challenge { offers: mut accepts, ticket, refusal, pass } = challenge;
+    let mut extensions = extensions(gate, item);
+    extensions.extend(pass.map(|it| (SIGN_IN.into(), sign_in::extension(host, &it, &accepts))));
     let mut nonce = None;
     for terms in &mut accepts {
         // Stock buyers echo `extra` untouched.
@@ -78,7 +84,7 @@ fn write(gate: &Gate, host: &dyn Host, item: &Item, challenge: Challenge) -> X40
         resource: gate.resource(item),
         accepts,
         error: refusal.as_ref().map(crate::wire::channel::error_text),
-        extensions: Some(extensions(gate, item)).filter(|all| !all.is_empty()),
+        extensions: Some(extensions).filter(|all| !all.is_empty()),
     }
 }
 

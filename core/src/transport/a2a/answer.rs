@@ -46,6 +46,10 @@ pub(super) fn reply(
             }
             None => (Some(receipt), Problem::from(ProblemKind::StoreUnreadable)),
         },
+        Answer::Uncharged { output, .. } => {
+            let task = conversation.task(host, task::COMPLETED, "Done.", &RawObject::default());
+            return task.with("artifacts", &conversation.artifacts(&output).unwrap_or_default());
+        }
         Answer::Unserved { receipt, problem, .. } => (receipt, problem),
         Answer::Problem(problem) => (None, problem),
     };

@@ -6,7 +6,7 @@ mod dialect;
 mod size;
 mod task;
 
-use super::{call_seller, handover, report_bad_return};
+use super::{call_seller, handover, priced_headers, report_bad_return};
 use crate::common::*;
 use crate::gate::{
     Endpoint, Gate, Handover, Item, Job, Output, Price, PriceOption, Run, RunContext, Tool,
@@ -25,7 +25,7 @@ const ON_STATUS_TIMEOUT: Millis = 5_000;
 options! {
     /// The options of one agent.
     pub struct AgentOptions {
-        /// Replaces the gate's amount.
+        /// Replaces the gate's amount. `"0"` is free.
         price: Option<PriceOption>,
         /// Named in the challenge. Payments are bound to it, so give each agent its own.
         resource_url: Option<String>,
@@ -50,6 +50,8 @@ pub struct AgentCall {
     task: Option<String>,
     /// The version of A2A that the buyer speaks, where an SDK has translated its message.
     a2a_version: Option<String>,
+    /// Of the HTTP request that carried it.
+    headers: Headers,
     /// The binding supplies `onStatus`.
     is_watched: bool,
     /// Only their outlines are given, as they are too large to hand over or too deep to write.
@@ -70,6 +72,11 @@ pub struct AgentRun<'a> {
 
 impl Agent {
     pub fn new(gate: &Gate, options: Options) -> Result<Self, Error> {
+        if gate.sells_pass(None) {
+            return Err(Error::config(
+                "A2A has no sign-in, so an agent needs a gate with no `pass`.",
+            ));
+        }
         gate.read_priced(options).map(|(given, price)| Self { given, price })
     }
 
@@ -115,8 +122,12 @@ impl Agent {
             price: self.price.clone(),
             arguments: Some(&arguments),
             endpoint: Endpoint::Agent,
-            name: None,
-            discovery: None,
+            circumstances: gate.is_priced_by_function(self.price.as_ref()).then(|| {
+                let mut headers = priced_headers(&call.headers);
+                headers.remove("content-length");
+                keccak256(to_json(&headers))
+            }),
+            ..Item::default()
         };
         let (network, paid_in) =
             payment.as_ref().ok().map(|it| (it.network.clone(), it.version)).unzip();
@@ -124,7 +135,7 @@ impl Agent {
         let speaks_a2a_1 = version.map_or(conversation.is_a2a_1, |it| !it.trim().starts_with("0."));
         let dialect = Dialect::of(paid_in, self.given.x402_version.map(|it| it.0), speaks_a2a_1);
         let job = Some(Job { fingerprint, tool: &tool });
-        let answer = x402::sell(gate, host, &item, payment, job).await;
+        let answer = x402::sell(gate, host, &item, payment, None, job).await;
         reply(host, conversation, dialect, answer, network, digest)
     }
 
@@ -145,8 +156,11 @@ struct AgentWork<'a> {
 
 impl AgentWork<'_> {
     /// Tells `onStatus` that work has begun. It is awaited, so that the final status comes last.
-    async fn announce(&self, host: &dyn Host) {
-        let metadata = status(a2a::VERIFIED).with(OPEN_PAYMENT_KEY, self.digest);
+    async fn announce(&self, host: &dyn Host, is_free: bool) {
+        let metadata = match is_free {
+            true => RawObject::default(),
+            false => status(a2a::VERIFIED).with(OPEN_PAYMENT_KEY, self.digest),
+        };
         let task = self.conversation.task(host, task::WORKING, "Working.", &metadata);
         if let Err(failure) = host.call("onStatus", to_raw(&task), Some(ON_STATUS_TIMEOUT)).await {
             host.report(Report::thrown("observer_failed", "The status observer threw.", failure));
@@ -163,7 +177,7 @@ impl Tool for AgentWork<'_> {
 
     async fn run(&self, host: &dyn Host, run: RunContext) -> Run {
         if self.call.is_watched {
-            self.announce(host).await;
+            self.announce(host, run.free).await;
         }
         if self.agent.given.fulfill.is_none() {
             // The caller does the work on seeing `completed`, so it must see that only once.

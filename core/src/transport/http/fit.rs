@@ -5,7 +5,7 @@ use crate::gate::{Gate, Item, PriceTag};
 use crate::json::stringify;
 use crate::protocol::x402;
 use crate::wire::channel::{BATCH_SETTLEMENT, CHANNEL_STATE};
-use crate::wire::{PAYMENT_IDENTIFIER, SettleOutcome, X402Challenge};
+use crate::wire::{PAYMENT_IDENTIFIER, SIGN_IN, SettleOutcome, X402Challenge};
 
 /// nginx answers 502 to a larger head, unless its `proxy_buffer_size` is raised.
 const PROXY_HEAD_BYTES: usize = 4 << 10;
@@ -71,7 +71,10 @@ fn shorten(challenge: &mut X402Challenge, spared: usize) -> bool {
     if let Some(all) = extensions {
         let sizes = all.iter().map(|(name, value)| (name.len() + to_json(value).len(), name));
         let optional = sizes.filter(|(size, name)| {
-            *size > spared && (*name != PAYMENT_IDENTIFIER || *size > SMALL_BYTES)
+            // A buyer who could not sign in would pay for its pass again.
+            let is_needed = *name == PAYMENT_IDENTIFIER && *size <= SMALL_BYTES
+                || *name == SIGN_IN && *size <= 8 * SMALL_BYTES;
+            *size > spared && !is_needed
         });
         if let Some(largest) = optional.max().map(|(_, name)| name.clone()) {
             all.shift_remove(&largest);

@@ -59,6 +59,12 @@ impl<'a> Handler<'a> {
         part.flatten().or(Some(stored))
     }
 
+    /// For a run that needed no payment. Nothing is stored, so nobody need hear of a stream's end.
+    pub fn uncharged_reply(&self) -> Option<Reply> {
+        let ran = self.ran.get()?.as_ref().ok()?;
+        Some(Reply { stream: None, ..ran.reply.clone() })
+    }
+
     pub fn has_run(&self) -> bool {
         self.ran.is_completed()
     }

@@ -82,7 +82,7 @@ pub(super) async fn run(
     };
     // A metered handler that has been stopped at the limit may have yet to say what it used. One
     // that knows its length, and has said or sends a file, gives a result that its buyer can collect again.
-    let is_metered = context.max_amount.is_some() && context.receipt.is_none();
+    let is_metered = context.may_be_metered();
     let is_stream = match held.until {
         HoldEnd::Limit if is_metered && header(&headers, "content-length").is_some() => {
             context.expects_charge && !range::has_validator(&headers) && !has_charged(host).await

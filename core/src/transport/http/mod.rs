@@ -21,11 +21,12 @@ use stream::MeteredRequest;
 pub use stream::StreamStop;
 pub use stream::{Stream, StreamReport};
 
-use super::{header, landing, payment_header};
+use super::site::site;
+use super::{header, landing, payment_header, priced_headers};
 use crate::common::*;
-use crate::gate::{Gate, Item, Job};
+use crate::gate::{Gate, Item, Job, Site};
 use crate::protocol::x402::{self, Answer};
-use crate::wire::{X402Payment, slash_twin};
+use crate::wire::{SIGN_IN, X402Payment, slash_twin};
 use handler::Handler;
 
 impl HttpRoute {
@@ -54,25 +55,42 @@ impl HttpRoute {
         let is_head = request.is("HEAD");
         let payment = presented.filter(|_| !is_head).ok_or(None).and_then(X402Payment::from_header);
 
-        let is_priced_by_request =
-            gate.price_tags(self.price.as_ref()).iter().any(|tag| tag.amount.is_none());
-        let body = match payment.is_ok() || is_priced_by_request {
+        let sells_pass = gate.sells_pass(self.pass.as_ref());
+        let sign_in = header(headers, SIGN_IN).filter(|_| sells_pass && !is_head);
+
+        let tags = gate.price_tags(self.price.as_ref());
+        let is_priced_by_request = tags.iter().any(|tag| tag.amount.is_none());
+        let may_be_free = tags.iter().any(|tag| tag.amount.is_none_or(|it| it.is_zero()));
+        let body = match payment.is_ok() || sign_in.is_some() || may_be_free {
             true => BodyRead::ask(host, self.max_body_bytes, is_priced_by_request).await?,
             false => BodyRead::default(),
         };
 
-        // A price function sees only what the payment is bound to.
-        let arguments = RawObject::default().with("method", method).with("url", &url);
-        let arguments = to_json(&arguments.with("body", body.text.as_deref().unwrap_or_default()));
+        let bound = RawObject::default().with("method", method).with("url", &url);
+        let bound = bound.with("body", body.text.as_deref().unwrap_or_default());
+        let arguments = to_json(&bound);
+        let priced_headers = is_priced_by_request.then(|| priced_headers(headers));
+        let priced_by = priced_headers.as_ref().map(|it| to_json(&bound.with("headers", it)));
+        let site = sells_pass.then(|| match self.origin.clone() {
+            Some(origin) => Site { origin, is_fixed: true },
+            None => site(headers, Some(origin)),
+        });
         let origin = self.origin.as_ref().unwrap_or(origin);
         let twin = body.fingerprint(method, origin, &slash_twin(target));
         let keeps_cookies = payment.as_ref().is_ok_and(super::has_secret);
         let handler = Handler::new(request, origin, twin, keeps_cookies);
-        let name = request.route.as_deref();
-        let item = Item { url: &url, arguments: Some(&arguments), name, ..self.item(method) };
+        let item = Item {
+            url: &url,
+            arguments: Some(&arguments),
+            priced_by: priced_by.as_deref(),
+            circumstances: priced_headers.map(|it| keccak256(to_json(&it))),
+            name: request.route.as_deref(),
+            site,
+            ..self.item(method)
+        };
         let job =
             Some(Job { fingerprint: body.fingerprint(method, origin, target), tool: &handler });
-        match x402::sell(gate, host, &item, payment, job).await {
+        match x402::sell(gate, host, &item, payment, sign_in, job).await {
             Answer::Challenge(mut challenge) | Answer::Invalid { mut challenge, .. } => {
                 if is_head && presented.is_some() {
                     challenge.error = Some(Reason::HeadRequest.explanation());
@@ -92,6 +110,10 @@ impl HttpRoute {
                 }
                 Ok(reply.with_receipt(Some(&receipt)))
             }
+            Answer::Uncharged { pass, .. } => Ok(handler
+                .uncharged_reply()
+                .ok_or(ProblemKind::UnchargedRunFailed)?
+                .with_pass(pass)),
             Answer::Unserved { receipt, output, problem } => {
                 let reply = match output.and_then(|output| handler.reply(&output)) {
                     Some(own_error) => own_error.with_status_of(&problem),

@@ -5,7 +5,8 @@ use super::{fit, header};
 use crate::common::*;
 use crate::json::{stringify, to_base64};
 use crate::wire::{
-    HEADER_REQUIRED, HEADER_RESPONSE, HEADER_RESPONSE_V1, HEADER_STATUS, X402Challenge, v1,
+    HEADER_PASS, HEADER_REQUIRED, HEADER_RESPONSE, HEADER_RESPONSE_V1, HEADER_STATUS,
+    X402Challenge, v1,
 };
 
 const CACHE_CONTROL: &str = "cache-control";
@@ -100,6 +101,10 @@ impl Reply {
         if reply.status >= 400 { reply.with(SHOULD_RETRY, "false") } else { reply }
     }
 
+    pub(super) fn with_pass(self, pass: Option<crate::gate::PassUse>) -> Self {
+        pass.iter().fold(self, |reply, pass| reply.with(HEADER_PASS, &to_json(pass)))
+    }
+
     /// Adds what earlier middleware had set, and what every reply carries.
     pub(super) fn finish(mut self, earlier: &Headers, is_head: bool) -> Self {
         // The handler's own reply was made on top of the earlier headers.
@@ -118,7 +123,8 @@ impl Reply {
         let mut exposed = self.list(EXPOSE);
         exposed.retain(|name| !EXPOSED.contains(&name.as_str()));
         exposed.extend(EXPOSED.map(String::from));
-        exposed.extend(header(&self.headers, SHOULD_RETRY).map(|_| SHOULD_RETRY.into()));
+        let occasional = [SHOULD_RETRY, HEADER_PASS].into_iter();
+        exposed.extend(occasional.filter(|it| header(&self.headers, it).is_some()).map(Into::into));
         // Streams of events rely on `no-transform` to keep proxies from buffering them.
         let caching = match self.list(CACHE_CONTROL).iter().any(|word| word == "no-transform") {
             true => "no-store, private, no-transform",

@@ -3,7 +3,7 @@
 use super::fit;
 use super::hold::MAX_HELD_BYTES;
 use crate::common::*;
-use crate::gate::{Discovery, Endpoint, Gate, Item, Price, PriceOption};
+use crate::gate::{Discovery, Endpoint, Gate, Item, PassOption, PassPlan, Price, PriceOption};
 use crate::options::{Switch, Url};
 
 const DEFAULT_MAX_BODY_BYTES: u64 = 10 << 20;
@@ -11,8 +11,10 @@ const DEFAULT_MAX_BODY_BYTES: u64 = 10 << 20;
 options! {
     /// The options of one paid route.
     pub struct RouteOptions {
-        /// Replaces the gate's amount.
+        /// Replaces the gate's amount. `"0"` is free.
         price: Option<PriceOption>,
+        /// One payment buys a period of this route. `false` sells by the call, whatever the gate does.
+        pass: Option<PassOption>,
         /// The scheme and host that buyers use, such as `https://example.com`. Default: the request's.
         origin: Option<Setting<Url>>,
         /// The largest request body. Default: 10 MiB.
@@ -31,6 +33,7 @@ pub struct HttpRoute {
     pub(super) landing_page: bool,
     /// Replaces the gate's, even with nothing.
     pub(super) discovery: Option<Option<Discovery>>,
+    pub(super) pass: Option<Option<PassPlan>>,
     /// Says what the header of its challenge will lack.
     pub warning: Option<String>,
 }
@@ -48,6 +51,7 @@ impl HttpRoute {
         let (given, price) = gate.read_priced::<RouteOptions>(options)?;
         let route = Self {
             price,
+            pass: gate.read_pass(&given.pass, None)?,
             origin: given.origin.map(read_origin).transpose()?,
             max_body_bytes: given.max_body_bytes.map_or(DEFAULT_MAX_BODY_BYTES, |it| it.0),
             landing_page: given.landing_page.unwrap_or(true),
@@ -59,7 +63,8 @@ impl HttpRoute {
 
     pub(super) fn item<'a>(&'a self, method: &'a str) -> Item<'a> {
         let (price, discovery) = (self.price.clone(), self.discovery.as_ref());
-        Item { price, discovery, endpoint: Endpoint::Http { method }, ..Item::default() }
+        let (pass, endpoint) = (self.pass.as_ref(), Endpoint::Http { method });
+        Item { price, discovery, pass, endpoint, ..Item::default() }
     }
 }
 

@@ -1,12 +1,11 @@
 //! A request's URL. The buyer writes both halves, and a price may depend on where the path begins.
 
 use crate::prelude::*;
+use crate::transport::site::is_host;
 
-/// A `Host` that is not one could pass for the start of the path.
 pub(super) fn origin(seen: &str) -> &str {
-    let is_in_host = |byte: u8| byte.is_ascii_alphanumeric() || b"-._:[]".contains(&byte);
     match after_scheme(seen) {
-        Some(host) if !host.is_empty() && host.bytes().all(is_in_host) => seen,
+        Some(host) if is_host(host) => seen,
         _ => "http://localhost",
     }
 }

@@ -3,10 +3,15 @@
 mod fingerprint;
 pub(crate) mod wrapper;
 
-use super::{NOT_A_CHALLENGE, call_seller, handover, report_bad_return};
+use super::site::site;
+use super::{
+    NOT_A_CHALLENGE, call_seller, handover, header, payment_header, priced_headers,
+    report_bad_return,
+};
 use crate::common::*;
 use crate::gate::{
-    Discovery, Endpoint, Gate, Handover, Item, Job, Likeness, Output, Price, Run, RunContext, Tool,
+    Discovery, Endpoint, Gate, Handover, Item, Job, Likeness, Output, PassPlan, Price, Run,
+    RunContext, Tool,
 };
 use crate::json::reserved::mark;
 use crate::json::stringify;
@@ -17,8 +22,9 @@ use crate::wire::mcp::{
     is_error, is_task, meta_member, read_result, text_content, with_content,
 };
 use crate::wire::{
-    MCP_CHALLENGE_META_KEY, MCP_DOTTED_PAYMENT_KEY, MCP_DOTTED_RESPONSE_KEY, MCP_PAYMENT_META_KEY,
-    MCP_PAYMENT_RESPONSE_META_KEY, MCP_STATUS_META_KEY, Unreadable, X402Challenge, X402Payment,
+    MCP_CHALLENGE_META_KEY, MCP_DOTTED_PAYMENT_KEY, MCP_DOTTED_RESPONSE_KEY, MCP_PASS_META_KEY,
+    MCP_PAYMENT_META_KEY, MCP_PAYMENT_RESPONSE_META_KEY, MCP_SIGN_IN_META_KEY, MCP_STATUS_META_KEY,
+    SIGN_IN, Unreadable, X402Challenge, X402Payment,
 };
 use fingerprint::{Fingerprint, ToolNames};
 
@@ -37,10 +43,12 @@ pub struct Call<'a> {
     pub sent_arguments: Option<&'a str>,
     /// JSON text of `_meta`.
     pub meta: Option<&'a str>,
-    /// The payment header of the HTTP request that carried the call.
-    pub header: Option<&'a str>,
+    /// Of the HTTP request that carried the call. Some buyers put their payment there.
+    pub headers: Headers,
     /// Replaces the gate's.
     pub price: Option<Price>,
+    /// Replaces the gate's, even with nothing.
+    pub pass: Option<&'a Option<PassPlan>>,
     /// Replaces the gate's, even with nothing.
     pub discovery: Option<&'a Option<Discovery>>,
     /// The tool may have an output schema, to which some clients hold even an error.
@@ -71,7 +79,18 @@ impl Call<'_> {
         }
         let in_meta = meta.get(MCP_PAYMENT_META_KEY).or(meta.get(MCP_DOTTED_PAYMENT_KEY));
         let payment = in_meta.ok_or(None).and_then(|it| X402Payment::from_json(it.get()));
-        payment.or_else(|unreadable| X402Payment::from_header(self.header.ok_or(unreadable)?))
+        payment.or_else(|unreadable| {
+            X402Payment::from_header(payment_header(&self.headers).ok_or(unreadable)?)
+        })
+    }
+
+    /// A hash of what a price function sees beside the arguments, less what every try changes.
+    fn circumstances(&self, meta: &RawObject) -> B256 {
+        let fleeting = [MCP_PAYMENT_META_KEY, MCP_DOTTED_PAYMENT_KEY, "progressToken"];
+        let meta = fleeting.iter().fold(meta.clone(), |meta, key| meta.without(key));
+        let mut headers = priced_headers(&self.headers);
+        headers.remove("content-length");
+        keccak256(to_json(&(headers, meta)))
     }
 }
 
@@ -82,19 +101,28 @@ pub async fn handle(gate: &Gate, host: &dyn Host, call: Call<'_>) -> RawObject {
     }
     let meta = call.meta.and_then(|meta| RawObject::parse(&mark(meta))).unwrap_or_default();
     let payment = call.payment(&meta);
-    let work = payment.as_ref().ok().map(|payment| ToolWork {
-        fingerprint: Fingerprint::new(&call, payment, host.now()),
+    let work = ToolWork {
+        fingerprint: payment.as_ref().ok().map(|it| Fingerprint::new(&call, it, host.now())),
         tells_leaving: call.tells_leaving,
-    });
-    let job = work.as_ref().map(|tool| Job { fingerprint: tool.fingerprint.exact, tool });
+    };
+    let fingerprint = work.fingerprint.as_ref().map_or(B256::ZERO, |it| it.exact);
+    // Arguments that the price has not seen must not run free either.
+    let job = (!call.has_unwritable_arguments).then_some(Job { fingerprint, tool: &work });
+    let sign_in = meta.read::<String>(MCP_SIGN_IN_META_KEY);
+    let sign_in = sign_in.as_deref().or(header(&call.headers, SIGN_IN));
+    let has_circumstances = payment.is_ok() && gate.is_priced_by_function(call.price.as_ref());
     let tool = call.name.as_deref().and_then(|name| serde_json::from_str::<String>(name).ok());
     let item = Item {
         url: &call.resource_url,
-        price: call.price,
+        price: call.price.clone(),
+        circumstances: has_circumstances.then(|| call.circumstances(&meta)),
+        pass: call.pass,
+        site: gate.sells_pass(call.pass).then(|| site(&call.headers, None)),
         arguments: call.arguments,
         name: call.booked_as,
         endpoint: Endpoint::Mcp { tool: tool.as_deref().unwrap_or_default() },
         discovery: call.discovery,
+        ..Item::default()
     };
     let add_receipt = |result_meta: &mut RawObject, receipt: &Receipt| {
         let outcome = receipt.outcome();
@@ -103,13 +131,18 @@ pub async fn handle(gate: &Gate, host: &dyn Host, call: Call<'_>) -> RawObject {
         }
         result_meta.set(MCP_PAYMENT_RESPONSE_META_KEY, &outcome);
     };
-    match x402::sell(gate, host, &item, payment, job).await {
+    match x402::sell(gate, host, &item, payment, sign_in, job).await {
         Answer::Challenge(challenge) | Answer::Invalid { challenge, .. } => {
             challenged(&challenge, call.has_output_schema && !call.lenient_client)
         }
         Answer::Served { receipt, output } => match RawObject::parse(&mark(&output)) {
             Some(result) => edit_meta(result, |meta| add_receipt(meta, &receipt)),
             None => problem_result(&ProblemKind::StoreUnreadable.into()),
+        },
+        Answer::Uncharged { output, pass } => match RawObject::parse(&mark(&output)) {
+            Some(result) if pass.is_none() => result,
+            Some(result) => edit_meta(result, |meta| meta.set(MCP_PASS_META_KEY, &pass)),
+            None => problem_result(&ProblemKind::UnchargedRunFailed.into()),
         },
         Answer::Unserved { receipt, output, problem } => {
             let result = match (output.as_deref().and_then(RawObject::parse), &receipt) {
@@ -154,10 +187,11 @@ fn settled_note(receipt: &Receipt, problem: &Problem, has_output_schema: bool) -
 fn problem_result(problem: &Problem) -> RawObject {
     let Problem { kind, message, .. } = problem;
     let what = match kind {
-        ProblemKind::SettlementFailed => "settlement failed",
-        _ => "payment not completed",
+        ProblemKind::SettlementFailed => "x402 settlement failed",
+        ProblemKind::UnchargedRunFailed => "The tool failed",
+        _ => "x402 payment not completed",
     };
-    let result = error_result(&format!("x402 {what} ({}): {message}", kind.code()));
+    let result = error_result(&format!("{what} ({}): {message}", kind.code()));
     edit_meta(result, |meta| meta.set(MCP_STATUS_META_KEY, &problem.status()))
 }
 
@@ -166,7 +200,8 @@ fn asks_for_payment(result: &RawObject) -> bool {
 }
 
 struct ToolWork {
-    fingerprint: Fingerprint,
+    /// `None` with no payment.
+    fingerprint: Option<Fingerprint>,
     tells_leaving: bool,
 }
 
@@ -187,11 +222,11 @@ impl Tool for ToolWork {
     }
 
     fn likeness(&self) -> Option<&Likeness> {
-        self.fingerprint.likeness.as_ref()
+        self.fingerprint.as_ref()?.likeness.as_ref()
     }
 
     fn resembles(&self, fingerprint: B256, likeness: Option<&Likeness>) -> bool {
-        self.fingerprint.resembles(fingerprint, likeness)
+        self.fingerprint.as_ref().is_some_and(|it| it.resembles(fingerprint, likeness))
     }
 }
 

@@ -4,9 +4,9 @@
 use super::Call;
 use super::fingerprint::{DERIVED_NAME_LENGTH, TOOL_URL, ToolNames};
 use crate::common::*;
-use crate::gate::{Discovery, Gate, Price, PriceOption, PriceTag};
+use crate::gate::{Discovery, Gate, PassOption, PassPlan, Price, PriceOption, PriceTag};
 use crate::options::Switch;
-use crate::transport::{header, payment_header};
+use crate::transport::header;
 use base64::prelude::BASE64_STANDARD;
 
 /// No 1.x SDK speaks this version of MCP or a later one, and the 2.x clients let an error's
@@ -20,8 +20,10 @@ options! {
         /// What payments are bound to. Default: the tool's name where the SDK tells it, or else one
         /// that is derived from the code.
         name: Option<Setting<String>>,
-        /// Replaces the gate's amount. A function gets the validated arguments.
+        /// Replaces the gate's amount. A function gets the validated arguments. `"0"` is free.
         price: Option<PriceOption>,
+        /// One payment buys a period of this tool. `false` sells by the call, whatever the gate does.
+        pass: Option<PassOption>,
         /// Named in the challenge. Default: `mcp://tool/<name>`.
         resource_url: Option<String>,
         /// Replaces the gate's entry for the Bazaar catalogue.
@@ -33,7 +35,8 @@ options! {
 
 pub(crate) struct Wrapper {
     given: ToolOptions,
-    price: Option<Price>,
+    pub price: Option<Price>,
+    pub pass: Option<Option<PassPlan>>,
     discovery: Option<Option<Discovery>>,
 }
 
@@ -113,7 +116,8 @@ impl Wrapper {
         if let Some(name) = given.name.as_ref().filter(|name| name.value.is_empty()) {
             return Err(name.error("is empty"));
         }
-        Ok(Self { discovery: Discovery::checked(given.discovery.take())?, price, given })
+        let pass = gate.read_pass(&given.pass, None)?;
+        Ok(Self { discovery: Discovery::checked(given.discovery.take())?, price, pass, given })
     }
 
     /// Derives a name that every replica of one program repeats: from the handler's code, and its
@@ -130,6 +134,11 @@ impl Wrapper {
         if gate.lists_called_name(self.discovery.as_ref()) {
             return Err(Error::config(
                 "`name` is needed beside `discovery`: a catalogue lists the tool under it.",
+            ));
+        }
+        if self.pass.iter().flatten().any(PassPlan::is_for_one_tool) {
+            return Err(Error::config(
+                "`name` is needed beside `pass`, which must outlast a change of the tool's code.",
             ));
         }
         let short_hash =
@@ -155,9 +164,14 @@ impl Wrapper {
         let is_dollar = |symbol: &String| symbol.to_ascii_uppercase().contains("USD");
         let in_dollars = tags.iter().find(|tag| tag.route.symbol.as_ref().is_some_and(is_dollar));
         let number = in_dollars.and_then(|tag| RawValue::from_string(tag.formatted()?).ok());
+        let is_free = tags.iter().all(|tag| tag.amount == Some(U256::ZERO));
+        let pass = gate.pass_plan(self.pass.as_ref()).filter(|_| !is_free).map(|it| {
+            RawObject::default().with("seconds", &it.seconds).with_some("calls", it.calls)
+        });
+        let price = RawObject::default().with("accepts", &accepts).with_some("pass", pass);
         RawObject::default()
-            .with("farebox/price", &RawObject::default().with("accepts", &accepts))
-            .with("agents-x402/paymentRequired", &true)
+            .with("farebox/price", &price)
+            .with("agents-x402/paymentRequired", &!is_free)
             .with_some("agents-x402/priceUSD", number)
     }
 
@@ -184,7 +198,8 @@ impl Wrapper {
             arguments: given.arguments.as_deref(),
             sent_arguments: given.sent_arguments.as_deref(),
             meta: given.meta.as_deref(),
-            header: payment_header(&given.headers),
+            headers: given.headers,
+            pass: self.pass.as_ref(),
             price: self.price.clone(),
             discovery: self.discovery.as_ref(),
             // Every buyer reads a challenge from the text, so doubt costs nothing.
