@@ -48,8 +48,8 @@ class PaidRun(dict[str, Any]):
 
     def __init__(self, fields: Mapping[str, Any]) -> None:
         super().__init__(fields)
-        if "pass" in self:
-            self["pass_"] = respell(self.pop("pass"))
+        if "pass_" in self:
+            self["pass_"] = respell(self["pass_"])
         vars(self).update(self)
 
     def charge(self, usage: str | Decimal | int | float, /) -> None:
@@ -164,6 +164,6 @@ def create_mcp_payment_tool(
     if not callable(fulfill):
         raise ConfigError("`fulfill` must be a function that returns the tool's result.")
     rest: dict[str, Any] = dict(options)
-    own = {name: rest.pop(name) for name in ("price", "pass_", "pass") if name in rest}
+    own = {name: rest.pop(name) for name in rest.keys() & {"price", "pass_", "pass"}}
     gate = gate_from(gate, rest, own.get("price"))
     return McpPaymentTool(gate, fulfill, resource_url, has_output_schema, own)

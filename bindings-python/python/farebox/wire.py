@@ -264,24 +264,19 @@ class _Quote(TypedDict):
     offers: list[QuotedOffer]
 
 
-_QuoteRest = TypedDict("_QuoteRest", {
-    #: The offer that would be paid, or else the one that came closest.
-    "offer": QuotedOffer,
-    "refusal": PolicyRefusal,
-    #: Where the request went, without its query.
-    "seller": str,
-    #: The tool's name, or the request's method. For a bare challenge, the URL that it names.
-    "resource": str,
-    #: The seller's own words, shortened.
-    "description": str,
-    #: The seller says that the payment buys a period too.
-    "pass_": PassTerms,
-}, total=False)
-
-
 #: What the policy makes of a challenge.
-class Quote(_Quote, _QuoteRest):
-    pass
+class Quote(_Quote, total=False):
+    #: The offer that would be paid, or else the one that came closest.
+    offer: QuotedOffer
+    refusal: PolicyRefusal
+    #: Where the request went, without its query.
+    seller: str
+    #: The tool's name, or the request's method. For a bare challenge, the URL that it names.
+    resource: str
+    #: The seller's own words, shortened.
+    description: str
+    #: The seller says that the payment buys a period too.
+    pass_: PassTerms
 
 
 class _PaymentPayload(TypedDict):

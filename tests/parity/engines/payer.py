@@ -20,7 +20,7 @@ def camel(value):
 
 
 def _camel(name):
-    return re.sub("_(.)", lambda match: match[1].upper(), name)
+    return re.sub("_(.?)", lambda match: match[1].upper(), name)
 
 
 class Paying:

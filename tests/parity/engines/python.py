@@ -110,11 +110,11 @@ def snake(name):
 
 def camel_name(name):
     assert name.islower(), f"{name} is one of our own names, and should be in snake_case"
-    return re.sub("_(.)", lambda match: match[1].upper(), name)
+    return re.sub("_(.?)", lambda match: match[1].upper(), name)
 
 
 def camel(value):
-    return {camel_name(key): item for key, item in value.items()}
+    return {camel_name(key): all_camel(it) if key == "pass_" else it for key, it in value.items()}
 
 
 def all_camel(value):

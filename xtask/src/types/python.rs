@@ -153,15 +153,19 @@ impl Audience {
 
     fn typed_dict(self, name: &str, base: &str, description: &str, fields: &[&Field]) -> String {
         let total = if fields.iter().all(|field| field.required) { "" } else { ", total=False" };
+        let key_of = |Field { name, is_ours, .. }: &Field| match *is_ours && self == Self::Users {
+            true => snake_case(name),
+            false => name.clone(),
+        };
         let members = |line: fn(&str, &str) -> String| -> String {
-            let member = |Field { name, is_ours, description, kind, .. }: &Field| {
-                let key = if *is_ours && self == Self::Users { &snake_case(name) } else { name };
-                comment(description, "    ") + &line(key, &self.spell(kind))
+            let member = |field: &Field| {
+                comment(&field.description, "    ")
+                    + &line(&key_of(field), &self.spell(&field.kind))
             };
             fields.iter().copied().map(member).collect()
         };
         let about = comment(description, "");
-        if !fields.is_empty() && fields.iter().all(|field| is_identifier(&field.name)) {
+        if !fields.is_empty() && fields.iter().all(|it| is_identifier(&key_of(it))) {
             let body = members(|key, kind| format!("    {key}: {kind}\n"));
             return format!("\n\n{about}class {name}({base}{total}):\n{body}");
         }

@@ -93,7 +93,8 @@ def text_only(value: object) -> str | None:
 
 @cache
 def snake_case(name: str) -> str:
-    return _CAPITAL.sub(lambda match: f"_{match[0].lower()}", name)
+    """`pass` is a keyword, so it could be neither an argument nor an attribute."""
+    return "pass_" if name == "pass" else _CAPITAL.sub(lambda it: f"_{it[0].lower()}", name)
 
 
 def snake_keys(value: Mapping[str, Any]) -> Any:
