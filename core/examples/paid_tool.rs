@@ -110,7 +110,7 @@ async fn sell_twice() -> Result<Vec<Value>, Box<dyn Error>> {
     let server = Server { store, runs: AtomicU32::new(0) };
     let facilitator = OwnFacilitator { settle: "settle".into(), ..Default::default() };
     let options = GateOptions {
-        price: PriceOptions {
+        offer: PriceOptions {
             chain: Some("base-sepolia".into()),
             token: Some("USDC".into()),
             amount: Some("0.05".into()),
