@@ -10,6 +10,15 @@ def drive(request):
     return request.param()
 
 
+@pytest.fixture(scope="module")
+def servers():
+    from rig.servers import Servers  # Most tests need neither server.
+
+    started = Servers()
+    yield started
+    started.stop()
+
+
 @pytest.fixture
 def latch():
     latch = Latch()

@@ -1,4 +1,4 @@
-"""A gate as WSGI middleware, for Flask, Django and any other app."""
+"""A gate as WSGI middleware, for Flask and any other app."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ import selectors
 import socket
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from http.client import responses
 from io import BytesIO
 from typing import IO, TYPE_CHECKING, Any
@@ -93,7 +94,21 @@ def _refusal(app: App, environ: Environ, start_response: StartResponse) -> list[
 def charge_for(
     app: App, route: Route, read_body: BodyReader, environ: Environ, start_response: StartResponse
 ) -> Iterable[bytes]:
-    response = _HeldResponse(route.max_held_bytes, environ)
+    head, has_hung_up = _head(app, environ), partial(has_buyer_hung_up, environ)
+    return serve(app, route, head, read_body, has_hung_up, environ, start_response)
+
+
+def serve(
+    app: App,
+    route: Route,
+    head: RequestHead,
+    read_body: BodyReader,
+    has_hung_up: Callable[[], bool],
+    environ: Environ,
+    start_response: StartResponse,
+) -> Iterable[bytes]:
+    """Gives a list if the gate has answered by itself, or else the app's body, to be closed."""
+    response = _HeldResponse(route.max_held_bytes, has_hung_up)
 
     def describe(wanted: BodyWanted) -> BodyRead | None:
         body = read_body(wanted["maxBytes"])
@@ -105,8 +120,8 @@ def charge_for(
 
     own: _HeldResponse | MeteredStream = response
     try:
-        exchange = Exchange(describe, run, response.hold, response.has_hung_up, response.meter)
-        status, headers, body, copy = route.serve_sync(_head(app, environ), exchange)
+        exchange = Exchange(describe, run, response.hold, has_hung_up, response.meter)
+        status, headers, body, copy = route.serve_sync(head, exchange)
         own = response.let_out(copy)
         start_response(f"{status} {responses.get(status, 'Unknown')}", headers)
     except BaseException:
@@ -121,8 +136,8 @@ def charge_for(
 class _HeldResponse:
     """A response of which the start has been read, and nothing sent."""
 
-    def __init__(self, max_bytes: int, environ: Environ) -> None:
-        self._max_bytes, self._environ = max_bytes, environ
+    def __init__(self, max_bytes: int, has_hung_up: Callable[[], bool]) -> None:
+        self._max_bytes, self.has_hung_up = max_bytes, has_hung_up
         self._head: ResponseHead | None = None
         self._chunks: deque[bytes] = deque()
         self._size = 0
@@ -132,9 +147,6 @@ class _HeldResponse:
         self._copy: StreamCopy | None = None
         self._context: RunContext | None = None
         self.meter = Meter()
-
-    def has_hung_up(self) -> bool:
-        return _has_hung_up(self._environ)
 
     def start(self, app: App, environ: Environ, context: RunContext) -> Started:
         """Runs the app. A server sends the head with the first chunk, so this reads that too."""
@@ -246,7 +258,7 @@ def _each_made_for(context: RunContext, chunks: Iterator[bytes]) -> Iterator[byt
         yield chunk
 
 
-def _has_hung_up(environ: Environ) -> bool:
+def has_buyer_hung_up(environ: Environ) -> bool:
     """WSGI has no word for it, but Waitress tells, and Gunicorn and Werkzeug show their socket."""
     if is_disconnected := environ.get("waitress.client_disconnected"):
         return bool(is_disconnected())

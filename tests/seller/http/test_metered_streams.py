@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import socket
 import threading
 import time
 from contextlib import closing
@@ -13,13 +12,14 @@ import flask
 import httpx
 import openai
 import pytest
-import uvicorn
+from django.http import StreamingHttpResponse
+from django.urls import path
 from fastapi.responses import FileResponse, StreamingResponse
-from werkzeug.serving import make_server
 
-from farebox import asgi, get_payment
+from farebox import asgi, django, get_payment
 from farebox.fastapi import paid_route
 from farebox.flask import require_payment
+from rig.django_site import django_site
 from rig.metered import CEILING, MeteredShop
 
 PATH = "/chat/completions"
@@ -28,44 +28,6 @@ DONE = "data: [DONE]\n\n"
 TOKEN = f"data: {json.dumps({'choices': [{'index': 0, 'delta': {'content': 'word '}}]})}\n\n"
 #: Longer than a body is held, so that what follows is a stream.
 PAUSE = 0.08
-
-
-class Servers:
-    """Uvicorn and Werkzeug, serving whichever app a test has last given."""
-
-    def __init__(self):
-        async def on_asgi(scope, receive, send):
-            await self._app(scope, receive, send)
-
-        listener = socket.create_server(("127.0.0.1", 0))
-        config = uvicorn.Config(on_asgi, interface="asgi3", lifespan="off", log_level="critical")
-        self._uvicorn = uvicorn.Server(config)
-        self._werkzeug = make_server("127.0.0.1", 0, lambda *it: self._app(*it), threaded=True)
-        self._ports = {"asgi": listener.getsockname()[1], "wsgi": self._werkzeug.port}
-        self._threads = [
-            threading.Thread(target=self._uvicorn.run, args=[[listener]], daemon=True),
-            threading.Thread(target=self._werkzeug.serve_forever, daemon=True),
-        ]
-        for thread in self._threads:
-            thread.start()
-
-    def serve(self, app):
-        self._app = app
-        return f"http://127.0.0.1:{self._ports['wsgi' if isinstance(app, flask.Flask) else 'asgi']}"
-
-    def stop(self):
-        self._uvicorn.should_exit = True
-        self._werkzeug.shutdown()
-        self._werkzeug.server_close()
-        for thread in self._threads:
-            thread.join(10)
-
-
-@pytest.fixture(scope="module")
-def servers():
-    started = Servers()
-    yield started
-    started.stop()
 
 
 def on_fastapi(gate, endpoint):
@@ -89,6 +51,21 @@ def flask_stream(gate, events):
     return on_flask(gate, lambda: flask.Response(events(), content_type=EVENTS))
 
 
+def django_stream(interface, gate, events):
+    def view(_):
+        return StreamingHttpResponse(events(), content_type=EVENTS)
+
+    return django_site(interface, [path(PATH[1:], django.require_payment(gate)(view))])
+
+
+def django_wsgi_stream(gate, events):
+    return django_stream("wsgi", gate, events)
+
+
+def django_asgi_stream(gate, events):
+    return django_stream("asgi", gate, events)
+
+
 def starlette_2_4_stream(gate, events):
     """From ASGI 2.4, Starlette learns of a hang-up only when `send` raises."""
 
@@ -100,6 +77,9 @@ def starlette_2_4_stream(gate, events):
 
 
 each_framework = pytest.mark.parametrize("framework", [fastapi_stream, flask_stream])
+with_django = pytest.mark.parametrize(
+    "framework", [fastapi_stream, flask_stream, django_asgi_stream]
+)
 each_rail = pytest.mark.parametrize("rail", ["upto", "channels"])
 
 
@@ -151,7 +131,12 @@ def plain_running_total():
 
 @each_rail
 @pytest.mark.parametrize(
-    ("framework", "events"), [(fastapi_stream, running_total), (flask_stream, plain_running_total)]
+    ("framework", "events"),
+    [
+        (fastapi_stream, running_total),
+        (flask_stream, plain_running_total),
+        (django_asgi_stream, running_total),
+    ],
 )
 def test_a_stream_pays_for_the_tokens_sent(rig, servers, rail, framework, events):
     shop = MeteredShop(rig, rail)
@@ -185,7 +170,13 @@ def plain_late_charge():
 
 
 @pytest.mark.parametrize(
-    ("framework", "events"), [(fastapi_stream, late_charge), (flask_stream, plain_late_charge)]
+    ("framework", "events"),
+    [
+        (fastapi_stream, late_charge),
+        (flask_stream, plain_late_charge),
+        (django_asgi_stream, late_charge),
+        (django_wsgi_stream, plain_late_charge),
+    ],
 )
 def test_one_charge_after_the_last_event_counts(rig, servers, framework, events):
     shop = MeteredShop(rig, "upto")
@@ -300,6 +291,9 @@ def stalling(is_async, in_finally, has_left):
         ("upto", fastapi_stream, False),
         ("upto", starlette_2_4_stream, True),
         ("upto", flask_stream, False),
+        ("upto", django_wsgi_stream, False),
+        ("upto", django_asgi_stream, True),
+        ("upto", django_asgi_stream, False),
     ],
 )
 def test_a_hang_up_pays_for_the_tokens_sent(rig, servers, rail, framework, is_async, in_finally):
@@ -363,7 +357,7 @@ def tokens_until_broken_off(url, shop):
     return text.count(TOKEN)
 
 
-@each_framework
+@with_django
 def test_a_stream_over_its_ceiling_is_broken_off_and_pays_the_ceiling(rig, servers, framework):
     shop = MeteredShop(rig, "upto")
     tokens_until_broken_off(servers.serve(framework(shop.gate, endless(400_000))), shop)
@@ -377,7 +371,7 @@ def test_a_stream_at_its_deadline_is_broken_off_and_pays_for_what_was_sent(rig, 
     assert (shop.earned(), shop.codes) == (100 * tokens, ["run_overdue"])
 
 
-@each_framework
+@with_django
 def test_a_stream_that_fails_is_broken_off_and_pays_for_what_was_sent(rig, servers, framework):
     def events():
         yield from islice(endless(100)(), 3)

@@ -12,7 +12,7 @@ from .._engine.callback import Callback
 from .._engine.lasting import LastingTask
 from .._engine.meter import Meter
 from .._route import StreamCopy
-from . import WIND_DOWN_SECONDS, broken_off
+from . import AFTER_LAST_EVENT_SECONDS, WIND_DOWN_SECONDS, broken_off, is_last_event
 
 if TYPE_CHECKING:
     from .._engine.boundary import StreamEnding, StreamStop
@@ -22,10 +22,6 @@ if TYPE_CHECKING:
 _TURN_SECONDS = 0.05
 #: Enough turns of the loop for a framework to have begun drawing its generator's next chunk.
 _TURNS_TO_DRAW = 5
-
-#: OpenAI's clients close the connection at this event, when the app may have yet to call `charge`.
-_LAST_EVENT = b"[DONE]"
-_AFTER_LAST_EVENT_SECONDS = 5
 
 
 class MeteredStream:
@@ -115,7 +111,7 @@ class MeteredStream:
         await self._send({"type": "http.response.body", "body": chunk, "more_body": True})
         self._copy.add(chunk)
         self._meter.note_sent()
-        self._has_sent_last_event = chunk[-32:].rstrip().endswith(_LAST_EVENT)
+        self._has_sent_last_event = is_last_event(chunk)
 
     def _stop(self, end: StreamEnding) -> None:
         """Only the first counts."""
@@ -125,7 +121,7 @@ class MeteredStream:
 
     async def _let_app_finish(self) -> None:
         if self._has_sent_last_event:
-            await asyncio.wait([self._end], timeout=_AFTER_LAST_EVENT_SECONDS)
+            await asyncio.wait([self._end], timeout=AFTER_LAST_EVENT_SECONDS)
 
     async def _before_telling(self) -> None:
         """A cancellation that came before the next draw would reach neither a generator nor us."""
