@@ -17,10 +17,18 @@ const WASM_VARIANTS = {
 
 /**
  * The entry points that load an engine, and the wasm variant that each loads in each runtime.
- * `source` is in src/, and `addon` makes Node try the addon first. package.json exports them.
+ * `source` is in src/, and `addon` makes Node try the addon first. `bundled` is Node behind a
+ * bundler. package.json exports them.
  */
 const ENTRIES = {
-  index: { source: 'index', addon: true, node: 'full', workerd: 'seller', browser: 'full' },
+  index: {
+    source: 'index',
+    addon: true,
+    node: 'full',
+    bundled: 'full',
+    workerd: 'seller',
+    browser: 'full',
+  },
   runtime: { source: 'runtime', addon: true, node: 'cli' },
   wasm: { source: 'index', addon: false, node: 'full', workerd: 'full', browser: 'full' },
   testing: { source: 'testing', addon: true, node: 'full', workerd: 'full', browser: 'full' },
@@ -28,6 +36,7 @@ const ENTRIES = {
     source: 'checkout',
     addon: true,
     node: 'checkout',
+    bundled: 'checkout',
     workerd: 'checkout',
     browser: 'checkout',
   },
@@ -40,7 +49,7 @@ const { release, only } = parseArgs({
 const parts = {
   native: () => buildAddon(release),
   wasm: () => buildWasm(WASM_VARIANTS, release),
-  ts: () => buildTypeScript(ENTRIES),
+  ts: () => buildTypeScript(ENTRIES, release),
 }
 
 // npm runs `prepare` for a git install, where it must build, and also when it installs a

@@ -121,7 +121,8 @@ export function rememberPayment(context: object, run: RunContext): void {
 
 /** Inside a paid handler, gives its payment. Takes a tool's last argument, or an HTTP request. */
 export function getPayment(context: object): PaidRun {
-  const run = runs.get(context)
+  // Fastify's request holds Node's.
+  const run = runs.get(context) ?? runs.get((context as { raw: object } | undefined)?.raw as object)
   if (run) return run
   throw new FareboxError(
     'INVALID_ARGUMENT',

@@ -86,12 +86,17 @@ test("one engine's tool takes the other's gate", async () => {
   assert.ok(wasm.isMcpPaymentRequired(await tool.handleToolCall({})))
 })
 
-test('the types fit the MCP SDK and both Redis clients, from import and require', async () => {
+test('the types fit the MCP SDK, Fastify and both Redis clients, from import and require', async () => {
   const tsc = join(root, 'node_modules/typescript/bin/tsc')
   const flags = '--ignoreConfig --noEmit --strict --skipLibCheck --module nodenext --types node'
-  const files = ['seller.mts', 'seller.cts', 'paid.mts', 'payer.mts', 'boundary.mts'].map(
-    (name) => `tests/engine/types/${name}`,
-  )
+  const files = [
+    'seller.mts',
+    'seller.cts',
+    'paid.mts',
+    'payer.mts',
+    'boundary.mts',
+    'fastify.mts',
+  ].map((name) => `tests/engine/types/${name}`)
   await promisify(execFile)(process.execPath, [tsc, ...flags.split(' '), ...files], {
     cwd: root,
   }).catch(({ stdout }) => assert.fail(stdout))

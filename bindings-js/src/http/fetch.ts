@@ -9,6 +9,7 @@ import type { PaymentGate } from '../gate.js'
 import type { RouteOptions } from '../options.js'
 import type { MaybePromise } from '../stores/store.js'
 import { type HonoRequest, honoPattern } from './hono-route.js'
+import { isNextRequest, nextHead, thrownResponse } from './next-route.js'
 import { createRoute, type HeldBody, join, type Reply } from './route.js'
 import { CUT, type StreamCopy } from './stream-copy.js'
 
@@ -37,15 +38,18 @@ export function withPayment<Incoming extends Request = Request, Rest extends unk
   if (typeof handler !== 'function') throw badOption('handler', 'must be a function')
 
   return async (request, ...rest) => {
+    // Reading this also tells Next that the route cannot be rendered ahead of time.
     const { origin, pathname, search } = new URL(request.url)
     const headers = [...request.headers]
+    const next = isNextRequest(request) ? await nextHead(request, rest[0]) : undefined
     const hono = rest.find(isHono)
     const responseHeaders = [...(hono?.res?.headers ?? [])]
     let held: HeldResponse | undefined
     const hasLeft = () => request.signal.aborted
     const start = async ({ maxHeldBytes }: RouteLimits, meter: RunMeter): Promise<Started> => {
       if (hasLeft()) return { disconnected: true }
-      const response = await handler(request, ...rest)
+      const call = async () => handler(request, ...rest)
+      const response = await (next ? call().catch(thrownResponse) : call())
       if (typeof response?.status !== 'number') return { disconnected: false }
       if (hono) hono.res = response
       const own = hono?.res ?? response
@@ -60,7 +64,14 @@ export function withPayment<Incoming extends Request = Request, Rest extends unk
     const route = hono && textOnly(honoPattern(hono.req))
     const head = { method: request.method, origin, target, route, headers, responseHeaders }
     const reply = await serve(
-      { request, head, readBody: (maxBytes) => readCopy(request, maxBytes), start, hold, hasLeft },
+      {
+        request,
+        head: { ...head, ...next },
+        readBody: (maxBytes) => readCopy(request, maxBytes),
+        start,
+        hold,
+        hasLeft,
+      },
       rest.find((argument) => (argument as CallContext | null)?.waitUntil) as CallContext,
     )
     if (reply.copy) {

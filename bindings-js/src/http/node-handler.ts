@@ -66,14 +66,19 @@ export class HandlerWatch {
   }
 }
 
+/** If the response is metered, its handler has not returned until `work` has. */
+export function callWatched(response: object, work: () => unknown): unknown {
+  const watch = watches.get(response)
+  return watch ? watch.call(work) : work()
+}
+
 /** Express drops what a handler returns, so each is wrapped once, with its name and length kept. */
 export function watchLayers(layers: Layer[]): void {
   for (const layer of layers.filter((it) => !watchedLayers.has(it))) {
     watchedLayers.add(layer)
     const apply = (handle: Layer['handle'], self: unknown, args: unknown[]) => {
       const call = () => Reflect.apply(handle as unknown as () => unknown, self, args)
-      const watch = watches.get(args[1] as object)
-      return watch ? watch.call(call) : call()
+      return callWatched(args[1] as object, call)
     }
     Reflect.set(layer, 'handle', new Proxy(layer.handle, { apply }))
   }

@@ -9,15 +9,16 @@ type ParsedRequest = IncomingMessage & { body?: unknown }
 export async function readBody(
   request: ParsedRequest,
   maxBytes: number,
+  parsed: { body?: unknown } = request,
 ): Promise<Uint8Array[] | null> {
   const { readableDidRead, readableEnded, headers } = request
   if (!readableDidRead) {
     const chunks = readableEnded ? [] : await peek(request, maxBytes)
     // An adapter may hand over the body beside a stream that is empty.
-    const isBeside = isRaw(request.body) || Number(headers['content-length']) > 0
+    const isBeside = isRaw(parsed.body) || Number(headers['content-length']) > 0
     if (chunks?.length !== 0 || !isBeside) return chunks
   }
-  const { body } = request
+  const { body } = parsed
   if (body === undefined) throw new Error('The body was consumed, and `request.body` is not set.')
   return [Buffer.from(isRaw(body) ? body : JSON.stringify(body))]
 }
@@ -58,7 +59,7 @@ function peek(request: IncomingMessage, maxBytes: number): Promise<Uint8Array[] 
  * Only the stream's own state tells without ending it. `complete` does not: serverless adapters set
  * it before they have pushed a byte.
  */
-function hasAllArrived(request: IncomingMessage): boolean {
+export function hasAllArrived(request: IncomingMessage): boolean {
   const { _readableState: state } = request as { _readableState?: { ended: boolean } }
   return state?.ended ?? request.complete
 }

@@ -11,7 +11,7 @@ import { CUT, type StreamCopy } from './stream-copy.js'
 type Method = (...args: unknown[]) => unknown
 type Methods = Record<'writeHead' | 'flushHeaders' | 'write' | 'flush' | 'end' | 'destroy', Method>
 
-export function responseHeaders(response: ServerResponse): HeaderPairs {
+export function responseHeaders(response: { getHeaders(): object }): HeaderPairs {
   return Object.entries(response.getHeaders()).flatMap(([name, value]) => pairsOf(name, value))
 }
 
@@ -63,6 +63,11 @@ export class HeldResponse {
     this.#response = response
     this.#limits = limits
     this.#hasLeft = hasLeft
+  }
+
+  /** The handler has ended its response, which may still be held. */
+  get hasEnded(): boolean {
+    return this.#hasEnded
   }
 
   /** Runs the handler. Node sends a head with the first write, so this waits for that. */

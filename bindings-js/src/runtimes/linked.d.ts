@@ -18,6 +18,12 @@ declare module '#wasm' {
   export default module
 }
 
+/** The variant's wasm, as base64 of Brotli. */
+declare module '#packed-wasm' {
+  const packed: string
+  export default packed
+}
+
 /** The path of the variant's wasm, from the entry file. */
 declare const WASM_PATH: string
 

@@ -1,4 +1,4 @@
-import { existsSync, readFileSync } from 'node:fs'
+import { readFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { newGlue } from '#glue'
 import type { Engine, Runtime } from '../engine.js'
@@ -27,9 +27,9 @@ function load(): Runtime {
   } catch (error) {
     throw new FareboxError(
       'ENGINE_MISSING',
-      'Farebox could not load its engine. If a bundler built this file, mark "farebox" as ' +
-        'external. An install from git holds the wasm only if Rust had the ' +
-        'wasm32-unknown-unknown target.',
+      'Farebox could not load its engine. If a bundler built this file, add "module" to its ' +
+        'export conditions, or mark "farebox" as external. An install from git holds the wasm ' +
+        'only if Rust had the wasm32-unknown-unknown target.',
       { cause: new AggregateError([...failures, error]) },
     )
   }
@@ -48,8 +48,5 @@ export const runtime: Runtime = {
       return guarded.publicFetch(isPublic)(...request)
     },
   openDataFile: (name) => dataFiles().openDataFile(name),
-  missingDataFile(name) {
-    const path = join(dataFiles().dataFolder(), name)
-    return existsSync(path) ? undefined : path
-  },
+  missingDataFile: (name) => dataFiles().missingDataFile(name),
 }

@@ -1,5 +1,6 @@
 // The user's data folder, and the files in it. The Python package finds the same ones.
 
+import { existsSync } from 'node:fs'
 import { homedir } from 'node:os'
 import { isAbsolute, join, resolve } from 'node:path'
 import { hasSqlite, keepPrivate, openSqlite } from './sqlite-file.js'
@@ -19,6 +20,12 @@ export function dataFolder(): string {
 /** A relative folder is ignored, as XDG asks: each working directory would get a new budget. */
 function within(named: string | undefined, usual: string): string {
   return join(named && isAbsolute(named) ? named : join(homedir(), usual), 'farebox')
+}
+
+/** The path of a file in the data folder, if it does not exist. */
+export function missingDataFile(name: string): string | undefined {
+  const path = join(dataFolder(), name)
+  return existsSync(path) ? undefined : path
 }
 
 /** One connection for each file, however many gates a process makes. */

@@ -14,6 +14,7 @@ import { createPayer, memoryStore } from 'farebox'
 import * as rig from '../../rig/index.mjs'
 import { challengeOf, encode, paying, receiptOf, refusalOf, troubleOf } from './buyer.mjs'
 import { createApp as createExpress } from './sellers/express.mjs'
+import { createApp as createFastify } from './sellers/fastify.mjs'
 import { createApp as createHono } from './sellers/hono.mjs'
 import { bytesOf, GOODS } from './sellers/work.mjs'
 
@@ -32,19 +33,23 @@ const started = await Promise.all([
   rig.startWorker('tests/seller/http/sellers/worker.mjs', { vars, ...HEARS_HANG_UPS }),
   rig.startChild(rig.python, ['tests/seller/http/sellers/seller.py'], {
     env: vars,
-    ready: /FastAPI (\S+) Flask (\S+)\n/,
+    ready: /FastAPI (\S+) Flask (\S+) Django (\S+) (\S+)\n/,
   }),
+  rig.listen((await createFastify(options).ready()).routing),
 ])
 after(() => Promise.all([stop(), ...started.map((server) => server.stop())]))
 beforeEach(() => facilitator.reset())
 
-const [express, hono, worker, python] = started
+const [express, hono, worker, python, fastify] = started
 const SERVERS = {
   Express: express.url,
+  Fastify: fastify.url,
   Hono: hono.url,
   'Hono in workerd': (await worker.miniflare.unsafeGetDirectURL()).origin,
   FastAPI: python.match[1],
   Flask: python.match[2],
+  'Django under WSGI': python.match[3],
+  'Django under ASGI': python.match[4],
 }
 
 const buyer = await chain.newBuyer()

@@ -4,6 +4,7 @@ import assert from 'node:assert/strict'
 import { once } from 'node:events'
 import { join } from 'node:path'
 import { DatabaseSync } from 'node:sqlite'
+import { Readable } from 'node:stream'
 import { pipeline } from 'node:stream/promises'
 import { after, describe, test } from 'node:test'
 import { setTimeout as sleep } from 'node:timers/promises'
@@ -11,6 +12,8 @@ import { getRequestListener } from '@hono/node-server'
 import { wrapFetchWithPayment } from '@x402/fetch'
 import express from 'express'
 import * as farebox from 'farebox'
+import { payments } from 'farebox/fastify'
+import Fastify from 'fastify'
 import { Hono } from 'hono'
 import { streamSSE } from 'hono/streaming'
 import OpenAI from 'openai'
@@ -54,7 +57,7 @@ async function open(t, build, own) {
   const onError = (_, { code }) => faults.push(code)
   const options = gateOptions({ amount: '1', store: farebox.memoryStore(), onError, ...own })
   const gate = farebox.createPaymentGate(options)
-  const { url, stop } = await rig.listen(build(gate))
+  const { url, stop } = await rig.listen(await build(gate))
   t.after(stop)
   const pay = fetchOf(options)
   return {
@@ -84,6 +87,15 @@ const APPS = {
     const events = complete(request.body, getPayment(request), () => response.destroyed)
     return pipeline(events, response.type('text/event-stream')).catch(() => {})
   }),
+  async Fastify(gate) {
+    const app = Fastify().register(payments, { gate })
+    app.post('/chat/completions', async (request, reply) => {
+      const events = complete(request.body, getPayment(request), () => reply.raw.destroyed)
+      reply.type('text/event-stream')
+      return Readable.from(events)
+    })
+    return (await app.ready()).routing
+  },
   Hono: (gate) => onNode(createHono(gate)),
 }
 

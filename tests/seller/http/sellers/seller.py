@@ -1,5 +1,6 @@
-"""The twin of work.mjs, on FastAPI and on Flask. It prints the URL of each."""
+"""The twin of work.mjs, on FastAPI, Flask and Django. It prints the URL of each."""
 
+import asyncio
 import json
 import logging
 import os
@@ -7,15 +8,23 @@ import socket
 import threading
 import time
 from collections import Counter
+from io import BytesIO
+from pathlib import Path
 
+import django.conf
+import django.http
+import django.urls
 import fastapi
 import flask
 import uvicorn
+from django.core.asgi import get_asgi_application
+from django.core.wsgi import get_wsgi_application
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import FileResponse, StreamingResponse
 from werkzeug.serving import make_server
 
 import farebox
+import farebox.django
 from farebox.fastapi import paid_route
 from farebox.flask import require_payment
 
@@ -101,6 +110,46 @@ def view():
     return flask.Response(body, status, headers)
 
 
+def django_file(request):
+    """Django serves no ranges by itself."""
+    runs[request.GET["id"]] += 1
+    content = Path(request.GET["file"]).read_bytes()
+    headers = {"etag": f'"{len(content)}"', "accept-ranges": "bytes"}
+    if "range" not in request.headers:
+        return django.http.FileResponse(BytesIO(content), headers=headers)
+    first, last = request.headers["range"].removeprefix("bytes=").split("-")
+    first, last = int(first), int(last or len(content) - 1)
+    headers["content-range"] = f"bytes {first}-{last}/{len(content)}"
+    return django.http.FileResponse(BytesIO(content[first : last + 1]), status=206, headers=headers)
+
+
+async def drawn_on_the_loop(chunks):
+    while chunk := await asyncio.to_thread(next, chunks, None):
+        yield chunk
+
+
+def django_view(request):
+    if "file" in request.GET:
+        return django_file(request)
+    status, headers, body = work(request.get_full_path(), request.GET, request.body)
+    if isinstance(body, bytes):
+        response = django.http.HttpResponse(body, status=status)
+    else:
+        chunks = drawn_on_the_loop(body) if hasattr(request, "scope") else body
+        response = django.http.StreamingHttpResponse(chunks, status=status)
+    for name, value in headers:
+        if name == "set-cookie":
+            response.cookies.load(value)
+        else:
+            response[name] = value
+    return response
+
+
+urlpatterns = [
+    django.urls.path(
+        "control/<action>/<id>", lambda _, **path: django.http.HttpResponse(control(**path))
+    )
+]
 asgi, wsgi = fastapi.FastAPI(), flask.Flask(__name__)
 asgi.get("/control/{action}/{id}")(control)
 wsgi.get("/control/<action>/<id>")(lambda **path: str(control(**path)))
@@ -109,16 +158,32 @@ for name, (own, route) in SHOPS.items():
     gate = farebox.create_payment_gate(**options, on_error=lambda: None)
     router = fastapi.APIRouter(route_class=paid_route(gate, **route))
     paid_view = require_payment(gate, **route)(view)
+    paid_django_view = farebox.django.require_payment(gate, **route)(django_view)
     for path in [f"/{name}", f"/{name}/"]:
         router.add_api_route(path, endpoint, methods=METHODS)
         wsgi.add_url_rule(path, name, paid_view, methods=METHODS)
+        urlpatterns.append(django.urls.path(path[1:], paid_django_view))
     asgi.include_router(router)
 
+
+def serve_wsgi(app):
+    server = make_server("127.0.0.1", 0, app, threaded=True)
+    threading.Thread(target=server.serve_forever).start()
+    return f"http://127.0.0.1:{server.port}"
+
+
+def serve_asgi(app):
+    listener = socket.create_server(("127.0.0.1", 0))
+    config = uvicorn.Config(app, log_level="warning", lifespan="off", timeout_keep_alive=600)
+    threading.Thread(target=uvicorn.Server(config).run, args=[[listener]]).start()
+    return f"http://127.0.0.1:{listener.getsockname()[1]}"
+
+
 logging.getLogger("werkzeug").setLevel(logging.ERROR)
-threaded = make_server("127.0.0.1", 0, wsgi, threaded=True)
-threading.Thread(target=threaded.serve_forever, daemon=True).start()
-listener = socket.create_server(("127.0.0.1", 0))
+django.conf.settings.configure(ROOT_URLCONF=__name__, ALLOWED_HOSTS=["127.0.0.1"])
 print(
-    f"FastAPI http://127.0.0.1:{listener.getsockname()[1]} Flask http://127.0.0.1:{threaded.port}"
+    f"FastAPI {serve_asgi(asgi)} Flask {serve_wsgi(wsgi)}",
+    f"Django {serve_wsgi(get_wsgi_application())} {serve_asgi(get_asgi_application())}",
 )
-uvicorn.Server(uvicorn.Config(asgi, log_level="warning", timeout_keep_alive=600)).run([listener])
+# Python's thread pools take no work once the main thread has ended.
+threading.Event().wait()
