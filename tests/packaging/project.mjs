@@ -2,7 +2,7 @@
 
 import assert from 'node:assert/strict'
 import { execFile } from 'node:child_process'
-import { cpSync, globSync, mkdtempSync, rmSync } from 'node:fs'
+import { cpSync, globSync, mkdtempSync, rmSync, statSync } from 'node:fs'
 import { createRequire } from 'node:module'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
@@ -39,10 +39,10 @@ export async function newSale() {
 
 export const soldBy = (backend) => ({ backend, texts: ['run 1', 'run 1'] })
 
-export function newProject(variables = {}) {
+export function newProject(variables = {}, template = 'programs') {
   const folder = mkdtempSync(join(tmpdir(), 'farebox-project-'))
   after(() => rmSync(folder, { recursive: true }))
-  cpSync(join(HERE, 'programs'), folder, { recursive: true })
+  cpSync(join(HERE, template), folder, { recursive: true })
   const env = { ...process.env, PYTHONPATH: '', WRANGLER_SEND_METRICS: 'false', ...variables }
 
   async function run(command, ...args) {
@@ -59,6 +59,12 @@ export function newProject(variables = {}) {
     run,
     sell,
     npmInstall: (specifier) => run('npm', 'install', '--no-audit', '--no-fund', specifier),
+    /** This folder's packages, as links where it can: Turbopack follows no symlink out of a project. */
+    borrowTools() {
+      const tools = join(HERE, 'node_modules')
+      const flags = statSync(tools).dev === statSync(folder).dev ? '-RPl' : '-RP'
+      return run('cp', flags, ...globSync(join(tools, '*')), 'node_modules')
+    },
     async sellInFreshVenv(requirement) {
       await run(python, '-m', 'venv', '--without-pip', 'venv')
       await run(python, '-m', 'pip', '--python', 'venv', 'install', '--quiet', requirement)

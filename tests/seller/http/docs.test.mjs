@@ -1,4 +1,5 @@
-// Runs the examples in docs/http.md, a2a.md and discovery.md, with the rig's addresses added.
+// Runs the examples in docs/http.md, frameworks.md, a2a.md and discovery.md, with the rig's
+// addresses added. Those for Next and Lambda are run in tests/packaging.
 
 import assert from 'node:assert/strict'
 import { after, test } from 'node:test'
@@ -22,7 +23,7 @@ const buyer = await chain.newBuyer()
 await chain.approvePermit2(buyer)
 const pay = wrapFetchWithPayment(fetch, officialClient(buyer))
 const options = gateOptions()
-const [http, a2a, discovery] = ['http', 'a2a', 'discovery'].map((page) =>
+const [http, frameworks, a2a, discovery] = ['http', 'frameworks', 'a2a', 'discovery'].map((page) =>
   openDoc(`docs/${page}.md`),
 )
 
@@ -75,6 +76,32 @@ for (const [heading, serve] of Object.entries(SERVE)) {
     assert.ok((await (await pay(`${server.url}/forecast`)).text()).includes(SOLD))
   })
 }
+
+test('the Fastify routes are paid, each at its price', async (t) => {
+  const parts = [opening(http, 'ts'), frameworks.example('Fastify', 'ts')]
+  const served = await import(http.save('ts', ...parts, 'await app.ready()', 'export { app }'))
+  const { url, stop } = await listen(served.app.routing)
+  t.after(stop)
+  assert.equal(await (await pay(`${url}/forecast`)).text(), SOLD)
+  assert.equal(await (await pay(`${url}/outlook`)).text(), 'Clear all week.')
+  assert.equal((await chain.transfers({ from: buyer.address })).at(-1).value, 200_000n)
+  assert.equal(await (await fetch(`${url}/health`)).text(), 'Up.')
+})
+
+test('the Django view is paid, and so is one behind the middleware', async (t) => {
+  const examples = ['Django', 'Many views'].map((heading) => frameworks.example(heading, 'python'))
+  const serve = `from django.conf import settings
+from django.core.management import execute_from_command_line
+urlpatterns.append(path("api/outlook", lambda _: HttpResponse("Clear all week.")))
+settings.configure(DEBUG=True, ROOT_URLCONF=__name__, MIDDLEWARE=["__main__.charge"])
+execute_from_command_line(["manage.py", "runserver", "--noreload", "${await freePort()}"])`
+  const program = http.save('py', opening(http, 'python'), ...examples, serve)
+  const server = await startServer(python, [program])
+  t.after(server.stop)
+  assert.equal(await (await pay(`${server.url}forecast`)).text(), SOLD)
+  assert.equal((await fetch(`${server.url}api/outlook`)).status, 402)
+  assert.equal(await (await pay(`${server.url}api/outlook`)).text(), 'Clear all week.')
+})
 
 const LANGUAGES = {
   ts: {

@@ -1,0 +1,3 @@
+import { createPaymentGate } from 'farebox'
+
+export const gate = createPaymentGate(JSON.parse(process.env.GATE as string))

@@ -1,0 +1,2 @@
+// Next would otherwise ask a registry for advisories. Farebox needs no setting.
+export default { experimental: { agentUpgrade: false } }
