@@ -664,6 +664,8 @@ export type PayCall = {
   seller?: string | null
   /** What else tells this seller from others, such as the name that it gives itself. */
   alias?: string | null
+  /** A random name for the client's connection, if it has neither a URL nor a command. */
+  connection?: string | null
   idempotencyKey?: string | null
   /** After a redirect, what `pay` gave for the request that was redirected. */
   paidBefore?: boolean

@@ -164,6 +164,7 @@ problems! {
     TooManyTransfers = "too_many_channel_transfers", 429, Some(600), "This payer has made too many deposits and refunds that bought nothing, so this call charged nothing. Try again later.";
     ChannelRefunded = "channel_refunded", 200, None, "The money has gone from the channel back to its payer. Nothing was run or charged.";
     IdentifierConflict = "payment_identifier_conflict", 409, None, "This payment-identifier belongs to another payment, so this one was not charged. Send that payment again to collect its result.";
+    PaidForCheaper = "paid_for_cheaper_request", 409, None, "This payment was for a request whose headers or _meta made it cheaper. Send that request again to collect its result, or leave the payment out to buy this one.";
     RunFailed = "fulfill_failed", 500, Some(0), "Serving the request failed. Send the same payment again to retry at no further charge.";
     UnchargedRunFailed = "uncharged_run_failed", 500, None, "Serving the request failed. This call charged nothing.";
     PassPending = "pass_pending", 503, Some(2), "The payment for this wallet's pass is under way. Do not pay again: sign in again shortly.";

@@ -71,6 +71,8 @@ pub struct Credential {
     pub network: String,
     pub asset: Option<String>,
     pub method: Option<String>,
+    /// The price that the buyer says it was quoted.
+    pub quoted: Option<U256>,
     /// JSON that only the rail can read.
     pub payload: Box<RawValue>,
     /// The challenge's secret. It never reaches a chain, so it tells the buyer from a copier.

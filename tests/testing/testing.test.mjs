@@ -2,7 +2,8 @@ import assert from 'node:assert/strict'
 import { test } from 'node:test'
 import * as farebox from 'farebox'
 import { createTestBuyer, createTestGate } from 'farebox/testing'
-import { text } from '../rig/shop.mjs'
+import { newBuyer, refusalOf, text } from '../rig/shop.mjs'
+import { sign } from '../rig/sign.mjs'
 
 // Nothing here may reach even a loopback server.
 globalThis.fetch = () => assert.fail('It used the network.')
@@ -74,3 +75,11 @@ for (const [outcome, code, state] of [
     assert.throws(() => gate.settleAs('lost'), /"paid", "refused", "failed" or "pending"/)
   })
 }
+
+test('a forged payment is refused, as by a real gate', async () => {
+  const { client } = open()
+  const payment = await sign(newBuyer(), (await client.callTool({})).structuredContent)
+  payment.payload.authorization.from = newBuyer().address
+  const result = await client.callTool({ _meta: { 'x402/payment': payment } })
+  assert.equal(refusalOf(result), 'signature_invalid')
+})

@@ -31,7 +31,7 @@ function isForcedStatic({ headers }: Request): boolean {
   }
 }
 
-/** Next gives only the parameters' values, so there is no telling if one is in the path twice. */
+/** Next gives only the parameters' values, so there is no telling if a fixed segment has one too. */
 function patternOf(path: string, params: Params): string | undefined {
   try {
     const segments = path.split('/')
@@ -47,9 +47,10 @@ function patternOf(path: string, params: Params): string | undefined {
     }
     for (const [name, value] of entries) {
       if (typeof value !== 'string') continue
-      const at = values.indexOf(value)
-      if (at < 0 || at !== values.lastIndexOf(value)) return undefined
-      segments[at] = `[${name}]`
+      const places = values.flatMap((it, at) => (it === value ? [at] : []))
+      const names = entries.filter(([, it]) => it === value).map(([other]) => other)
+      if (places.length !== names.length) return undefined
+      segments[places[names.indexOf(name)] as number] = `[${name}]`
     }
     return segments.join('/')
   } catch {

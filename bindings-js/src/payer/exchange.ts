@@ -17,6 +17,7 @@ export interface Exchange<T> {
   paidBefore?: boolean
   /** What tells a seller without a URL from others. */
   alias?: string | null
+  connection?: string | null
   send(resend?: Resend): Promise<{ value: T; reply: SellerReply }>
   /** Frees a reply that the caller will not get. */
   discard?(value: T): void
@@ -55,6 +56,7 @@ export async function sendAndPay<T>(
     reply,
     seller: urlText(seller),
     alias: exchange.alias ?? null,
+    connection: exchange.connection ?? null,
     paidBefore: exchange.paidBefore ?? false,
     idempotencyKey: urlText(idempotencyKey),
     approves: onBeforePay != null,

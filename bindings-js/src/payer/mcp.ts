@@ -56,7 +56,16 @@ export async function callTool(
   }
   const alias = toText([client.getServerVersion?.()?.name, command, args])
   const call = { idempotencyKey, onBeforePay, seller, signal: own.signal }
-  return (await sendAndPay(service, { request: { mcp }, alias, send }, call)).value
+  const connection = command ? null : nameOf(client.transport ?? client)
+  return (await sendAndPay(service, { request: { mcp }, alias, connection, send }, call)).value
+}
+
+const connections = new WeakMap<object, string>()
+
+function nameOf(connection: object): string {
+  const name = connections.get(connection) ?? crypto.randomUUID()
+  connections.set(connection, name)
+  return name
 }
 
 /** A result can be large, so the core says how much of it to report. */

@@ -24,7 +24,9 @@ impl Visit<'_> {
             return Err(Reason::UnsupportedScheme.into());
         }
         let amount = match offer.amount(host, self.order.item).await? {
-            U256::ZERO if self.has_transferred() => U256::ONE,
+            U256::ZERO if self.has_transferred() => {
+                self.credential.quoted.unwrap_or_default().max(U256::ONE)
+            }
             U256::ZERO => return Err(Reason::AmountTooHigh.into()),
             amount => amount,
         };
@@ -64,7 +66,7 @@ impl Visit<'_> {
             tab: None,
             booking: Booking {
                 tool: self.order.item.tool(),
-                pass_for: counter.map(|it| it.period()),
+                pass_for: counter.map(|it| it.reads_for()),
                 ..Booking::default()
             },
         })

@@ -41,7 +41,9 @@ impl Visit<'_> {
     }
 
     async fn has_result(&self, record: &PaymentRecord) -> Result<bool, Problem> {
+        let is_whole =
+            |text: String| !self.order.job.is_some_and(|it| it.tool.must_run_again(&text));
         Ok(matches!(record.work, Work::Running | Work::Done)
-            && results::load(self.host, self.id, record.runs).await?.is_some())
+            && results::load(self.host, self.id, record.runs).await?.is_some_and(is_whole))
     }
 }

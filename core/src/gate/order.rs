@@ -94,6 +94,11 @@ pub trait Tool: Sync {
     /// Asked just before a result is recorded as delivered.
     async fn handover(&self, host: &dyn Host, output: &Output) -> Handover;
 
+    /// Whether what is stored only describes a result, which a new run then has to give.
+    fn must_run_again(&self, _stored: &str) -> bool {
+        false
+    }
+
     /// Whether a stored result answers this request. If not, the tool is run again.
     async fn can_resend(&self, _host: &dyn Host, _stored: &str, _context: RunContext) -> bool {
         true

@@ -65,6 +65,7 @@ impl PaymentRecord {
             network,
             asset,
             method,
+            quoted: None,
             payload,
             ticket,
             identifier,

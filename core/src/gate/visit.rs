@@ -240,10 +240,19 @@ impl Visit<'_> {
 
     async fn arrive(&self, record: &PaymentRecord, holder: Liveness) -> Result<Next, Problem> {
         let at = self.gate.context(self.host, self.caller());
-        let repeats_request = self.is_due(record).await? && self.repeats_request(record).await?;
+        let is_due = self.is_due(record).await?;
+        let repeats_request = is_due && self.repeats_request(record).await?;
         let has_rail = self.rail.is_some();
         let arrival = Arrival { buyer: &self.buyer, repeats_request, holder, has_rail };
-        Ok(machine::arrive(record, &arrival, &at))
+        let next = machine::arrive(record, &arrival, &at);
+        // Only its headers or `_meta` differ, and a challenge would have the buyer pay again.
+        let is_dearer =
+            is_due && !repeats_request && self.buyer.fingerprint == record.buyer.fingerprint;
+        let is_used = next == Next::End(Ending::Error(Reason::AlreadyUsed.into()));
+        match is_dearer && is_used && !record.is_unpaid() && !record.booking.is_reversed {
+            true => Err(ProblemKind::PaidForCheaper.into()),
+            false => Ok(next),
+        }
     }
 
     async fn check_price(&self, record: &PaymentRecord) -> Result<(), PaymentError> {

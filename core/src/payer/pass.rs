@@ -13,14 +13,16 @@ use crate::wire::{PassTerms, SIGN_IN, X402Payment};
 
 /// A seller that does not say how long it remembers a payer is tried for this long.
 const USUAL_MEMORY: Millis = 30 * DAY;
-const MAX_PURCHASES: usize = 4;
+const MAX_PURCHASES: usize = 32;
+const NO_ADDRESS: &str = "An MCP server sells a pass, but its client knows no address, so the pass \
+                          would end with this connection. Give the call a `seller`.";
 
 /// What has been bought from one seller, for one set of tools. Only the seller knows what is left.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 struct PassNote {
     network: String,
-    /// The names of the latest purchases.
-    purchases: Vec<String>,
+    /// By name, when each would end if it began at once.
+    purchases: BTreeMap<String, Millis>,
     /// Rises as each purchase begins and ends.
     changes: u64,
 }
@@ -57,7 +59,9 @@ impl Purchase<'_> {
             }
             false => {
                 terms.as_ref()?;
-                (NO_SITE.into(), format!("https://{NO_SITE}"), self.seller_name().to_string())
+                let place =
+                    format!("{}{}", self.seller_name(), self.connection().unwrap_or_default());
+                (NO_SITE.into(), format!("https://{NO_SITE}"), place)
             }
         };
         let id = terms.as_ref().map_or("", |it| &it.id);
@@ -72,6 +76,11 @@ impl Purchase<'_> {
             ..SignIn::default()
         };
         Some(Invitation { key: format!("{}:pass:{name:x}", self.payer.prefix), terms, message })
+    }
+
+    /// A server's own name and addresses are its mere word, so it could give those of another.
+    fn connection(&self) -> Option<&str> {
+        self.call.connection.as_deref().filter(|_| self.seller.identity.is_none())
     }
 
     fn report_other_domain(&self, sells_pass: bool) {
@@ -102,7 +111,12 @@ impl Purchase<'_> {
             let key = format!("{}:turn", invitation.key);
             let turn = self.take_seat(key, Sharing::Exclusive).await?;
             match read().await {
-                Ok(latest) if latest == note => return Ok(Some(turn)),
+                Ok(latest) if latest == note => {
+                    if note.is_none() && self.connection().is_some() {
+                        self.host.report(Report::new("pass_unusable", NO_ADDRESS));
+                    }
+                    return Ok(Some(turn));
+                }
                 latest => {
                     turn.leave(false).await;
                     note = latest?;
@@ -129,7 +143,8 @@ impl Purchase<'_> {
         message.address = chain.address.clone().unwrap_or_default();
         message.chain_id = note.network.clone();
         message.kind = kind_on(&note.network).unwrap_or_default().into();
-        message.request_id = (message.domain == NO_SITE).then(|| note.purchases.join("."));
+        message.request_id = (message.domain == NO_SITE)
+            .then(|| Vec::from_iter(note.purchases.keys().map(String::as_str)).join("."));
         let Some(text) = message.message() else { return Ok(false) };
         let signing = self.cancellation.interrupts(chain.wallet.sign_message(host, &text));
         message.signature = match signing.await.ok_or_else(canceled)? {
@@ -161,13 +176,20 @@ impl Purchase<'_> {
         let name = payment.as_ref().and_then(X402Payment::ticket).map(keccak256).map(purchase_name);
         let period = terms.as_ref().map_or(0, |it| it.seconds.min(1 << 32) * 1000);
         let update = Update::idempotent(self.host, key);
-        let update = update.keep_until(|_| Some(self.host.now() + period + USUAL_MEMORY));
+        let end = self.host.now() + period;
+        let update = update.keep_until(|note: &PassNote| {
+            // A seller may add the periods up.
+            let left = note.purchases.values().map(|it| it.saturating_sub(self.host.now()));
+            Some(self.host.now() + left.sum::<Millis>().max(period) + USUAL_MEMORY)
+        });
         let noted = update.change(|note: &mut PassNote| {
             (note.network, note.changes) = (paid.network.clone(), note.changes + 1);
-            if let Some(name) = name.as_ref().filter(|name| !note.purchases.contains(name)) {
-                note.purchases.insert(0, name.clone());
-                note.purchases.truncate(MAX_PURCHASES);
+            let Some(name) = &name else { return };
+            if note.purchases.len() >= MAX_PURCHASES && !note.purchases.contains_key(name) {
+                let first = note.purchases.iter().min_by_key(|it| it.1).map(|it| it.0.clone());
+                note.purchases.remove(&first.unwrap_or_default());
             }
+            note.purchases.insert(name.clone(), end);
         });
         if let Err(error) = noted.await {
             self.journal().error(error);

@@ -29,6 +29,8 @@ pub struct PayCall {
     pub(super) seller: Option<String>,
     /// What else tells this seller from others, such as the name that it gives itself.
     alias: Option<String>,
+    /// A random name for the client's connection, if it has neither a URL nor a command.
+    pub(super) connection: Option<String>,
     idempotency_key: Option<String>,
     /// After a redirect, what `pay` gave for the request that was redirected.
     #[serde(default)]

@@ -45,7 +45,8 @@ pub fn for_gate(names: Vec<String>) -> Result<Substitution, Error> {
     if let Some((name, fix)) = names.iter().find_map(|name| Some((name, fix(name)?))) {
         return Err(Error::config(format!("`{name}` cannot be given to a test gate. {fix}.")));
     }
-    let fixed = json!({"chain": "base-sepolia", "token": "USDC", "facilitator": URL});
+    let fixed =
+        json!({"chain": "base-sepolia", "token": "USDC", "facilitator": URL, "rpcUrl": URL});
     let usual =
         [(&["amount", "price"][..], "amount", json!("0.01")), (&["payto"], "payTo", json!(PAY_TO))];
     Ok(substitute(names, fixed, &usual))

@@ -3,6 +3,7 @@
 #[cfg(feature = "a2a")]
 pub(crate) mod a2a;
 pub(crate) mod bare;
+mod circumstances;
 #[cfg(feature = "http")]
 pub(crate) mod http;
 #[cfg(feature = "http")]
@@ -14,7 +15,7 @@ mod site;
 use crate::common::*;
 use crate::gate::Handover;
 use crate::json::reserved::mark;
-use crate::wire::{HEADER_SIGNATURE, HEADER_SIGNATURE_V1, SIGN_IN, X402Payment};
+use crate::wire::{HEADER_SIGNATURE, HEADER_SIGNATURE_V1, X402Payment};
 
 /// A proxy may pass on another seller's challenge, which the buyer would answer by paying again.
 const NOT_A_CHALLENGE: &str = "a result, and not a request for another payment";
@@ -51,17 +52,6 @@ async fn handover(host: &dyn Host, can_tell: bool) -> Handover {
 
 pub(crate) fn payment_header(headers: &Headers) -> Option<&str> {
     header(headers, HEADER_SIGNATURE).or(header(headers, HEADER_SIGNATURE_V1))
-}
-
-/// The headers that a price function sees, by their names in lower case.
-fn priced_headers(headers: &Headers) -> BTreeMap<String, String> {
-    let mut priced = BTreeMap::<String, String>::new();
-    for (name, value) in headers {
-        let join = |earlier: &mut String| earlier.extend([", ", value]);
-        priced.entry(name.to_ascii_lowercase()).and_modify(join).or_insert_with(|| value.clone());
-    }
-    priced.retain(|name, _| ![HEADER_SIGNATURE, HEADER_SIGNATURE_V1, SIGN_IN].contains(&&**name));
-    priced
 }
 
 /// The first value that is not blank.

@@ -16,14 +16,28 @@ pub(super) fn site(headers: &Headers, seen: Option<&str>) -> Site {
     let first = |name| Some(header(headers, name)?.split(',').next()?.trim().to_ascii_lowercase());
     let (scheme, seen) = seen.and_then(|it| it.split_once("://")).unzip();
     let hosts = [first("x-forwarded-host"), first("host"), seen.map(str::to_ascii_lowercase)];
-    let host = hosts.into_iter().flatten().find(|it| is_host(it)).unwrap_or(NO_SITE.into());
+    let mut hosts = hosts.into_iter().flatten().filter(|it| is_host(it));
+    let host = hosts.next().unwrap_or(NO_SITE.into());
+    let inner_host = first("x-forwarded-host").and(hosts.next()).and_then(|it| {
+        let name = without_port(&it);
+        (name != without_port(&host) && is_site_name(name)).then(|| name.into())
+    });
     let is_plain = match first("x-forwarded-proto").as_deref().or(scheme) {
         Some(scheme) => scheme == "http",
         None => is_loopback(&format!("http://{host}")),
     };
     let (scheme, usual_port) = if is_plain { ("http", ":80") } else { ("https", ":443") };
     let origin = format!("{scheme}://{}", host.strip_suffix(usual_port).unwrap_or(&host));
-    Site { origin, is_fixed: false }
+    Site { origin, inner_host }
+}
+
+fn without_port(host: &str) -> &str {
+    host.split(':').next().unwrap_or(host)
+}
+
+/// Replicas behind one proxy differ by an address, or by a name without a dot.
+fn is_site_name(name: &str) -> bool {
+    name.rsplit_once('.').is_some_and(|(_, last)| last.parse::<u8>().is_err())
 }
 
 /// A `Host` that is not one could pass for the start of a path.

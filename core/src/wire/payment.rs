@@ -18,7 +18,8 @@ pub struct X402Payment {
     /// CAIP-2 in v2, a name in v1.
     pub network: String,
     pub asset: Option<String>,
-    /// The `extra` of the offer that the buyer echoed.
+    /// With `extra`, of the offer that the buyer echoed.
+    pub amount: Option<U256>,
     pub extra: Value,
     /// The URL of the resource that the buyer echoed.
     pub resource_url: Option<String>,
@@ -85,6 +86,7 @@ impl X402Payment {
                 Value::Null if version == 1 => None,
                 _ => Some(offered("asset")?),
             },
+            amount: offer["amount"].as_str().and_then(|it| U256::from_str_radix(it, 10).ok()),
             extra: offer["extra"].clone(),
             resource_url: whole["resource"]["url"].as_str().map(String::from),
             payload: object("payload").ok_or(Reason::PayloadMalformed)?,

@@ -32,7 +32,11 @@ export const PAYER_OPERATIONS = {
   history: (payer) => payer.history(),
   callTool: paying((payer, input, options, script) => {
     const callTool = ({ _meta = null }) => script.call(_meta ? 'paid' : 'unpaid', _meta)
-    return payer.callTool({ callTool }, { name: 'forecast', arguments: input.arguments }, options)
+    return payer.callTool(
+      { callTool },
+      { name: 'forecast', arguments: input.arguments },
+      { ...options, seller: input.seller },
+    )
   }),
   fetch: paying(async (payer, { url }, options) => (await payer.fetch(url, options)).text()),
   browse: paying(async (_, { url }, options, script) => {

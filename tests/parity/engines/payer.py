@@ -58,7 +58,13 @@ class CallTool(Paying):
             return self.script.call("paid" if meta else "unpaid", meta)
 
         client, call = SimpleNamespace(call_tool=call_tool), getattr(self.payer, method)
-        return call(client, "forecast", self.given["arguments"], **self.options)
+        return call(
+            client,
+            "forecast",
+            self.given["arguments"],
+            seller=self.given.get("seller"),
+            **self.options,
+        )
 
     def pay_sync(self):
         return self.pay("call_tool_sync")

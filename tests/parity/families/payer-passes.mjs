@@ -32,7 +32,7 @@ export function generate(random) {
   const [asks, serves] = [{ ...ok(challenge), status: 402 }, ok('Clear skies')]
   const call = {
     operation: isHttp ? 'fetch' : 'callTool',
-    input: { url: `${ORIGIN}/forecast`, arguments: {} },
+    input: { url: `${ORIGIN}/forecast`, arguments: {}, seller: 'shop' },
     expect: 'Clear skies',
   }
 

@@ -33,8 +33,8 @@ test('one payment buys a day of calls', async () => {
   const python = `def call_tool(name, arguments, meta=None):
     return archive.handle_tool_call_sync({"name": name, "_meta": meta})
 buyer, client = create_test_buyer(), SimpleNamespace(call_tool=call_tool)
-buyer.call_tool_sync(client, "archive")
-print(buyer.call_tool_sync(client, "archive")["_meta"]["farebox/pass"]["callsLeft"])`
+buyer.call_tool_sync(client, "archive", seller="shop")
+print(buyer.call_tool_sync(client, "archive", seller="shop")["_meta"]["farebox/pass"]["callsLeft"])`
   assert.equal(await output(save('ts', TS, example('Passes', 'ts'), ts)), '98')
   assert.equal(await output(save('py', PYTHON, example('Passes', 'python'), python)), '98')
 })

@@ -6,15 +6,7 @@ import express from 'express'
 import * as farebox from 'farebox'
 import { z } from 'zod'
 import { listen, sign } from '../../rig/index.mjs'
-import {
-  newBuyer,
-  offline,
-  openShop,
-  receiptOf,
-  refusalOf,
-  text,
-  troubleOf,
-} from '../../rig/shop.mjs'
+import { newBuyer, offline, openShop, receiptOf, text, troubleOf } from '../../rig/shop.mjs'
 import { SDKS } from '../mcp/in-process.mjs'
 
 const { createPaymentGate, createMcpPaymentTool, getPayment, withPayment } = farebox
@@ -107,12 +99,22 @@ test('a cheap payment whose run failed cannot be finished with dearer headers', 
   )
   const payment = { 'payment-signature': await headerFor(await get()) }
   assert.equal((await get(payment)).status, 500)
-  assert.equal((await get({ ...payment, model: 'large' })).status, 402)
+  assert.equal((await get({ ...payment, model: 'large' })).status, 409)
   assert.equal(runs.length, 1)
   surcharge = true
-  assert.equal((await get(payment)).status, 200, 'the same request is owed at any price')
+  const retry = await get({ ...payment, 'x-request-id': '2', 'X-Stainless-Retry-Count': '1' })
+  assert.equal(retry.status, 200, 'the same request is owed at any price')
   assert.equal((await get({ ...payment, model: 'large' })).status, 200, 'and so is its result')
   assert.deepEqual([runs.length, seen.settles.length], [2, 1])
+})
+
+test('a cheap download cannot be collected with dearer headers', async () => {
+  const price = ({ headers }) => (headers.quality ? '5' : '0.05')
+  const headers = { 'content-length': '2000000', etag: '"a"' }
+  const { get, runs } = route({ price }, () => new Response(new Uint8Array(2e6), { headers }))
+  const payment = { 'payment-signature': await headerFor(await get()) }
+  await (await get(payment)).arrayBuffer()
+  assert.deepEqual([(await get({ ...payment, quality: 'hd' })).status, runs.length], [409, 1])
 })
 
 test('a price that is zero in one token only frees nothing', async () => {
@@ -168,7 +170,7 @@ describe('createMcpPaymentTool', () => {
     const _meta = { 'x402/payment': await shop.pay() }
     await shop.tool.handleToolCall({ _meta })
     const dearer = await shop.tool.handleToolCall({ _meta: { ..._meta, model: 'large' } })
-    assert.deepEqual([refusalOf(dearer), shop.seen.runs.length], ['tx_already_used', 1])
+    assert.deepEqual([troubleOf(dearer), shop.seen.runs.length], ['paid_for_cheaper_request', 1])
   })
 })
 

@@ -6,6 +6,7 @@ import * as siwx from '@x402/extensions/sign-in-with-x'
 import { wrapFetchWithPayment } from '@x402/fetch'
 import express from 'express'
 import * as farebox from 'farebox'
+import { createTestBuyer, createTestGate } from 'farebox/testing'
 import { listen, officialClient, sign, startRig, until } from '../../rig/index.mjs'
 import { newBuyer, offline, openShop, refusalOf, text } from '../../rig/shop.mjs'
 import { startSolana } from '../../rig/solana/index.mjs'
@@ -108,6 +109,16 @@ test('a sign-in to another site is of no use here, even with its Host', async ()
   assert.equal(await relay({ ...headers, 'x-forwarded-host': 'other.test' }), 'no_pass')
 })
 
+test('a pass for one host opens no other that shares its store', async () => {
+  const site = openSite({ pass: HOUR }, { '/b': { origin: 'https://named.test' } })
+  await site.buy('/a')
+  assert.equal(await site.use('/b'), 'no_pass')
+  const header = await signIn(site.buyer.account, await site.challenge('/a'))
+  const headers = { 'sign-in-with-x': header, 'x-forwarded-host': 'shop.test' }
+  assert.equal(outcomeOf(await site.get('/a', headers, 'http://tenant.test')), 'no_pass')
+  assert.equal(outcomeOf(await site.get('/a', headers, 'http://10.0.0.7:3000')), 200)
+})
+
 test("behind a proxy, the sign-in is for the proxy's origin", async () => {
   const headers = { 'x-forwarded-host': 'public.test', 'x-forwarded-proto': 'https' }
   const site = openSite({ pass: HOUR }, { '/b': { origin: 'https://named.test' } })
@@ -128,6 +139,15 @@ test('a pass ends with its period, and one that is bought meanwhile is added to 
   assert.equal(await site.use('/a'), 200)
   site.skip(20)
   assert.equal(await site.use('/a'), 'pass_ended')
+})
+
+test('a period that was added outlasts the books', async (t) => {
+  t.mock.timers.enable({ apis: ['Date'], now: Date.now() })
+  const site = openSite({ pass: { seconds: 86_400 }, keepSalesDays: 0 })
+  await site.buy('/a')
+  await site.buy('/a')
+  t.mock.timers.tick(40 * 3_600_000)
+  assert.equal(await site.use('/a'), 200)
 })
 
 test('calls are counted, the first included, and a failed one is not', async () => {
@@ -188,6 +208,26 @@ describe('what a pass opens', () => {
     assert.equal(await site.use('/sized', { size: '0.06' }), 'no_pass')
   })
 
+  test('no dearer path of the same pattern', async (t) => {
+    const [gate, buyer] = [createTestGate({ pass: HOUR }), createTestBuyer()]
+    const app = express()
+      .use('/basic', farebox.requirePayment({ gate, price: '0.01' }))
+      .use('/pro', farebox.requirePayment({ gate, price: '5' }))
+      .get('/:tier/report', (_, response) => response.send('Sun.'))
+    const server = await listen(app)
+    t.after(server.stop)
+    for (const tier of ['basic', 'pro']) await buyer.fetch(`${server.url}/${tier}/report`)
+    assert.equal((await gate.sales()).sales.length, 2)
+  })
+
+  test('nothing on a chain where it was not paid for', async () => {
+    const site = openSite({ pass: HOUR })
+    await site.buy('/a')
+    const { store, payTo } = site.options
+    const live = openSite({ pass: HOUR, store, payTo, chain: 'base' })
+    assert.equal(await live.use('/a', {}, site.buyer.account), 'no_pass')
+  })
+
   test("nothing of another seller's or another gate's, but its own tools at a new price", async () => {
     const site = openSite({ pass: HOUR })
     await site.buy('/a')
@@ -222,6 +262,29 @@ test('a pass whose first call failed is owed until it is used, and ends with a r
   assert.equal(await site.use('/a', {}, buyer.account), 200)
   await site.gate.refund((await sale()).id)
   assert.equal(await site.use('/a', {}, buyer.account), 'pass_ended')
+})
+
+test('a refund takes its own period out of those that were added up', async () => {
+  const refunds = { key: (await chain.newBuyer()).key }
+  const site = openSite({ ...gateOptions({ pass: HOUR, refunds }), fetch })
+  const buyer = await chain.newBuyer()
+  await site.buy('/a', {}, buyer)
+  await site.buy('/a', {}, buyer)
+  await site.use('/a', {}, buyer.account)
+  await site.gate.refund(site.runs[0].idempotencyKey)
+  await site.use('/a', {}, buyer.account)
+  await site.use('/a', {}, buyer.account)
+  const hoursLeft = (Date.parse(site.runs.at(-1).pass.expiresAt) - Date.now()) / 3_600_000
+  assert.equal(Math.round(hoursLeft), 1)
+})
+
+test('a pass that is used by a buyer who hangs up is no longer owed', async () => {
+  const [site, leaving] = [openSite({ pass: HOUR }), new AbortController()]
+  await site.buy('/a', { status: '404' })
+  const headers = { 'sign-in-with-x': await signIn(site.buyer.account, await site.challenge('/a')) }
+  const route = withPayment(site.gate, () => new Response(leaving.abort()))
+  await route(new Request(`${SHOP}/a`, { headers, signal: leaving.signal }))
+  assert.equal((await site.gate.sales()).sales[0].state, 'delivered')
 })
 
 test('a contract wallet signs in by its own rules', async () => {
@@ -292,7 +355,10 @@ test('a pass is sold only at a fixed price, and its mistakes are named', async (
     accepts.map(({ scheme }) => scheme),
     ['exact'],
   )
-  assert.throws(() => openShop(farebox, { pass: HOUR, upto, exact: false }), /`pass` needs a fixed price/)
+  assert.throws(
+    () => openShop(farebox, { pass: HOUR, upto, exact: false }),
+    /`pass` needs a fixed price/,
+  )
   assert.throws(() => open({ pass: true }), /`pass` needs its length/)
   assert.throws(() => open({ pass: { calls: 5 } }), /`pass.seconds` is missing/)
   assert.throws(

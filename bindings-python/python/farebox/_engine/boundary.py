@@ -898,6 +898,8 @@ class PayCall(_PayCall, total=False):
     seller: str | None
     #: What else tells this seller from others, such as the name that it gives itself.
     alias: str | None
+    #: A random name for the client's connection, if it has neither a URL nor a command.
+    connection: str | None
     idempotencyKey: str | None
     #: After a redirect, what `pay` gave for the request that was redirected.
     paidBefore: bool

@@ -9,6 +9,8 @@ from collections.abc import Mapping
 from datetime import timedelta
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
+from uuid import uuid4
+from weakref import finalize
 
 from .._engine.host import member
 from .._engine.services import PayerService
@@ -20,6 +22,7 @@ if TYPE_CHECKING:
     from .._engine.boundary import PayCall, Resend, SellerReply, SentToolCall
 
 _TIMEOUTS = ("read_timeout_seconds", "timeout")
+_CONNECTIONS: dict[int, str] = {}
 
 
 class ToolCall:
@@ -46,14 +49,16 @@ class ToolCall:
             "arguments": _arguments_text(arguments or {}),
             "metaKeys": [url_text(key) or "" for key in options.get("meta") or {}],
         }
-        url, alias = _whereabouts(client)
-        self._seller, self._alias = url_text(seller or url), dump_untrusted(alias)
+        url, name, command, args = _whereabouts(client)
+        self._seller, self._alias = url_text(seller or url), dump_untrusted([name, command, args])
+        self._connection = None if command else _name_of(client)
 
     def describe(self, reply: SellerReply) -> PayCall:
         return {
             "request": {"mcp": self._identity},
             "seller": self._seller,
             "alias": self._alias,
+            "connection": self._connection,
             "reply": reply,
         }
 
@@ -144,9 +149,19 @@ def _first_text(result: object) -> Any:
     return member(content[0], "text") if isinstance(content, list | tuple) and content else None
 
 
-def _whereabouts(client: Any) -> tuple[str | None, list[Any]]:
+def _whereabouts(client: Any) -> tuple[str | None, Any, Any, Any]:
     """The server's URL, and what tells it from others if it has none."""
     server = member(client, "server") or member(client, "transport")
     url = server if isinstance(server, str) else member(server, "url")
     name = member(member(client, "server_info"), "name")
-    return url, [name, member(server, "command"), member(server, "args")]
+    return url, name, member(server, "command"), member(server, "args")
+
+
+def _name_of(client: Any) -> str:
+    """By identity, since the SDK's client has no hash. One whose end cannot be seen is not kept."""
+    if id(client) not in _CONNECTIONS:
+        try:
+            finalize(client, _CONNECTIONS.pop, id(client), None)
+        except TypeError:
+            return uuid4().hex
+    return _CONNECTIONS.setdefault(id(client), uuid4().hex)

@@ -7,7 +7,7 @@ use crate::chain::evm::signature::wallet_accepts;
 use crate::chain::sign_in::{NO_SITE, SignIn, domain_of, kind_on, purchase_name};
 use crate::common::*;
 use crate::gate::subject::Subject;
-use crate::gate::{Answer, Handover, Job, Patience, Price, Run};
+use crate::gate::{Answer, Job, Patience, Price, Run};
 
 /// A pass that opens the call, with its list as that was read.
 struct Found {
@@ -37,11 +37,20 @@ impl Counter<'_> {
             self.ask_wallet(host, sign_in, &found.pass.network).await?;
         }
         let nonce = UsedNonce::take(host, &account, &sign_in.nonce).await?;
-        let used = loop {
-            match self.count(host, &found).await.reported(host)? {
-                Some(used) => break used,
-                // Another call has had its last one.
-                None => found = self.wait_for_pass(host, sign_in, &account).await?,
+        let counted = async {
+            loop {
+                match self.count(host, &found).await.reported(host)? {
+                    Some(used) => return Ok(used),
+                    // Another call has had its last one.
+                    None => found = self.wait_for_pass(host, sign_in, &account).await?,
+                }
+            }
+        };
+        let used = match counted.await {
+            Ok(used) => used,
+            Err(error) => {
+                nonce.give_back(host).await;
+                return Err(error);
             }
         };
         let pass = PassUse {
@@ -50,14 +59,14 @@ impl Counter<'_> {
             calls_left: found.period.allowance.map(|all| all.saturating_sub(used)),
         };
         let run = self.gate.run_uncharged(host, job, Some((account, pass.clone()))).await;
-        let Run::Done(output) = &run else {
+        let Run::Done(_) = &run else {
             found.give_back_call(host).await;
             if !matches!(run, Run::Failed(_)) {
                 nonce.give_back(host).await;
             }
             return Ok(Answer::uncharged(run, None));
         };
-        if !found.period.is_served && job.tool.handover(host, output).await != Handover::Missed {
+        if !found.period.is_served {
             self.book_as_served(host, &found).await?;
         }
         Ok(Answer::uncharged(run, Some(pass)))
@@ -105,7 +114,7 @@ impl Counter<'_> {
             let Some(all) = all else { continue };
             let standings = all.standings(host).await.reported(host)?;
             for (pass, standing) in all.passes.iter().zip(standings.clone()) {
-                if !self.is_meant(sign_in, pass, &all) || !self.is_opened_by(host, pass).await? {
+                if !self.is_meant(sign_in, pass) || !self.is_opened_by(host, pass).await? {
                     continue;
                 }
                 let Standing::Paid(period) = standing else {
@@ -126,12 +135,12 @@ impl Counter<'_> {
     }
 
     /// Another site could pass on a sign-in that was meant for itself.
-    fn is_meant(&self, sign_in: &SignIn, pass: &Pass, all: &PassesRecord) -> bool {
-        let Some(names) = names_purchases(sign_in) else {
-            return self.site.is_fixed || sign_in.domain == pass.domain;
-        };
-        let ours = all.passes.iter().filter_map(|it| it.ticket.map(purchase_name));
-        ours.into_iter().any(|ours| names.split('.').any(|name| name == ours))
+    fn is_meant(&self, sign_in: &SignIn, pass: &Pass) -> bool {
+        let ours = pass.ticket.map(purchase_name);
+        let is_named = |names: &str| names.split('.').any(|name| Some(name) == ours.as_deref());
+        pass.domain == self.domain()
+            && pass.inner_host == self.site.inner_host
+            && names_purchases(sign_in).is_none_or(is_named)
     }
 
     /// A cheap pass opens no dear call.
@@ -139,14 +148,11 @@ impl Counter<'_> {
         let mut offers = self.gate.offers_for(self.item);
         let offer = offers
             .find(|it| (&it.route().network, &it.route().asset) == (&pass.network, &pass.asset));
-        let is_fixed = offer.is_none_or(|it| matches!(it.price_of(self.item), Price::Decimal(_)));
-        Ok(match offer {
-            _ if is_fixed && pass.tools.contains(&self.tool()) => true,
-            Some(offer) if pass.gate == self.gate_hash() || pass.tools.contains(&self.tool()) => {
-                offer.amount(host, self.item).await? <= pass.amount
-            }
-            _ => false,
-        })
+        let Some(offer) = offer else { return Ok(false) };
+        let has_opened = pass.tools.contains(&self.tool());
+        Ok(has_opened && matches!(offer.price_of(self.item), Price::Decimal(_))
+            || (has_opened || pass.gate == self.gate_hash())
+                && offer.amount(host, self.item).await? <= pass.amount)
     }
 
     /// On another chain, the same address may have another owner.

@@ -14,15 +14,17 @@ use crate::common::*;
 use crate::rail::Route;
 use alloy_primitives::B64;
 use plan::Reach;
-use record::{Pass, PassesRecord};
+use record::{MAX_PASSES, Pass, PassesRecord};
+
+const MAX_WAIT: Millis = 2 * 366 * DAY;
 
 /// Where a buyer has reached the seller.
 #[derive(Clone)]
 pub struct Site {
     /// The scheme and host.
     pub origin: String,
-    /// The seller has named it, so no request can.
-    pub is_fixed: bool,
+    /// The request's own `Host`, if that may be another site's. An app may serve by either.
+    pub inner_host: Option<String>,
 }
 
 /// What a challenge says of the pass that its payment buys.
@@ -105,8 +107,10 @@ impl Counter<'_> {
         PassOffer { id: hex::encode(&self.reach()[..8]), seconds, calls, origin }
     }
 
-    pub fn period(&self) -> Millis {
-        self.plan.seconds * 1000
+    /// For how long the pass needs its payment's record. Its period may begin only after others.
+    pub fn reads_for(&self) -> Millis {
+        let period = self.plan.seconds * 1000;
+        period + (period * (MAX_PASSES as u64 - 1)).min(MAX_WAIT)
     }
 
     /// Lists the pass that a payment is to buy, ahead of a claim that may move its money.
@@ -125,6 +129,7 @@ impl Counter<'_> {
             asset,
             amount,
             domain: self.domain().into(),
+            inner_host: self.site.inner_host.clone(),
             gate: self.gate_hash(),
             tools: vec![self.tool()],
             seconds: self.plan.seconds,
@@ -178,9 +183,14 @@ impl Counter<'_> {
         }
     }
 
+    /// One pattern may have paths of several prices, unless the seller has named their pass.
     fn tool(&self) -> B64 {
-        let method = if let Endpoint::Http { method } = self.item.endpoint { method } else { "" };
-        B64::from_slice(&hash_parts(&[method.as_bytes(), self.place().as_bytes()])[..8])
+        let (method, place) = match (self.item.endpoint, &self.plan.reach) {
+            (Endpoint::Http { method }, Reach::Named(_)) => (method, self.place()),
+            (Endpoint::Http { method }, _) => (method, self.item.path()),
+            _ => ("", self.place()),
+        };
+        B64::from_slice(&hash_parts(&[method.as_bytes(), place.as_bytes()])[..8])
     }
 
     fn domain(&self) -> &str {

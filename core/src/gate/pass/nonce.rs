@@ -51,7 +51,7 @@ impl UsedNonce {
         }
     }
 
-    /// For a request that its client is about to repeat by itself.
+    /// For a request that has not had its call, and that its client may repeat.
     pub async fn give_back(self, host: &dyn Host) {
         let free = |record: &mut NonceRecord| record.holder.take_if(|it| *it == self.holder);
         let _ = self.update(host).change(free).await.reported(host);

@@ -8,7 +8,7 @@ use crate::gate::record::{self, KEEP_MARGIN, Money, PaymentRecord, Work};
 use alloy_primitives::B64;
 
 /// A buyer who cannot sign in buys a pass with every call.
-const MAX_PASSES: usize = 32;
+pub(super) const MAX_PASSES: usize = 32;
 const MAX_TOOLS: usize = 64;
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -33,6 +33,7 @@ pub(super) struct Pass {
     pub amount: U256,
     /// Where it was bought. Only its buyer chose that, while anyone can send a `Host`.
     pub domain: String,
+    pub inner_host: Option<String>,
     /// The gate that sold it, unless it has a name or is one tool's.
     pub gate: Option<B256>,
     /// The tools that it has opened, and keeps whatever becomes of their price.
@@ -112,8 +113,10 @@ pub(super) fn is_taken_back(payment: &PaymentRecord) -> bool {
 impl PassesRecord {
     pub async fn standings(&self, host: &dyn Host) -> Result<Vec<Standing>, StoreError> {
         let mut payments = Vec::new();
-        for pass in &self.passes {
-            payments.push(match pass.until.is_some_and(|until| until <= host.now()) {
+        for (place, pass) in self.passes.iter().enumerate() {
+            // Whether it was served decides when a later one begins.
+            let is_needed = self.passes[place..].iter().any(|later| later.until.is_none());
+            payments.push(match !is_needed && pass.until.is_some_and(|end| end <= host.now()) {
                 true => None,
                 false => store::read(host, &record::key(pass.payment)).await?,
             });
@@ -147,13 +150,25 @@ impl PassesRecord {
     pub fn learn(&mut self, known: &Self, standings: &[Standing], now: Millis) {
         for (seen, standing) in known.passes.iter().zip(standings) {
             if let Standing::Paid(Period { until, is_final: true, .. }) = *standing
-                && let Some(pass) = self.find(seen.payment)
+                && let Some(place) = self.passes.iter().position(|it| it.payment == seen.payment)
             {
-                pass.until = Some(pass.until.map_or(until, |written| written.min(until)));
+                self.end(place, until, now);
             }
         }
         let all_periods = self.all_periods();
         self.passes.retain(|pass| Self::end_of(pass, all_periods) > now);
+    }
+
+    /// The time that a refund takes from a pass is taken from those that were added to it too.
+    fn end(&mut self, place: usize, until: Millis, now: Millis) {
+        let Some((pass, later)) = self.passes[place..].split_first_mut() else { return };
+        let written = pass.until.unwrap_or(until);
+        pass.until = Some(written.min(until));
+        let lost = written.saturating_sub(until.max(now)).min(pass.seconds * 1000);
+        for later in later.iter_mut().filter(|later| pass.includes(later)) {
+            let behind = written + later.seconds * 1000;
+            later.until = later.until.map(|end| if end >= behind { end - lost } else { end });
+        }
     }
 
     pub fn is_full(&self) -> bool {

@@ -48,6 +48,7 @@ pub fn credential(payment: &X402Payment) -> Credential {
         network: caip2(&payment.network),
         asset: payment.asset.clone(),
         method: payment.transfer_method().map(String::from),
+        quoted: payment.amount,
         payload: payment.payload.clone(),
         ticket: payment.ticket().map(String::from),
         identifier: payment.identifier().map(String::from),

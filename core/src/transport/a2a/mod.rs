@@ -6,7 +6,8 @@ mod dialect;
 mod size;
 mod task;
 
-use super::{call_seller, handover, priced_headers, report_bad_return};
+use super::circumstances::circumstances;
+use super::{call_seller, handover, report_bad_return};
 use crate::common::*;
 use crate::gate::{
     Endpoint, Gate, Handover, Item, Job, Output, Price, PriceOption, Run, RunContext, Tool,
@@ -122,11 +123,9 @@ impl Agent {
             price: self.price.clone(),
             arguments: Some(&arguments),
             endpoint: Endpoint::Agent,
-            circumstances: gate.is_priced_by_function(self.price.as_ref()).then(|| {
-                let mut headers = priced_headers(&call.headers);
-                headers.remove("content-length");
-                keccak256(to_json(&headers))
-            }),
+            circumstances: gate
+                .is_priced_by_function(self.price.as_ref())
+                .then(|| circumstances(&call.headers, None)),
             ..Item::default()
         };
         let (network, paid_in) =

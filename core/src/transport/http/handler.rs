@@ -160,6 +160,10 @@ impl Tool for Handler<'_> {
     }
 
     /// Another part of a download is the same result, so the handler gives it outside the count.
+    fn must_run_again(&self, stored: &str) -> bool {
+        read_stored(stored).is_some_and(|it| range::is_download(&it))
+    }
+
     async fn can_resend(&self, host: &dyn Host, stored: &str, context: RunContext) -> bool {
         let Some(stored) = read_stored(stored).filter(range::is_download) else { return true };
         if context.receipt.is_none() {

@@ -21,8 +21,9 @@ use stream::MeteredRequest;
 pub use stream::StreamStop;
 pub use stream::{Stream, StreamReport};
 
+use super::circumstances::{circumstances, priced_headers};
 use super::site::site;
-use super::{header, landing, payment_header, priced_headers};
+use super::{header, landing, payment_header};
 use crate::common::*;
 use crate::gate::{Gate, Item, Job, Site};
 use crate::protocol::x402::{self, Answer};
@@ -69,10 +70,10 @@ impl HttpRoute {
         let bound = RawObject::default().with("method", method).with("url", &url);
         let bound = bound.with("body", body.text.as_deref().unwrap_or_default());
         let arguments = to_json(&bound);
-        let priced_headers = is_priced_by_request.then(|| priced_headers(headers));
-        let priced_by = priced_headers.as_ref().map(|it| to_json(&bound.with("headers", it)));
+        let priced_by =
+            is_priced_by_request.then(|| to_json(&bound.with("headers", &priced_headers(headers))));
         let site = sells_pass.then(|| match self.origin.clone() {
-            Some(origin) => Site { origin, is_fixed: true },
+            Some(origin) => Site { origin, inner_host: None },
             None => site(headers, Some(origin)),
         });
         let origin = self.origin.as_ref().unwrap_or(origin);
@@ -83,7 +84,7 @@ impl HttpRoute {
             url: &url,
             arguments: Some(&arguments),
             priced_by: priced_by.as_deref(),
-            circumstances: priced_headers.map(|it| keccak256(to_json(&it))),
+            circumstances: is_priced_by_request.then(|| circumstances(headers, None)),
             name: request.route.as_deref(),
             site,
             ..self.item(method)

@@ -3,11 +3,9 @@
 mod fingerprint;
 pub(crate) mod wrapper;
 
+use super::circumstances::circumstances;
 use super::site::site;
-use super::{
-    NOT_A_CHALLENGE, call_seller, handover, header, payment_header, priced_headers,
-    report_bad_return,
-};
+use super::{NOT_A_CHALLENGE, call_seller, handover, header, payment_header, report_bad_return};
 use crate::common::*;
 use crate::gate::{
     Discovery, Endpoint, Gate, Handover, Item, Job, Likeness, Output, PassPlan, Price, Run,
@@ -83,15 +81,6 @@ impl Call<'_> {
             X402Payment::from_header(payment_header(&self.headers).ok_or(unreadable)?)
         })
     }
-
-    /// A hash of what a price function sees beside the arguments, less what every try changes.
-    fn circumstances(&self, meta: &RawObject) -> B256 {
-        let fleeting = [MCP_PAYMENT_META_KEY, MCP_DOTTED_PAYMENT_KEY, "progressToken"];
-        let meta = fleeting.iter().fold(meta.clone(), |meta, key| meta.without(key));
-        let mut headers = priced_headers(&self.headers);
-        headers.remove("content-length");
-        keccak256(to_json(&(headers, meta)))
-    }
 }
 
 /// Gives the tool result.
@@ -115,7 +104,7 @@ pub async fn handle(gate: &Gate, host: &dyn Host, call: Call<'_>) -> RawObject {
     let item = Item {
         url: &call.resource_url,
         price: call.price.clone(),
-        circumstances: has_circumstances.then(|| call.circumstances(&meta)),
+        circumstances: has_circumstances.then(|| circumstances(&call.headers, Some(&meta))),
         pass: call.pass,
         site: gate.sells_pass(call.pass).then(|| site(&call.headers, None)),
         arguments: call.arguments,
