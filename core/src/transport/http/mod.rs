@@ -1,6 +1,7 @@
 //! A paid HTTP request. A binding reads the request's body and runs the handler when asked to, and
 //! holds the handler's response back until it is told what to send.
 
+mod audience;
 mod fit;
 mod handler;
 pub mod hold;
@@ -28,18 +29,24 @@ use crate::common::*;
 use crate::gate::{Gate, Item, Job, Site};
 use crate::protocol::x402::{self, Answer};
 use crate::wire::{SIGN_IN, X402Payment, slash_twin};
+use audience::Audience;
 use handler::Handler;
 
 impl HttpRoute {
     pub async fn handle(&self, gate: &Gate, host: &dyn Host, request: &RequestHead) -> Reply {
+        let audience = Audience::of(self, request);
         let reply = match request.is("OPTIONS") {
             // A browser's preflight must succeed, and holds whatever earlier middleware allows.
             true => Ok(Reply::empty(204)),
             false if request.is_behind_gate => Err(refuse_second_gate(host)),
-            false => self.sell(gate, host, request).await,
+            false => self.sell(gate, host, request, audience).await,
         };
-        let reply = reply.unwrap_or_else(|problem| Reply::problem(&problem));
-        reply.finish(&request.response_headers, request.is("HEAD"))
+        let reply = reply.unwrap_or_else(|problem| match audience {
+            Audience::Person(visit) => Reply::problem_page(&problem, visit),
+            _ => Reply::problem(&problem),
+        });
+        let reply = reply.finish(&request.response_headers, request.is("HEAD"));
+        if matches!(audience, Audience::Script(_)) { reply.with_note() } else { reply }
     }
 
     async fn sell(
@@ -47,6 +54,7 @@ impl HttpRoute {
         gate: &Gate,
         host: &dyn Host,
         request: &RequestHead,
+        audience: Audience<'_>,
     ) -> Result<Reply, Problem> {
         let RequestHead { method, origin, target, headers, response_headers, .. } = request;
         let url =
@@ -96,10 +104,17 @@ impl HttpRoute {
                 if is_head && presented.is_some() {
                     challenge.error = Some(Reason::HeadRequest.explanation());
                 }
-                let wants_page =
-                    self.landing_page && presented.is_none() && request.is_from_browser();
-                let page = wants_page.then(|| landing::of_challenge(gate, &challenge));
-                Ok(Reply::challenge(&challenge, page, response_headers))
+                let own = match audience {
+                    Audience::Program => None,
+                    Audience::Person(visit) => {
+                        Some(Reply::page(402, &landing::of_visit(gate, &challenge, visit)))
+                    }
+                    Audience::Script(asked) => {
+                        let (note, body) = landing::answer_script(gate, host, &challenge, asked);
+                        Some(Reply::to_script(&note, &body))
+                    }
+                };
+                Ok(Reply::challenge(&challenge, own, response_headers))
             }
             Answer::Served { receipt, output } => {
                 let failed =

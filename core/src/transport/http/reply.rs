@@ -4,6 +4,7 @@ use super::stream::Stream;
 use super::{fit, header};
 use crate::common::*;
 use crate::json::{stringify, to_base64};
+use crate::transport::landing::{self, HEADER_PAGE, Note, Page, Visit};
 use crate::wire::{
     HEADER_PASS, HEADER_REQUIRED, HEADER_RESPONSE, HEADER_RESPONSE_V1, HEADER_STATUS,
     X402Challenge, v1,
@@ -19,8 +20,6 @@ pub(super) const SET_COOKIE: &str = "set-cookie";
 
 const EXPOSED: [&str; 5] =
     [HEADER_REQUIRED, HEADER_RESPONSE, HEADER_RESPONSE_V1, HEADER_STATUS, RETRY_AFTER];
-
-const PAGE_POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; base-uri 'none'";
 
 /// This is also the form in which a response is stored. Header names are in lower case.
 #[derive(Clone, Serialize, Deserialize)]
@@ -51,16 +50,41 @@ impl Reply {
             .with("x-content-type-options", "nosniff")
     }
 
-    /// v2 buyers read the header and v1 buyers the body, so one reply serves both.
+    pub(super) fn page(status: u16, page: &Page) -> Self {
+        Self::of_text(status, "text/html; charset=utf-8", &page.html)
+            .with("content-security-policy", &page.policy())
+    }
+
+    pub(super) fn problem_page(problem: &Problem, visit: Visit) -> Self {
+        Self::page(problem.kind.http_status(), &landing::of_problem(problem, visit))
+            .with_status_of(problem)
+    }
+
+    /// A 402 for the page's script.
+    pub(super) fn to_script(note: &Note, body: &Value) -> Self {
+        Self::of_text(402, "application/json", &to_json(body)).with(HEADER_PAGE, &note.to_header())
+    }
+
+    /// Tells the page's script what any other reply means.
+    pub(super) fn with_note(self) -> Self {
+        if self.status == 402 {
+            return self;
+        }
+        let note = Note::of_reply(self.status, &self.headers, self.body.is_none());
+        let status = if note.hides_redirect() { 200 } else { self.status };
+        Self { status, ..self }.with(HEADER_PAGE, &note.to_header())
+    }
+
+    /// v2 buyers read the header and v1 buyers the body, so one reply serves both. A page and its
+    /// script have their `own` body.
     pub(super) fn challenge(
         challenge: &X402Challenge,
-        page: Option<String>,
+        own: Option<Self>,
         earlier: &Headers,
     ) -> Self {
         let fitted = fit::challenge(challenge, earlier);
-        let reply = match page {
-            Some(page) => Self::of_text(402, "text/html; charset=utf-8", &page)
-                .with("content-security-policy", PAGE_POLICY),
+        let reply = match own {
+            Some(own) => own,
             None => {
                 let text = match v1::challenge(challenge) {
                     Some(old) if fitted.extensions == challenge.extensions => to_json(&old),
