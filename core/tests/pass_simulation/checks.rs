@@ -85,8 +85,10 @@ impl World {
             // A doubt that nobody has resolved ends with the payment's validity.
             let sure_for = period.min(600_000) - 2 * SKEW;
             let holds = |at: &u64| *at < began_at && self.now < at + sure_for;
-            // A payer that could not note its purchase cannot name it.
-            let may_be_unnamed = !self.scenario.is_http && self.scenario.fault_percent > 0;
+            // A payer that could not note its purchase cannot name it, nor can an older sign-in.
+            let is_copy = log.visits[..visit].iter().any(|it| it.sign_in == sign_in);
+            let may_be_unnamed =
+                !self.scenario.is_http && (self.scenario.fault_percent > 0 || is_copy);
             log.check(may_be_unnamed || !paid_at.iter().any(holds), Violation::HolderChallenged);
         }
         if !run.is_null() {
