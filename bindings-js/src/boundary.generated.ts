@@ -452,6 +452,201 @@ export type FollowUp = {
   unrecorded?: Unrecorded | null
 }
 
+/** Its body is `{ code, message }`. It is never a 402. */
+export type GatewayDenial = {
+  status: number
+  code: string
+  message: string
+  headers: [string, string][]
+}
+
+/** What the gateway answers itself. */
+export type GatewayPage = 'mcp' | 'health' | 'metrics' | 'openapi'
+
+/** A request that may go to an HTTP API, once its rule has been paid. */
+export type GatewayPassage = {
+  /** Its place in the plan. */
+  rule: number
+  /** In its normal spelling. */
+  target: string
+  /** The same, beneath the upstream's base path. */
+  upstreamTarget: string
+  headers: [string, string][]
+}
+
+/** It has one of `denial`, `page` and `passage`, or none for a browser's preflight. */
+export type GatewayAdmission = {
+  denial: GatewayDenial | null
+  page: GatewayPage | null
+  passage: GatewayPassage | null
+  /** What the client's rate is counted by. */
+  client: string
+  /** The client's, as far as the proxies that are believed tell. */
+  address: string
+  /** At which the client has reached the gateway. */
+  origin: string
+  /** For the response, whatever it is. */
+  headers: [string, string][]
+}
+
+/** A run that is not yet paid for, and that its buyer no longer waits for. */
+export type GatewayCancellation = {
+  payer: string
+  /** Of a clock that never goes back. */
+  now: number
+}
+
+export type GatewayPriceTag = {
+  scheme: string
+  network: string
+  asset: string
+  symbol?: string | null
+  amount?: string | null
+  amountFormatted?: string | null
+}
+
+/** A route, or a tool that the upstream has. */
+export type GatewayEntry = {
+  rule: number
+  tool?: string | null
+  /** The gate's price tags. None if it is free. */
+  accepts: GatewayPriceTag[]
+}
+
+export type GatewayCatalogue = {
+  origin: string
+  title?: string | null
+  entries: GatewayEntry[]
+}
+
+export type GatewayHop = {
+  method: string
+  target: string
+  upstreamTarget: string
+}
+
+export type GatewayMessageKind = 'request' | 'batch' | 'invalid' | 'other'
+
+export type GatewayMessage = {
+  kind: GatewayMessageKind
+  method: string
+  /**
+   * The tool's or the prompt's name, the resource's URI, or the type of what is to be
+   * completed.
+   */
+  name?: string | null
+  /** The version of MCP that its `_meta` claims. */
+  version?: string | null
+  metaKeys: string[]
+  /** Of the HTTP request that carried it. */
+  headers: [string, string][]
+  /** From the request's admission. */
+  client: string
+  now: number
+}
+
+/** What may be wrong with a result or an error of the upstream's. */
+export type GatewayOutcome = {
+  metaKeys: string[]
+  /** JSON text of a JSON-RPC error, or of a result that is one. */
+  failure?: string | null
+}
+
+export type GatewayRule = {
+  /** For metrics, such as `GET /reports/*`. */
+  name: string
+  /** What a message calls it: the flag, or the key in the file. */
+  label: string
+  /** Its key in `prices`, whose value has its options. */
+  key: string | null
+  /** What its flag says that it costs. */
+  price: string | null
+  /** A route's pattern, which names its sales. */
+  path: string | null
+  isFree: boolean
+}
+
+export type GatewayPlan = {
+  isMcp: boolean
+  rules: GatewayRule[]
+  /** Null for a command that speaks MCP over stdio. */
+  upstream: string | null
+  /** They hold its credentials. */
+  upstreamHeaders: [string, string][]
+  host: string
+  port: number
+  origin: string | null
+  /** Each with its path. */
+  pages: [GatewayPage, string][]
+  timeoutMs: number
+  drainMs: number
+  idleMs: number
+  shared: boolean
+  roots: boolean
+  maxSessions: number
+  maxFreeSessions: number
+}
+
+/**
+ * Send the `denial`, or make the request in `next`, or else pass the body on under this
+ * head.
+ */
+export type GatewayRelay = {
+  denial: GatewayDenial | null
+  next: GatewayHop | null
+  status: number
+  headers: [string, string][]
+}
+
+export type GatewayRequest = {
+  method: string
+  target: string
+  headers: [string, string][]
+  /** Of the socket's other end. */
+  address: string
+  /** Of a clock that never goes back. */
+  now: number
+}
+
+export type GatewayResponse = {
+  status: number
+  headers: [string, string][]
+  method: string
+  target: string
+  origin: string
+  /** The rule for which a payment is being spent, if one is. */
+  paidRule?: number | null
+  /** How many redirects have been followed. */
+  hops: number
+}
+
+export type GatewayRpcError = {
+  /** Of the HTTP response. */
+  status: number
+  code: number
+  message: string
+  data: unknown
+  retryAfterSeconds: number | null
+}
+
+/** It has an `error`, or a `result` to answer with, or else goes on. */
+export type GatewayRuling = {
+  error: GatewayRpcError | null
+  result: Record<string, unknown> | null
+  /** A call's, as its place in the plan. */
+  rule: number | null
+  /** The members of `params` that pass. */
+  members: string[]
+  metaKeys: string[]
+}
+
+export type GatewayScreening = {
+  /** The keys of `_meta` that pass. */
+  metaKeys: string[]
+  /** The buyer would take it for ours, and pay. */
+  isChallenge: boolean
+}
+
 export type GivenKey = {
   key?: string | null
 }
@@ -1291,6 +1486,27 @@ export type Services = {
     /** Takes the port that is listened on, and gives the words that hold the link. */
     welcome: { input: number; output: string }
     dashboard: { input: DashboardRequest; output: DashboardResponse }
+  }
+  /** The rules of `farebox serve`. No operation needs an effect. */
+  gateway: {
+    plan: { input: null; output: GatewayPlan }
+    /** Judges a request by its head, and counts it. */
+    admit: { input: GatewayRequest; output: GatewayAdmission }
+    /** Judges the head of an HTTP API's response. */
+    relay: { input: GatewayResponse; output: GatewayRelay }
+    /** Whether the run may be stopped, and so cost nothing. It is counted. */
+    mayCancel: { input: GatewayCancellation; output: boolean }
+    /** Judges an MCP client's message, and counts it. */
+    ruleOn: { input: GatewayMessage; output: GatewayRuling }
+    /** Judges an MCP server's answer. */
+    screen: { input: GatewayOutcome; output: GatewayScreening }
+    /** Whether resources are free, and whether prompts are. */
+    freeKinds: { input: null; output: [boolean, boolean] }
+    /** Takes the names of tools, and gives the place of each one's rule in the plan. */
+    rulesForTools: { input: string[]; output: (number | null)[] }
+    /** Takes the names of all the upstream's tools, and gives warnings. */
+    checkTools: { input: string[]; output: string[] }
+    openapi: { input: GatewayCatalogue; output: unknown }
   }
   /** Card checkout: its tools, its pages and its reconciler. */
   checkout: {

@@ -41,6 +41,8 @@ pub mod error;
 mod facilitator;
 #[cfg(feature = "seller")]
 pub mod gate;
+#[cfg(feature = "cli")]
+mod gateway;
 mod guard;
 mod hash;
 pub mod host;

@@ -6,13 +6,20 @@ import { Command } from 'commander'
 import { FareboxError } from '../errors.js'
 import { addBuyer } from './commands/buyer.js'
 import { addCheckout } from './commands/checkout.js'
+import { addGateway } from './commands/gateway.js'
 import { addSandbox } from './commands/sandbox.js'
 import { addSeller } from './commands/seller.js'
 
 /** Supplied by the build. */
 declare const VERSION: string
 
-const COMMANDS: ((program: Command) => void)[] = [addSeller, addBuyer, addCheckout, addSandbox]
+const COMMANDS: ((program: Command) => void)[] = [
+  addGateway,
+  addSeller,
+  addBuyer,
+  addCheckout,
+  addSandbox,
+]
 
 const program = new Command('farebox')
   .description('Charge for MCP tools over x402, and pay for them within limits.')

@@ -33,9 +33,11 @@ const ROUTE_OPTIONS = ['price', 'pass', 'origin', 'maxBodyBytes', 'landingPage',
 /** Our own middleware, which finds its place in an app by its identity, and so is never wrapped. */
 const gates = new WeakSet<object>()
 
+/** `pattern` names its sales, where no framework does. */
 export function createMiddleware(
   runtime: Runtime,
   options: RequirePaymentOptions,
+  pattern?: string,
 ): PaymentMiddleware {
   const { gate, ...rest } = readOptions(options)
   const [routeOptions, inline] = splitOptions(rest, ROUTE_OPTIONS)
@@ -52,7 +54,7 @@ export function createMiddleware(
       return
     }
     if (isFromMiddie(request)) warnOnce(THROUGH_MIDDIE)
-    const route = expressPattern(request, charge)?.toWellFormed()
+    const route = pattern ?? expressPattern(request, charge)?.toWellFormed()
     await serveOnNode(serve, request, response, {
       head: { ...headOf(request), route, responseHeaders: responseHeaders(response) },
       readBody: (maxBytes) => readBody(request, maxBytes),

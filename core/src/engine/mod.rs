@@ -19,6 +19,8 @@ mod facilitator;
 mod functions;
 #[cfg(feature = "seller")]
 mod gate;
+#[cfg(feature = "cli")]
+mod gateway;
 #[cfg(feature = "payer")]
 mod payer;
 #[cfg(feature = "http")]
@@ -155,6 +157,8 @@ fn create(kind: &str, options: Options, environment: &Environment) -> Created {
         "cli" => Ok(Arc::new(cli::create(options, environment)?)),
         #[cfg(feature = "cli")]
         "sellerCli" => Ok(Arc::new(seller_cli::create(options)?)),
+        #[cfg(feature = "cli")]
+        "gateway" => Ok(Arc::new(crate::gateway::Gateway::new(options)?)),
         #[cfg(feature = "facilitator")]
         "facilitator" => Ok(Arc::new(facilitator::create(options, environment)?)),
         #[cfg(feature = "testing")]
@@ -189,6 +193,7 @@ pub(crate) fn list_types(catalog: &mut crate::schema::Catalog) {
         payer::list_types,
         cli::list_types,
         seller_cli::list_types,
+        gateway::list_types,
         checkout::list_types,
         checkout_access::list_types,
     ];

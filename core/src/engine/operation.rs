@@ -82,6 +82,10 @@ impl<T: Serialize> Returns<T> {
     pub(super) fn value(self, value: T) -> Returned {
         Returned(to_raw(&value))
     }
+
+    pub(super) fn borrowed(self, value: &T) -> Returned {
+        Returned(to_raw(value))
+    }
 }
 
 impl Returns<()> {

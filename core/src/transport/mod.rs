@@ -12,6 +12,8 @@ pub(crate) mod landing;
 pub mod mcp;
 mod site;
 
+pub(crate) use site::is_host;
+
 use crate::common::*;
 use crate::gate::Handover;
 use crate::json::reserved::mark;

@@ -41,7 +41,7 @@ fn is_site_name(name: &str) -> bool {
 }
 
 /// A `Host` that is not one could pass for the start of a path.
-pub(super) fn is_host(text: &str) -> bool {
+pub(crate) fn is_host(text: &str) -> bool {
     let is_allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"-._:[]".contains(&byte);
     (1..=MAX_HOST_BYTES).contains(&text.len()) && text.bytes().all(is_allowed)
 }

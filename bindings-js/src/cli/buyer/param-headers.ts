@@ -19,7 +19,10 @@ export class ParamHeaders {
   }
 }
 
-function headersFor(schema: unknown, value: unknown): [string, string][] {
+export const asHeaderValue = (text: string) =>
+  IS_PLAIN.test(text) ? text : `=?base64?${Buffer.from(text).toString('base64')}?=`
+
+export function headersFor(schema: unknown, value: unknown): [string, string][] {
   if (value == null) return []
   const { properties = {}, 'x-mcp-header': name } = Object(schema)
   if (typeof value === 'object') {
@@ -27,7 +30,5 @@ function headersFor(schema: unknown, value: unknown): [string, string][] {
     return members.flatMap(([key, member]) => headersFor(member, Object(value)[key]))
   }
   if (typeof name !== 'string') return []
-  const text = String(value)
-  const encoded = IS_PLAIN.test(text) ? text : `=?base64?${Buffer.from(text).toString('base64')}?=`
-  return [[`Mcp-Param-${name}`, encoded]]
+  return [[`Mcp-Param-${name}`, asHeaderValue(String(value))]]
 }

@@ -16,7 +16,7 @@ def main() -> None:
     program = Parser(
         prog="farebox",
         description="Charge for MCP tools over x402, and pay for them within limits.",
-        epilog="The npm package's command also has connect, wallet, checkout and sandbox.",
+        epilog="The npm package's command also has serve, connect, wallet, checkout and sandbox.",
     )
     program.add_argument("-V", "--version", action="version", version=__version__)
     commands = program.add_subparsers(title="commands", metavar="<command>", required=True)

@@ -644,6 +644,217 @@ class FollowUp(_FollowUp, total=False):
     unrecorded: Unrecorded | None
 
 
+#: Its body is `{ code, message }`. It is never a 402.
+class GatewayDenial(TypedDict):
+    status: int
+    code: str
+    message: str
+    headers: list[tuple[str, str]]
+
+
+#: What the gateway answers itself.
+GatewayPage = Literal["mcp"] | Literal["health"] | Literal["metrics"] | Literal["openapi"]
+
+
+#: A request that may go to an HTTP API, once its rule has been paid.
+class GatewayPassage(TypedDict):
+    #: Its place in the plan.
+    rule: int
+    #: In its normal spelling.
+    target: str
+    #: The same, beneath the upstream's base path.
+    upstreamTarget: str
+    headers: list[tuple[str, str]]
+
+
+#: It has one of `denial`, `page` and `passage`, or none for a browser's preflight.
+class GatewayAdmission(TypedDict):
+    denial: GatewayDenial | None
+    page: GatewayPage | None
+    passage: GatewayPassage | None
+    #: What the client's rate is counted by.
+    client: str
+    #: The client's, as far as the proxies that are believed tell.
+    address: str
+    #: At which the client has reached the gateway.
+    origin: str
+    #: For the response, whatever it is.
+    headers: list[tuple[str, str]]
+
+
+#: A run that is not yet paid for, and that its buyer no longer waits for.
+class GatewayCancellation(TypedDict):
+    payer: str
+    #: Of a clock that never goes back.
+    now: int
+
+
+class _GatewayPriceTag(TypedDict):
+    scheme: str
+    network: str
+    asset: str
+
+
+class GatewayPriceTag(_GatewayPriceTag, total=False):
+    symbol: str | None
+    amount: str | None
+    amountFormatted: str | None
+
+
+class _GatewayEntry(TypedDict):
+    rule: int
+    #: The gate's price tags. None if it is free.
+    accepts: list[GatewayPriceTag]
+
+
+#: A route, or a tool that the upstream has.
+class GatewayEntry(_GatewayEntry, total=False):
+    tool: str | None
+
+
+class _GatewayCatalogue(TypedDict):
+    origin: str
+    entries: list[GatewayEntry]
+
+
+class GatewayCatalogue(_GatewayCatalogue, total=False):
+    title: str | None
+
+
+class GatewayHop(TypedDict):
+    method: str
+    target: str
+    upstreamTarget: str
+
+
+GatewayMessageKind = Literal["request"] | Literal["batch"] | Literal["invalid"] | Literal["other"]
+
+
+class _GatewayMessage(TypedDict):
+    kind: GatewayMessageKind
+    method: str
+    metaKeys: list[str]
+    #: Of the HTTP request that carried it.
+    headers: list[tuple[str, str]]
+    #: From the request's admission.
+    client: str
+    now: int
+
+
+class GatewayMessage(_GatewayMessage, total=False):
+    #: The tool's or the prompt's name, the resource's URI, or the type of what is to be
+    #: completed.
+    name: str | None
+    #: The version of MCP that its `_meta` claims.
+    version: str | None
+
+
+class _GatewayOutcome(TypedDict):
+    metaKeys: list[str]
+
+
+#: What may be wrong with a result or an error of the upstream's.
+class GatewayOutcome(_GatewayOutcome, total=False):
+    #: JSON text of a JSON-RPC error, or of a result that is one.
+    failure: str | None
+
+
+class GatewayRule(TypedDict):
+    #: For metrics, such as `GET /reports/*`.
+    name: str
+    #: What a message calls it: the flag, or the key in the file.
+    label: str
+    #: Its key in `prices`, whose value has its options.
+    key: str | None
+    #: What its flag says that it costs.
+    price: str | None
+    #: A route's pattern, which names its sales.
+    path: str | None
+    isFree: bool
+
+
+class GatewayPlan(TypedDict):
+    isMcp: bool
+    rules: list[GatewayRule]
+    #: Null for a command that speaks MCP over stdio.
+    upstream: str | None
+    #: They hold its credentials.
+    upstreamHeaders: list[tuple[str, str]]
+    host: str
+    port: int
+    origin: str | None
+    #: Each with its path.
+    pages: list[tuple[GatewayPage, str]]
+    timeoutMs: int
+    drainMs: int
+    idleMs: int
+    shared: bool
+    roots: bool
+    maxSessions: int
+    maxFreeSessions: int
+
+
+#: Send the `denial`, or make the request in `next`, or else pass the body on under this
+#: head.
+class GatewayRelay(TypedDict):
+    denial: GatewayDenial | None
+    next: GatewayHop | None
+    status: int
+    headers: list[tuple[str, str]]
+
+
+class GatewayRequest(TypedDict):
+    method: str
+    target: str
+    headers: list[tuple[str, str]]
+    #: Of the socket's other end.
+    address: str
+    #: Of a clock that never goes back.
+    now: int
+
+
+class _GatewayResponse(TypedDict):
+    status: int
+    headers: list[tuple[str, str]]
+    method: str
+    target: str
+    origin: str
+    #: How many redirects have been followed.
+    hops: int
+
+
+class GatewayResponse(_GatewayResponse, total=False):
+    #: The rule for which a payment is being spent, if one is.
+    paidRule: int | None
+
+
+class GatewayRpcError(TypedDict):
+    #: Of the HTTP response.
+    status: int
+    code: int
+    message: str
+    data: Any
+    retryAfterSeconds: int | None
+
+
+#: It has an `error`, or a `result` to answer with, or else goes on.
+class GatewayRuling(TypedDict):
+    error: GatewayRpcError | None
+    result: dict[str, Any] | None
+    #: A call's, as its place in the plan.
+    rule: int | None
+    #: The members of `params` that pass.
+    members: list[str]
+    metaKeys: list[str]
+
+
+class GatewayScreening(TypedDict):
+    #: The keys of `_meta` that pass.
+    metaKeys: list[str]
+    #: The buyer would take it for ours, and pay.
+    isChallenge: bool
+
+
 class GivenKey(TypedDict, total=False):
     key: str | None
 

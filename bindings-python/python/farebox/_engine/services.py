@@ -10,7 +10,7 @@ from .service import Service
 
 if TYPE_CHECKING:
     from ..wire import ReconcileReport, SettleOutcome, VerifyResponse
-    from .boundary import AgentCall, AgentMessageCallbacks, Budget, Challenge, ChannelPayout, ChannelReport, CheckoutCall, CliAskForRefundsCallbacks, CliPayCallbacks, Consent, ConsentRequest, DashboardRequest, DashboardResponse, Ending, Enrolled, Enrolment, Excerpt, FacilitatorCall, FacilitatorReply, FollowUp, GateMcpCallbacks, GivenKey, HandlerCode, HistoryRange, Inspection, KeyHolder, KeyInfo, KeyRequest, Listing, NetworkReply, NetworkRequest, NewKey, PageRequest, PageResponse, Paid, PayCall, PayerAskForRefundsCallbacks, PayerPayCallbacks, PaymentEntry, PresentedPayment, Printout, Quote, QuoteRequest, Reconciled, RefundCall, RejectedRun, Repayment, ReplyHead, RequestHead, ResourceUrl, RouteHttpCallbacks, RouteLimits, RouteMeterStreamCallbacks, RouteReply, Sale, SalesPage, SellerCliRefundCallbacks, SellerCliSalesCallbacks, SellerCliTotalsCallbacks, StoreCheck, Stream, StreamReport, Substitution, TestBuyer, ToolAnswerCallbacks, ToolCall, ToolCallCallbacks, ToolIdentity, Total, TypedRange, Verdict, WrappedCall
+    from .boundary import AgentCall, AgentMessageCallbacks, Budget, Challenge, ChannelPayout, ChannelReport, CheckoutCall, CliAskForRefundsCallbacks, CliPayCallbacks, Consent, ConsentRequest, DashboardRequest, DashboardResponse, Ending, Enrolled, Enrolment, Excerpt, FacilitatorCall, FacilitatorReply, FollowUp, GateMcpCallbacks, GatewayAdmission, GatewayCancellation, GatewayCatalogue, GatewayMessage, GatewayOutcome, GatewayPlan, GatewayRelay, GatewayRequest, GatewayResponse, GatewayRuling, GatewayScreening, GivenKey, HandlerCode, HistoryRange, Inspection, KeyHolder, KeyInfo, KeyRequest, Listing, NetworkReply, NetworkRequest, NewKey, PageRequest, PageResponse, Paid, PayCall, PayerAskForRefundsCallbacks, PayerPayCallbacks, PaymentEntry, PresentedPayment, Printout, Quote, QuoteRequest, Reconciled, RefundCall, RejectedRun, Repayment, ReplyHead, RequestHead, ResourceUrl, RouteHttpCallbacks, RouteLimits, RouteMeterStreamCallbacks, RouteReply, Sale, SalesPage, SellerCliRefundCallbacks, SellerCliSalesCallbacks, SellerCliTotalsCallbacks, StoreCheck, Stream, StreamReport, Substitution, TestBuyer, ToolAnswerCallbacks, ToolCall, ToolCallCallbacks, ToolIdentity, Total, TypedRange, Verdict, WrappedCall
 
 
 #: A price, and the means to collect it. It prepares a `tool`, a `route` or an `agent`.
@@ -517,6 +517,80 @@ class SellerCliService(Service):
 
     def dashboard_sync(self, input: DashboardRequest) -> DashboardResponse:
         return self._run_sync("dashboard", input)
+
+
+#: The rules of `farebox serve`. No operation needs an effect.
+class GatewayService(Service):
+    def __init__(self, options: Mapping[str, Any], gate: Service | None = None) -> None:
+        super().__init__("gateway", options, gate)
+
+    async def plan(self) -> GatewayPlan:
+        return await self._run("plan", None)
+
+    def plan_sync(self) -> GatewayPlan:
+        return self._run_sync("plan", None)
+
+    #: Judges a request by its head, and counts it.
+    async def admit(self, input: GatewayRequest) -> GatewayAdmission:
+        return await self._run("admit", input)
+
+    def admit_sync(self, input: GatewayRequest) -> GatewayAdmission:
+        return self._run_sync("admit", input)
+
+    #: Judges the head of an HTTP API's response.
+    async def relay(self, input: GatewayResponse) -> GatewayRelay:
+        return await self._run("relay", input)
+
+    def relay_sync(self, input: GatewayResponse) -> GatewayRelay:
+        return self._run_sync("relay", input)
+
+    #: Whether the run may be stopped, and so cost nothing. It is counted.
+    async def may_cancel(self, input: GatewayCancellation) -> bool:
+        return await self._run("mayCancel", input)
+
+    def may_cancel_sync(self, input: GatewayCancellation) -> bool:
+        return self._run_sync("mayCancel", input)
+
+    #: Judges an MCP client's message, and counts it.
+    async def rule_on(self, input: GatewayMessage) -> GatewayRuling:
+        return await self._run("ruleOn", input)
+
+    def rule_on_sync(self, input: GatewayMessage) -> GatewayRuling:
+        return self._run_sync("ruleOn", input)
+
+    #: Judges an MCP server's answer.
+    async def screen(self, input: GatewayOutcome) -> GatewayScreening:
+        return await self._run("screen", input)
+
+    def screen_sync(self, input: GatewayOutcome) -> GatewayScreening:
+        return self._run_sync("screen", input)
+
+    #: Whether resources are free, and whether prompts are.
+    async def free_kinds(self) -> tuple[bool, bool]:
+        return await self._run("freeKinds", None)
+
+    def free_kinds_sync(self) -> tuple[bool, bool]:
+        return self._run_sync("freeKinds", None)
+
+    #: Takes the names of tools, and gives the place of each one's rule in the plan.
+    async def rules_for_tools(self, input: list[str]) -> list[int | None]:
+        return await self._run("rulesForTools", input)
+
+    def rules_for_tools_sync(self, input: list[str]) -> list[int | None]:
+        return self._run_sync("rulesForTools", input)
+
+    #: Takes the names of all the upstream's tools, and gives warnings.
+    async def check_tools(self, input: list[str]) -> list[str]:
+        return await self._run("checkTools", input)
+
+    def check_tools_sync(self, input: list[str]) -> list[str]:
+        return self._run_sync("checkTools", input)
+
+    async def openapi(self, input: GatewayCatalogue) -> Any:
+        return await self._run("openapi", input)
+
+    def openapi_sync(self, input: GatewayCatalogue) -> Any:
+        return self._run_sync("openapi", input)
 
 
 #: Card checkout: its tools, its pages and its reconciler.
