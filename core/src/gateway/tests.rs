@@ -87,7 +87,11 @@ fn misread(path: &str, quirk: usize) -> String {
         _ => {
             let mut kept = Vec::new();
             for segment in path.split('/').filter(|it| !matches!(*it, "" | ".")) {
-                if segment == ".." { drop(kept.pop()) } else { kept.push(segment) }
+                if segment == ".." {
+                    kept.pop();
+                } else {
+                    kept.push(segment);
+                }
             }
             format!("/{}", kept.join("/"))
         }

@@ -21,7 +21,11 @@ export interface Sending {
   signal?: AbortSignal | undefined
   /** The longest silence, before or within the response. */
   timeoutMs?: number
+  /** Once, if a connection that was kept open turns out to be closed. */
+  mayRepeat?: boolean
 }
+
+const ignore = () => {}
 
 export class TimedOut extends Error {}
 
@@ -41,7 +45,7 @@ export class Remote {
     this.#place = { hostname: hostname ?? '', port: Number(port ?? (isSecure ? 443 : 80)) }
   }
 
-  send(sending: Sending, mayRepeat = true): Promise<IncomingMessage> {
+  send(sending: Sending): Promise<IncomingMessage> {
     const { method, path, headers, body, signal, timeoutMs = 0 } = sending
     return new Promise((resolve, reject) => {
       if (this.#isClosed) throw new Error('the gateway is stopping')
@@ -56,6 +60,8 @@ export class Remote {
         headers,
         signal,
       })
+      // Node leaves a socket without a listener if its request is aborted just as the response ends.
+      request.on('socket', (socket) => socket.off('error', ignore).on('error', ignore))
       request.on('response', (head) => {
         response = head
         resolve(head)
@@ -63,8 +69,7 @@ export class Remote {
       if (timeoutMs) request.on('timeout', () => (response ?? request).destroy(new TimedOut()))
       request.on('error', (error) => {
         const wasStale = request.reusedSocket && Object(error).code === 'ECONNRESET' && !response
-        const isSafe = (method === 'GET' || method === 'HEAD') && !body
-        if (wasStale && isSafe && mayRepeat) resolve(this.send(sending, false))
+        if (wasStale && sending.mayRepeat) resolve(this.send({ ...sending, mayRepeat: false }))
         else reject(error)
       })
       request.on('upgrade', (_, socket) => {

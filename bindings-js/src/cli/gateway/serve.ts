@@ -39,6 +39,8 @@ export async function serve(words: string[], flags: ServeFlags): Promise<void> {
     while (underWay.size > 0) await Promise.allSettled(underWay)
   }
 
+  // Whoever read the log may have gone.
+  process.stderr.on('error', () => {})
   const shop = new Shop({ core, settings, store, metrics: new Metrics(), keep })
   const { plan } = shop
   const command = commandOf(settings)
@@ -52,7 +54,7 @@ export async function serve(words: string[], flags: ServeFlags): Promise<void> {
   await backend.start()
   const front = new Front(shop, backend, new Pages(shop, backend, store), keep)
   const origin = await front.listen()
-  const stopping = nextSignal()
+  const stopping = Promise.race([nextSignal(), firstBug()])
 
   const url = plan.isMcp ? `${origin}/mcp` : origin
   console.log(flags.json ? JSON.stringify({ url }) : welcome(url, shop, storeName))
@@ -65,12 +67,22 @@ export async function serve(words: string[], flags: ServeFlags): Promise<void> {
   // A run that fails now costs its buyer nothing, and the gate has time to say so.
   await Promise.all([backend.close().then(() => program?.stop()), within(SETTLE_MS, finished())])
   closeStore()
-  process.exit(0)
+  process.exit()
 }
 
 /** The listeners stay, so that a further signal cannot cut off a settlement. */
 const nextSignal = () =>
   new Promise((resolve) => process.on('SIGINT', resolve).on('SIGTERM', resolve))
+
+/** A bug ends the process too, but only after the payments under way. */
+const firstBug = () =>
+  new Promise((resolve) => {
+    process.on('uncaughtException', (error) => {
+      report(`A bug stops the gateway: ${error?.stack ?? error}`)
+      process.exitCode = 1
+      resolve(error)
+    })
+  })
 
 async function openNamedStore({ options: { store, prefix } }: Settings) {
   if (typeof store === 'string') return openStore(store, { prefix: prefix?.toString() })

@@ -35,7 +35,7 @@ export class Supervisor<T extends Living> {
   async get(): Promise<T> {
     const living = this.current ?? (await this.#next)
     if (living && !this.#isStopped) return living
-    throw new Error('is being stopped')
+    throw new Error('A request came too late, as the gateway is stopping.')
   }
 
   async stop(): Promise<void> {

@@ -7,6 +7,7 @@ import { pairsOf, type Visit } from '../backend.js'
 import type { Remote, Sending } from '../remote.js'
 import { factsOf, isCharged, type Run } from '../run.js'
 import type { Shop } from '../shop.js'
+import { notePassed } from './garbage.js'
 import { MethodField, methodFieldFinder, refusing } from './method-field.js'
 
 const WITH_BODY = new Set(['POST', 'PUT', 'PATCH'])
@@ -41,6 +42,8 @@ export async function ask(
       body,
       signal,
       timeoutMs: plan.timeoutMs,
+      // One payment buys one run.
+      mayRepeat: !run && !body && (method === 'GET' || method === 'HEAD'),
     })
     const head = { status: response.statusCode ?? 0, headers: pairsOf(response.rawHeaders) }
     const relay = core.runNow('relay', {
@@ -72,7 +75,8 @@ function bodyOf(request: IncomingMessage, isBehindGate: boolean): Sending['body'
   const { method = '', headers } = request
   if (!headers['transfer-encoding'] && !Number(headers['content-length'])) return undefined
   const finds = methodFieldFinder(method, request.headersDistinct['content-type'])
-  if (!isBehindGate) return request.pipe(finds ? refusing(finds) : new PassThrough())
+  if (!isBehindGate)
+    return request.on('data', notePassed).pipe(finds ? refusing(finds) : new PassThrough())
   const whole: Buffer = request.read() ?? Buffer.alloc(0)
   if (finds?.(whole)) throw new MethodField()
   return whole

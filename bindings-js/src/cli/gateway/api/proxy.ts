@@ -12,6 +12,7 @@ import { type Remote, TimedOut } from '../remote.js'
 import { isCharged, type Run, watchRun } from '../run.js'
 import type { Shop } from '../shop.js'
 import { type Answer, ask } from './ask.js'
+import { notePassed } from './garbage.js'
 import { MethodField } from './method-field.js'
 
 const CHARGE = 'farebox-charge'
@@ -155,6 +156,7 @@ async function pass(answer: Answer, response: ServerResponse, passing: Passing):
   try {
     for await (const chunk of body) {
       begin()
+      notePassed(chunk)
       if (response.write(chunk)) continue
       passing.onFlow?.()
       await drained(response, body)

@@ -206,7 +206,7 @@ export class Link implements Living {
       )
       return await outcome.promise
     } catch (error) {
-      stream?.abort()
+      if (!(error instanceof RpcError)) stream?.abort()
       throw error
     } finally {
       clearTimeout(timer)
