@@ -7,6 +7,7 @@ import { join } from 'node:path'
 import { measureBooks } from './books/main.mjs'
 import { measureCalls } from './calls.mjs'
 import { measureChannels } from './channels/main.mjs'
+import { measureGateway } from './gateway/main.mjs'
 import { GROWTH_PAYMENTS, measureGrowth, measureLoad } from './load.mjs'
 import { measureSize } from './size.mjs'
 import { measureStartUp } from './startup.mjs'
@@ -28,6 +29,7 @@ const PARTS = {
   load: { payments: 20_000, run: () => measureLoad(payments, scratch) },
   growth: { payments: GROWTH_PAYMENTS, run: () => measureGrowth(payments) },
   books: { payments: 0, run: () => measureBooks(scratch, sizes) },
+  gateway: { payments: 0, run: () => measureGateway(scratch) },
 }
 
 const names = given.length > 0 ? given.filter((word) => !(Number(word) > 0)) : Object.keys(PARTS)
