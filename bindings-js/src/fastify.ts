@@ -86,6 +86,9 @@ function checkAtStart(scope: FastifyInstance): void {
   const added = new Map<object, [FastifyInstance, RouteConfig]>()
   for (const each of scopesOf(scope)) {
     each.addHook('onRoute', function (route) {
+      if ('payment' in route) {
+        throw badOption('payment', `of ${route.url} has no effect there. Put it inside \`config\``)
+      }
       added.set(route, [this, { ...route.config, url: route.url }])
     })
   }
@@ -100,8 +103,9 @@ function routeFor(scope: FastifyInstance, config: RouteConfig): PaidRoute | null
   const { payment, url } = config
   if (payment === false) return null
   if (!('payment' in config)) {
-    if (!('price' in config)) return around.find(({ isGlobal }) => isGlobal)?.route ?? null
-    throw badOption('config.price', `of ${url} has no effect. Write \`payment: { price }\``)
+    const stray = ['price', 'payments'].find((name) => name in config)
+    if (!stray) return around.find(({ isGlobal }) => isGlobal)?.route ?? null
+    throw badOption(`config.${stray}`, `of ${url} has no effect. Write \`payment: { price }\``)
   }
   if (payment !== true && (typeof payment !== 'object' || payment === null)) {
     throw badOption('config.payment', `of ${url} must be true, false, or options such as { price }`)

@@ -7,6 +7,7 @@ import type { Fetch } from './driver/http.js'
 import { FOREGROUND } from './driver/options.js'
 import { readOptions, Service } from './driver/service.js'
 import { createGate, type PaymentGate } from './gate.js'
+import type { McpPaymentTool } from './mcp.js'
 import type { Flow, PayerOptions, PaymentGateOptions } from './options.js'
 import { makePayer, type Payer } from './payer/payer.js'
 import { createMemoryStore } from './stores/memory.js'
@@ -52,10 +53,17 @@ export function createTestBuyer(options: TestBuyerOptions = {}): Payer {
     ? async (url, init) => app(new Request(url, init))
     : (given.fetch ?? ((url, init) => fetch(url, init)))
   return makePayer(runtime, {
-    onError: printUnlessOfChain,
+    onError: printUnlessExpected,
     ...substitute(given, change),
     fetch: (url, init) => (url === change.url ? answeredBy(network) : toSeller)(url, init),
   })
+}
+
+/** What a buyer calls a tool of `createMcpPaymentTool` through. */
+export function createTestClient(tool: McpPaymentTool): {
+  callTool: McpPaymentTool['handleToolCall']
+} {
+  return { callTool: (params) => tool.handleToolCall(params) }
 }
 
 const openNetwork = (): Network => new Service(runtime, 'testNetwork', { [FOREGROUND]: true })
@@ -76,7 +84,8 @@ function answeredBy(network: Network): Fetch {
   }
 }
 
-/** The buyer asks a chain what became of its payments, and here there is none. */
-function printUnlessOfChain(_: unknown, { code, message }: Fault): void {
-  if (code !== 'chain_unavailable') console.error(`farebox: ${code}: ${message}`)
+/** A test has no chain to ask about its payments, and its servers have no address. */
+function printUnlessExpected(_: unknown, { code, message }: Fault): void {
+  if (code !== 'chain_unavailable' && code !== 'pass_unusable')
+    console.error(`farebox: ${code}: ${message}`)
 }

@@ -37,6 +37,10 @@ const upstream = await listen(async (request, response) => {
       response
         .writeHead(200, { 'content-length': 9 })
         .write('half', () => request.socket.destroy()),
+    chunk: () =>
+      response
+        .writeHead(200, { 'content-type': 'application/json' })
+        .write('{"a":', () => setTimeout(() => request.socket.destroy(), 300)),
     large: () => Readable.from(blocks()).pipe(response.writeHead(200, headers)),
   }[pathname.split('/').at(-1)]
   if (act) return act()
@@ -144,6 +148,24 @@ test('a time-out costs nothing, by the setting or by the deadline of the payment
   }
 })
 
+test("the upstream's time-outs do not use up a buyer's cancellations", async () => {
+  const impatient = await startGateway(rig, RULES, { config: { maxTimeoutSeconds: 13 } })
+  const all = await Promise.all(Array.from({ length: 10 }, () => buy(impatient.at('/paid/hold'))))
+  assert.deepEqual(new Set(all.map(({ status }) => status)), new Set([504]))
+  assert.equal(await impatient.earned(), 0)
+  held.length = 0
+})
+
+test('a document that breaks off costs nothing, with or without a length', async () => {
+  const work = async () => assert.equal((await buy(at('/paid/chunk'))).status, 502)
+  assert.equal(await earnedBy(work), 0)
+})
+
+test('a body that the upstream leaves unread is never taken for a request', async () => {
+  const { text } = await send(gateway.url, '/free/a', { method: 'POST', body: 'GET /dear' })
+  assert.equal(JSON.parse(text).headers.connection, 'close')
+})
+
 test('no result leaves if the settlement fails', async () => {
   rig.facilitator.inject(faults.refuse('insufficient_funds'), { endpoint: 'settle' })
   const response = await buy(at('/paid/large'))
@@ -165,6 +187,7 @@ test('a redirect costs one payment at most, and never names the upstream', async
   assert.deepEqual(await outcomeOf('/paid/a', 302, '/cheap/b'), [200, '/cheap/b', null, 50_000])
   assert.deepEqual(await outcomeOf('/paid/a', 307, '/paid/b', post), [200, '/paid/b', null, 50_000])
   assert.deepEqual(await outcomeOf('/paid/a', 302, '/free/b'), [200, '/free/b', null, 50_000])
+  assert.deepEqual(await outcomeOf('/paid/a', 302, '/free/drop'), [502, 'upstream_failed', null, 0])
   assert.deepEqual(await outcomeOf('/cheap/a', 302, '/dear'), [
     502,
     'upstream_redirect',

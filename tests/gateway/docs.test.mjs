@@ -123,7 +123,7 @@ test('python -m http.server', async (t) => {
     ['8000', `${port}`],
   ]
   const { url, output, stop } = await run(t, 'An HTTP API', edits, folder)
-  assert.match(output(), /"GET \/\*" covers \/openapi\.json/)
+  assert.match(output(), /Paid to +0x\w{40} on eip155:84532/)
   assert.equal(await (await fetch(`${url}/about.txt`)).text(), 'About us.')
   assert.equal((await fetch(`${url}/reports/2026/index.html`)).status, 402)
 

@@ -164,3 +164,16 @@ test('the OpenAPI document has an offer for each paid tool', async () => {
   )
   assert.match(offers[0].description, /^0.01 USDC for dear,/)
 })
+
+test('a message that is too deep to pass on is dropped, and the gateway goes on', async () => {
+  const own = await startGateway(rig, ['--free', 'free', '--price', '*=1', ...serverOf('literal')])
+  const params = { name: 'free', arguments: { log: '['.repeat(1e5) + ']'.repeat(1e5) } }
+  const headers = {
+    'content-type': 'application/json',
+    accept: 'application/json, text/event-stream',
+    'mcp-session-id': `${'a'.repeat(32)}.`,
+  }
+  const body = JSON.stringify({ jsonrpc: '2.0', id: 1, method: 'tools/call', params })
+  assert.match((await send(own.url, '/mcp', { method: 'POST', headers, body })).text, /"result"/)
+  assert.match(own.output(), /could not be passed on/)
+})

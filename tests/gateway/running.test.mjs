@@ -249,3 +249,10 @@ test('the wasm engine sells a route and a tool', async () => {
   assert.equal((await fetchAs(buyer)(api.at('/paid/a'))).status, 200)
   assert.ok(receiptOf(await (await connect(mcp.url)).buy(buyer, 'show')))
 })
+
+test('a wrong facilitator, and a rule that only looks like a wildcard, are reported at start', async () => {
+  const wrong = { ...rig, facilitator: { url: 'http://127.0.0.1:1' } }
+  const { output } = await startGateway(wrong, ['http://127.0.0.1:1', '--price', '/a/=1'])
+  await until(() => output().includes('A check at start failed. facilitator'))
+  assert.match(output(), /"\/a\/=1" is for that very path alone/)
+})

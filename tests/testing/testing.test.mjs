@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict'
 import { test } from 'node:test'
 import * as farebox from 'farebox'
-import { createTestBuyer, createTestGate } from 'farebox/testing'
+import { createTestBuyer, createTestClient, createTestGate } from 'farebox/testing'
 import { newBuyer, refusalOf, text } from '../rig/shop.mjs'
 import { sign } from '../rig/sign.mjs'
 
@@ -13,7 +13,7 @@ const books = async (gate) =>
 
 function open(options, fulfill = () => text('Sun.')) {
   const gate = createTestGate({ onError() {}, ...options })
-  const client = { callTool: farebox.createMcpPaymentTool({ gate, fulfill }).handleToolCall }
+  const client = createTestClient(farebox.createMcpPaymentTool({ gate, fulfill }))
   const buyer = createTestBuyer()
   return { gate, client, buy: () => buyer.callTool(client, { name: 'forecast' }) }
 }

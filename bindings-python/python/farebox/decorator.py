@@ -114,7 +114,10 @@ def price_meta(gate: PaymentGate, **options: Unpack[PaidOptions]) -> dict[str, A
 
 def service_of(gate: object) -> GateService:
     if not isinstance(gate, PaymentGate):
-        raise ConfigError("`gate` must come from create_payment_gate(), as in `@paid(gate)`.")
+        raise ConfigError(
+            "`gate` must come from create_payment_gate(), "
+            "as in `@paid(gate)` or `@require_payment(gate)`."
+        )
     return gate._service
 
 

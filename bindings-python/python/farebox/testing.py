@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import os
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, Literal
@@ -19,8 +20,9 @@ if TYPE_CHECKING:
     from typing_extensions import Unpack
 
     from ._engine.boundary import Substitution
+    from .mcp import McpPaymentTool
 
-__all__ = ["TestGate", "create_test_buyer", "create_test_gate"]
+__all__ = ["TestClient", "TestGate", "create_test_buyer", "create_test_client", "create_test_gate"]
 
 
 class TestGate(PaymentGate):
@@ -41,6 +43,31 @@ class TestGate(PaymentGate):
         self._network.settle_as_sync(outcome)
 
 
+class TestClient:
+    """Make one with `create_test_client`."""
+
+    __test__ = False
+
+    def __init__(self, tool: McpPaymentTool) -> None:
+        self._tool = tool
+
+    def call_tool(self, name: str, arguments: object = None, meta: object = None) -> Any:
+        """Inside an event loop, await it."""
+        params = {"name": name, "arguments": arguments or {}, "_meta": meta}
+        try:
+            asyncio.get_running_loop()
+        except RuntimeError:
+            pass
+        else:
+            return self._tool.handle_tool_call(params)
+        return self._tool.handle_tool_call_sync(params)
+
+
+def create_test_client(tool: McpPaymentTool) -> TestClient:
+    """What a buyer calls a tool of `create_mcp_payment_tool` through."""
+    return TestClient(tool)
+
+
 def create_test_gate(**options: Unpack[GateOptions]) -> TestGate:
     """A real gate with books of its own, whose payments settle at once and move nothing."""
     return TestGate(options)
@@ -50,7 +77,7 @@ def create_test_buyer(**options: Unpack[PayerOptions]) -> Payer:
     """A real payer with a new wallet, which pays any test gate."""
     network, given = _open_network(), _defined_in(options)
     change = network.for_buyer_sync({"names": list(given), "key": os.urandom(32).hex()})
-    return Payer({"on_error": _print_unless_of_chain, **_substitute(given, change, network)})
+    return Payer({"on_error": _print_unless_expected, **_substitute(given, change, network)})
 
 
 def _open_network() -> TestNetworkService:
@@ -74,7 +101,7 @@ def _substitute(
     return {**kept, **change["add"], "store": memory_store(), "http": http}
 
 
-def _print_unless_of_chain(_: Exception, info: ErrorInfo) -> None:
-    """The buyer asks a chain what became of its payments, and here there is none."""
-    if info["code"] != "chain_unavailable":
+def _print_unless_expected(_: Exception, info: ErrorInfo) -> None:
+    """A test has no chain to ask about its payments, and its servers have no address."""
+    if info["code"] not in ("chain_unavailable", "pass_unusable"):
         warn(f"{info['code']}: {info['message']}")

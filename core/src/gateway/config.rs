@@ -102,6 +102,7 @@ impl GatewayPlan {
         let allowed = given.allowed_origins.unwrap_or_default();
         let any_or_one =
             |it: &Setting<String>| if it.value == "*" { Ok("*".into()) } else { read_origin(it) };
+        let warnings = rules.iter().filter_map(GatewayRule::warning).collect();
         let mut plan = Self {
             upstream: given.upstream.map(|it| it.value.0),
             upstream_headers: given
@@ -123,7 +124,7 @@ impl GatewayPlan {
             max_free_sessions: given.max_free_sessions.map_or(sessions / 2, |it| it.0),
             proxies: given.proxies.map_or(0, |it| it.0 as usize),
             rate_limit: given.rate_limit.map_or(1200, |it| it.0),
-            warnings: Vec::new(),
+            warnings,
             is_mcp,
             rules,
             authority,
@@ -164,10 +165,12 @@ impl GatewayPlan {
                     )));
                 }
                 // No upstream has a path with our name in it.
-                Some(_) if !text.starts_with("/_farebox/") => self.warnings.push(format!(
-                    "{} covers {text}, which the gateway answers itself. {fix}",
-                    rule.label
-                )),
+                Some(_) if !rule.is_free && !text.starts_with("/_farebox/") => {
+                    self.warnings.push(format!(
+                        "{} covers {text}, which the gateway answers itself. {fix}",
+                        rule.label
+                    ))
+                }
                 _ => {}
             }
         }

@@ -109,12 +109,13 @@ impl Gateway {
         let method = if is_done { "GET" } else { method.as_str() };
         let found = read_target(&to).and_then(|(path, _)| self.routes.find(method, &path));
         let cost = |rule: usize| self.plan.rules.get(rule).map(|it| it.cost);
+        let is_covered = |rule: usize| {
+            self.plan.rules[rule].is_free
+                || cost(paid).zip(cost(rule)).is_some_and(|(a, b)| a.covers(b))
+        };
         match found.ok() {
-            Some(rule) if self.plan.rules[rule].is_free => {}
-            Some(rule)
-                if *hops < MAX_HOPS
-                    && cost(paid).zip(cost(rule)).is_some_and(|(a, b)| a.covers(b)) =>
-            {
+            Some(rule) if is_done && self.plan.rules[rule].is_free => {}
+            Some(rule) if *hops < MAX_HOPS && is_covered(rule) => {
                 let upstream_target = [self.plan.base_path.as_str(), &to].concat();
                 relay.next =
                     Some(GatewayHop { method: method.into(), target: to, upstream_target });

@@ -57,7 +57,7 @@ impl Pattern {
                     name.into()
                 });
                 pattern.parts.push(None);
-            } else if name.is_some() || text.contains(['*', '{', '}', '<', '>']) {
+            } else if name.is_some() || text.contains(['*', '{', '}', '<', '>', '[', ']']) {
                 return Err(format!(
                     "has the segment \"{text}\". A wildcard is a whole segment, as in /users/:id or /reports/*"
                 ));

@@ -139,6 +139,7 @@ impl Subject {
             _ if text.split_once('/').is_some_and(is_route) => {
                 return Err("needs a space between its method and its path".into());
             }
+            _ if text.ends_with("/*") => return Err("needs a slash before its path".into()),
             _ if text.contains('*') => {
                 return Err(
                     "has a * within a name. Name each tool, or all the others with * alone".into(),
@@ -222,6 +223,14 @@ impl GatewayRule {
         };
         let rule = Self::new(format!("`{}`", setting.name), &key, cost)?;
         Ok(Self { key: Some(key), description, ..rule })
+    }
+
+    /// It looks like a wildcard and is none, so a broader rule may give its goods away.
+    pub(super) fn warning(&self) -> Option<String> {
+        let path = self.path.as_ref().filter(|_| !self.is_free)?;
+        let is_misleading = path.contains("/$") || path.len() > 1 && path.ends_with('/');
+        let hint = "is for that very path alone. A wildcard is like /users/:id or /reports/*.";
+        is_misleading.then(|| format!("{} {hint}", self.label))
     }
 
     pub(super) fn pattern(&self) -> Option<&Pattern> {

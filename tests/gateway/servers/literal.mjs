@@ -27,6 +27,9 @@ function outcomeOf({ method, params }, line) {
 console.log('A banner, which is not MCP.')
 for await (const line of createInterface(process.stdin)) {
   const message = JSON.parse(line)
+  const log = message.params?.arguments?.log
+  if (log)
+    console.log(`{"jsonrpc":"2.0","method":"notifications/message","params":{"data":${log}}}`)
   if ('id' in message)
     console.log(`{"jsonrpc":"2.0","id":${message.id},${outcomeOf(message, line)}}`)
 }

@@ -24,9 +24,10 @@ export const webOperations = (farebox, revive) => ({
       return new Response(Buffer.from(body, 'base64'), head)
     }
     const paid = farebox.withPayment(gate, handler, revive(options, script))
-    const response = await paid(
-      new Request(url, { method, headers, body: body && Buffer.from(body, 'base64') }),
-    )
+    const bytes = body == null ? null : Buffer.from(body, 'base64')
+    const framing = { host: new URL(url).host, 'content-length': bytes?.length ?? 0 }
+    const init = { method, headers: { ...framing, ...headers }, body: bytes }
+    const response = await paid(new Request(url, init))
     const { status } = response
     return { status, headers: [...response.headers], body: toBase64(await response.bytes()) }
   },

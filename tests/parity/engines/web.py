@@ -57,13 +57,15 @@ class Site:
             await send({"type": "http.response.body", "body": b64decode(own.get("body", ""))})
 
         url, incoming, sent = urlsplit(request["url"]), asyncio.Queue(), asyncio.Queue()
+        length = len(b64decode(request.get("body", "")))
+        framing = {"host": url.netloc, "content-length": str(length)}
         scope = {
             "type": "http",
             "method": request["method"],
             "scheme": url.scheme,
             "raw_path": url.path.encode(),
             "query_string": url.query.encode(),
-            "headers": encoded([("host", url.netloc), *request["headers"].items()]),
+            "headers": encoded({**framing, **request["headers"]}.items()),
         }
         incoming.put_nowait({"type": "http.request", "body": b64decode(request.get("body", ""))})
         await asgi.PaymentMiddleware(app, self.gate, **self.options)(scope, incoming.get, sent.put)

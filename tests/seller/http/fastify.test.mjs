@@ -147,6 +147,7 @@ describe('a mistake names its fix, and neither serves nor charges', () => {
     "a price outside the plugin's scope": [inScope, priced({ price: '1' }), /on the app/],
     'a bare price': [onApp, { config: { price: '1' } }, /payment: \{ price \}/],
     'a price in place of the options': [onApp, priced('1'), /such as \{ price \}/],
+    'a plural': [onApp, { config: { payments: true } }, /payment: \{ price \}/],
     'a missing value': [onApp, priced(undefined), /true, false/],
     'an unknown option': [onApp, priced({ prize: '1' }), /prize/],
   }
@@ -160,6 +161,11 @@ describe('a mistake names its fix, and neither serves nor charges', () => {
       assert.deepEqual(seen.settles, [])
     })
   }
+
+  test('a price beside `config`', async (t) => {
+    const build = async (app, gate) => (await onApp(app, gate)).get('/', { payment: true }, sky)
+    await assert.rejects(open(t, build), /Put it inside `config`/)
+  })
 
   test('in what is registered', async (t) => {
     for (const [build, message] of [

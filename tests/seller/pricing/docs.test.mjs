@@ -7,8 +7,7 @@ const testing = openDoc('docs/testing.md')
 
 const TS = `import { createTestBuyer, createTestGate } from 'farebox/testing'
 const gate = createTestGate()`
-const PYTHON = `from types import SimpleNamespace
-from farebox.testing import create_test_buyer, create_test_gate
+const PYTHON = `from farebox.testing import create_test_buyer, create_test_client, create_test_gate
 gate = create_test_gate()`
 
 test('a customer is served free', async () => {
@@ -30,11 +29,9 @@ test('one payment buys a day of calls', async () => {
   const ts = `const buyer = createTestBuyer({ app: archive })
     await buyer.fetch('http://shop.test')
     console.log(JSON.parse((await buyer.fetch('http://shop.test')).headers.get('farebox-pass')).callsLeft + '')`
-  const python = `def call_tool(name, arguments, meta=None):
-    return archive.handle_tool_call_sync({"name": name, "_meta": meta})
-buyer, client = create_test_buyer(), SimpleNamespace(call_tool=call_tool)
-buyer.call_tool_sync(client, "archive", seller="shop")
-print(buyer.call_tool_sync(client, "archive", seller="shop")["_meta"]["farebox/pass"]["callsLeft"])`
+  const python = `buyer, client = create_test_buyer(), create_test_client(archive)
+buyer.call_tool_sync(client, "archive")
+print(buyer.call_tool_sync(client, "archive")["_meta"]["farebox/pass"]["callsLeft"])`
   assert.equal(await output(save('ts', TS, example('Passes', 'ts'), ts)), '98')
   assert.equal(await output(save('py', PYTHON, example('Passes', 'python'), python)), '98')
 })

@@ -32,7 +32,11 @@ export class Child {
     const watchdog = HAS_GROUPS && child.pid ? killWhenOrphaned(child.pid) : undefined
     const closed = new Promise((resolve) => child.once('close', resolve))
     const exited = new Promise<string>((resolve) => {
-      child.on('error', (error) => resolve(`could not be started (${Object(error).code})`))
+      child.on('error', (error) => {
+        const { code } = Object(error)
+        const hint = code === 'ENOENT' ? '. Check PATH, and put no quotes around its arguments' : ''
+        resolve(`could not be started (${code})${hint}`)
+      })
       child.once('exit', (status, signal) =>
         resolve(signal ? `was ended by ${signal}` : `exited with status ${status}`),
       )

@@ -41,7 +41,9 @@ export async function readConfigFile(name: string): Promise<ConfigFile> {
 
 async function load(name: string, path: string): Promise<unknown> {
   const loaded = await import(pathToFileURL(path).href).catch((error: Error) => {
-    throw badSetting(name, `could not be loaded: ${String(error?.message).replace(/\.$/, '')}`)
+    const line = error?.stack?.split(`${pathToFileURL(path).href}:`)[1]?.match(/^\d+/)
+    const reason = String(error?.message).replace(/\.$/, '')
+    throw badSetting(name, `could not be loaded${line ? `, at line ${line}` : ''}: ${reason}`)
   })
   return loaded.default
 }
@@ -55,14 +57,27 @@ function parse(name: string, path: string): unknown {
   } catch (error) {
     throw badSetting(name, `cannot be read (${Object(error).code})`)
   }
+  const kept: string[] = []
+  let value: unknown
   try {
-    return JSON.parse(text)
+    value = JSON.parse(text, function (key, item) {
+      if (!Array.isArray(this)) kept.push(key)
+      return item
+    })
   } catch (error) {
     // The parser's own message quotes the file, which may hold a key.
     const place = /line \d+ column \d+/.exec((error as Error).message)
     const fix = 'JSON has double quotes, no comments, and no comma after a last item'
     throw badSetting(name, `is not JSON${place ? ` at ${place}` : ''}. ${fix}`)
   }
+  // The parser keeps the last of two equal keys, which may be the lower price.
+  for (const [, quoted = '', colon] of text.matchAll(/("(?:[^"\\]|\\.)*")\s*(:?)/g)) {
+    if (!colon) continue
+    const at = kept.indexOf(JSON.parse(quoted))
+    if (at < 0) throw badSetting(name, `has the key ${quoted} twice. Keep one`)
+    kept.splice(at, 1)
+  }
+  return value
 }
 
 /** Replaces each `${NAME}` in a string. A second dollar sign keeps one as it is. */

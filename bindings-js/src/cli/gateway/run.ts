@@ -6,6 +6,8 @@ import type { Shop } from './shop.js'
 
 /** The gate settles at the deadline, so a run that is to cost nothing must have failed by then. */
 const DEADLINE_MARGIN_MS = 1000
+/** A run that is cut off sooner has a deadline of its buyer's making, which counts as a cancellation. */
+const FAIR_RUN_MS = 30_000
 
 export type Run = Omit<PaidRun, 'maxAmount'> & { maxAmount?: string | undefined }
 
@@ -23,16 +25,18 @@ export function factsOf(run: Run) {
  * The signal that stops a run: when its buyer leaves or its deadline comes, if it then costs nothing.
  * One that is paid for goes on, and is kept for collecting.
  */
-export function watchRun({ core }: Shop, run: Run, left: AbortSignal) {
+export function watchRun({ core, settings }: Shop, run: Run, left: AbortSignal) {
   const stop = new AbortController()
-  const giveUp = () => {
+  const mayCancel = () => core.runNow('mayCancel', { payer: run.payer ?? '', now: now() })
+  const end = (isAllowed: () => boolean) => {
     release()
-    const isFree =
-      !isCharged(run) ||
-      (!run.receipt && core.runNow('mayCancel', { payer: run.payer ?? '', now: now() }))
-    if (isFree) stop.abort()
+    if (!isCharged(run) || (!run.receipt && isAllowed())) stop.abort()
   }
-  const timer = run.deadline && setTimeout(giveUp, untilDeadline(run.deadline)).unref()
+  const giveUp = () => end(mayCancel)
+  const runMs = untilDeadline(run.deadline ?? 0)
+  const isOfferShort = Number(settings.options.maxTimeoutSeconds) * 1000 < 3 * FAIR_RUN_MS
+  const timeOut = () => end(() => runMs >= FAIR_RUN_MS || isOfferShort || mayCancel())
+  const timer = run.deadline && setTimeout(timeOut, runMs).unref()
   /** From here on, the gate decides what an end costs. */
   function release(): void {
     clearTimeout(timer)

@@ -58,6 +58,11 @@ export async function serve(words: string[], flags: ServeFlags): Promise<void> {
 
   const url = plan.isMcp ? `${origin}/mcp` : origin
   console.log(flags.json ? JSON.stringify({ url }) : welcome(url, shop, storeName))
+  // A wrong facilitator would otherwise be found by the first buyer.
+  void shop.gate.selfTest().then(({ checks }) => {
+    const faults = new Set(checks.filter(({ ok }) => !ok).map((it) => `${it.name}: ${it.detail}`))
+    for (const fault of faults) report(`A check at start failed. ${fault}`)
+  })
 
   await stopping
   report('Stopping once the requests under way are answered.')
@@ -106,9 +111,12 @@ function welcome(url: string, shop: Shop, storeName: string): string {
       ? `${tag.amountFormatted ?? 'a varying amount of'} ${tag.symbol ?? tag.asset}`
       : 'free'
   }
+  const tags = rules.flatMap((_, at) => shop.priceTags(at))
+  const recipients = tags.map((tag) => `${Object(tag).payTo} on ${tag.network}`)
   const rows = [
     ...rules.map(({ name }, at) => [name, priceOf(at)]),
     ...pages.filter(([page]) => page !== 'mcp').map(([, path]) => [path, "the gateway's own"]),
+    ...[...new Set(recipients)].map((it) => ['Paid to', it]),
     ['Store', storeName],
   ]
   const width = Math.max(...rows.map(([name = '']) => name.length))

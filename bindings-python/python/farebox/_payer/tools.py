@@ -38,6 +38,9 @@ class ToolCall:
         self._service = service
         self._call = check_client(client).call_tool
         self._parameters = inspect.signature(self._call).parameters
+        takes_any = any(it.kind == it.VAR_KEYWORD for it in self._parameters.values())
+        if "meta" not in self._parameters and not takes_any:
+            raise ConfigError("The `call_tool` of `client` must take `meta`, for the payment.")
         self._arguments = (name, arguments)
         self._options = dict(options)
         # FastMCP would raise in place of giving the challenge.

@@ -358,7 +358,7 @@ impl Machine<'_> {
     fn hand_over(&mut self, Delivery { handover, once_only }: Delivery) -> Action {
         let (record, at) = (&mut self.record, self.at);
         record.awaits_buyer = false;
-        record.was_resent |= record.delivered_at.is_some();
+        record.was_resent |= record.delivered_at.is_some() && handover != Handover::Missed;
         match handover {
             Handover::Whole => record.deliver(Work::finished(once_only), at.now),
             Handover::Begun => {

@@ -544,6 +544,13 @@ mod holding {
     }
 
     #[test]
+    fn a_result_that_its_buyer_missed_was_not_sent_again() {
+        let record = PaymentRecord { delivered_at: Some(NOW), ..held(paid(), Work::Running, 1) };
+        let event = Event::HandedOver(Delivery { handover: Handover::Missed, once_only: false });
+        assert_eq!(step(&record, event, &upfront()), firm(delivered(Work::Done, 1), SERVED));
+    }
+
+    #[test]
     fn a_store_that_fails_during_a_doubt_is_not_said_to_have_charged_nothing() {
         let told =
             |money| unrecorded(&held(money, Work::NotStarted, 0), ProblemKind::StoreFull.into());

@@ -10,8 +10,6 @@ import type { Shop } from '../shop.js'
 import { notePassed } from './garbage.js'
 import { MethodField, methodFieldFinder, refusing } from './method-field.js'
 
-const WITH_BODY = new Set(['POST', 'PUT', 'PATCH'])
-
 export interface Answer extends GatewayRelay {
   body: IncomingMessage
 }
@@ -83,12 +81,12 @@ function bodyOf(request: IncomingMessage, isBehindGate: boolean): Sending['body'
 }
 
 /**
- * Never the buyer's own words. A server that does not expect such a body leaves it unread, and would
- * take it for a further request, so that connection ends with the response.
+ * Never the buyer's own words. A server that leaves a body unread would take it for a further
+ * request, so that connection ends with the response.
  */
 function framing(method: string, body: Sending['body'], request: IncomingMessage): string[] {
   if (!body) return method === 'GET' || method === 'HEAD' ? [] : ['content-length', '0']
   const length = Buffer.isBuffer(body) ? `${body.length}` : request.headers['content-length']
   if (length === undefined) return ['transfer-encoding', 'chunked', 'connection', 'close']
-  return ['content-length', length, ...(WITH_BODY.has(method) ? [] : ['connection', 'close'])]
+  return ['content-length', length, 'connection', 'close']
 }

@@ -32,6 +32,10 @@ const OTHER_METHOD = denial(
 const isFeed = (body: IncomingMessage) =>
   /^text\/event-stream/i.test(body.headers['content-type'] ?? '')
 
+/** Part of one is of no use. Any other body without a length may be a stream. */
+const isDocument = ({ headers }: IncomingMessage) =>
+  /^(image\/|[^;]*[/+](json|xml|html|csv|pdf|zip)\s*(;|$))/i.test(headers['content-type'] ?? '')
+
 export class Api implements Backend {
   /** By rule. A free one has none. */
   readonly #middleware: (PaymentMiddleware | undefined)[]
@@ -105,7 +109,12 @@ export class Api implements Backend {
       const beforeEnd = () => charge(body.trailers[CHARGE])
       if (left.signal.aborted && !answer.denial) await keepWhole(answer, response, beforeEnd)
       else
-        await pass(answer, response, { headMs: FIRST_EVENT_MS, onFlow: watch.release, beforeEnd })
+        await pass(answer, response, {
+          headMs: FIRST_EVENT_MS,
+          heldBytes: isCharged(run) && isDocument(body) ? MAX_KEPT_BYTES : 0,
+          onFlow: watch.release,
+          beforeEnd,
+        })
     } catch (error) {
       this.#fail(visit, watch.signal.aborted ? new TimedOut() : error)
     } finally {
@@ -129,6 +138,8 @@ export class Api implements Backend {
 interface Passing {
   /** How long the head of a stream of events waits for the first. Any other waits for its body. */
   headMs: number
+  /** How much of the body must have come, unless it ends sooner, before any of it is passed on. */
+  heldBytes?: number
   /** The gate has stopped waiting for the body's end. */
   onFlow?(): void
   beforeEnd?(): void
@@ -153,11 +164,17 @@ async function pass(answer: Answer, response: ServerResponse, passing: Passing):
   // The buyer has left, or the gate has answered in the upstream's place.
   const stop = () => body.destroy()
   response.once('close', stop)
+  const held: Buffer[] = []
+  let size = 0
   try {
     for await (const chunk of body) {
-      begin()
       notePassed(chunk)
-      if (response.write(chunk)) continue
+      held.push(chunk)
+      size += chunk.length
+      if (size <= (passing.heldBytes ?? 0)) continue
+      begin()
+      const ready = held.splice(0)
+      if (response.write(ready.length > 1 ? Buffer.concat(ready) : chunk)) continue
       passing.onFlow?.()
       await drained(response, body)
     }
@@ -170,7 +187,7 @@ async function pass(answer: Answer, response: ServerResponse, passing: Passing):
   }
   begin()
   passing.beforeEnd?.()
-  response.end()
+  response.end(held.length ? Buffer.concat(held) : undefined)
 }
 
 /** Also ends if the upstream's side has failed, as when a reader stalls past the time limit. */

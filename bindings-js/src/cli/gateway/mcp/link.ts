@@ -3,6 +3,7 @@
 
 import { deferred } from '../../../driver/deferred.js'
 import { asHeaderValue } from '../../buyer/param-headers.js'
+import { report } from '../log.js'
 import type { Living } from '../supervisor.js'
 import { type Abilities, type Caller, capabilitiesFor } from './caller.js'
 import {
@@ -70,7 +71,13 @@ export class Link implements Living {
     readonly timeoutMs: number,
     readonly owner?: Owner,
   ) {
-    transport.onMessage = (message) => this.#receive(message)
+    transport.onMessage = (message) => {
+      try {
+        this.#receive(message)
+      } catch {
+        report("A message of the upstream's could not be passed on, and was dropped.")
+      }
+    }
     this.ended = transport.ended.then((how) => {
       this.#how = how
       for (const { outcome } of this.#pending.values()) outcome.reject(new NoAnswer(how))

@@ -7,6 +7,7 @@ import type { Caller } from './caller.js'
 import { isObject, type Json } from './rpc.js'
 
 const PREFIX = 'farebox.'
+const MAX_ANSWERS = 1000
 
 type Work = (params: Json, caller: Caller) => Promise<Json>
 
@@ -102,7 +103,7 @@ export class Rounds {
     const [, id, saved = ''] = isOurs ? requestState.split('.') : []
     const keyOf = (id?: string) =>
       digest([id, method, params.name, params.uri, params.arguments, payer])
-    const responses = Object(isOurs && inputResponses)
+    const responses = answersIn(isOurs && inputResponses)
     const conversation =
       (isOurs && this.#resume(keyOf(id))) ||
       new Conversation(
@@ -130,9 +131,13 @@ export class Rounds {
   }
 }
 
+/** They are copied for each round, so there must be few. */
+const answersIn = (given: unknown): Json =>
+  isObject(given) && Object.keys(given).length <= MAX_ANSWERS ? given : {}
+
 function readAnswers(saved: string): Json {
   try {
-    return saved ? Object(JSON.parse(Buffer.from(saved, 'base64url').toString())) : {}
+    return saved ? answersIn(JSON.parse(Buffer.from(saved, 'base64url').toString())) : {}
   } catch {
     return {}
   }

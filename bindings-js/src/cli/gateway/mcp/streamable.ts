@@ -19,6 +19,8 @@ interface Position {
   retryMs: number
 }
 
+const NOT_MCP = '. For an HTTP API, start each rule with a slash, as in /*'
+
 export class Streamable implements Transport {
   readonly hasStreams = true
   onMessage: (message: Json) => void = () => {}
@@ -92,7 +94,12 @@ export class Streamable implements Transport {
     const isAboutRequest = status === 400 || status === 404
     if (!isAboutRequest || this.hasSession) {
       response.destroy()
-      const hint = status === 401 || status === 403 ? '. Check FAREBOX_UPSTREAM_HEADERS' : ''
+      const hint =
+        status === 401 || status === 403
+          ? '. Check FAREBOX_UPSTREAM_HEADERS'
+          : status === 405 || status === 501
+            ? NOT_MCP
+            : ''
       throw new (isAboutRequest ? TurnedAway : Error)(`answered with status ${status}${hint}`)
     }
     // Without sessions, these two statuses carry JSON-RPC's own errors.
