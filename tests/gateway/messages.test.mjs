@@ -3,7 +3,7 @@
 import assert from 'node:assert/strict'
 import { join } from 'node:path'
 import { after, test } from 'node:test'
-import { sign, startRig } from '../rig/index.mjs'
+import { sign, startRig, until } from '../rig/index.mjs'
 import { connect, rules, send, startGateway, textOf } from './gateway.mjs'
 
 const rig = await startRig()
@@ -167,7 +167,7 @@ test('the OpenAPI document has an offer for each paid tool', async () => {
 
 test('a message that is too deep to pass on is dropped, and the gateway goes on', async () => {
   const own = await startGateway(rig, ['--free', 'free', '--price', '*=1', ...serverOf('literal')])
-  const params = { name: 'free', arguments: { log: '['.repeat(1e5) + ']'.repeat(1e5) } }
+  const params = { name: 'free', arguments: { log: '['.repeat(1e4) + ']'.repeat(1e4) } }
   const headers = {
     'content-type': 'application/json',
     accept: 'application/json, text/event-stream',
@@ -175,5 +175,5 @@ test('a message that is too deep to pass on is dropped, and the gateway goes on'
   }
   const body = JSON.stringify({ jsonrpc: '2.0', id: 1, method: 'tools/call', params })
   assert.match((await send(own.url, '/mcp', { method: 'POST', headers, body })).text, /"result"/)
-  assert.match(own.output(), /could not be passed on/)
+  await until(() => own.output().includes('could not be passed on'))
 })

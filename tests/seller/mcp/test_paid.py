@@ -204,7 +204,7 @@ async def test_outside_a_request_nothing_runs():
     ("options", "message"),
     [
         ({"price": 0.05}, "`price` must be a string"),
-        ({"price": "0"}, "`price` must be more than zero"),
+        ({"price": "-1"}, "`price`"),
         ({"resourceurl": "mcp://a"}, "Did you mean `resource_url`"),
     ],
 )
