@@ -13,7 +13,7 @@ const tools = names.map((name) => ({
 function outcomeOf({ method, params }, line) {
   const content = JSON.stringify([{ type: 'text', text: line }])
   if (method === 'initialize') {
-    return '"result":{"protocolVersion":"2025-06-18","capabilities":{"tools":{}},"serverInfo":{"name":"literal","version":"1"}}'
+    return '"result":{"protocolVersion":"2025-06-18","capabilities":{"tools":{},"logging":{}},"serverInfo":{"name":"literal","version":"1"}}'
   }
   if (method === 'tools/list') return `"result":${JSON.stringify({ tools })}`
   if (method !== 'tools/call') return '"error":{"code":-32601,"message":"Method not found"}'
@@ -29,7 +29,9 @@ for await (const line of createInterface(process.stdin)) {
   const message = JSON.parse(line)
   const log = message.params?.arguments?.log
   if (log)
-    console.log(`{"jsonrpc":"2.0","method":"notifications/message","params":{"data":${log}}}`)
+    console.log(
+      `{"jsonrpc":"2.0","method":"notifications/message","params":{"level":"info","data":${log}}}`,
+    )
   if ('id' in message)
     console.log(`{"jsonrpc":"2.0","id":${message.id},${outcomeOf(message, line)}}`)
 }
