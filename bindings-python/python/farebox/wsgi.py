@@ -312,7 +312,7 @@ def _head(app: App, environ: Environ) -> RequestHead:
         "headers": [
             (name.removeprefix("HTTP_").replace("_", "-"), text)
             for name, text in environ.items()
-            if name.startswith("HTTP_") or (name == "CONTENT_TYPE" and text)
+            if name.startswith("HTTP_") or (name in ("CONTENT_TYPE", "CONTENT_LENGTH") and text)
         ],
         "isBehindGate": BEHIND_GATE in environ,
     }

@@ -91,7 +91,8 @@ class Fetch(Paying):
 
     def _get(self, kind):
         def answer(request):
-            headers = [pair for pair in request.headers.items() if "payment" in pair[0]]
+            ours = ("payment", "x-payment", "sign-in")
+            headers = [pair for pair in request.headers.items() if pair[0].startswith(ours)]
             reply = self.script.http(request.method, str(request.url), headers, "")
             return httpx.Response(reply["status"], content=reply["body"].encode())
 
@@ -126,7 +127,8 @@ class Browse(Paying):
 
     def _send(self, kind):
         def answer(request):
-            headers = [pair for pair in request.headers.items() if "payment" in pair[0]]
+            ours = ("payment", "x-payment", "sign-in")
+            headers = [pair for pair in request.headers.items() if pair[0].startswith(ours)]
             reply = self.script.http(request.method, str(request.url), headers, "")
             body = Broken() if reply.get("isCut") else httpx.ByteStream(reply["body"].encode())
             return httpx.Response(reply["status"], headers=reply.get("headers"), stream=body)

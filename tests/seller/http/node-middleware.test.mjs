@@ -175,7 +175,7 @@ test('a price function sees the path that was routed, however the request spells
 test('gate options may stand in for a gate, and bad options are refused at once', () => {
   assert.equal(farebox.requirePayment(offline(farebox)).length, 3)
   const { gate } = openShop(farebox)
-  for (const bad of [{ amount: '1' }, { price: '0' }, { origin: 'shop' }, { maxBodyBytes: -1 }]) {
+  for (const bad of [{ amount: '1' }, { price: '-1' }, { origin: 'shop' }, { maxBodyBytes: -1 }]) {
     const message = new RegExp(Object.keys(bad)[0])
     assert.throws(() => farebox.requirePayment({ gate, ...bad }), { name: 'ConfigError', message })
   }

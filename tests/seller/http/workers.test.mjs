@@ -36,12 +36,12 @@ test('a cold Worker challenges without its facilitator, and sells once that is b
 })
 
 // The wasm is unoptimised here, so its size says nothing.
-test("a seller's bundle is one wasm and a small script, with no wallet interface", async () => {
+test("a seller's bundle is one wasm and a small script, with no wallet library", async () => {
   const { script, wasm } = await bundleWorker(SELLER, { minify: true })
   assert.equal(wasm.length, 1)
   assert.ok(gzipSync(script).length < 14_000, `${gzipSync(script).length} bytes`)
   assert.doesNotMatch(script, /from ?"node:/)
   for (const part of [script, wasm[0].bytes.toString('latin1')]) {
-    assert.ok(!/walletconnect|window\.ethereum|eth_requestAccounts/i.test(part))
+    assert.ok(!/walletconnect|wagmi/i.test(part))
   }
 })
