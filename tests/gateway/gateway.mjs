@@ -148,4 +148,4 @@ export async function connect(url, { stateless, name, headers, fetch } = {}) {
 }
 
 export const textOf = (result) => result.content.map(({ text }) => text).join('\n')
-export const receiptOf = (result) => result._meta?.['x402/payment-response']
+export { receiptOf } from '../rig/shop.mjs'

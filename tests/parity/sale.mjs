@@ -109,3 +109,17 @@ export function isSameCall(...steps) {
 
 /** A node's word that the payer has no code, so that a wrong signature is not a smart wallet's. */
 export const noWallet = () => ({ eth_getCode: [rpc('0x')] })
+
+/** The start of a payer's case. Pauses and renewals follow the real clock, so none may fall due. */
+export const payerCase = (random, options) => ({
+  service: 'payer',
+  store: 'shared',
+  options: {
+    key: random.hex(),
+    policy: { chains: ['base-sepolia'] },
+    rpcUrl: ORIGIN,
+    maxRetries: 0,
+    leaseSeconds: 600,
+    ...options,
+  },
+})

@@ -299,15 +299,20 @@ def _read_and_restore(environ: Environ, max_bytes: int) -> bytes | None:
     return None if length is not None and len(body) < limit else body
 
 
+def target_of(path: bytes, environ: Environ) -> str:
+    """Spells a decoded path again, and adds the request's query."""
+    query = environ.get("QUERY_STRING")
+    return quote(path, "/:@!$&'()*+,;=") + (f"?{query}" if query else "")
+
+
 def _head(app: App, environ: Environ) -> RequestHead:
     host = environ.get("HTTP_HOST") or f"{environ['SERVER_NAME']}:{environ['SERVER_PORT']}"
     path = environ.get("SCRIPT_NAME", "") + environ.get("PATH_INFO", "")
-    query = environ.get("QUERY_STRING")
     return {
         "method": environ["REQUEST_METHOD"],
         "origin": f"{environ['wsgi.url_scheme']}://{host}",
         # The server has decoded the path, and written its bytes as Latin-1.
-        "target": quote(path, "/:@!$&'()*+,;=", "latin-1") + (f"?{query}" if query else ""),
+        "target": target_of(path.encode("latin-1"), environ),
         "route": url_text(flask_pattern(app, environ)),
         "headers": [
             (name.removeprefix("HTTP_").replace("_", "-"), text)

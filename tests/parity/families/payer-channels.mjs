@@ -1,7 +1,7 @@
 // The payer on a channel: a deposit, and then a receipt, a lost reply or a refusal.
 
 import { getAddress, toHex } from 'viem'
-import { ORIGIN, rpc } from '../sale.mjs'
+import { payerCase, rpc } from '../sale.mjs'
 
 export const count = 20
 
@@ -28,17 +28,7 @@ export function generate(random) {
   ])
   const call = (expect) => ({ operation: 'callTool', input: { arguments: {} }, expect })
   return {
-    service: 'payer',
-    store: 'shared',
-    options: {
-      key: random.hex(),
-      policy: { chains: ['base-sepolia'] },
-      channels: { deposit: '0.2' },
-      rpcUrl: ORIGIN,
-      // Pauses and renewals follow the real clock, so none may fall due within a case.
-      maxRetries: 0,
-      leaseSeconds: 600,
-    },
+    ...payerCase(random, { channels: { deposit: '0.2' } }),
     replies: {
       eth_chainId: [rpc(toHex(84532))],
       eth_getCode: [rpc('0x60')],

@@ -3,7 +3,7 @@
 import assert from 'node:assert/strict'
 import { parseSIWxHeader } from '@x402/extensions/sign-in-with-x'
 import { getAddress } from 'viem'
-import { NOW, ORIGIN, ok } from '../sale.mjs'
+import { NOW, ORIGIN, ok, payerCase } from '../sale.mjs'
 
 export const count = 8
 
@@ -44,14 +44,7 @@ export function generate(random) {
     assert.deepEqual([domain, nonce], [isHttp ? info.domain : 'pass.invalid', info.nonce])
   }
   return {
-    service: 'payer',
-    store: 'shared',
-    options: {
-      key: random.hex(),
-      policy: { chains: ['base-sepolia'] },
-      rpcUrl: ORIGIN,
-      leaseSeconds: 600,
-    },
+    ...payerCase(random),
     replies: {
       '/forecast': [asks, serves, asks, serves],
       unpaid: [result(JSON.stringify(challenge), true)],

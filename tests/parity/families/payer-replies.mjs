@@ -1,7 +1,7 @@
 // What the payer makes of redirects, of bodies that are cut short, and of a tool result's text.
 
 import { getAddress } from 'viem'
-import { ORIGIN } from '../sale.mjs'
+import { ORIGIN, payerCase } from '../sale.mjs'
 
 export const count = 60
 
@@ -13,16 +13,7 @@ export function generate(random) {
   const challenge = JSON.stringify({ x402Version: 2, accepts })
   const { replies, steps } = random.pick([redirects, cutBody, toolText])(random, challenge)
   return {
-    service: 'payer',
-    store: 'shared',
-    options: {
-      key: random.hex(),
-      policy: { chains: ['base-sepolia'] },
-      rpcUrl: ORIGIN,
-      // Pauses and renewals follow the real clock, so none may fall due within a case.
-      maxRetries: 0,
-      leaseSeconds: 600,
-    },
+    ...payerCase(random),
     replies: { ...replies, approve: [{ value: true }] },
     steps: [...steps, { operation: 'budget', input: {}, expect: '"spent":"0.05","reserved":"0"' }],
   }

@@ -7,14 +7,14 @@ import * as farebox from 'farebox'
 import { z } from 'zod'
 import { listen, sign } from '../../rig/index.mjs'
 import { newBuyer, offline, openShop, receiptOf, text, troubleOf } from '../../rig/shop.mjs'
+import { challengeOf } from '../http/buyer.mjs'
 import { SDKS } from '../mcp/in-process.mjs'
 
 const { createPaymentGate, createMcpPaymentTool, getPayment, withPayment } = farebox
 const SHOP = 'http://shop.test/report'
 const byKey = ({ headers }) => (headers['x-api-key'] === 'customer' ? '0' : '0.05')
-const challengeIn = (response) => farebox.decodeBase64Json(response.headers.get('payment-required'))
 const headerFor = async (response) =>
-  btoa(JSON.stringify(await sign(newBuyer(), challengeIn(response))))
+  btoa(JSON.stringify(await sign(newBuyer(), challengeOf(response))))
 
 function route(options, answer = () => new Response('Sun.'), overrides = {}) {
   const shop = openShop(farebox, overrides)
@@ -53,7 +53,7 @@ test('a price function is asked once for a request, and never sees the payment',
   const { get } = route({ price }, undefined, { upto, exact: true })
   assert.deepEqual([(await get()).status, (await get()).status], [200, 200])
   const refused = await get()
-  assert.equal(challengeIn(refused).accepts.length, 2)
+  assert.equal(challengeOf(refused).accepts.length, 2)
   await get({ 'payment-signature': await headerFor(refused), a: 'b' })
   assert.deepEqual(asked, [{}, {}, {}, { a: 'b' }])
 })

@@ -10,6 +10,7 @@ import { createTestBuyer, createTestGate } from 'farebox/testing'
 import { listen, officialClient, sign, startRig, until } from '../../rig/index.mjs'
 import { newBuyer, offline, openShop, refusalOf, text } from '../../rig/shop.mjs'
 import { startSolana } from '../../rig/solana/index.mjs'
+import { challengeOf } from '../http/buyer.mjs'
 import { openSolanaShop } from '../solana/solana-seller.mjs'
 
 const { chain, gateOptions, stop } = await startRig()
@@ -18,10 +19,9 @@ after(stop)
 const { getPayment, withPayment } = farebox
 const SHOP = 'http://shop.test'
 const HOUR = { seconds: 3600 }
-const challengeIn = (response) => farebox.decodeBase64Json(response.headers.get('payment-required'))
 const outcomeOf = (response) =>
   response.headers.get('farebox-status') ??
-  (response.status === 402 ? challengeIn(response).error?.split(':')[0] : response.status)
+  (response.status === 402 ? challengeOf(response).error?.split(':')[0] : response.status)
 
 async function signIn(signer, challenge, changes = {}) {
   const { info, supportedChains } = challenge.extensions['sign-in-with-x']
@@ -38,7 +38,7 @@ function openSite(overrides, routes = {}, shop = openShop(farebox, overrides)) {
   }
   const get = (path, headers, origin = SHOP) =>
     withPayment(shop.gate, handler, routes[path])(new Request(origin + path, { headers }))
-  const challenge = async (path, origin) => challengeIn(await get(path, {}, origin))
+  const challenge = async (path, origin) => challengeOf(await get(path, {}, origin))
   return {
     ...shop,
     runs,
@@ -123,7 +123,7 @@ test("behind a proxy, the sign-in is for the proxy's origin", async () => {
   const headers = { 'x-forwarded-host': 'public.test', 'x-forwarded-proto': 'https' }
   const site = openSite({ pass: HOUR }, { '/b': { origin: 'https://named.test' } })
   const uri = async (path) =>
-    challengeIn(await site.get(path, headers)).extensions['sign-in-with-x'].info.uri
+    challengeOf(await site.get(path, headers)).extensions['sign-in-with-x'].info.uri
   assert.deepEqual(
     [await uri('/a'), await uri('/b')],
     ['https://public.test', 'https://named.test'],

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from io import BytesIO
 from typing import TYPE_CHECKING, Any
-from urllib.parse import quote, urlencode
+from urllib.parse import urlencode
 
 from django.conf import settings
 from django.core.exceptions import RequestDataTooBig
@@ -12,7 +12,7 @@ from django.http import HttpRequest, UnreadablePostError
 
 from .._engine.text import url_text
 from .._route import BEHIND_GATE
-from ..wsgi import read_at_most
+from ..wsgi import read_at_most, target_of
 
 if TYPE_CHECKING:
     from .._engine.boundary import RequestHead
@@ -21,12 +21,10 @@ _MULTIPART = "multipart/form-data"
 
 
 def head_of(request: HttpRequest) -> RequestHead:
-    path = quote(request.path, "/:@!$&'()*+,;=")
-    query = request.META.get("QUERY_STRING")
     return {
         "method": str(request.method),
         "origin": f"{request.scheme}://{request.get_host()}",
-        "target": path + (f"?{query}" if query else ""),
+        "target": target_of(request.path.encode(), request.META),
         "route": url_text(_pattern_of(request)),
         "headers": list(request.headers.items()),
         "isBehindGate": BEHIND_GATE in request.META or BEHIND_GATE in getattr(request, "scope", ()),

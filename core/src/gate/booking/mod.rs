@@ -35,7 +35,7 @@ pub struct Booking {
     /// A stream went to the buyer, though it may still collect.
     #[serde(skip_serializing_if = "core::ops::Not::not")]
     pub was_streamed: bool,
-    /// The length of the pass that it buys.
+    /// For how long the pass that it buys needs this record.
     pub pass_for: Option<Millis>,
     /// A call on that pass was served, though the payment's own may still be collected.
     #[serde(skip_serializing_if = "core::ops::Not::not")]
