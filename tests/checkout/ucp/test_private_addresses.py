@@ -60,7 +60,9 @@ def server(certificate, monkeypatch):
     resolve = socket.getaddrinfo
 
     def to_loopback(name, *arguments, **options):
-        server.lookups.append(name)
+        # Earlier tests' gates go on sweeping in their threads, and look up their own servers.
+        if threading.current_thread() is threading.main_thread():
+            server.lookups.append(name)
         return resolve("127.0.0.1", *arguments, **options)
 
     with Server(("127.0.0.1", 0), Handler) as server:
