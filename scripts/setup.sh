@@ -81,12 +81,15 @@ install_apart() {
   done
 }
 
-set_up() {
-  use_toolchain
+set_up() { use_toolchain; set_up_libraries; }
+
+set_up_libraries() {
   keep_installed node_modules package-lock.json npm ci --ignore-scripts --no-audit --no-fund
   use_venv .venv tests/requirements/main.txt
   export PATH="$PWD/node_modules/.bin:$PWD/.venv/bin:$PATH"
   export PYTHONPATH="$PWD/bindings-python/python"
+  # Tests start Python hundreds of times, and each start would compile its libraries again.
+  export PYTHONDONTWRITEBYTECODE= PYTHONPYCACHEPREFIX="$PWD/target/pycache"
 }
 
 set_up_tests() {

@@ -17,7 +17,7 @@ export function newDataFolder() {
 }
 
 // A program that a test started keeps the folder that the test gave it.
-const isTestFile = /\.(test|check)\.mjs$/.test(process.argv[1] ?? '')
+const isTestFile = /\.(test|check|release)\.mjs$/.test(process.argv[1] ?? '')
 if (isTestFile || !process.env.FAREBOX_DATA_DIR?.startsWith(tmpdir())) {
   process.env.FAREBOX_DATA_DIR = newDataFolder()
 }

@@ -1,7 +1,7 @@
 //! Proves that the core needs no `std`. Building the core for wasm would not: that target has one.
 //!
 //! `std` brings a panic handler, so if any crate links it, the one below is a duplicate and the
-//! build fails.
+//! check fails.
 #![no_std]
 
 pub use farebox_core;

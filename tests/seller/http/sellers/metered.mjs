@@ -17,6 +17,8 @@ export async function* complete(order, { charge }, isStopped = () => false) {
     while (sent < tokens) {
       await pause(everyMs)
       while (sent === stallAfter && !isStopped()) await pause(10)
+      // A handler has the turn in which its buyer leaves to name its last charge.
+      if (sent === stallAfter) await pause(everyMs)
       if (style === 'running') charge((sent + 1) * UNITS_PER_TOKEN)
       const choices = [{ index: 0, delta: { content: `${sent} ` } }]
       yield `data: ${JSON.stringify({ object: 'chat.completion.chunk', choices })}\n\n`
