@@ -93,6 +93,7 @@ set_up_libraries() {
 }
 
 set_up_tests() {
+  set_up_libraries
   use_venv .venv-mcp1 tests/requirements/mcp1.txt
   keep_installed .venv-ucp tests/requirements/ucp.txt install_apart .venv-ucp tests/requirements/ucp.txt
   need redis-server 'Redis or Valkey, from your package manager'

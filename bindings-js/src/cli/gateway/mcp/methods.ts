@@ -97,7 +97,7 @@ export class Methods {
     // A second spelling of the type could name what is not free.
     if (params.ref) params.ref = pick(params.ref, ['type', 'name', 'uri'])
     try {
-      return screen(this.shop, await this.upstream.request(method, params, caller))
+      return screen(this.shop, await this.upstream.request({ method, params, caller }))
     } catch (error) {
       throw screenError(this.shop, error)
     }

@@ -88,7 +88,8 @@ export class Tools {
   }
 
   #ask(params: Json, caller: Caller, tool: Json, payer?: string): Promise<Json> {
-    return this.upstream.request('tools/call', params, caller, tool, payer).catch((error) => {
+    const request = { method: 'tools/call', params, caller, tool, payer }
+    return this.upstream.request(request).catch((error) => {
       throw screenError(this.shop, error)
     })
   }

@@ -41,6 +41,15 @@ interface OwnState {
   tools?: ToolList
 }
 
+/** A buyer's request. `payer` is absent if it is free. */
+interface Forwarded {
+  method: string
+  params: Json
+  caller: Caller
+  tool?: Json
+  payer?: string | undefined
+}
+
 export class Upstream {
   readonly changes = new Changes()
   /** These two outlast a restart, so that buyers are challenged and can collect meanwhile. */
@@ -112,15 +121,9 @@ export class Upstream {
   }
 
   /** Rejects with an `RpcError`, or with the reason of the caller's signal. */
-  async request(
-    method: string,
-    params: Json,
-    caller: Caller,
-    tool?: Json,
-    payer?: string,
-  ): Promise<Json> {
-    const work = (params: Json, caller: Caller) =>
-      this.#request(method, params, caller, tool, payer)
+  async request(request: Forwarded): Promise<Json> {
+    const { method, params, caller, payer } = request
+    const work = (params: Json, caller: Caller) => this.#request({ ...request, params, caller })
     try {
       const mayBeAsked = caller.isStateless && caller.abilities
       return await (mayBeAsked
@@ -139,35 +142,21 @@ export class Upstream {
     }
   }
 
-  async #request(
-    method: string,
-    params: Json,
-    caller: Caller,
-    tool?: Json,
-    payer?: string,
-  ): Promise<Json> {
-    const free = Number(payer === undefined)
+  async #request(request: Forwarded): Promise<Json> {
+    const free = Number(request.payer === undefined)
     if (free && this.#freeRequests >= MAX_FREE_REQUESTS) throw busy()
     this.#freeRequests += free
-    const attempt = () =>
-      this.#onLink(caller, tool, payer, (link, caller) =>
-        finish(link, method, params, caller, tool),
-      )
     try {
-      return await attempt().catch((error) =>
-        error instanceof Gone ? attempt() : Promise.reject(error),
+      return await this.#onLink(request).catch((error) =>
+        error instanceof Gone ? this.#onLink(request) : Promise.reject(error),
       )
     } finally {
       this.#freeRequests -= free
     }
   }
 
-  async #onLink(
-    caller: Caller,
-    tool: Json | undefined,
-    payer: string | undefined,
-    work: (link: Link, caller: Caller) => Promise<Json>,
-  ): Promise<Json> {
+  async #onLink({ method, params, caller, tool, payer }: Forwarded): Promise<Json> {
+    const work = (link: Link, caller: Caller) => finish(link, method, params, caller, tool)
     const { session, abilities, signal } = caller
     if (!this.#needsOwnLink(caller, tool, payer)) {
       if (tool) this.#toolOf.set(caller, tool.name)
