@@ -55,7 +55,12 @@ pub fn by_id(id: u64) -> Option<&'static ChainPreset> {
 
 /// Takes a CAIP-2 id.
 pub fn by_network(network: &str) -> Option<&'static ChainPreset> {
-    by_id(network.strip_prefix("eip155:")?.parse().ok()?)
+    by_id(evm_chain_id(network)?)
+}
+
+/// The number in an EVM chain's CAIP-2 id.
+pub fn evm_chain_id(network: &str) -> Option<u64> {
+    network.strip_prefix("eip155:")?.parse().ok()
 }
 
 /// Ignores letter case, spaces, hyphens and underscores.

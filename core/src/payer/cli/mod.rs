@@ -98,7 +98,7 @@ fn price_of(offer: &QuotedOffer) -> String {
 }
 
 fn chain_id(network: &str) -> Option<u64> {
-    presets::caip2(network).strip_prefix("eip155:")?.parse().ok()
+    presets::evm_chain_id(&presets::caip2(network))
 }
 
 fn network_name(network: &str) -> String {

@@ -9,6 +9,7 @@ pub use setup::add;
 
 use super::{Checked, Evidence, Identity, Payment, Rail, Route};
 use crate::chain::evm::Node;
+use crate::chain::presets::evm_chain_id;
 use crate::chain::transfer::{MinedTransfer, ProofPayload, SIGNED_PROOF, UNSIGNED_PROOF};
 use crate::chain::{Confirmations, RpcError};
 use crate::common::*;
@@ -81,7 +82,7 @@ struct ProofRail {
 impl ProofRail {
     /// Zero outside the EVM.
     fn chain_id(&self) -> u64 {
-        self.route.network.strip_prefix("eip155:").and_then(|id| id.parse().ok()).unwrap_or(0)
+        evm_chain_id(&self.route.network).unwrap_or(0)
     }
 
     fn memory_since(&self, host: &dyn Host) -> Option<Millis> {

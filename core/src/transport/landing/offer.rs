@@ -74,7 +74,7 @@ impl<'a> Offer<'a> {
 
     /// `None` outside the EVM, where no browser wallet is asked.
     pub fn chain_id(&self) -> Option<u64> {
-        self.network.strip_prefix("eip155:")?.parse().ok()
+        presets::evm_chain_id(&self.network)
     }
 
     /// What a wallet signs in, if the page can pay this offer: by one signature, and with no gas.

@@ -7,6 +7,7 @@ use crate::chain::evm::channel::{
 use crate::chain::evm::permit2::{PERMIT2, allowanceCall};
 use crate::chain::evm::signature::{self, Recovery};
 use crate::chain::evm::{BlockTag, balanceOfCall};
+use crate::chain::presets::evm_chain_id;
 use crate::channel::{ChannelRecord, Voucher};
 use crate::common::*;
 use crate::rail::evm::signed::{SettledBy, SignedRail};
@@ -32,7 +33,7 @@ struct Parsed {
 
 pub fn identify(credential: &Credential) -> Option<Identity> {
     let network = Some(&credential.network).filter(|_| credential.scheme == BATCH_SETTLEMENT)?;
-    let chain_id = network.strip_prefix("eip155:")?.parse().ok()?;
+    let chain_id = evm_chain_id(network)?;
     Some(Parsed::read(credential, chain_id)?.identity())
 }
 
